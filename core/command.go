@@ -1,0 +1,56 @@
+package core
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Stream names one of a command's streams.
+type Stream byte
+
+// The values are the guest protocol's, and the WebSocket protocol's too.
+const (
+	Stdin  Stream = 0
+	Stdout Stream = 1
+	Stderr Stream = 2
+)
+
+// maxArgBytes is Linux's limit on one argument or variable, less its NUL.
+const maxArgBytes = 128<<10 - 1
+
+// Command is a program to run in a guest.
+type Command struct {
+	Argv    []string
+	Env     map[string]string
+	Dir     string        // default: the user's home
+	User    string        // name, uid, name:group or uid:gid; default: root
+	Timeout time.Duration // zero for none; paused time does not count
+	Stdin   bool          // false connects /dev/null
+}
+
+// Check returns a BadRequest for a command that no guest could start.
+func (c Command) Check() error {
+	if len(c.Argv) == 0 || c.Argv[0] == "" {
+		return Errorf(BadRequest, "command is required")
+	}
+	for _, arg := range slices.Concat(c.Argv, []string{c.Dir, c.User}) {
+		if strings.ContainsRune(arg, 0) {
+			return Errorf(BadRequest, "a command cannot hold a NUL; send such data on stdin or as a file")
+		}
+		if len(arg) > maxArgBytes {
+			return Errorf(BadRequest, "a command or argument may have %d bytes at most, not %d; upload it as a file", maxArgBytes, len(arg))
+		}
+	}
+	return checkEnv("env", c.Env, mapLimits{keys: 1024, key: 256, value: maxArgBytes - 257, total: MiB})
+}
+
+// ExitTimedOut is the exit code of a command that ran out of time.
+const ExitTimedOut = 124
+
+// Exit is how a command ended. Death by signal n is code 128+n.
+type Exit struct {
+	Code      int  `json:"exit_code"`
+	TimedOut  bool `json:"timed_out,omitempty"`
+	OOMKilled bool `json:"oom_killed,omitempty"` // one of its processes was killed for memory
+}

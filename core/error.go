@@ -1,0 +1,62 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the stable, machine-readable name of a failure.
+type Code string
+
+// The codes that clients see. The server maps each to one HTTP status.
+const (
+	BadRequest      Code = "bad_request"
+	Unsupported     Code = "unsupported"
+	Unauthorized    Code = "unauthorized"
+	NotFound        Code = "not_found"
+	WrongMethod     Code = "method_not_allowed"
+	Conflict        Code = "conflict"
+	Gone            Code = "gone"
+	TooLarge        Code = "too_large"
+	NoCapacity      Code = "capacity_unavailable"
+	StillPausing    Code = "sandbox_pausing"
+	Interrupted     Code = "sandbox_interrupted"
+	Unavailable     Code = "sandbox_unavailable"
+	RouteStale      Code = "sandbox_route_stale"
+	StorageFull     Code = "sandbox_storage_full"
+	FilesystemFault Code = "sandbox_filesystem_error"
+	ExecFailed      Code = "exec_failed"
+	Internal        Code = "internal_error"
+)
+
+// Error is a failure whose message is safe to show to the caller.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Errno names the guest's system error behind a FilesystemFault, such as "EIO".
+	Errno string `json:"errno,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an *Error with a formatted message.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code in err's chain: "" for nil, Internal for an uncoded error.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	return Public(err).Code
+}
+
+// Public returns what a caller may learn of err. An uncoded error may hold host
+// paths, so it is replaced, and whoever shows the result must log the original.
+func Public(err error) *Error {
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded
+	}
+	return &Error{Code: Internal, Message: "the server failed; its log has the cause"}
+}

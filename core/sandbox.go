@@ -1,0 +1,103 @@
+package core
+
+import (
+	"cmp"
+	"time"
+)
+
+// BaseTemplate is the template that sandboxes start from.
+const BaseTemplate = "emberbox/base"
+
+// Actor is who makes a call: an API key and the team that it belongs to.
+type Actor struct {
+	TeamID string
+	KeyID  string
+}
+
+// Sandbox is one VM's identity and intent, whether or not the VM runs.
+type Sandbox struct {
+	ID       string
+	TeamID   string
+	Name     string
+	Key      string // the caller's get-or-create key, if any
+	Status   Status
+	Size     Size
+	Metadata map[string]string
+	Env      map[string]string
+
+	ParentID         string // the sandbox that it was forked from
+	SourceSnapshotID string // the snapshot that it was forked from
+
+	// HasPauseImage says that the stored memory is the sandbox's latest state.
+	// It is cleared before a resumed guest runs, so no crash can rewind it.
+	HasPauseImage bool
+	// DiskBoots counts the times that its memory was lost and it booted from
+	// its disk. Commands and their output offsets do not outlive a change.
+	DiskBoots int
+
+	Progress  string // what a starting sandbox waits for; not stored
+	Error     string // why it failed, or why its memory was last lost
+	CreatedAt time.Time
+}
+
+// SandboxSpec describes a sandbox to create.
+type SandboxSpec struct {
+	SizeRequest
+	Name         *string           `json:"name,omitempty"`
+	Key          *string           `json:"key,omitempty"`
+	FromTemplate string            `json:"from_template,omitempty"`
+	FromSnapshot string            `json:"from_snapshot,omitempty"`
+	Metadata     map[string]string `json:"metadata,omitempty"`
+	Env          map[string]string `json:"env_vars,omitempty"`
+}
+
+// Clean trims the name and returns a BadRequest for the first fault.
+func (s *SandboxSpec) Clean() error {
+	if s.FromTemplate != "" && s.FromSnapshot != "" {
+		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
+	}
+	if s.Key != nil {
+		if err := CheckKey("key", *s.Key); err != nil {
+			return err
+		}
+	}
+	_, sizeErr := s.Over(DefaultSize)
+	return cmp.Or(cleanOptionalName(s.Name), sizeErr, CheckMetadata(s.Metadata), CheckEnv(s.Env))
+}
+
+// SandboxUpdate changes the fields that are not nil.
+type SandboxUpdate struct {
+	Name     *string           `json:"name"`
+	Metadata map[string]string `json:"metadata"` // replaced whole
+}
+
+// Clean trims the name and returns a BadRequest for the first fault.
+func (u *SandboxUpdate) Clean() error {
+	return cmp.Or(cleanOptionalName(u.Name), CheckMetadata(u.Metadata))
+}
+
+func cleanOptionalName(name *string) (err error) {
+	if name != nil {
+		*name, err = CleanName(*name)
+	}
+	return err
+}
+
+// Page selects part of a list. A zero Limit means all of it.
+type Page struct {
+	Limit  int
+	Offset int
+}
+
+// SandboxSorts lists the fields that sandboxes can be ordered by; the first is the default.
+var SandboxSorts = []string{"created_at", "name", "status"}
+
+// SandboxFilter selects and orders a team's sandboxes.
+type SandboxFilter struct {
+	Page
+	Statuses  []Status
+	Metadata  map[string]string // all must match
+	Query     string            // part of the name, in any letter case
+	Sort      string            // one of SandboxSorts
+	Ascending bool
+}

@@ -1,0 +1,95 @@
+package core
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on what a request may hold.
+const (
+	MaxNameLength = 64
+	MaxKeyLength  = 255
+	MaxForks      = 100
+	MaxPageSize   = 200
+)
+
+// CheckRange returns a BadRequest unless low <= value <= high.
+func CheckRange(field string, value, low, high int) error {
+	if value < low || value > high {
+		return Errorf(BadRequest, "%s must be between %d and %d, not %d", field, low, high, value)
+	}
+	return nil
+}
+
+// CleanName trims a sandbox's or snapshot's name, and refuses one that is
+// empty, too long, or could rewrite the terminal that lists it.
+func CleanName(name string) (string, error) {
+	name = strings.TrimSpace(name)
+	if n := utf8.RuneCountInString(name); n < 1 || n > MaxNameLength {
+		return "", Errorf(BadRequest, "name must have 1 to %d characters, not %d", MaxNameLength, n)
+	}
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return "", Errorf(BadRequest, "name %q holds a control character; remove it", name)
+	}
+	return name, nil
+}
+
+// CheckKey checks a caller's own identifier, which is compared byte for byte.
+func CheckKey(field, key string) error {
+	if len(key) < 1 || len(key) > MaxKeyLength || strings.ContainsRune(key, 0) {
+		return Errorf(BadRequest, "%s must have 1 to %d bytes and no NUL", field, MaxKeyLength)
+	}
+	return nil
+}
+
+type mapLimits struct{ keys, key, value, total int }
+
+func (l mapLimits) check(field string, m map[string]string) error {
+	if len(m) > l.keys {
+		return Errorf(BadRequest, "%s may have %d keys at most, not %d", field, l.keys, len(m))
+	}
+	total := 0
+	for key, value := range m {
+		switch {
+		case key == "" || len(key) > l.key:
+			return Errorf(BadRequest, "each key of %s must have 1 to %d bytes, not %d", field, l.key, len(key))
+		case len(value) > l.value:
+			return Errorf(BadRequest, "%s: the value of %q may have %d bytes at most, not %d", field, key, l.value, len(value))
+		case strings.ContainsRune(key+value, 0):
+			return Errorf(BadRequest, "%s: %q holds a NUL; remove it", field, key)
+		}
+		total += len(key) + len(value)
+	}
+	if total > l.total {
+		return Errorf(BadRequest, "%s may have %d bytes in all, not %d", field, l.total, total)
+	}
+	return nil
+}
+
+// CheckMetadata checks a sandbox's labels.
+func CheckMetadata(metadata map[string]string) error {
+	for key := range metadata {
+		if lower := strings.ToLower(key); strings.HasPrefix(lower, "superserve.") || strings.HasPrefix(lower, "_superserve") {
+			return Errorf(BadRequest, "metadata key %q has a reserved prefix; choose another", key)
+		}
+	}
+	return mapLimits{keys: 64, key: 256, value: 2048, total: 16384}.check("metadata", metadata)
+}
+
+// CheckEnv checks the environment that a sandbox keeps for all its commands.
+func CheckEnv(env map[string]string) error {
+	return checkEnv("env_vars", env, mapLimits{keys: 64, key: 256, value: 8192, total: 65536})
+}
+
+func checkEnv(field string, env map[string]string, limits mapLimits) error {
+	if err := limits.check(field, env); err != nil {
+		return err
+	}
+	for key := range env {
+		if strings.Contains(key, "=") {
+			return Errorf(BadRequest, `%s: the name %q holds "="; give name and value apart`, field, key)
+		}
+	}
+	return nil
+}

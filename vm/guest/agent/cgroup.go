@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+)
+
+const (
+	cgroupRoot     = "/sys/fs/cgroup"
+	commandsCgroup = cgroupRoot + "/commands"
+
+	// agentMemory is kept from commands, for the agent and the kernel's buffers.
+	agentMemory = 48 * core.MiB
+	// maxTasks leaves the agent process ids for its threads under a fork bomb.
+	maxTasks = 16384
+)
+
+// cgroup is the directory of one control group.
+type cgroup string
+
+func (g cgroup) set(file, value string) error {
+	return os.WriteFile(filepath.Join(string(g), file), []byte(value), 0)
+}
+
+// limitCommands makes the parent of every command's cgroup. It has a hard limit
+// and no soft one: under memory.high a hog crawls instead of dying.
+func limitCommands() error {
+	var info unix.Sysinfo_t
+	if err := unix.Sysinfo(&info); err != nil {
+		return err
+	}
+	parent := cgroup(commandsCgroup)
+	return errors.Join(
+		cgroup(cgroupRoot).set("cgroup.subtree_control", "+memory +pids"),
+		os.Mkdir(commandsCgroup, 0o755),
+		parent.set("cgroup.subtree_control", "+memory"),
+		parent.set("memory.max", strconv.FormatUint(info.Freeram*uint64(info.Unit)-agentMemory, 10)),
+		parent.set("pids.max", strconv.Itoa(maxTasks)),
+	)
+}
+
+func newCgroup(name string) (cgroup, error) {
+	dir := filepath.Join(commandsCgroup, filepath.Base(name))
+	return cgroup(dir), os.Mkdir(dir, 0o755)
+}
+
+// kill ends every process in the group, those that left the session too.
+func (g cgroup) kill() { _ = g.set("cgroup.kill", "1") }
+
+func (g cgroup) oomKilled() bool {
+	events, _ := os.ReadFile(filepath.Join(string(g), "memory.events"))
+	return bytes.Contains(events, []byte("\noom_kill ")) && !bytes.Contains(events, []byte("\noom_kill 0\n"))
+}
+
+// remove deletes the group, and reports false while processes are left in it.
+func (g cgroup) remove() bool {
+	return !errors.Is(unix.Rmdir(string(g)), unix.EBUSY)
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+)
+
+// pipes holds both ends of a command's streams, indexed by core.Stream.
+type pipes struct {
+	child  [3]int      // blocking, as programs expect
+	parent [3]*os.File // non-blocking; nil for stdin where the command has none
+}
+
+func newPipes(owner int, withStdin bool) (*pipes, error) {
+	p := &pipes{child: [3]int{devices.null, devices.null, devices.null}}
+	for _, stream := range []core.Stream{core.Stdin, core.Stdout, core.Stderr} {
+		if stream == core.Stdin && !withStdin {
+			continue
+		}
+		if err := p.open(stream, owner); err != nil {
+			p.closeChild()
+			p.closeParent()
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *pipes) open(stream core.Stream, owner int) error {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return err
+	}
+	parent, child := ends[0], ends[1]
+	if stream == core.Stdin {
+		parent, child = child, parent
+	}
+	// Only a pipe's owner can reopen it as /dev/stdout.
+	err := errors.Join(unix.SetNonblock(parent, true), unix.Fchown(child, owner, -1))
+	p.child[stream], p.parent[stream] = child, os.NewFile(uintptr(parent), "pipe")
+	return err
+}
+
+func (p *pipes) closeChild() {
+	for _, fd := range p.child {
+		if fd != devices.null {
+			unix.Close(fd)
+		}
+	}
+}
+
+func (p *pipes) closeParent() {
+	for _, file := range p.parent {
+		file.Close()
+	}
+}
+
+// unread returns how many bytes wait in a pipe.
+func unread(pipe *os.File) int64 {
+	var n uint32
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
+	}
+	return int64(n)
+}

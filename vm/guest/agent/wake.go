@@ -1,0 +1,112 @@
+package agent
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"regexp"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+	"emberbox/vm/guest/wire"
+)
+
+// wake makes a booted or restored guest its own machine, in the present.
+func (a *agent) wake(c *call) error {
+	a.mu.Lock()
+	for stale := range a.calls {
+		// Their other ends went with the namespace that the snapshot was taken in.
+		if stale != c {
+			_ = stale.socket.SetLinger(0)
+			stale.socket.Close()
+		}
+	}
+	forked := a.identity != c.Identity
+	a.identity = c.Identity
+	a.mu.Unlock()
+
+	if err := reseed(c.Entropy); err != nil {
+		return err
+	}
+	if forked {
+		a.commands.abandonAll()
+		if err := assume(c.Identity); err != nil {
+			return err
+		}
+	}
+	return setClock(c, wire.Woken{Version: wire.Version})
+}
+
+// setClock asks for the time only once all slow work is done, so that it is fresh.
+func setClock(c *call, ready any) error {
+	if err := c.reply(ready); err != nil {
+		return err
+	}
+	var clock wire.Clock
+	if err := c.Expect(wire.KindReply, &clock); err != nil {
+		return err
+	}
+	now := unix.NsecToTimespec(clock.UnixNano)
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
+		return err
+	}
+	return c.reply(nil)
+}
+
+func syncDisks(c *call) error {
+	unix.Sync()
+	return c.reply(nil)
+}
+
+// reseed mixes entropy into the kernel's pool and makes the generator use it now.
+func reseed(entropy []byte) error {
+	// The kernel's struct rand_pool_info: bits credited, length, bytes.
+	pool := binary.NativeEndian.AppendUint32(nil, uint32(len(entropy)*8))
+	pool = binary.NativeEndian.AppendUint32(pool, uint32(len(entropy)))
+	pool = append(pool, entropy...)
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(devices.random), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&pool[0]))); errno != 0 {
+		return os.NewSyscallError("add entropy", errno)
+	}
+	return os.NewSyscallError("reseed", unix.IoctlSetInt(devices.random, unix.RNDRESEEDCRNG, 0))
+}
+
+var ownHostsLine = regexp.MustCompile(`(?m)^127\.0\.1\.1\s.*\n?`)
+
+func assume(id wire.Identity) error {
+	// The files belong to the guest's users. Nothing they did to them may keep a sandbox from waking.
+	if err := errors.Join(
+		rewrite("/etc/hostname", func([]byte) []byte { return []byte(id.Hostname + "\n") }),
+		rewrite("/etc/machine-id", func([]byte) []byte { return []byte(id.MachineID + "\n") }),
+		rewrite("/etc/hosts", func(old []byte) []byte {
+			return append([]byte("127.0.1.1\t"+id.Hostname+"\n"), ownHostsLine.ReplaceAll(old, nil)...)
+		}),
+	); err != nil {
+		log.Print(err)
+	}
+	return unix.Sethostname([]byte(id.Hostname))
+}
+
+// rewrite edits a file in place, which needs no free block on a full disk.
+func rewrite(name string, edit func(old []byte) []byte) error {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|unix.O_NONBLOCK, 0o644)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > 16*core.MiB {
+		return errors.Join(err, errors.New(name+" is not a small regular file"))
+	}
+	old, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	text := edit(old)
+	if _, err := file.WriteAt(text, 0); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(text)))
+}

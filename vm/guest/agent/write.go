@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// writeFile replaces a file whole or not at all, and answers once it is on disk.
+func writeFile(c *call, name string) error {
+	// Write through a link, as a shell would, rather than replacing it.
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		name = target
+	}
+	if err := checkOrdinary(name); err != nil {
+		return err
+	}
+	mode, uid, gid := uint32(0o644), -1, -1
+	if old, err := os.Stat(name); err == nil {
+		if err := checkRegular(name, old); err != nil {
+			return err
+		}
+		mode, uid, gid = describe(old).Mode, int(sys(old).Uid), int(sys(old).Gid)
+	}
+	dir := filepath.Dir(name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".emberbox-upload-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+
+	if err := c.reply(nil); err != nil {
+		return err
+	}
+	if _, err := io.CopyBuffer(struct{ io.Writer }{draft}, c.Data(), make([]byte, 256<<10)); err != nil {
+		return err
+	}
+	// A change of owner clears set-id bits, so the mode comes second.
+	if err := cmp.Or(draft.Chown(uid, gid), unix.Fchmod(int(draft.Fd()), *cmp.Or(c.Mode, &mode)), draft.Sync()); err != nil {
+		return err
+	}
+	info, err := draft.Stat()
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(os.Rename(draft.Name(), name), syncDir(dir)); err != nil {
+		return err
+	}
+	return c.reply(describe(info))
+}

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"archive/zip"
+	"bufio"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/vm/guest/wire"
+)
+
+// zipDir streams a directory, without its links and special files.
+func zipDir(c *call, name string) error {
+	root, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return err
+	}
+	// A refusal has to come before the first byte, or it would read as a short archive.
+	if err := cmp.Or(checkOrdinary(root), checkZipLimits(root)); err != nil {
+		return err
+	}
+	if err := c.reply(nil); err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(c, 64<<10)
+	archive := zip.NewWriter(buffered)
+	err = walkZippable(root, func(path string, info fs.FileInfo) error {
+		return addToZip(archive, filepath.Base(name)+strings.TrimPrefix(path, root), path, info)
+	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(archive.Close(), buffered.Flush(), c.Send(wire.KindEnd))
+}
+
+// walkZippable visits directories and regular files, and passes over those that vanish.
+func walkZippable(root string, visit func(path string, info fs.FileInfo) error) error {
+	return filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			err = visit(path, info)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+}
+
+func checkZipLimits(root string) error {
+	var entries, bytes int64
+	return walkZippable(root, func(_ string, info fs.FileInfo) error {
+		entries++
+		bytes += info.Size()
+		if entries > core.MaxZipEntries || bytes > core.MaxZipBytes {
+			return core.Errorf(core.TooLarge, "a zip holds %d entries and %d GiB at most; fetch %q in parts, or use tar in a command",
+				core.MaxZipEntries, core.MaxZipBytes/core.GiB, root)
+		}
+		return nil
+	})
+}
+
+func addToZip(archive *zip.Writer, name, path string, info fs.FileInfo) error {
+	header, err := zip.FileInfoHeader(info)
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		header.Name = name + "/"
+		_, err := archive.CreateHeader(header)
+		return err
+	}
+	file, _, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	header.Name, header.Method = name, zip.Deflate
+	entry, err := archive.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(entry, io.LimitReader(file, info.Size()))
+	return err
+}

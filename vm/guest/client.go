@@ -1,0 +1,149 @@
+// Package guest is the host's client for the agent in a VM.
+//
+// The guest is hostile: every reply has a size limit, silence has a time limit,
+// and only a few error codes are believed. Calls fail with ErrStopped as soon as
+// the VM ends, because a dead VMM resets no connection.
+package guest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"emberbox/core"
+	"emberbox/vm/guest/wire"
+)
+
+// ErrStopped is the error of a call whose VM was paused, deleted or lost.
+var ErrStopped = errors.New("the VM has stopped")
+
+const (
+	// silenceLimit is long enough for a guest to be frozen while all its memory is written out.
+	silenceLimit    = 10 * time.Minute
+	maxFailureBytes = 8 << 10
+)
+
+// Client calls one VM's agent. It is safe for concurrent use.
+type Client struct {
+	dial    func(context.Context) (*net.TCPConn, error)
+	running context.Context
+}
+
+// NewClient returns a client that connects with dial until running is done.
+func NewClient(running context.Context, dial func(context.Context) (*net.TCPConn, error)) *Client {
+	return &Client{dial: dial, running: running}
+}
+
+// call is one connection to the agent.
+type call struct {
+	*wire.Conn
+	ctx   context.Context // done when the caller gives up, the VM stops or the call is closed
+	close func()
+}
+
+// open sends a request. The caller must close the call, and pass its errors through explain.
+func (c *Client) open(parent context.Context, request wire.Request) (*call, error) {
+	ctx, cancel := context.WithCancelCause(parent)
+	unwatch := context.AfterFunc(c.running, func() { cancel(ErrStopped) })
+	cl := &call{ctx: ctx, close: func() {
+		unwatch()
+		cancel(net.ErrClosed)
+	}}
+	socket, err := c.dial(ctx)
+	if err == nil {
+		context.AfterFunc(ctx, func() {
+			if c.running.Err() != nil {
+				// A polite close would keep the namespace alive, waiting on a dead peer.
+				_ = socket.SetLinger(0)
+			}
+			socket.Close()
+		})
+		cl.Conn = wire.NewConn(impatient{socket})
+		err = cl.SendJSON(wire.KindRequest, request)
+	}
+	if err != nil {
+		defer cl.close()
+		return nil, c.explain(cl, err)
+	}
+	return cl, nil
+}
+
+// believed are the codes that a guest may choose. With others, such as
+// sandbox_unavailable, it could make a client send a command a second time.
+var believed = []core.Code{
+	core.BadRequest, core.NotFound, core.Conflict, core.TooLarge, core.Unsupported,
+	core.StorageFull, core.FilesystemFault, core.ExecFailed,
+}
+
+// explain turns the error of a call into its cause.
+func (c *Client) explain(cl *call, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*wire.Failure](err); ok {
+		if slices.Contains(believed, failure.Code) && len(failure.Message)+len(failure.Errno) <= maxFailureBytes {
+			return (*core.Error)(failure)
+		}
+		return fmt.Errorf("the guest agent failed: %.500q", failure.Message)
+	}
+	if c.running.Err() != nil {
+		return ErrStopped
+	}
+	return cmp.Or(context.Cause(cl.ctx), fmt.Errorf("call the guest agent: %w", err))
+}
+
+// do makes a whole call: the request, then whatever talk sends and receives.
+func (c *Client) do(ctx context.Context, request wire.Request, talk func(*call) error) error {
+	cl, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer cl.close()
+	return c.explain(cl, talk(cl))
+}
+
+// ask makes a call that has one reply.
+func (c *Client) ask(ctx context.Context, request wire.Request, reply any) error {
+	return c.do(ctx, request, func(cl *call) error { return cl.Expect(wire.KindReply, reply) })
+}
+
+// impatient is a socket that gives up on a silent peer.
+type impatient struct{ *net.TCPConn }
+
+func (s impatient) Read(p []byte) (int, error) {
+	_ = s.SetReadDeadline(time.Now().Add(silenceLimit))
+	return s.TCPConn.Read(p)
+}
+
+// Wake gives a booted or restored guest its identity, fresh entropy and the
+// time. It also drops the guest's other calls, so it must come before any.
+func (c *Client) Wake(ctx context.Context, identity wire.Identity) error {
+	entropy := make([]byte, 64)
+	rand.Read(entropy)
+	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy}, tellTime)
+}
+
+// SetClock corrects the clock of a guest that has been frozen.
+func (c *Client) SetClock(ctx context.Context) error {
+	return c.do(ctx, wire.Request{Op: wire.OpClock}, tellTime)
+}
+
+func tellTime(cl *call) error {
+	if err := cl.Expect(wire.KindReply, nil); err != nil {
+		return err
+	}
+	if err := cl.SendJSON(wire.KindReply, wire.Clock{UnixNano: time.Now().UnixNano()}); err != nil {
+		return err
+	}
+	return cl.Expect(wire.KindReply, nil)
+}
+
+// Sync has the guest write its file systems to disk.
+func (c *Client) Sync(ctx context.Context) error {
+	return c.ask(ctx, wire.Request{Op: wire.OpSync}, nil)
+}

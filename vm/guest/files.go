@@ -1,0 +1,164 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"emberbox/core"
+	"emberbox/vm/guest/wire"
+)
+
+// Stat describes a file.
+func (c *Client) Stat(ctx context.Context, path string) (core.FileInfo, error) {
+	var info wire.FileInfo
+	err := c.ask(ctx, wire.Request{Op: wire.OpStat, Path: wire.Raw(path)}, &info)
+	return info.Core(), err
+}
+
+// List returns a directory's entries by name, and whether it has more than a listing holds.
+func (c *Client) List(ctx context.Context, path string) (entries []core.FileInfo, truncated bool, err error) {
+	var listing wire.Listing
+	err = c.ask(ctx, wire.Request{Op: wire.OpList, Path: wire.Raw(path)}, &listing)
+	for _, entry := range listing.Entries[:min(len(listing.Entries), core.MaxListEntries)] {
+		entries = append(entries, entry.Core())
+	}
+	return entries, listing.Truncated, err
+}
+
+// Remove deletes a file, a link, or a directory that is empty unless recursive is set.
+func (c *Client) Remove(ctx context.Context, path string, recursive bool) error {
+	return c.ask(ctx, wire.Request{Op: wire.OpRemove, Path: wire.Raw(path), Recursive: recursive}, nil)
+}
+
+// Write replaces a file with all of content, or leaves it as it was. It returns
+// the size once the file is on disk. A nil mode keeps the old one, else gives 0644.
+func (c *Client) Write(ctx context.Context, path string, mode *uint32, content io.Reader) (int64, error) {
+	cl, err := c.open(ctx, wire.Request{Op: wire.OpWrite, Path: wire.Raw(path), Mode: mode})
+	if err != nil {
+		return 0, err
+	}
+	defer cl.close()
+	if err := cl.Expect(wire.KindReply, nil); err != nil {
+		return 0, c.explain(cl, err)
+	}
+	// The guest may refuse midway, when its disk fills, and that ends the sending.
+	var info wire.FileInfo
+	answer := make(chan error, 1)
+	go func() {
+		answer <- c.explain(cl, cl.Expect(wire.KindReply, &info))
+		cl.close()
+	}()
+	source := &watchedReader{Reader: content}
+	if cl.SendData(source) != nil && source.err != nil {
+		return 0, source.err
+	}
+	err = <-answer
+	return info.Size, err
+}
+
+// watchedReader tells a fault of the source from one of the connection.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != io.EOF { //nolint:errorlint // Readers return it bare.
+		r.err = err
+	}
+	return n, err
+}
+
+// File is a guest's file, open for reading. It can seek only until its first read.
+type File struct {
+	Info core.FileInfo
+
+	download
+	offset int64
+}
+
+// Open opens a regular file. The caller must close it.
+func (c *Client) Open(ctx context.Context, path string) (*File, error) {
+	var info wire.FileInfo
+	d, err := c.startDownload(ctx, wire.Request{Op: wire.OpRead, Path: wire.Raw(path)}, &info)
+	if err != nil {
+		return nil, err
+	}
+	info.Size = max(info.Size, 0)
+	return &File{Info: info.Core(), download: d}, nil
+}
+
+// Seek implements io.Seeker.
+func (f *File) Seek(offset int64, whence int) (int64, error) {
+	if f.data != nil {
+		return 0, errors.New("a guest file cannot seek once it has been read")
+	}
+	switch whence {
+	case io.SeekCurrent:
+		offset += f.offset
+	case io.SeekEnd:
+		offset += f.Info.Size
+	}
+	f.offset = offset
+	return offset, nil
+}
+
+func (f *File) Read(p []byte) (int, error) {
+	if f.data == nil {
+		f.data, f.room = f.call.Data(), f.Info.Size-f.offset
+		if err := f.call.SendJSON(wire.KindReply, f.offset); err != nil {
+			return 0, f.client.explain(f.call, err)
+		}
+	}
+	return f.download.Read(p)
+}
+
+// Zip streams a directory as a zip archive. The caller must close it.
+func (c *Client) Zip(ctx context.Context, path string) (io.ReadCloser, error) {
+	d, err := c.startDownload(ctx, wire.Request{Op: wire.OpZip, Path: wire.Raw(path)}, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Twice the content's limit leaves ample room for the entries' headers.
+	d.data, d.room = d.call.Data(), 2*core.MaxZipBytes
+	return &d, nil
+}
+
+// download is a bounded stream of bytes from the guest.
+type download struct {
+	client *Client
+	call   *call
+	data   io.Reader
+	room   int64
+}
+
+func (c *Client) startDownload(ctx context.Context, request wire.Request, reply any) (download, error) {
+	cl, err := c.open(ctx, request)
+	if err != nil {
+		return download{}, err
+	}
+	if err := cl.Expect(wire.KindReply, reply); err != nil {
+		defer cl.close()
+		return download{}, c.explain(cl, err)
+	}
+	return download{client: c, call: cl}, nil
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	n, err := d.data.Read(p)
+	if d.room -= int64(n); d.room < 0 {
+		return 0, errors.New("the guest sent more than it may")
+	}
+	if err == io.EOF { //nolint:errorlint // Readers return it bare.
+		return n, err
+	}
+	return n, d.client.explain(d.call, err)
+}
+
+// Close ends the transfer.
+func (d *download) Close() error {
+	d.call.close()
+	return nil
+}

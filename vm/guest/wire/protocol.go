@@ -1,0 +1,135 @@
+// Package wire is the protocol between the server and the agent in each guest.
+//
+// One TCP connection carries one call: a Request frame, then the frames of its
+// operation. Either side may send a Heartbeat at any time, and the guest may end
+// a call with a Failure. A paused sandbox keeps its agent for months, so the
+// protocol only grows: nothing here changes meaning, unknown JSON fields are
+// ignored, and an unknown operation is refused as unsupported.
+package wire
+
+import (
+	"encoding/base64"
+	"net"
+	"net/netip"
+	"time"
+
+	"emberbox/core"
+)
+
+// Version rises with each addition to the protocol. A wake reports the guest's.
+const Version = 1
+
+// Port is where the agent listens.
+const Port = 49983
+
+// Every guest has the same link, so a clone needs no renumbering. The addresses
+// come from a block that is set aside for links inside one host (RFC 7335), so
+// they shadow no network that a guest might want to reach.
+var (
+	GatewayAddr = netip.MustParsePrefix("192.0.0.1/29")
+	GuestAddr   = netip.MustParsePrefix("192.0.0.2/29")
+	GatewayMAC  = net.HardwareAddr{0x06, 0x00, 0xc0, 0x00, 0x00, 0x01}
+	GuestMAC    = net.HardwareAddr{0x06, 0x00, 0xc0, 0x00, 0x00, 0x02}
+)
+
+// HeartbeatInterval is how often the guest shows that a quiet call is alive.
+const HeartbeatInterval = 15 * time.Second
+
+// Op names an operation.
+type Op string
+
+// The operations, each with the frames that follow its Request.
+const (
+	OpWake   Op = "wake"   // guest: Reply(Woken); host: Reply(Clock); guest: Reply
+	OpClock  Op = "clock"  // guest: Reply; host: Reply(Clock); guest: Reply
+	OpSync   Op = "sync"   // guest: Reply
+	OpRun    Op = "run"    // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
+	OpKill   Op = "kill"   // guest: Reply
+	OpStat   Op = "stat"   // guest: Reply(FileInfo)
+	OpList   Op = "list"   // guest: Reply(Listing)
+	OpRemove Op = "remove" // guest: Reply
+	OpWrite  Op = "write"  // guest: Reply; host: Data..., End; guest: Reply(FileInfo)
+	OpRead   Op = "read"   // guest: Reply(FileInfo); host: Reply(offset); guest: Data..., End
+	OpZip    Op = "zip"    // guest: Reply, Data..., End
+)
+
+// Raw is a string of any bytes. Plain JSON would replace those that aren't UTF-8.
+type Raw string
+
+// MarshalText implements encoding.TextMarshaler.
+func (r Raw) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, []byte(r)), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Raw) UnmarshalText(text []byte) error {
+	decoded, err := base64.StdEncoding.AppendDecode(nil, text)
+	*r = Raw(decoded)
+	return err
+}
+
+// Request opens a call. Each operation reads only its own fields.
+type Request struct {
+	Op Op `json:"op"`
+
+	Identity Identity `json:"identity,omitzero"`
+	Entropy  []byte   `json:"entropy,omitempty"`
+
+	CommandID string  `json:"command_id,omitempty"`
+	Command   Command `json:"command,omitzero"`
+	Offset    int64   `json:"offset,omitempty"` // of the first output that the host lacks
+
+	Path      Raw     `json:"path,omitempty"`
+	Mode      *uint32 `json:"mode,omitempty"`
+	Recursive bool    `json:"recursive,omitempty"`
+}
+
+// Identity is what tells one clone from another.
+type Identity struct {
+	Hostname  string `json:"hostname"`
+	MachineID string `json:"machine_id"`
+}
+
+// Woken is the guest's answer to a wake.
+type Woken struct {
+	Version int `json:"version"`
+}
+
+// Clock is the host's wall clock.
+type Clock struct {
+	UnixNano int64 `json:"unix_nano"`
+}
+
+// Command is a core.Command on the wire.
+type Command struct {
+	Argv    []Raw         `json:"argv"`
+	Env     []Raw         `json:"env,omitempty"` // NAME=value
+	Dir     Raw           `json:"dir,omitempty"`
+	User    string        `json:"user,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	Stdin   bool          `json:"stdin,omitempty"`
+}
+
+// FileInfo is a core.FileInfo on the wire.
+type FileInfo struct {
+	Name         Raw    `json:"name"`
+	IsDir        bool   `json:"is_dir,omitempty"`
+	Size         int64  `json:"size"`
+	Mode         uint32 `json:"mode"`
+	ModifiedUnix int64  `json:"modified_unix"`
+	Target       Raw    `json:"target,omitempty"`
+}
+
+// Core converts to the domain type.
+func (f FileInfo) Core() core.FileInfo {
+	return core.FileInfo{
+		Name: string(f.Name), IsDir: f.IsDir, Size: f.Size,
+		Mode: f.Mode, ModifiedUnix: f.ModifiedUnix, Target: string(f.Target),
+	}
+}
+
+// Listing is one level of a directory.
+type Listing struct {
+	Entries   []FileInfo `json:"entries"`
+	Truncated bool       `json:"truncated,omitempty"`
+}
