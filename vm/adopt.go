@@ -1,0 +1,74 @@
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"emberbox/vm/jail"
+	"emberbox/vm/netns"
+	"emberbox/vm/store"
+)
+
+// Adopt takes over the VMs that an earlier server left running, frozen or not,
+// and clears the remains of those that have ended. It stops those of another
+// driver, which can then boot from their disks.
+func (h *Host) Adopt(ctx context.Context) error {
+	ids, err := h.Store.Names(store.Machines)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := h.adopt(ctx, id); err != nil {
+			return fmt.Errorf("adopt the VM of %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+func (h *Host) adopt(ctx context.Context, id string) error {
+	text, err := os.ReadFile(filepath.Join(h.Store.Path(store.Machines, id), recordFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var r record
+	// Without a whole record, the process never got past its gate, or the host has restarted.
+	recorded := json.Unmarshal(text, &r) == nil
+	m := h.newMachine(id, r)
+	if !recorded {
+		return m.Stop()
+	}
+	err = m.reconnect(ctx)
+	switch {
+	case errors.Is(err, jail.ErrGone), m.running.Err() != nil:
+		return m.Stop()
+	case err == nil && m.vmm == nil:
+		m.askNicely(ctx, "sync its disk", m.Guest.Sync)
+		return m.Stop()
+	}
+	return err
+}
+
+func (m *Machine) reconnect(ctx context.Context) error {
+	process, err := jail.Adopt(m.record.Process)
+	if err != nil {
+		return err
+	}
+	m.watch(process)
+	if m.cell.Network, err = netns.OfProcess(process.PID); errors.Is(err, fs.ErrNotExist) {
+		return jail.ErrGone // dead, and not yet reaped
+	} else if err != nil {
+		return err
+	}
+	if m.console, err = jail.OpenConsole(m.cell.File(consoleFile)); err != nil || m.record.Driver != m.host.Driver.Name() {
+		return err
+	}
+	ctx, cancel := m.limit(ctx, startLimit)
+	defer cancel()
+	m.vmm, err = m.host.Driver.Adopt(ctx, m.cell)
+	return err
+}

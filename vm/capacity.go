@@ -1,0 +1,107 @@
+package vm
+
+import (
+	"context"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/uuid"
+	"github.com/prometheus/procfs"
+
+	"emberbox/core"
+)
+
+const (
+	memoryHeadroom = 256 * core.MiB
+	// diskHeadroom is what guests can write between two looks at the store.
+	diskHeadroom = core.GiB
+)
+
+// claim is room that has been promised to work in progress.
+type claim struct{ memory, disk int64 }
+
+// Admit claims room to start the given machines, or refuses with core.NoCapacity.
+// The caller releases the claim once they run, when their real use counts instead.
+func (h *Host) Admit(ctx context.Context, size core.Size, ids ...string) (release func(), err error) {
+	total, available, err := hostMemory()
+	if err != nil {
+		return nil, err
+	}
+	if size.MemoryBytes() > total {
+		return nil, core.Errorf(core.NoCapacity, "the host has %s of memory, less than the %s asked for; ask for less",
+			inBytes(total), inBytes(size.MemoryBytes()))
+	}
+	expected := int64(float64(size.MemoryBytes()) / h.Overcommit)
+	release, need := h.claim(claim{memory: expected, disk: size.MemoryBytes()}, ids...)
+	if need.memory+memoryHeadroom > available {
+		release()
+		return nil, core.Errorf(core.NoCapacity,
+			"the host's memory is too full: this needs %s and %s is available; pause or delete sandboxes, ask for less, or raise the server's --overcommit",
+			inBytes(need.memory+memoryHeadroom), inBytes(available))
+	}
+	return h.ensureDisk(ctx, need, release)
+}
+
+// AdmitSnapshot claims room for one more image of a machine, or refuses with
+// core.NoCapacity. A pause needs no claim: its room is always held.
+func (h *Host) AdmitSnapshot(ctx context.Context, size core.Size) (release func(), err error) {
+	release, need := h.claim(claim{disk: size.MemoryBytes()}, uuid.NewString())
+	return h.ensureDisk(ctx, need, release)
+}
+
+func (h *Host) ensureDisk(ctx context.Context, need claim, release func()) (func(), error) {
+	if err := h.Store.Ensure(ctx, need.disk+diskHeadroom); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// KeepReserve grows the store as guests fill it. It gives core.NoCapacity when
+// they are about to take the room that is held for pausing them.
+func (h *Host) KeepReserve(ctx context.Context) error {
+	_, need := h.claim(claim{})
+	if need.disk == 0 || h.Store.Ensure(ctx, need.disk+diskHeadroom) == nil {
+		return nil
+	}
+	return h.Store.Ensure(ctx, need.disk+diskHeadroom/2)
+}
+
+// claim records each under the ids, and returns all that is now spoken for.
+func (h *Host) claim(each claim, ids ...string) (release func(), total claim) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, id := range ids {
+		h.claims[id] = each
+	}
+	for _, c := range h.claims {
+		total.memory += c.memory
+		total.disk += c.disk
+	}
+	for id, m := range h.machines {
+		if _, claimed := h.claims[id]; !claimed {
+			total.disk += m.Size().MemoryBytes()
+		}
+	}
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, id := range ids {
+			delete(h.claims, id)
+		}
+	}, total
+}
+
+func hostMemory() (total, available int64, err error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, 0, err
+	}
+	info, err := proc.Meminfo()
+	if err != nil {
+		return 0, 0, err
+	}
+	// Guests' memory is largely mapped files, which the kernel counts as available.
+	return int64(*info.MemTotalBytes), max(int64(*info.MemAvailableBytes)-int64(*info.MappedBytes), 0), nil
+}
+
+func inBytes(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -1,0 +1,178 @@
+// Package firecracker runs guests on Firecracker, under its jailer.
+//
+// The SDK is used as a client only. Its Machine type would own the process, end it
+// with the server and turn seccomp off. Clones map one read-only memory file, and
+// so share its page cache. A snapshot writes only the pages that changed, into a
+// reflink of the last memory file.
+package firecracker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
+	ops "github.com/firecracker-microvm/firecracker-go-sdk/client/operations"
+
+	"emberbox/vm"
+	"emberbox/vm/guest/wire"
+	"emberbox/vm/jail"
+	"emberbox/vm/netns"
+	"emberbox/vm/store"
+	"emberbox/vm/tool"
+)
+
+// Name is the driver's name, and the program's.
+const Name = "firecracker"
+
+const (
+	jailerName = "jailer"
+	jailID     = "vm"
+	socketFile = "api.sock"
+)
+
+// Driver implements vm.Driver.
+type Driver struct {
+	store   *store.Store
+	version string
+}
+
+// New returns a driver for the given firecracker program and the jailer beside
+// it. Both are copied into the store, where they stay for the images that they save.
+func New(ctx context.Context, s *store.Store, program string) (*Driver, error) {
+	banner, err := tool.Program{Name: program}.Run(ctx, "--version")
+	version := regexp.MustCompile(`\d+\.\d+\.\d+[\w.-]*`).FindString(banner)
+	if err != nil || version == "" {
+		return nil, fmt.Errorf("%s does not run as Firecracker; give --firecracker the path of its program, or leave the flag out", program)
+	}
+	jailer := filepath.Join(filepath.Dir(program), jailerName)
+	if _, err := os.Stat(jailer); err != nil {
+		return nil, fmt.Errorf("no jailer is beside %s; put the same release's at %s", program, jailer)
+	}
+	if err := os.MkdirAll(s.Path(store.VMMs, version), 0o700); err != nil {
+		return nil, err
+	}
+	for name, source := range map[string]string{Name: program, jailerName: jailer} {
+		if err := s.Put(store.VMMs, filepath.Join(version, name), func(path string) error { return store.Import(source, path, 0o755) }); err != nil {
+			return nil, err
+		}
+	}
+	return &Driver{store: s, version: version}, nil
+}
+
+// Name implements vm.Driver.
+func (*Driver) Name() string { return Name }
+
+// Version implements vm.Driver. A snapshot rarely loads in any version but its own.
+func (d *Driver) Version(saved string) string {
+	if saved != "" && d.store.Has(store.VMMs, filepath.Join(saved, Name)) {
+		return saved
+	}
+	return d.version
+}
+
+// jailRoot is the directory that the jailer will make the VMM's root.
+func jailRoot(cell *vm.Cell) string { return cell.File(filepath.Join(Name, jailID, "root")) }
+
+// launch starts an empty VMM whose jail holds the disk and the given files of a directory.
+func (d *Driver) launch(ctx context.Context, cell *vm.Cell, from string, files ...string) (*vmm, error) {
+	root, uid := jailRoot(cell), strconv.Itoa(cell.UID)
+	if err := errors.Join(
+		os.MkdirAll(root, 0o700),
+		store.LinkAll(cell.Dir, root, store.DiskFile, store.ModulesFile),
+		store.LinkAll(from, root, files...),
+	); err != nil {
+		return nil, err
+	}
+	programs := d.store.Path(store.VMMs, cell.Version)
+	err := cell.Launch(jail.Command{Argv: []string{
+		filepath.Join(programs, jailerName), "--id", jailID, "--uid", uid, "--gid", uid,
+		"--exec-file", filepath.Join(programs, Name), "--chroot-base-dir", cell.Dir,
+		"--resource-limit", fmt.Sprint("fsize=", max(cell.Size.DiskBytes(), cell.Size.MemoryBytes())),
+		"--", "--api-sock", "/" + socketFile, "--level", "Warning",
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return connect(ctx, cell)
+}
+
+// Boot implements vm.Driver.
+func (d *Driver) Boot(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
+	// Every page of a new guest is zero, so even its first snapshot can be a diff.
+	err := store.Create(cell.File(store.MemoryFile), store.ReadOnly, func(file *os.File) error { return file.Truncate(cell.Size.MemoryBytes()) })
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.launch(ctx, cell, cell.Dir, store.KernelFile, store.InitrdFile)
+	if err != nil {
+		return nil, err
+	}
+	drive := func(file string, readOnly bool) error {
+		// With the default cache type, Firecracker ignores the guest's flushes.
+		return plain(v.api.PutGuestDriveByID(&ops.PutGuestDriveByIDParams{Context: ctx, DriveID: file, Body: &models.Drive{
+			DriveID: &file, PathOnHost: &file, IsReadOnly: &readOnly, IsRootDevice: new(false), CacheType: new("Writeback"),
+		}}))
+	}
+	err = cmp.Or(
+		plain(v.api.PutMachineConfiguration(&ops.PutMachineConfigurationParams{Context: ctx, Body: &models.MachineConfiguration{
+			VcpuCount: new(int64(cell.Size.VCPU)), MemSizeMib: new(int64(cell.Size.MemoryMiB)), TrackDirtyPages: true,
+		}})),
+		plain(v.api.PutGuestBootSource(&ops.PutGuestBootSourceParams{Context: ctx, Body: &models.BootSource{
+			KernelImagePath: new(store.KernelFile), InitrdPath: store.InitrdFile,
+			BootArgs: vm.KernelArgs + " reboot=k pci=off i8042.noaux i8042.nomux i8042.dumbkbd",
+		}})),
+		drive(store.DiskFile, false),
+		drive(store.ModulesFile, true),
+		plain(v.api.PutGuestNetworkInterfaceByID(&ops.PutGuestNetworkInterfaceByIDParams{Context: ctx, IfaceID: "eth0", Body: &models.NetworkInterface{
+			IfaceID: new("eth0"), HostDevName: new(netns.TapName), GuestMac: wire.GuestMAC.String(),
+		}})),
+		plain(v.api.CreateSyncAction(&ops.CreateSyncActionParams{Context: ctx, Info: &models.InstanceActionInfo{
+			ActionType: new(models.InstanceActionInfoActionTypeInstanceStart),
+		}})),
+	)
+	if err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+// Restore implements vm.Driver. Pages are read as the guest touches them.
+func (d *Driver) Restore(ctx context.Context, cell *vm.Cell, image store.Image) (vm.VMM, error) {
+	if err := store.LinkAll(image.Dir, cell.Dir, store.MemoryFile); err != nil {
+		return nil, err
+	}
+	v, err := d.launch(ctx, cell, image.Dir, store.MemoryFile, store.StateFile)
+	if err != nil {
+		return nil, err
+	}
+	_, err = v.api.LoadSnapshot(&ops.LoadSnapshotParams{Context: ctx, Body: &models.SnapshotLoadParams{
+		MemFilePath: new(store.MemoryFile), SnapshotPath: new(store.StateFile), EnableDiffSnapshots: true,
+	}})
+	if err == nil {
+		return v, nil
+	}
+	v.Close()
+	if _, refused := errors.AsType[*ops.LoadSnapshotBadRequest](err); refused {
+		err = fmt.Errorf("%w: %w", vm.ErrRefused, err)
+	}
+	return nil, err
+}
+
+// Adopt implements vm.Driver.
+func (*Driver) Adopt(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
+	v, err := connect(ctx, cell)
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// plain drops the empty result of an SDK call.
+func plain[T any](_ T, err error) error { return err }

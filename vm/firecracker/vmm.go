@@ -1,0 +1,175 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/firecracker-microvm/firecracker-go-sdk/client"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
+	ops "github.com/firecracker-microvm/firecracker-go-sdk/client/operations"
+	openapi "github.com/go-openapi/runtime/client"
+	"github.com/go-openapi/strfmt"
+
+	"emberbox/core"
+	"emberbox/vm"
+	"emberbox/vm/jail"
+	"emberbox/vm/store"
+)
+
+const (
+	maxStateBytes = 16 * core.MiB
+	maxReplyBytes = 64 << 10
+)
+
+// vmm implements vm.VMM. While the cell has a store.MemoryFile, that file and
+// the VMM's dirty pages add up to the guest's memory.
+type vmm struct {
+	cell   *vm.Cell
+	socket jail.Pin
+	api    *ops.Client
+}
+
+// connect waits for the VMM's API, which appears a moment after its process.
+func connect(ctx context.Context, cell *vm.Cell) (*vmm, error) {
+	for {
+		v, err := tryConnect(ctx, cell)
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
+			return v, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("wait for Firecracker's API: %w", err)
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+func tryConnect(ctx context.Context, cell *vm.Cell) (*vmm, error) {
+	socket, err := jail.NewPin(filepath.Join(jailRoot(cell), socketFile), os.ModeSocket)
+	if err != nil {
+		return nil, err
+	}
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket.Path())
+	}
+	probe, err := dial(ctx, "", "")
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	probe.Close()
+	transport := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)
+	transport.Transport = boundedReplies{&http.Transport{DialContext: dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxReplyBytes}}
+	return &vmm{cell: cell, socket: socket, api: ops.New(transport, strfmt.Default)}, nil
+}
+
+// boundedReplies keeps a VMM that a guest has taken over from filling the server's memory.
+type boundedReplies struct{ http.RoundTripper }
+
+func (b boundedReplies) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)
+	}
+	return response, err
+}
+
+func (v *vmm) Close() { v.socket.Close() }
+
+func (v *vmm) Freeze(ctx context.Context) error { return v.setState(ctx, models.VMStatePaused) }
+
+func (v *vmm) Thaw(ctx context.Context) error { return v.setState(ctx, models.VMStateResumed) }
+
+func (v *vmm) setState(ctx context.Context, state string) error {
+	return plain(v.api.PatchVM(&ops.PatchVMParams{Context: ctx, Body: &models.VM{State: &state}}))
+}
+
+func (v *vmm) Save(ctx context.Context, dir string) error {
+	const stateName, memoryName = "next-state", "next-memory"
+	state, err := v.lend(stateName)
+	if err != nil {
+		return err
+	}
+	defer reclaim(state)
+	memory, err := v.lend(memoryName)
+	if err != nil {
+		return err
+	}
+	defer reclaim(memory)
+	kind, err := v.seed(memory)
+	if err != nil {
+		return err
+	}
+	_, err = v.api.CreateSnapshot(&ops.CreateSnapshotParams{Context: ctx, Body: &models.SnapshotCreateParams{
+		SnapshotType: kind, SnapshotPath: new(stateName), MemFilePath: new(memoryName),
+	}})
+	if err != nil {
+		return err
+	}
+	// The VMM can still write the files that it was lent, so the image gets clones of them.
+	if err := errors.Join(
+		cloneOut(state, filepath.Join(dir, store.StateFile), 1, maxStateBytes),
+		cloneOut(memory, filepath.Join(dir, store.MemoryFile), v.cell.Size.MemoryBytes(), v.cell.Size.MemoryBytes()),
+	); err != nil {
+		return err
+	}
+	return store.LinkAll(dir, v.cell.Dir, store.MemoryFile)
+}
+
+// seed fills memory with the last completed memory file, and says what kind of
+// snapshot completes it. Firecracker forgets its dirty pages once asked for them,
+// so that file is given up first: after an unfinished attempt, the next is a full one.
+func (v *vmm) seed(memory *os.File) (kind string, err error) {
+	base, err := os.Open(v.cell.File(store.MemoryFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return models.SnapshotCreateParamsSnapshotTypeFull, nil
+	}
+	if err != nil {
+		return "", err
+	}
+	defer base.Close()
+	if err := store.Reflink(base, memory); err != nil {
+		return "", err
+	}
+	return models.SnapshotCreateParamsSnapshotTypeDiff, os.Remove(base.Name())
+}
+
+// lend makes a file in the jail for the VMM to write. It is read back through
+// this descriptor, so the VMM gains nothing by swapping the name for a link.
+func (v *vmm) lend(name string) (*os.File, error) {
+	path := filepath.Join(jailRoot(v.cell), name)
+	_ = os.Remove(path) // left by a server that died
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Chown(v.cell.UID, v.cell.UID); err != nil {
+		reclaim(file)
+		return nil, err
+	}
+	return file, nil
+}
+
+func reclaim(file *os.File) {
+	file.Close()
+	_ = os.Remove(file.Name())
+}
+
+func cloneOut(file *os.File, to string, least, most int64) error {
+	if err := store.CloneFile(file, to, store.ReadOnly); err != nil {
+		return err
+	}
+	info, err := os.Stat(to)
+	if err == nil && (info.Size() < least || info.Size() > most) {
+		return fmt.Errorf("the VMM wrote a %s of %d bytes", filepath.Base(to), info.Size())
+	}
+	return err
+}

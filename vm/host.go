@@ -1,0 +1,149 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+	"emberbox/vm/jail"
+	"emberbox/vm/store"
+)
+
+// Config is what a Host runs VMs with.
+type Config struct {
+	Store  *store.Store
+	Driver Driver
+	// BootDir holds the store.BootFiles for new guests. It is in the store.
+	BootDir string
+	// Overcommit divides a new machine's memory to give what it is expected to use.
+	Overcommit float64
+}
+
+// Host runs the VMs of one store.
+type Host struct {
+	Config
+	cgroups         *jail.Cgroups
+	cpu, hostKernel string
+
+	mu       sync.Mutex
+	machines map[string]*Machine
+	claims   map[string]claim
+}
+
+// NewHost returns a host that knows no machines yet; Adopt finds those left running.
+func NewHost(config Config) (*Host, error) {
+	cgroups, err := jail.FindCgroups("emberbox-" + config.Store.InstallID)
+	if err != nil {
+		return nil, err
+	}
+	cpu, err := CPU()
+	if err != nil {
+		return nil, err
+	}
+	var name unix.Utsname
+	if err := unix.Uname(&name); err != nil {
+		return nil, err
+	}
+	return &Host{
+		Config: config, cgroups: cgroups,
+		cpu:        fmt.Sprintf("%s (family %s, model %s)", cpu.ModelName, cpu.CPUFamily, cpu.Model),
+		hostKernel: unix.ByteSliceToString(name.Release[:]),
+		machines:   map[string]*Machine{}, claims: map[string]claim{},
+	}, nil
+}
+
+// CPU describes the host's processor.
+func CPU() (procfs.CPUInfo, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return procfs.CPUInfo{}, err
+	}
+	cpus, err := proc.CPUInfo()
+	if err != nil {
+		return procfs.CPUInfo{}, err
+	}
+	return cpus[0], nil
+}
+
+// Runtime is what would run an image that the given VMM version saved, or a new machine for "".
+func (h *Host) Runtime(saved string) store.Runtime {
+	return store.Runtime{Driver: h.Driver.Name(), VMMVersion: h.Driver.Version(saved), CPU: h.cpu, HostKernel: h.hostKernel}
+}
+
+// PlaceDisk makes a clone of the file at from, lengthened to size, machine id's disk.
+func (h *Host) PlaceDisk(id, from string, size core.Size) error {
+	return h.Store.Put(store.Disks, id, func(path string) error {
+		if err := store.Clone(from, path, 0o600); err != nil {
+			return err
+		}
+		return os.Truncate(path, size.DiskBytes())
+	})
+}
+
+// Boot boots machine id from its disk. The caller must Wake it or Stop it.
+func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, error) {
+	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size})
+	return m.start(ctx, h.BootDir, func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
+}
+
+// Restore gives machine id the disk and memory of an image, frozen. The caller
+// must Wake it or Stop it. An image that will never restore gives store.ErrBadImage.
+func (h *Host) Restore(ctx context.Context, id, imageName string) (*Machine, error) {
+	image, err := h.Store.Image(imageName)
+	if err != nil {
+		return nil, err
+	}
+	if image.Driver != h.Driver.Name() {
+		return nil, fmt.Errorf("%w: %s saved it, and this server runs %s", store.ErrBadImage, image.Driver, h.Driver.Name())
+	}
+	if err := h.PlaceDisk(id, image.File(store.DiskFile), image.Size); err != nil {
+		return nil, err
+	}
+	m := h.newMachine(id, record{Runtime: h.Runtime(image.VMMVersion), Size: image.Size})
+	// A changed host proves nothing by itself, and any reboot may bring one. It
+	// only explains a VMM that refuses the image, or a guest that then dies.
+	if m.record.Runtime != image.Runtime {
+		m.blame = fmt.Errorf("%w: it was saved under %+v, and fails under %+v", store.ErrBadImage, image.Runtime, m.record.Runtime)
+	}
+	return m.start(ctx, image.Dir, func(ctx context.Context) (VMM, error) { return h.Driver.Restore(ctx, m.cell, image) })
+}
+
+// ErrRefused is what a driver wraps when the VMM itself turns an image down.
+var ErrRefused = errors.New("the VMM refused the image")
+
+// Machine returns the running machine with this id, or nil.
+func (h *Host) Machine(id string) *Machine {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.machines[id]
+}
+
+// Machines returns all that run.
+func (h *Host) Machines() []*Machine {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	machines := make([]*Machine, 0, len(h.machines))
+	for _, m := range h.machines {
+		machines = append(machines, m)
+	}
+	return machines
+}
+
+// Close lets go of every machine, and leaves it running.
+func (h *Host) Close() error {
+	machines := h.Machines()
+	for _, m := range machines {
+		m.process.Forget()
+		m.release()
+	}
+	if len(machines) > 0 {
+		return nil
+	}
+	return h.cgroups.Remove("")
+}

@@ -1,0 +1,118 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"emberbox/core"
+)
+
+const (
+	// vmmMemory is what a VMM may use beyond its guest's memory. Less slows QEMU severalfold.
+	vmmMemory = 256 * core.MiB
+	// vmmTasks allows for QEMU's I/O threads under load.
+	vmmTasks  = 128
+	cpuPeriod = 100_000
+)
+
+// Controllers are the limits that every VMM gets, where the host has them.
+var Controllers = []string{"cpu", "memory", "pids"}
+
+// Cgroups makes VMMs' control groups. They sit at the top of each hierarchy,
+// outside the server's service, so that stopping the server stops no VM.
+type Cgroups struct {
+	parent      string
+	hierarchies []hierarchy
+}
+
+type hierarchy struct {
+	root        string
+	v2          bool
+	controllers []string
+}
+
+// FindCgroups finds the host's v1 and v2 hierarchies. Groups will go under parent.
+func FindCgroups(parent string) (*Cgroups, error) {
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2"))
+	if err != nil {
+		return nil, err
+	}
+	c := &Cgroups{parent: parent}
+	for _, mount := range mounts {
+		h := hierarchy{root: mount.Mountpoint, v2: mount.FSType == "cgroup2"}
+		offered := strings.Split(mount.VFSOptions, ",")
+		if h.v2 {
+			text, _ := os.ReadFile(filepath.Join(h.root, "cgroup.controllers"))
+			offered = strings.Fields(string(text))
+		}
+		h.controllers = slices.DeleteFunc(c.Unenforced(), func(name string) bool { return !slices.Contains(offered, name) })
+		if len(h.controllers) > 0 && slices.Contains(strings.Split(mount.Options, ","), "rw") {
+			c.hierarchies = append(c.hierarchies, h)
+		}
+	}
+	return c, nil
+}
+
+// Unenforced lists the Controllers that the host lacks.
+func (c *Cgroups) Unenforced() []string {
+	return slices.DeleteFunc(slices.Clone(Controllers), func(name string) bool {
+		return slices.ContainsFunc(c.hierarchies, func(h hierarchy) bool { return slices.Contains(h.controllers, name) })
+	})
+}
+
+// Confine puts a process in a new group with the limits for its machine's size.
+func (c *Cgroups) Confine(name string, size core.Size, pid int) error {
+	for _, h := range c.hierarchies {
+		parent := filepath.Join(h.root, c.parent)
+		if err := os.MkdirAll(filepath.Join(parent, name), 0o755); err != nil {
+			return fmt.Errorf("make a cgroup: %w", err)
+		}
+		for _, s := range append(h.settings(c.parent, name, size), setting{filepath.Join(c.parent, name, "cgroup.procs"), strconv.Itoa(pid)}) {
+			if err := os.WriteFile(filepath.Join(h.root, s.file), []byte(s.value), 0); err != nil {
+				return fmt.Errorf("set up a cgroup: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+type setting struct{ file, value string }
+
+func (h hierarchy) settings(parent, name string, size core.Size) []setting {
+	memory := strconv.FormatInt(size.MemoryBytes()+vmmMemory, 10)
+	// One more CPU than the guest's, for its devices.
+	quota := strconv.Itoa((size.VCPU + 1) * cpuPeriod)
+	limits := map[string]setting{
+		"cpu":    {"cpu.cfs_quota_us", quota},
+		"memory": {"memory.limit_in_bytes", memory},
+		"pids":   {"pids.max", strconv.Itoa(vmmTasks)},
+	}
+	var settings []setting
+	if h.v2 {
+		limits["cpu"], limits["memory"] = setting{"cpu.max", quota}, setting{"memory.max", memory}
+		enable := "+" + strings.Join(h.controllers, " +")
+		settings = []setting{{"cgroup.subtree_control", enable}, {filepath.Join(parent, "cgroup.subtree_control"), enable}}
+	}
+	for _, controller := range h.controllers {
+		settings = append(settings, setting{filepath.Join(parent, name, limits[controller].file), limits[controller].value})
+	}
+	return settings
+}
+
+// Remove deletes the group of a process that has ended. With no name it deletes their parent.
+func (c *Cgroups) Remove(name string) (err error) {
+	for _, h := range c.hierarchies {
+		if failure := os.Remove(filepath.Join(h.root, c.parent, name)); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

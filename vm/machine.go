@@ -1,0 +1,236 @@
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"emberbox/core"
+	"emberbox/vm/guest"
+	"emberbox/vm/guest/wire"
+	"emberbox/vm/jail"
+	"emberbox/vm/netns"
+	"emberbox/vm/store"
+)
+
+// Time limits for a VMM or guest that has gone wrong. They are sized for emulation on a busy host.
+const (
+	startLimit = 2 * time.Minute
+	wakeLimit  = 3 * time.Minute
+)
+
+const (
+	recordFile  = "machine.json"
+	consoleFile = "console"
+)
+
+// record is what the next server needs in order to adopt a machine.
+type record struct {
+	store.Runtime
+	Size    core.Size `json:"size"`
+	UID     int       `json:"uid"`
+	Process jail.ID   `json:"process"`
+}
+
+// Machine is one running VM.
+type Machine struct {
+	ID string
+	// Guest calls its agent. Nothing may use it before Wake has succeeded.
+	Guest *guest.Client
+
+	host    *Host
+	record  record
+	cell    *Cell
+	console *jail.Console
+	process *jail.Process
+	vmm     VMM
+	// blame explains a failure to restore, where the host is not the one that saved the image.
+	blame error
+
+	running  context.Context
+	ended    context.CancelFunc
+	stopping sync.Once
+}
+
+func (h *Host) newMachine(id string, r record) *Machine {
+	m := &Machine{ID: id, host: h, record: r}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for m.record.UID == 0 {
+		m.record.UID = jail.RandomUID()
+		for _, other := range h.machines {
+			if other.record.UID == m.record.UID {
+				m.record.UID = 0
+			}
+		}
+	}
+	m.running, m.ended = context.WithCancel(context.Background())
+	m.cell = &Cell{Dir: h.Store.Path(store.Machines, id), UID: m.record.UID, Size: r.Size, Version: r.VMMVersion, Launch: m.launch}
+	m.Guest = guest.NewClient(m.running, func(ctx context.Context) (*net.TCPConn, error) { return m.cell.Network.DialAgent(ctx) })
+	h.machines[id] = m
+	return m
+}
+
+// Size is the machine's shape.
+func (m *Machine) Size() core.Size { return m.record.Size }
+
+// Done is closed when the VMM has ended, for any reason.
+func (m *Machine) Done() <-chan struct{} { return m.running.Done() }
+
+// Console returns the last of what the guest's kernel and the VMM printed.
+func (m *Machine) Console() string {
+	if m.console == nil {
+		return ""
+	}
+	return m.console.Tail(2048)
+}
+
+// limit bounds a call to the VMM or the guest by time, and by the VMM's life.
+func (m *Machine) limit(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(parent, d)
+	unwatch := context.AfterFunc(m.running, cancel)
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
+}
+
+// start prepares the cell and has run start a VMM in it. A failure releases everything.
+func (m *Machine) start(parent context.Context, bootDir string, run func(context.Context) (VMM, error)) (*Machine, error) {
+	ctx, cancel := m.limit(parent, startLimit)
+	defer cancel()
+	err := m.prepare(bootDir)
+	if err == nil {
+		m.vmm, err = run(ctx)
+	}
+	if err != nil {
+		return nil, m.fail("start the VM", err)
+	}
+	return m, nil
+}
+
+// fail stops a machine that did not come up, and says why.
+func (m *Machine) fail(doing string, err error) error {
+	if m.blame != nil && (errors.Is(err, ErrRefused) || m.running.Err() != nil) {
+		err = fmt.Errorf("%w: %w", m.blame, err)
+	}
+	return errors.Join(m.Stop(), fmt.Errorf("%s: %w (console: %q)", doing, err, m.Console()))
+}
+
+func (m *Machine) prepare(bootDir string) (err error) {
+	if err := os.Mkdir(m.cell.Dir, 0o700); err != nil {
+		return err
+	}
+	disk := m.cell.File(store.DiskFile)
+	if err := errors.Join(
+		store.LinkAll(bootDir, m.cell.Dir, store.BootFiles...),
+		os.Link(m.host.Store.Path(store.Disks, m.ID), disk),
+		os.Chown(disk, m.cell.UID, m.cell.UID),
+	); err != nil {
+		return err
+	}
+	if m.console, err = jail.OpenConsole(m.cell.File(consoleFile)); err != nil {
+		return err
+	}
+	m.cell.Network, err = netns.New(m.cell.UID)
+	return err
+}
+
+func (m *Machine) launch(cmd jail.Command) error {
+	output, err := m.console.Writer()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	return m.cell.Network.Do(func() error {
+		process, err := jail.Start(cmd, output, m.admit)
+		if err == nil {
+			m.watch(process)
+		}
+		return err
+	})
+}
+
+func (m *Machine) admit(id jail.ID) error {
+	r := m.record
+	r.Process = id
+	// It needs no sync: a crash of the host takes the process too.
+	err := store.Create(m.cell.File(recordFile), 0o600, func(file *os.File) error { return json.NewEncoder(file).Encode(r) })
+	return errors.Join(err, m.host.cgroups.Confine(m.ID, r.Size, id.PID))
+}
+
+func (m *Machine) watch(process *jail.Process) {
+	m.process = process
+	go func() {
+		<-process.Done()
+		m.ended()
+	}()
+}
+
+// Wake lets the guest run, and gives it its identity, entropy and the time. A
+// machine that fails to wake is stopped.
+func (m *Machine) Wake(ctx context.Context) error {
+	ctx, cancel := m.limit(ctx, wakeLimit)
+	defer cancel()
+	if err := m.Thaw(ctx); err != nil {
+		return m.fail("thaw the VM", err)
+	}
+	machineID := strings.ReplaceAll(m.ID, "-", "")
+	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID}
+	for {
+		err := m.Guest.Wake(ctx, identity)
+		if err == nil {
+			return nil
+		}
+		// A guest that is booting has no address at first, and then no listener.
+		booting := slices.ContainsFunc([]error{syscall.ECONNREFUSED, syscall.ETIMEDOUT}, func(e error) bool { return errors.Is(err, e) })
+		if !booting || ctx.Err() != nil {
+			return m.fail("wake the guest", err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Thaw lets a frozen guest run, and tells it nothing.
+func (m *Machine) Thaw(ctx context.Context) error {
+	ctx, cancel := m.limit(ctx, startLimit)
+	defer cancel()
+	return m.vmm.Thaw(ctx)
+}
+
+// Stop ends the VMM at once and releases all that the machine holds, except its disk.
+func (m *Machine) Stop() (err error) {
+	m.stopping.Do(func() {
+		if m.process != nil {
+			m.process.Kill()
+		}
+		m.release()
+		err = errors.Join(m.host.cgroups.Remove(m.ID), m.host.Store.Remove(store.Machines, m.ID))
+		m.host.mu.Lock()
+		defer m.host.mu.Unlock()
+		delete(m.host.machines, m.ID)
+	})
+	return err
+}
+
+// release closes what this server has open of the machine.
+func (m *Machine) release() {
+	m.ended()
+	if m.vmm != nil {
+		m.vmm.Close()
+	}
+	if m.console != nil {
+		m.console.Close()
+	}
+	if m.cell.Network != nil {
+		m.cell.Network.Close()
+	}
+}

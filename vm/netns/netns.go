@@ -1,0 +1,112 @@
+// Package netns gives each VM a network namespace with no way out.
+//
+// A namespace holds one tap device and no uplink, so it is closed whatever the
+// server does or fails to do. It has no name: it lasts while the VMM or the server
+// holds it, and nothing is left to clear after a crash.
+package netns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/vm/guest/wire"
+)
+
+const threadNamespace = "/proc/thread-self/ns/net"
+
+// Namespace is one VM's network.
+type Namespace struct {
+	file *os.File
+
+	closing sync.Once
+	// finish waits for, and releases, what New left running in the background.
+	finish func()
+}
+
+// New makes a namespace whose tap device the given user may open.
+func New(tapOwner int) (*Namespace, error) {
+	n := &Namespace{finish: func() {}}
+	err := onOwnThread(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
+		if n.file, err = os.Open(threadNamespace); err != nil {
+			return err
+		}
+		if err := addTap(tapOwner); err != nil {
+			return err
+		}
+		n.finish, err = refuseGuestTraffic()
+		return err
+	})
+	if err != nil {
+		n.Close()
+		return nil, fmt.Errorf("make a network namespace: %w", err)
+	}
+	return n, nil
+}
+
+// OfProcess opens the namespace that a running VMM is in.
+func OfProcess(pid int) (*Namespace, error) {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	return &Namespace{file: file, finish: func() {}}, err
+}
+
+// Close lets go of the namespace.
+func (n *Namespace) Close() {
+	n.closing.Do(func() {
+		n.finish()
+		n.file.Close()
+	})
+}
+
+// Do runs f inside the namespace. Sockets and processes that f makes stay in
+// it, but goroutines that f starts are outside.
+func (n *Namespace) Do(f func() error) error {
+	raw, err := n.file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return onOwnThread(func() (err error) {
+		return errors.Join(raw.Control(func(fd uintptr) { err = unix.Setns(int(fd), unix.CLONE_NEWNET) }), err)
+	}, f)
+}
+
+// onOwnThread runs enter and f on a thread that no other goroutine can meet in the wrong namespace.
+func onOwnThread(enter, f func() error) error {
+	result := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		home, err := os.Open(threadNamespace)
+		if err != nil {
+			result <- err
+			return
+		}
+		defer home.Close()
+		if err = enter(); err == nil {
+			err = f()
+		}
+		// A thread that cannot go home stays locked, and ends with this goroutine.
+		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
+			runtime.UnlockOSThread()
+		}
+		result <- err
+	}()
+	return <-result
+}
+
+// DialAgent connects to the guest's agent.
+func (n *Namespace) DialAgent(ctx context.Context) (conn *net.TCPConn, err error) {
+	err = n.Do(func() (err error) {
+		// The agent sends heartbeats, and a frozen guest would fail the kernel's probes.
+		dialer := net.Dialer{KeepAlive: -1}
+		conn, err = dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(wire.GuestAddr.Addr(), wire.Port))
+		return err
+	})
+	return conn, err
+}

@@ -1,0 +1,169 @@
+// Package qemu runs guests on QEMU's emulated microvm machine, for hosts without
+// hardware virtualisation. It is slow, and QEMU does not treat emulation as a
+// security boundary.
+//
+// QEMU starts as the cell's user and gets every file as a descriptor, so it has no
+// path into the store. The guest's memory is a shared mapping of one file, which
+// makes a snapshot of it a reflink.
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+
+	"emberbox/vm"
+	"emberbox/vm/guest/wire"
+	"emberbox/vm/jail"
+	"emberbox/vm/store"
+	"emberbox/vm/tool"
+)
+
+// Name is the driver's name.
+const Name = "qemu"
+
+const socketFile = "qmp.sock"
+
+// Driver implements vm.Driver.
+type Driver struct {
+	program, version string
+	tscKHz           int
+}
+
+// New returns a driver for the QEMU on PATH.
+func New(ctx context.Context) (*Driver, error) {
+	program, err := tool.QEMU.Path()
+	if err != nil {
+		return nil, err
+	}
+	banner, err := tool.QEMU.Run(ctx, "--version")
+	if err != nil {
+		return nil, err
+	}
+	cpu, err := vm.CPU()
+	if err != nil {
+		return nil, err
+	}
+	return &Driver{
+		program: program,
+		version: regexp.MustCompile(`\d+(\.\d+)+`).FindString(banner),
+		// Emulated guests read the host's TSC. BogoMIPS is twice its rate, and unlike "cpu MHz" it never varies.
+		tscKHz: int(cpu.BogoMips * 500),
+	}, nil
+}
+
+// Name implements vm.Driver.
+func (*Driver) Name() string { return Name }
+
+// Version implements vm.Driver. The host has one QEMU, whichever saved an image.
+func (d *Driver) Version(string) string { return d.version }
+
+// Boot implements vm.Driver.
+func (d *Driver) Boot(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
+	err := store.Create(cell.File(store.MemoryFile), 0o600, func(file *os.File) error { return file.Truncate(cell.Size.MemoryBytes()) })
+	if err != nil {
+		return nil, err
+	}
+	if err := d.launch(cell); err != nil {
+		return nil, err
+	}
+	return d.Adopt(ctx, cell)
+}
+
+// Restore implements vm.Driver.
+func (d *Driver) Restore(ctx context.Context, cell *vm.Cell, image store.Image) (vm.VMM, error) {
+	if err := store.Clone(image.File(store.MemoryFile), cell.File(store.MemoryFile), 0o600); err != nil {
+		return nil, err
+	}
+	if err := d.launch(cell, "-S", "-incoming", "defer"); err != nil {
+		return nil, err
+	}
+	v, err := connect(cell)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.load(ctx, image.File(store.StateFile)); err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+// Adopt implements vm.Driver.
+func (*Driver) Adopt(_ context.Context, cell *vm.Cell) (vm.VMM, error) {
+	v, err := connect(cell)
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// descriptors are the files that QEMU inherits.
+type descriptors struct {
+	files []*os.File
+	err   error
+}
+
+// add returns the number that a file will have in QEMU.
+func (d *descriptors) add(file *os.File, err error) string {
+	d.files, d.err = append(d.files, file), errors.Join(d.err, err)
+	return strconv.Itoa(2 + len(d.files))
+}
+
+// path returns a name by which QEMU can open a file, as far as the file's own mode lets it.
+func (d *descriptors) path(name string) string { return "/proc/self/fd/" + d.add(os.Open(name)) }
+
+func (d *Driver) launch(cell *vm.Cell, extra ...string) error {
+	fds := descriptors{err: os.Chown(cell.File(store.MemoryFile), cell.UID, cell.UID)}
+	argv := []string{
+		d.program, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+		// Without the PIT and PIC, the guest hangs calibrating its timers.
+		"-machine", "microvm,rtc=on,pit=on,pic=on,memory-backend=memory",
+		// With a thread for each CPU, a guest panics at random when its kernel patches its own code.
+		"-accel", "tcg,thread=single,tb-size=128",
+		"-cpu", "max", "-smp", strconv.Itoa(cell.Size.VCPU), "-m", strconv.Itoa(cell.Size.MemoryMiB),
+		"-object", fmt.Sprintf("memory-backend-file,id=memory,share=on,size=%dM,mem-path=%s", cell.Size.MemoryMiB, fds.path(cell.File(store.MemoryFile))),
+		"-kernel", fds.path(cell.File(store.KernelFile)),
+		"-initrd", fds.path(cell.File(store.InitrdFile)),
+		"-append", fmt.Sprintf("%s reboot=t tsc_early_khz=%d tsc=reliable no_timer_check", vm.KernelArgs, d.tscKHz),
+		"-drive", "if=none,id=root,format=raw,cache=writeback,file.locking=off,file.filename=" + fds.path(cell.File(store.DiskFile)),
+		"-device", "virtio-blk-device,drive=root",
+		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + fds.path(cell.File(store.ModulesFile)),
+		"-device", "virtio-blk-device,drive=modules",
+		"-netdev", "tap,id=net,fd=" + fds.add(cell.Network.OpenTap()),
+		"-device", "virtio-net-device,netdev=net,mac=" + wire.GuestMAC.String(),
+		"-serial", "stdio",
+		"-chardev", "socket,id=qmp,server=on,wait=off,fd=" + fds.add(listen(cell)),
+		"-mon", "chardev=qmp,mode=control",
+	}
+	defer func() {
+		for _, file := range fds.files {
+			file.Close()
+		}
+	}()
+	if fds.err != nil {
+		return fds.err
+	}
+	return cell.Launch(jail.Command{Argv: append(argv, extra...), Files: fds.files, UID: cell.UID})
+}
+
+// listen makes the monitor's socket ahead, so that there is no wait for it to appear.
+func listen(cell *vm.Cell) (*os.File, error) {
+	dir, err := jail.NewPin(cell.Dir, os.ModeDir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: dir.Path() + "/" + socketFile})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	defer listener.Close()
+	return listener.File()
+}

@@ -1,0 +1,122 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"emberbox/core"
+	"emberbox/vm"
+	"emberbox/vm/jail"
+	"emberbox/vm/store"
+)
+
+// maxStateBytes is far above the few megabytes of device state and firmware.
+const maxStateBytes = 64 * core.MiB
+
+// vmm implements vm.VMM.
+type vmm struct {
+	cell   *vm.Cell
+	socket jail.Pin
+}
+
+func connect(cell *vm.Cell) (*vmm, error) {
+	socket, err := jail.NewPin(cell.File(socketFile), os.ModeSocket)
+	return &vmm{cell: cell, socket: socket}, err
+}
+
+func (v *vmm) Close() { v.socket.Close() }
+
+func (v *vmm) Freeze(ctx context.Context) error {
+	return withMonitor(ctx, v.socket.Path(), func(m *monitor) error { return m.call("stop", nil, nil) })
+}
+
+func (v *vmm) Thaw(ctx context.Context) error {
+	return withMonitor(ctx, v.socket.Path(), func(m *monitor) error { return m.call("cont", nil, nil) })
+}
+
+func (v *vmm) Save(ctx context.Context, dir string) error {
+	err := store.Create(filepath.Join(dir, store.StateFile), store.ReadOnly, func(state *os.File) error {
+		return migrate(ctx, v.socket.Path(), "migrate", func(pipe io.ReadWriter) error {
+			n, err := io.Copy(state, io.LimitReader(pipe, maxStateBytes))
+			if n == maxStateBytes {
+				return errors.New("QEMU's state is too large")
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return store.Clone(v.cell.File(store.MemoryFile), filepath.Join(dir, store.MemoryFile), store.ReadOnly)
+}
+
+func (v *vmm) load(ctx context.Context, statePath string) error {
+	state, err := os.Open(statePath)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	return migrate(ctx, v.socket.Path(), "migrate-incoming", func(pipe io.ReadWriter) error {
+		_, err := io.Copy(pipe, state)
+		return err
+	})
+}
+
+// migrate runs an outgoing or incoming migration of everything but the guest's
+// memory. The state goes through a pipe, so QEMU never holds a file of an image.
+func migrate(ctx context.Context, socket, command string, transfer func(io.ReadWriter) error) error {
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	if command == "migrate-incoming" {
+		ours, theirs = theirs, ours
+	}
+	defer ours.Close()
+	defer theirs.Close()
+	defer context.AfterFunc(ctx, func() { ours.Close() })()
+
+	return withMonitor(ctx, socket, func(m *monitor) error {
+		capabilities := []args{{"capability": "x-ignore-shared", "state": true}}
+		if err := m.call("migrate-set-capabilities", args{"capabilities": capabilities}, nil); err != nil {
+			return err
+		}
+		if err := m.passFile("state", theirs); err != nil {
+			return err
+		}
+		theirs.Close()
+		if err := m.call(command, args{"uri": "fd:state"}, nil); err != nil {
+			return err
+		}
+		err := transfer(ours)
+		ours.Close()
+		if err = errors.Join(err, m.awaitMigration()); err != nil && command == "migrate-incoming" && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return fmt.Errorf("%w: %w", vm.ErrRefused, err)
+		}
+		return err
+	})
+}
+
+func (m *monitor) awaitMigration() error {
+	for {
+		var progress struct {
+			Status string `json:"status"`
+			Error  string `json:"error-desc"`
+		}
+		if err := m.call("query-migrate", nil, &progress); err != nil {
+			return err
+		}
+		switch progress.Status {
+		case "completed":
+			return nil
+		case "failed", "cancelled":
+			return fmt.Errorf("the migration %s: %q", progress.Status, progress.Error)
+		}
+		time.Sleep(time.Millisecond)
+	}
+}

@@ -1,0 +1,81 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"emberbox/vm/store"
+)
+
+const (
+	// guestLimit bounds the courtesies around a freeze. The image is whole without them.
+	guestLimit = 10 * time.Second
+	saveLimit  = 10 * time.Minute
+)
+
+// Snapshot saves the machine as a durable image. The guest is frozen only while
+// its files are cloned, and runs on whatever the outcome.
+func (m *Machine) Snapshot(ctx context.Context, name string) error {
+	return m.host.Store.Put(store.Images, name, m.captureLive(ctx))
+}
+
+// Scratch is Snapshot without the syncing, for an image that is about to be cloned and removed.
+func (m *Machine) Scratch(ctx context.Context, name string) error {
+	return m.host.Store.PutScratch(store.Images, name, m.captureLive(ctx))
+}
+
+func (m *Machine) captureLive(ctx context.Context) func(dir string) error {
+	return func(dir string) error { return errors.Join(m.capture(ctx, dir), m.Continue(ctx)) }
+}
+
+// Suspend saves the machine as a durable image and leaves it frozen, so that the
+// image is its last state. The caller must then Stop it, or Continue it.
+func (m *Machine) Suspend(ctx context.Context, name string) error {
+	return m.host.Store.Put(store.Images, name, func(dir string) error { return m.capture(ctx, dir) })
+}
+
+// Continue lets a guest run on after a freeze, with its clock put right.
+func (m *Machine) Continue(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	if err := m.Thaw(ctx); err != nil {
+		return fmt.Errorf("thaw the VM: %w", err)
+	}
+	m.askNicely(ctx, "set its clock", m.Guest.SetClock)
+	return nil
+}
+
+// askNicely makes a call that a busy or hostile guest must not be able to hold up.
+func (m *Machine) askNicely(ctx context.Context, what string, call func(context.Context) error) {
+	ctx, cancel := m.limit(ctx, guestLimit)
+	defer cancel()
+	if err := call(ctx); err != nil {
+		slog.Warn("a guest did not "+what, "machine", m.ID, "error", err)
+	}
+}
+
+func (m *Machine) capture(ctx context.Context, dir string) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	// The sync is for the day when only the image's disk can be used.
+	m.askNicely(ctx, "sync its disk", m.Guest.Sync)
+
+	ctx, cancel := m.limit(ctx, saveLimit)
+	defer cancel()
+	if err := m.vmm.Freeze(ctx); err != nil {
+		return fmt.Errorf("freeze the VM: %w", err)
+	}
+	if err := m.vmm.Save(ctx, dir); err != nil {
+		return fmt.Errorf("save the VM: %w", err)
+	}
+	return errors.Join(
+		store.Clone(m.cell.File(store.DiskFile), filepath.Join(dir, store.DiskFile), store.ReadOnly),
+		store.LinkAll(m.cell.Dir, dir, store.BootFiles...),
+		store.WriteManifest(dir, m.record.Runtime, m.record.Size),
+	)
+}

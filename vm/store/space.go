@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+)
+
+const (
+	growthStep = 2 * core.GiB
+	// hostMargin is left on the host's disk for the database and everything else.
+	hostMargin = core.GiB
+)
+
+// Free returns the bytes that are free on the file system that holds path.
+func Free(path string) (int64, error) {
+	var fs unix.Statfs_t
+	err := unix.Statfs(path, &fs)
+	return int64(fs.Bavail) * fs.Bsize, err
+}
+
+// Ensure makes sure that bytes are free in the store, growing it if need be.
+// Where the host has no room the error is core.NoCapacity.
+func (s *Store) Ensure(ctx context.Context, bytes int64) error {
+	s.growing.Lock()
+	defer s.growing.Unlock()
+	for {
+		free, err := Free(s.root)
+		if err != nil || free >= bytes {
+			return err
+		}
+		var spare int64
+		if s.volume != nil {
+			if spare, err = Free(filepath.Dir(s.root)); err != nil {
+				return err
+			}
+			spare = max(spare-hostMargin, 0)
+		}
+		// XFS keeps some of what it gains for itself, and takes no very small step.
+		short := bytes - free + 128*core.MiB
+		if spare < short {
+			return core.Errorf(core.NoCapacity,
+				"the host's disk is too full: this needs %s free, counting the room to pause every running sandbox, and there is %s; delete or pause sandboxes, delete snapshots, or add disk",
+				humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(free+spare)))
+		}
+		if err := s.volume.grow(ctx, min(max(short, growthStep), spare)); err != nil {
+			return err
+		}
+	}
+}
