@@ -24,6 +24,12 @@ type FileInfo struct {
 	Target       string // where a symbolic link points; "" for anything else
 }
 
+// Listing is one level of a directory, by name.
+type Listing struct {
+	Entries   []FileInfo
+	Truncated bool // the directory has more than MaxListEntries
+}
+
 // CleanPath returns the shortest form of an absolute guest path, or a BadRequest.
 func CleanPath(name string) (string, error) {
 	switch {

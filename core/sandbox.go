@@ -25,6 +25,10 @@ type Sandbox struct {
 	Metadata map[string]string
 	Env      map[string]string
 
+	// Node is the host that owns it. Epoch rises when another takes over, and a write must name both.
+	Node  string
+	Epoch int64
+
 	ParentID         string // the sandbox that it was forked from
 	SourceSnapshotID string // the snapshot that it was forked from
 
@@ -36,7 +40,7 @@ type Sandbox struct {
 	DiskBoots int
 
 	Progress  string // what a starting sandbox waits for; not stored
-	Error     string // why it failed, or why its memory was last lost
+	LastError string // why it failed, lost its memory, or was paused unasked
 	CreatedAt time.Time
 }
 

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -33,6 +34,13 @@ func CleanName(name string) (string, error) {
 		return "", Errorf(BadRequest, "name %q holds a control character; remove it", name)
 	}
 	return name, nil
+}
+
+var regionPrefix = regexp.MustCompile(`^sb-[a-z0-9]{1,17}-`)
+
+// CleanID returns an id as it is stored. Superserve's form, sb-<region>-<uuid>, is accepted too.
+func CleanID(id string) string {
+	return regionPrefix.ReplaceAllString(strings.ToLower(strings.TrimSpace(id)), "")
 }
 
 // CheckKey checks a caller's own identifier, which is compared byte for byte.

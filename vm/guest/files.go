@@ -16,14 +16,15 @@ func (c *Client) Stat(ctx context.Context, path string) (core.FileInfo, error) {
 	return info.Core(), err
 }
 
-// List returns a directory's entries by name, and whether it has more than a listing holds.
-func (c *Client) List(ctx context.Context, path string) (entries []core.FileInfo, truncated bool, err error) {
-	var listing wire.Listing
-	err = c.ask(ctx, wire.Request{Op: wire.OpList, Path: wire.Raw(path)}, &listing)
-	for _, entry := range listing.Entries[:min(len(listing.Entries), core.MaxListEntries)] {
-		entries = append(entries, entry.Core())
+// List returns one level of a directory.
+func (c *Client) List(ctx context.Context, path string) (core.Listing, error) {
+	var reply wire.Listing
+	err := c.ask(ctx, wire.Request{Op: wire.OpList, Path: wire.Raw(path)}, &reply)
+	listing := core.Listing{Truncated: reply.Truncated}
+	for _, entry := range reply.Entries[:min(len(reply.Entries), core.MaxListEntries)] {
+		listing.Entries = append(listing.Entries, entry.Core())
 	}
-	return entries, listing.Truncated, err
+	return listing, err
 }
 
 // Remove deletes a file, a link, or a directory that is empty unless recursive is set.

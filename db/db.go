@@ -1,0 +1,97 @@
+// Package db holds the server's intent: teams, keys, sandboxes and snapshots.
+//
+// It takes and returns core types, and its SQL is the same for SQLite and
+// PostgreSQL. A commit is on disk when a call returns. Lookups by team report
+// another team's rows as core.NotFound.
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/glebarez/sqlite"
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/logger"
+
+	"emberbox/core"
+)
+
+// DB is an open database.
+type DB struct{ gorm *gorm.DB }
+
+// OpenSQLite opens or makes the database at path, and migrates it.
+func OpenSQLite(path string) (*DB, error) {
+	options := url.Values{
+		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)"},
+		// A transaction that began as a reader could not wait for the write lock.
+		"_txlock": {"immediate"},
+	}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
+	// GORM's log would show values, and so users' environment variables.
+	g, err := gorm.Open(sqlite.Open(dsn.String()), &gorm.Config{Logger: logger.Discard, TranslateError: true, SkipDefaultTransaction: true})
+	if err != nil {
+		return nil, fmt.Errorf("open the database %s: %w", path, err)
+	}
+	d := &DB{g}
+	if err := migrate(g); err != nil {
+		return nil, errors.Join(fmt.Errorf("migrate the database %s: %w", path, err), d.Close())
+	}
+	return d, nil
+}
+
+// Close closes the database.
+func (d *DB) Close() error {
+	pool, err := d.gorm.DB()
+	if err != nil {
+		return err
+	}
+	return pool.Close()
+}
+
+type setting struct{ Name, Value string }
+
+// Bind ties a new database to a store, and refuses any other store from then on.
+func (d *DB) Bind(ctx context.Context, installID string) error {
+	bound := setting{Name: "install_id", Value: installID}
+	g := d.gorm.WithContext(ctx)
+	if err := g.Clauses(clause.OnConflict{DoNothing: true}).Create(&bound).Error; err != nil {
+		return err
+	}
+	if err := g.Where("name = ?", bound.Name).Take(&bound).Error; err != nil {
+		return err
+	}
+	if bound.Value != installID {
+		return fmt.Errorf("the database belongs to install %s and the store to %s; put back the pair that were made together, or start with an empty --data", bound.Value, installID)
+	}
+	return nil
+}
+
+// missing words a failed lookup for the caller.
+func missing(err error, what, id string) error {
+	if errors.Is(err, gorm.ErrRecordNotFound) {
+		return core.Errorf(core.NotFound, "there is no %s %q", what, id)
+	}
+	return err
+}
+
+// findPage counts a query's rows, and returns one page of them as domain values.
+func findPage[Row, Value any](query *gorm.DB, page core.Page, order string, convert func(Row) Value) ([]Value, int, error) {
+	query = query.Model(new(Row)).Session(&gorm.Session{})
+	var total int64
+	if err := query.Count(&total).Error; err != nil {
+		return nil, 0, err
+	}
+	if page.Limit > 0 {
+		query = query.Limit(page.Limit)
+	}
+	var rows []Row
+	err := query.Offset(page.Offset).Order(order).Find(&rows).Error
+	values := make([]Value, len(rows))
+	for i, row := range rows {
+		values[i] = convert(row)
+	}
+	return values, int(total), err
+}

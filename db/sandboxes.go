@@ -1,0 +1,189 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+)
+
+// size is a core.Size as columns.
+type size struct {
+	VCPU      int `gorm:"column:vcpu"`
+	MemoryMiB int `gorm:"column:memory_mib"`
+	DiskMiB   int `gorm:"column:disk_mib"`
+}
+
+type sandbox struct {
+	ID, TeamID       string
+	Name, FoldedName string
+	CreateKey        string
+	Status           core.Status
+	Size             size              `gorm:"embedded"`
+	Metadata         map[string]string `gorm:"serializer:json"`
+	Env              map[string]string `gorm:"serializer:json"`
+	Node             string
+	Epoch            int64
+	ParentID         string
+	SourceSnapshotID string
+	HasPauseImage    bool
+	DiskBoots        int
+	LastError        string
+	Created          int64
+}
+
+type label struct{ SandboxID, Name, Value string }
+
+// notDeleted is spelled as in the partial indexes, so that queries can use them.
+const notDeleted = "status <> 'deleted'"
+
+// ErrKeyTaken means that another sandbox of the team has the get-or-create key.
+var ErrKeyTaken = errors.New("the key is taken")
+
+func sandboxRow(s core.Sandbox) sandbox {
+	return sandbox{
+		ID: s.ID, TeamID: s.TeamID, Name: s.Name, FoldedName: strings.ToLower(s.Name), CreateKey: s.Key,
+		Status: s.Status, Size: size(s.Size), Metadata: s.Metadata, Env: s.Env, Node: s.Node, Epoch: s.Epoch,
+		ParentID: s.ParentID, SourceSnapshotID: s.SourceSnapshotID,
+		HasPauseImage: s.HasPauseImage, DiskBoots: s.DiskBoots, LastError: s.LastError, Created: s.CreatedAt.UnixMicro(),
+	}
+}
+
+func (r sandbox) core() core.Sandbox {
+	return core.Sandbox{
+		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
+		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
+		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
+		HasPauseImage: r.HasPauseImage, DiskBoots: r.DiskBoots, LastError: r.LastError, CreatedAt: time.UnixMicro(r.Created),
+	}
+}
+
+// AddSandboxes inserts all or none.
+func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error {
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		for _, s := range sandboxes {
+			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
+				return err
+			}
+			if err := addLabels(tx, s.ID, s.Metadata); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, gorm.ErrDuplicatedKey) {
+		return ErrKeyTaken
+	}
+	return err
+}
+
+func addLabels(tx *gorm.DB, id string, metadata map[string]string) error {
+	var labels []label
+	for name, value := range metadata {
+		labels = append(labels, label{SandboxID: id, Name: name, Value: value})
+	}
+	if len(labels) == 0 {
+		return nil
+	}
+	return tx.Create(labels).Error
+}
+
+// Sandbox returns a team's sandbox, even a deleted one.
+func (d *DB) Sandbox(ctx context.Context, teamID, id string) (core.Sandbox, error) {
+	var row sandbox
+	err := d.gorm.WithContext(ctx).Where("team_id = ? AND id = ?", teamID, id).Take(&row).Error
+	return row.core(), missing(err, "sandbox", id)
+}
+
+// SandboxByKey returns the team's sandbox that holds a get-or-create key.
+func (d *DB) SandboxByKey(ctx context.Context, teamID, key string) (core.Sandbox, error) {
+	var row sandbox
+	err := d.gorm.WithContext(ctx).Where("team_id = ? AND create_key = ?", teamID, key).
+		Where("create_key <> '' AND " + notDeleted + " AND status <> 'failed'").Take(&row).Error
+	return row.core(), missing(err, "sandbox with the key", key)
+}
+
+// Sandboxes returns a page of a team's sandboxes, and how many match in all.
+func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
+	query := d.gorm.WithContext(ctx).Where("team_id = ?", teamID).Where(notDeleted)
+	if len(filter.Statuses) > 0 {
+		query = query.Where("status IN ?", filter.Statuses)
+	}
+	if filter.Query != "" {
+		literal := strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`).Replace(strings.ToLower(filter.Query))
+		query = query.Where("folded_name LIKE ? ESCAPE '!'", "%"+literal+"%")
+	}
+	for name, value := range filter.Metadata {
+		query = query.Where("EXISTS (SELECT 1 FROM labels WHERE sandbox_id = sandboxes.id AND labels.name = ? AND value = ?)", name, value)
+	}
+	order := map[string]string{"name": "folded_name %[1]s, ", "status": "status %[1]s, "}[filter.Sort] + "created %[1]s, id %[1]s"
+	direction := "DESC"
+	if filter.Ascending {
+		direction = "ASC"
+	}
+	return findPage(query, filter.Page, fmt.Sprintf(order, direction), sandbox.core)
+}
+
+// NodeSandboxes returns every sandbox that a node owns or owned, without its maps.
+func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
+	all, _, err := findPage(d.gorm.WithContext(ctx).Omit("metadata", "env").Where("node = ?", node), core.Page{}, "created", sandbox.core)
+	return all, err
+}
+
+// UpdateSandbox changes a sandbox's name or metadata.
+func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.SandboxUpdate) error {
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		var row sandbox
+		if err := tx.Where("team_id = ? AND id = ?", teamID, id).Where(notDeleted).Take(&row).Error; err != nil {
+			return missing(err, "sandbox", id)
+		}
+		if update.Name != nil {
+			row.Name, row.FoldedName = *update.Name, strings.ToLower(*update.Name)
+		}
+		if update.Metadata != nil {
+			row.Metadata = update.Metadata
+			if err := errors.Join(tx.Where("sandbox_id = ?", id).Delete(&label{}).Error, addLabels(tx, id, row.Metadata)); err != nil {
+				return err
+			}
+		}
+		return tx.Select("name", "folded_name", "metadata").Updates(&row).Error
+	})
+}
+
+// Move takes all or none of the sandboxes from their Status to next, and stores
+// their HasPauseImage, DiskBoots and LastError with it. Moving to the same status
+// stores only those. It is a core.Conflict if the move is illegal, or if a row no
+// longer has the status, node and epoch that the caller saw.
+func (d *DB) Move(ctx context.Context, next core.Status, sandboxes ...*core.Sandbox) error {
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		for _, s := range sandboxes {
+			if s.Status != next && !s.Status.CanBecome(next) {
+				return core.Errorf(core.Conflict, "sandbox %s is %s, and cannot become %s", s.ID, s.Status, next)
+			}
+			changes := map[string]any{"status": next, "has_pause_image": s.HasPauseImage, "disk_boots": s.DiskBoots, "last_error": s.LastError}
+			if next == core.Deleted {
+				changes["env"] = nil
+			}
+			result := tx.Model(&sandbox{}).Where("id = ? AND status = ? AND node = ? AND epoch = ?", s.ID, s.Status, s.Node, s.Epoch).Updates(changes)
+			if result.Error != nil {
+				return result.Error
+			}
+			if result.RowsAffected == 0 {
+				return core.Errorf(core.Conflict, "sandbox %s is no longer %s", s.ID, s.Status)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, s := range sandboxes {
+		s.Status = next
+	}
+	return nil
+}

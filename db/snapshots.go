@@ -1,0 +1,105 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+)
+
+type snapshot struct {
+	ID, TeamID, SandboxID string
+	Name, IdempotencyKey  string
+	Status                core.SnapshotStatus
+	Size                  size              `gorm:"embedded"`
+	Env                   map[string]string `gorm:"serializer:json"`
+	Bytes                 int64
+	Created, Ready        int64
+}
+
+func (r snapshot) core() core.Snapshot {
+	return core.Snapshot{
+		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
+		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Bytes: r.Bytes,
+		CreatedAt: time.UnixMicro(r.Created), ReadyAt: time.UnixMicro(r.Ready),
+	}
+}
+
+// BeginSnapshot records that a snapshot is being taken, so that its files are never a stranger's.
+func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
+	return d.gorm.WithContext(ctx).Create(&snapshot{
+		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
+		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Created: s.CreatedAt.UnixMicro(),
+	}).Error
+}
+
+// FinishSnapshot records that a snapshot's files are durable.
+func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64) error {
+	return d.gorm.WithContext(ctx).Model(&snapshot{ID: id}).
+		Updates(map[string]any{"status": core.SnapshotReady, "bytes": bytes, "ready": time.Now().UnixMicro()}).Error
+}
+
+// AbandonSnapshot gives up a snapshot that was never ready, and frees its idempotency key.
+func (d *DB) AbandonSnapshot(ctx context.Context, id string) error {
+	return d.gorm.WithContext(ctx).Model(&snapshot{ID: id}).
+		Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil}).Error
+}
+
+func (d *DB) readySnapshots(ctx context.Context, teamID string) *gorm.DB {
+	return d.gorm.WithContext(ctx).Model(&snapshot{}).Where("team_id = ? AND status = ?", teamID, core.SnapshotReady)
+}
+
+// Snapshot returns a team's ready snapshot.
+func (d *DB) Snapshot(ctx context.Context, teamID, id string) (core.Snapshot, error) {
+	var row snapshot
+	err := d.readySnapshots(ctx, teamID).Where("id = ?", id).Take(&row).Error
+	return row.core(), missing(err, "snapshot", id)
+}
+
+// SnapshotByKey returns the snapshot that a sandbox took with an idempotency key, even a deleted one.
+func (d *DB) SnapshotByKey(ctx context.Context, sandboxID, key string) (core.Snapshot, error) {
+	var row snapshot
+	err := d.gorm.WithContext(ctx).Where("sandbox_id = ? AND idempotency_key = ? AND idempotency_key <> ''", sandboxID, key).Take(&row).Error
+	return row.core(), missing(err, "snapshot with the key", key)
+}
+
+// Snapshots returns a page of a team's ready snapshots, newest first, and how
+// many there are in all. A sandboxID keeps only those of that sandbox.
+func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, page core.Page) ([]core.Snapshot, int, error) {
+	query := d.readySnapshots(ctx, teamID)
+	if sandboxID != "" {
+		query = query.Where("sandbox_id = ?", sandboxID)
+	}
+	return findPage(query, page, "created DESC, id", snapshot.core)
+}
+
+// SnapshotStatuses returns the status of every snapshot that there has been, by id.
+func (d *DB) SnapshotStatuses(ctx context.Context) (map[string]core.SnapshotStatus, error) {
+	var rows []snapshot
+	err := d.gorm.WithContext(ctx).Select("id", "status").Find(&rows).Error
+	statuses := make(map[string]core.SnapshotStatus, len(rows))
+	for _, row := range rows {
+		statuses[row.ID] = row.Status
+	}
+	return statuses, err
+}
+
+// RenameSnapshot changes a ready snapshot's name.
+func (d *DB) RenameSnapshot(ctx context.Context, teamID, id, name string) error {
+	return d.changeSnapshot(ctx, teamID, id, map[string]any{"name": name})
+}
+
+// DeleteSnapshot hides a ready snapshot. Its row stays, to answer a replay of its idempotency key.
+func (d *DB) DeleteSnapshot(ctx context.Context, teamID, id string) error {
+	return d.changeSnapshot(ctx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil})
+}
+
+func (d *DB) changeSnapshot(ctx context.Context, teamID, id string, changes map[string]any) error {
+	result := d.readySnapshots(ctx, teamID).Where("id = ?", id).Updates(changes)
+	if result.Error == nil && result.RowsAffected == 0 {
+		return missing(gorm.ErrRecordNotFound, "snapshot", id)
+	}
+	return result.Error
+}

@@ -1,0 +1,149 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/vm/store"
+)
+
+// Create makes a sandbox, or with a key that the team has used, returns that one, active.
+//
+// The first sandbox of a size waits for a boot. With async it is returned at once
+// as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
+func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (sb core.Sandbox, created bool, err error) {
+	if err := spec.Clean(); err != nil {
+		return sb, false, err
+	}
+	for {
+		if spec.Key != nil {
+			if sb, err = s.reuse(ctx, actor, *spec.Key, async); core.CodeOf(err) != core.NotFound {
+				return sb, false, err
+			}
+		}
+		if sb, err = s.create(ctx, actor, spec, async); !errors.Is(err, db.ErrKeyTaken) {
+			return sb, true, err
+		}
+	}
+}
+
+// reuse returns the sandbox that holds a key. It is core.NotFound if there is
+// none, or if the one that was starting never became active.
+func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async bool) (core.Sandbox, error) {
+	for {
+		changed := s.nextChange()
+		sb, err := s.db.SandboxByKey(ctx, actor.TeamID, key)
+		switch {
+		case err != nil:
+			return sb, err
+		case sb.Status != core.Starting:
+			return s.Activate(ctx, actor, sb.ID)
+		case async:
+			s.addProgress(&sb)
+			return sb, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return sb, context.Cause(ctx)
+		}
+	}
+}
+
+func (s *Service) create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (core.Sandbox, error) {
+	sb := s.newSandbox(actor, "sandbox")
+	sb.Metadata, sb.Env = spec.Metadata, spec.Env
+	if spec.Name != nil {
+		sb.Name = *spec.Name
+	}
+	if spec.Key != nil {
+		sb.Key = *spec.Key
+	}
+	var err error
+	if spec.FromSnapshot != "" {
+		err = s.createFromSnapshot(ctx, actor, spec, sb)
+	} else {
+		err = s.createFromTemplate(ctx, spec, sb, async)
+	}
+	return *sb, err
+}
+
+func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec core.SandboxSpec, sb *core.Sandbox) error {
+	snapshot, err := s.Snapshot(ctx, actor, core.CleanID(spec.FromSnapshot))
+	if err != nil {
+		return err
+	}
+	if size, _ := spec.Over(snapshot.Size); size != snapshot.Size {
+		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", snapshot.Size)
+	}
+	inherit(sb, snapshot)
+	maps.Copy(sb.Env, spec.Env)
+	if err := core.CheckEnv(sb.Env); err != nil {
+		return err
+	}
+	return s.forkSnapshot(ctx, snapshot, sb)
+}
+
+func (s *Service) createFromTemplate(ctx context.Context, spec core.SandboxSpec, sb *core.Sandbox, async bool) error {
+	switch strings.ToLower(strings.TrimSpace(spec.FromTemplate)) {
+	case "", core.BaseTemplate, "superserve/base":
+	default:
+		return core.Errorf(core.NotFound, "there is no template %q; this server has only %s", spec.FromTemplate, core.BaseTemplate)
+	}
+	sb.Size, _ = spec.Over(core.DefaultSize)
+	release, err := s.admit(ctx, sb)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := s.db.AddSandboxes(ctx, sb); err != nil {
+		return err
+	}
+	if s.IsWarm(sb.TeamID, sb.Size) {
+		if err := s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb); !errors.Is(err, store.ErrBadImage) {
+			return s.undoStart(ctx, err, sb)
+		}
+		s.remove(store.Images, s.warmImage(sb.TeamID, sb.Size))
+	}
+	// The boot needs the room first, and the sandbox only after it.
+	release()
+	if !async {
+		return s.undoStart(ctx, s.warmAndBringUp(ctx, sb), sb)
+	}
+	own := *sb
+	s.background.Go(func() { s.finishAsync(&own) })
+	s.addProgress(sb)
+	return nil
+}
+
+func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
+	if err := s.Warm(ctx, sb.TeamID, sb.Size); err != nil {
+		return err
+	}
+	release, err := s.admit(ctx, sb)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb)
+}
+
+// finishAsync starts a sandbox whose caller already has its id, and so must be told of a failure.
+func (s *Service) finishAsync(sb *core.Sandbox) {
+	failure := s.warmAndBringUp(s.life, sb)
+	if failure == nil {
+		return
+	}
+	err := s.change(context.WithoutCancel(s.life), owner(*sb), sb.ID, func(ctx context.Context, sb *core.Sandbox) error {
+		logFailure(failure, "start a sandbox", "sandbox", sb.ID)
+		sb.LastError = core.Public(failure).Message
+		return s.discard(ctx, core.Failed, sb)
+	})
+	if core.CodeOf(err) != core.NotFound {
+		logFailure(err, "record a failed start", "sandbox", sb.ID)
+	}
+}

@@ -1,0 +1,148 @@
+// Package sandbox is the only owner of changes to sandboxes and snapshots.
+//
+// Every front end calls the same methods, and the checks of team and key live
+// here. Changes to one sandbox take turns under its lock. The database holds
+// intent and is written first; Start compares it with what runs and what is stored,
+// and finishes or undoes whatever a dead server left half done. Once a change has
+// touched a VM it runs to its end, whether or not its caller waits.
+package sandbox
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/vm"
+	"emberbox/vm/store"
+)
+
+// Config is what a Service works with.
+type Config struct {
+	DB   *db.DB
+	Host *vm.Host
+	// BaseDisk is the path, in the store, of the base template's disk.
+	BaseDisk string
+	// MasterKey is the install's secret, kept outside the database.
+	MasterKey []byte
+}
+
+// Service runs the sandboxes of one host.
+type Service struct {
+	db        *db.DB
+	host      *vm.Host
+	store     *store.Store
+	baseDisk  string
+	masterKey []byte
+
+	life       context.Context // done when the server stops
+	background sync.WaitGroup
+	locks      locks
+	warming    singleflight.Group
+
+	mu       sync.Mutex
+	runs     map[string]*run
+	progress map[string]string // by the name of the image being warmed
+	changed  chan struct{}     // closed and replaced whenever a sandbox settles
+}
+
+// Start recovers from however the last server ended, and serves until life is done.
+func Start(life context.Context, config Config) (*Service, error) {
+	s := &Service{
+		db: config.DB, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, masterKey: config.MasterKey,
+		life: life, runs: map[string]*run{}, progress: map[string]string{}, changed: make(chan struct{}),
+	}
+	if err := s.recover(context.WithoutCancel(life)); err != nil {
+		return nil, err
+	}
+	s.background.Go(s.guardReserve)
+	return s, nil
+}
+
+// Wait returns when the service's own work has ended, after its life is done.
+func (s *Service) Wait() { s.background.Wait() }
+
+// Sandbox returns one of the actor's sandboxes. It never wakes it.
+func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
+	sb, err := s.db.Sandbox(ctx, actor.TeamID, id)
+	if err == nil && sb.Status == core.Deleted {
+		return core.Sandbox{}, core.Errorf(core.NotFound, "sandbox %s has been deleted", id)
+	}
+	s.addProgress(&sb)
+	return sb, err
+}
+
+// Sandboxes returns a page of the actor's sandboxes, and how many match in all.
+func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
+	sandboxes, total, err := s.db.Sandboxes(ctx, actor.TeamID, filter)
+	for i := range sandboxes {
+		s.addProgress(&sandboxes[i])
+	}
+	return sandboxes, total, err
+}
+
+// Update changes a sandbox's name or metadata, in any status.
+func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
+	if err := update.Clean(); err != nil {
+		return err
+	}
+	return s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
+}
+
+// Delete ends a sandbox, in any status. Its snapshots and forks stay.
+func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error {
+	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error { return s.discard(ctx, core.Deleted, sb) })
+}
+
+// change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
+func (s *Service) change(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) error {
+	// Another team must not learn of the sandbox from having to wait for it.
+	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+		return err
+	}
+	unlock, err := s.locks.acquire(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer s.announce()
+	ctx = context.WithoutCancel(ctx)
+	sb, err := s.Sandbox(ctx, actor, id)
+	if err != nil {
+		return err
+	}
+	return f(ctx, &sb)
+}
+
+// owner is the actor for work that the service does unasked.
+func owner(sb core.Sandbox) core.Actor { return core.Actor{TeamID: sb.TeamID} }
+
+// discard records that a sandbox is deleted or has failed, and then releases all that it has.
+func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox) error {
+	sb.HasPauseImage = false
+	if err := s.db.Move(ctx, end, sb); err != nil {
+		return err
+	}
+	s.stop(sb.ID)
+	s.remove(store.Images, pauseImage(sb.ID))
+	s.remove(store.Disks, sb.ID)
+	return nil
+}
+
+// remove deletes something that nothing refers to. What it fails to delete, the next start does.
+func (s *Service) remove(area store.Area, name string) {
+	logFailure(s.store.Remove(area, name), "remove", "path", s.store.Path(area, name))
+}
+
+func logFailure(err error, doing string, attrs ...any) {
+	if err != nil {
+		slog.Error("failed to "+doing, append(attrs, "error", err)...)
+	}
+}
+
+func wrongStatus(sb *core.Sandbox, wanted string) error {
+	return core.Errorf(core.Conflict, "sandbox %q is %s, and must be %s for this", sb.Name, sb.Status, wanted)
+}

@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"emberbox/core"
+	"emberbox/vm/guest"
+)
+
+// Session is a caller's way into a running sandbox, for commands and files.
+type Session struct {
+	service *Service
+	run     *run
+}
+
+// Connect checks an access token, and that its sandbox runs. It never wakes one.
+// A request may also name the sandbox that it means, which must be the token's.
+//
+// Clients resend a request after these errors, so no later one may have their
+// codes: core.Unauthorized, core.RouteStale and core.Unavailable.
+func (s *Service) Connect(ctx context.Context, token, named string) (*Session, error) {
+	actor, id, err := s.readToken(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	if named != "" && core.CleanID(named) != id {
+		return nil, core.Errorf(core.Unauthorized, "the access token is for another sandbox")
+	}
+	if r := s.currentRun(id); r.open() {
+		return &Session{s, r}, nil
+	}
+	sb, err := s.Sandbox(ctx, actor, id)
+	switch {
+	case core.CodeOf(err) == core.NotFound:
+		return nil, core.Errorf(core.RouteStale, "sandbox %s has been deleted", id)
+	case err != nil:
+		return nil, err
+	}
+	return nil, core.Errorf(core.Unavailable, "sandbox %q is not running (it is %s); activate it first", sb.Name, sb.Status)
+}
+
+// Enter is Connect for the holder of an API key. It resumes a paused sandbox.
+func (s *Service) Enter(ctx context.Context, actor core.Actor, id string) (*Session, error) {
+	sb, err := s.Activate(ctx, actor, id)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.activeRun(&sb)
+	return &Session{s, r}, err
+}
+
+// withPath runs a file operation on a clean path, and words the end of the VM for the caller.
+func withPath[T any](path string, operation func(path string) (T, error)) (result T, err error) {
+	if path, err = core.CleanPath(path); err == nil {
+		result, err = operation(path)
+	}
+	if errors.Is(err, guest.ErrStopped) {
+		err = core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call; activate it and try again")
+	}
+	return result, err
+}
+
+// Stat describes a file.
+func (c *Session) Stat(ctx context.Context, path string) (core.FileInfo, error) {
+	return withPath(path, func(path string) (core.FileInfo, error) { return c.run.machine.Guest.Stat(ctx, path) })
+}
+
+// List returns one level of a directory.
+func (c *Session) List(ctx context.Context, path string) (core.Listing, error) {
+	return withPath(path, func(path string) (core.Listing, error) { return c.run.machine.Guest.List(ctx, path) })
+}
+
+// Open opens a regular file for reading. The caller must close it.
+func (c *Session) Open(ctx context.Context, path string) (*guest.File, error) {
+	return withPath(path, func(path string) (*guest.File, error) { return c.run.machine.Guest.Open(ctx, path) })
+}
+
+// Zip streams a directory as a zip archive. The caller must close it.
+func (c *Session) Zip(ctx context.Context, path string) (io.ReadCloser, error) {
+	return withPath(path, func(path string) (io.ReadCloser, error) { return c.run.machine.Guest.Zip(ctx, path) })
+}
+
+// Write replaces a file whole or not at all, and returns its size once it is on disk.
+func (c *Session) Write(ctx context.Context, path string, mode *uint32, content io.Reader) (int64, error) {
+	return withPath(path, func(path string) (int64, error) { return c.run.machine.Guest.Write(ctx, path, mode, content) })
+}
+
+// Remove deletes a file, or a directory that is empty unless recursive is set.
+func (c *Session) Remove(ctx context.Context, path string, recursive bool) error {
+	_, err := withPath(path, func(path string) (any, error) { return nil, c.run.machine.Guest.Remove(ctx, path, recursive) })
+	return err
+}

@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"emberbox/core"
+	"emberbox/vm/store"
+)
+
+// TakeSnapshot keeps the present moment of an active or paused sandbox, which
+// stays as it was. A replayed idempotency key returns the first snapshot instead.
+func (s *Service) TakeSnapshot(ctx context.Context, actor core.Actor, id string, spec core.SnapshotSpec) (snapshot core.Snapshot, created bool, err error) {
+	if err := spec.Clean(); err != nil {
+		return snapshot, false, err
+	}
+	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) (err error) {
+		if spec.IdempotencyKey != nil {
+			if snapshot, err = s.replay(ctx, id, *spec.IdempotencyKey); core.CodeOf(err) != core.NotFound {
+				return err
+			}
+		}
+		created = true
+		snapshot, err = s.takeSnapshot(ctx, sb, spec)
+		return err
+	})
+	return snapshot, created, err
+}
+
+func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snapshot, error) {
+	snapshot, err := s.db.SnapshotByKey(ctx, sandboxID, key)
+	if err == nil && snapshot.Status != core.SnapshotReady {
+		err = core.Errorf(core.Gone, "the snapshot taken with this idempotency_key has been deleted; use a new key")
+	}
+	return snapshot, err
+}
+
+func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, spec core.SnapshotSpec) (core.Snapshot, error) {
+	snapshot := core.Snapshot{ID: uuid.NewString(), TeamID: sb.TeamID, SandboxID: sb.ID, Size: sb.Size, Env: sb.Env, CreatedAt: time.Now()}
+	if spec.Name != nil {
+		snapshot.Name = *spec.Name
+	}
+	if spec.IdempotencyKey != nil {
+		snapshot.IdempotencyKey = *spec.IdempotencyKey
+	}
+	if err := s.db.BeginSnapshot(ctx, snapshot); err != nil {
+		return snapshot, err
+	}
+	if err := s.saveSnapshot(ctx, sb, snapshot.ID); err != nil {
+		s.remove(store.Images, snapshotImage(snapshot.ID))
+		return snapshot, errors.Join(err, s.db.AbandonSnapshot(ctx, snapshot.ID))
+	}
+	return s.db.Snapshot(ctx, sb.TeamID, snapshot.ID)
+}
+
+func (s *Service) saveSnapshot(ctx context.Context, sb *core.Sandbox, id string) error {
+	if err := s.capture(ctx, sb, snapshotImage(id), true); err != nil {
+		return err
+	}
+	image, err := s.store.Image(snapshotImage(id))
+	if err != nil {
+		return err
+	}
+	return s.db.FinishSnapshot(ctx, id, image.Bytes)
+}
+
+// capture stores a locked sandbox's present moment as an image.
+func (s *Service) capture(ctx context.Context, sb *core.Sandbox, image string, durable bool) error {
+	switch {
+	case sb.Status == core.Paused && sb.HasPauseImage:
+		return s.store.Put(store.Images, image, s.store.LinkImage(pauseImage(sb.ID)))
+	case sb.Status == core.Paused:
+		return core.Errorf(core.Conflict, "sandbox %q has lost its memory; resume it first, and it will boot from its disk", sb.Name)
+	case sb.Status != core.Active:
+		return wrongStatus(sb, "active or paused")
+	}
+	release, err := s.host.AdmitSnapshot(ctx, sb.Size)
+	if err != nil {
+		return err
+	}
+	defer release()
+	r, err := s.activeRun(sb)
+	if err != nil {
+		return err
+	}
+	if durable {
+		return r.machine.Snapshot(ctx, image)
+	}
+	return r.machine.Scratch(ctx, image)
+}
+
+// Snapshot returns one of the actor's snapshots.
+func (s *Service) Snapshot(ctx context.Context, actor core.Actor, id string) (core.Snapshot, error) {
+	return s.db.Snapshot(ctx, actor.TeamID, id)
+}
+
+// Snapshots returns a page of the actor's snapshots, newest first, and how many
+// there are in all. A sandboxID, even a deleted one's, keeps only that sandbox's.
+func (s *Service) Snapshots(ctx context.Context, actor core.Actor, sandboxID string, page core.Page) ([]core.Snapshot, int, error) {
+	if sandboxID != "" {
+		if _, err := s.db.Sandbox(ctx, actor.TeamID, sandboxID); err != nil {
+			return nil, 0, err
+		}
+	}
+	return s.db.Snapshots(ctx, actor.TeamID, sandboxID, page)
+}
+
+// RenameSnapshot changes a snapshot's name.
+func (s *Service) RenameSnapshot(ctx context.Context, actor core.Actor, id, name string) (core.Snapshot, error) {
+	name, err := core.CleanName(name)
+	if err != nil {
+		return core.Snapshot{}, err
+	}
+	if err := s.db.RenameSnapshot(ctx, actor.TeamID, id, name); err != nil {
+		return core.Snapshot{}, err
+	}
+	return s.Snapshot(ctx, actor, id)
+}
+
+// DeleteSnapshot deletes a snapshot. Its forks are not harmed.
+func (s *Service) DeleteSnapshot(ctx context.Context, actor core.Actor, id string) error {
+	if err := s.db.DeleteSnapshot(context.WithoutCancel(ctx), actor.TeamID, id); err != nil {
+		return err
+	}
+	s.remove(store.Images, snapshotImage(id))
+	return nil
+}

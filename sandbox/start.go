@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/core"
+	"emberbox/vm"
+	"emberbox/vm/store"
+)
+
+// newSandbox returns a starting sandbox, named after stem and its own id.
+func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
+	id := uuid.NewString()
+	suffix, runes := "-"+id[:6], []rune(stem)
+	return &core.Sandbox{
+		ID: id, TeamID: actor.TeamID, Name: string(runes[:min(len(runes), core.MaxNameLength-len(suffix))]) + suffix,
+		Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
+	}
+}
+
+// admit claims the host's room for sandboxes of one size. Release may be called more than once.
+func (s *Service) admit(ctx context.Context, sandboxes ...*core.Sandbox) (release func(), err error) {
+	ids := make([]string, len(sandboxes))
+	for i, sb := range sandboxes {
+		ids[i] = sb.ID
+	}
+	if release, err = s.host.Admit(ctx, sandboxes[0].Size, ids...); err != nil {
+		return nil, err
+	}
+	return sync.OnceFunc(release), nil
+}
+
+// bringUp restores starting sandboxes from one image, and makes all or none of
+// them active. After a failure they have no VM and no disk, and are still starting.
+func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.Sandbox) error {
+	defer s.announce()
+	for _, sb := range sandboxes {
+		unlock, err := s.locks.acquire(ctx, sb.ID)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * runtime.NumCPU())
+	machines := make([]*vm.Machine, len(sandboxes))
+	for i, sb := range sandboxes {
+		group.Go(func() (err error) {
+			if err = groupCtx.Err(); err == nil {
+				machines[i], err = s.clone(groupCtx, image, sb)
+			}
+			return err
+		})
+	}
+	err := errors.Join(group.Wait(), ctx.Err())
+	if err == nil {
+		// This fails for a sandbox that was deleted before it had its lock.
+		err = s.db.Move(context.WithoutCancel(ctx), core.Active, sandboxes...)
+	}
+	for i, sb := range sandboxes {
+		if err == nil {
+			s.beginRun(*sb, machines[i], 0)
+		} else {
+			s.stop(sb.ID)
+			s.remove(store.Disks, sb.ID)
+		}
+	}
+	return err
+}
+
+// clone gives a new sandbox an awake machine from an image. If the image's
+// memory is unusable, its disk still is somebody's work, and boots.
+func (s *Service) clone(ctx context.Context, image string, sb *core.Sandbox) (*vm.Machine, error) {
+	machine, err := s.host.Restore(ctx, sb.ID, image)
+	if err == nil {
+		err = machine.Wake(ctx)
+	}
+	if !errors.Is(err, store.ErrBadImage) || strings.HasPrefix(image, warmPrefix) {
+		return machine, err
+	}
+	noteBadImage(sb, err)
+	sb.DiskBoots++
+	if err := s.host.PlaceDisk(sb.ID, store.Image{Dir: s.store.Path(store.Images, image)}.File(store.DiskFile), sb.Size); err != nil {
+		return nil, err
+	}
+	return s.boot(ctx, sb.ID, sb.Size)
+}
+
+func noteBadImage(sb *core.Sandbox, err error) {
+	logFailure(err, "restore memory; booting from the disk", "sandbox", sb.ID)
+	sb.LastError = "its saved memory was damaged, or came from another driver or host, so it booted from its disk"
+}
+
+// boot boots a machine from its disk, and wakes it.
+func (s *Service) boot(ctx context.Context, id string, size core.Size) (*vm.Machine, error) {
+	machine, err := s.host.Boot(ctx, id, size)
+	if err != nil {
+		return nil, err
+	}
+	return machine, machine.Wake(ctx)
+}
+
+// undoStart deletes starting sandboxes if failure is not nil, and returns it.
+func (s *Service) undoStart(ctx context.Context, failure error, sandboxes ...*core.Sandbox) error {
+	if failure == nil {
+		return nil
+	}
+	for _, sb := range sandboxes {
+		if err := s.Delete(context.WithoutCancel(ctx), owner(*sb), sb.ID); core.CodeOf(err) != core.NotFound {
+			logFailure(err, "undo a start", "sandbox", sb.ID)
+		}
+	}
+	return failure
+}
