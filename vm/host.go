@@ -137,12 +137,11 @@ func (h *Host) Machines() []*Machine {
 
 // Close lets go of every machine, and leaves it running.
 func (h *Host) Close() error {
-	machines := h.Machines()
-	for _, m := range machines {
+	for _, m := range h.Machines() {
 		m.process.Forget()
 		m.release()
 	}
-	if len(machines) > 0 {
+	if h.Store.InUse() {
 		return nil
 	}
 	return h.cgroups.Remove("")

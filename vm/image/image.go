@@ -94,7 +94,7 @@ type Installed struct {
 
 // Install brings the built assets and the guest agent into the store, and
 // removes older ones. Images that use those have links of their own.
-func (a Assets) Install(s *store.Store, agentPath string) (Installed, error) {
+func (a Assets) Install(ctx context.Context, s *store.Store, agentPath string) (Installed, error) {
 	agent, err := os.ReadFile(agentPath)
 	if err != nil {
 		return Installed{}, fmt.Errorf("read the guest agent: %w; it belongs beside emberbox, where make build puts it", err)
@@ -117,7 +117,12 @@ func (a Assets) Install(s *store.Store, agentPath string) (Installed, error) {
 		delete(builders, name)
 	}
 	for name, build := range builders {
-		err = errors.Join(err, s.Put(store.Shared, name, build))
+		if err == nil {
+			err = s.Ensure(ctx, core.MinSize.DiskBytes())
+		}
+		if err == nil {
+			err = s.Put(store.Shared, name, build)
+		}
 	}
 	return Installed{BootDir: s.Path(store.Shared, boot), BaseDisk: s.Path(store.Shared, base)}, err
 }

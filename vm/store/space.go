@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	growthStep = 2 * core.GiB
+	growthStep = core.GiB
 	// hostMargin is left on the host's disk for the database and everything else.
 	hostMargin = core.GiB
 )

@@ -88,9 +88,15 @@ func (s *Store) prepare() error {
 	return errors.Join(err, syncPath(s.root))
 }
 
+// InUse reports whether any VM has a jail in the store.
+func (s *Store) InUse() bool {
+	jails, _ := s.Names(Machines)
+	return len(jails) > 0
+}
+
 // Close unmounts the store's image, unless VMs still run from it.
 func (s *Store) Close() error {
-	if running, _ := s.Names(Machines); s.volume == nil || len(running) > 0 {
+	if s.volume == nil || s.InUse() {
 		return nil
 	}
 	return s.volume.unmount()

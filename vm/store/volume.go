@@ -15,7 +15,7 @@ import (
 )
 
 // initialBytes also fixes the size of the allocation groups that growth adds.
-const initialBytes = 4 * core.GiB
+const initialBytes = 2 * core.GiB
 
 // volume is an XFS image file. Its blocks are all allocated ahead, so a host
 // disk that fills up can never fail a write to it.

@@ -1,0 +1,137 @@
+// Package cli is the emberbox command. Results go to stdout, as tables or with
+// --json for scripts; progress and errors go to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/server/api"
+)
+
+const exitInterrupted = 130
+
+// exitError ends the program with a code of its own, after reporting err if there is one.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint("exit status ", e.code) }
+
+// Main runs the command line and returns its exit code.
+func Main(version string) int {
+	root := &cobra.Command{
+		Use:   "emberbox",
+		Short: "MicroVM sandboxes that you can pause, snapshot and fork",
+		Long: `Emberbox runs microVM sandboxes that you can pause, snapshot and fork.
+
+On the server's machine the CLI finds its key by itself. Elsewhere, set
+EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().Bool("json", false, "print results as JSON")
+	addGroup(root, "Sandboxes:", createCommand(), listCommand(), inspectCommand(), execCommand(), copyCommand(),
+		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand())
+	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand())
+	root.AddCommand(versionCommand(version))
+
+	err, code := root.Execute(), 1
+	if exit, ok := errors.AsType[exitError](err); ok {
+		err, code = exit.err, exit.code
+	} else if err == nil {
+		return 0
+	}
+	if errors.Is(err, context.Canceled) {
+		return exitInterrupted
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "emberbox:", err)
+	}
+	return code
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// interruptible is done at the first Ctrl-C. A second ends the program at once.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// invocation is one run of a command that calls the API.
+type invocation struct {
+	client.Client
+	output
+	ctx  context.Context
+	args []string
+}
+
+func withClient(run func(invocation) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		config, err := client.FindConfig()
+		if err != nil {
+			return err
+		}
+		ctx, stop := interruptible()
+		defer stop()
+		return run(invocation{Client: client.Client{Config: config}, output: outputOf(cmd), ctx: ctx, args: args})
+	}
+}
+
+// argCount accepts least to most arguments, or any more for a negative most.
+func argCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return fmt.Errorf("wrong number of arguments; usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// completeSandboxes completes sandboxes' names, for the first most arguments or for all if that is negative.
+func completeSandboxes(most int) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+		if most < 0 || len(args) < most {
+			_ = withClient(func(in invocation) error {
+				var sandboxes []api.Sandbox
+				err := in.Call(in.ctx, "GET", "/sandboxes", nil, &sandboxes)
+				for _, sb := range sandboxes {
+					names = append(names, cobra.CompletionWithDesc(sb.Name, string(sb.Status)))
+				}
+				return err
+			})(cmd, args)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func versionCommand(version string) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		Args:  argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return outputOf(cmd).show(map[string]string{"version": version}, [][]string{{"emberbox " + version}})
+		},
+	}
+}

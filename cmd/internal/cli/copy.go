@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/core"
+)
+
+// guestHome is where a relative path in a sandbox starts, as it does for exec.
+const guestHome = "/home/user"
+
+func copyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cp SOURCE TARGET",
+		Short: "Copy a file or directory into or out of a sandbox",
+		Long: `Copy a file or directory into or out of a sandbox. One side is SANDBOX:PATH.
+
+As with cp -r, a TARGET that is a directory, or ends in /, gets the source inside
+it; DIR/. copies only what is in DIR. Modes and symbolic links are kept.`,
+		Example: `  emberbox cp ./app demo:/workspace
+  emberbox cp demo:/workspace/app/report.html .`,
+		Args: argCount(2, 2),
+		RunE: withClient(func(in invocation) error {
+			from, to := parseLocation(in.args[0]), parseLocation(in.args[1])
+			if (from.sandbox == "") == (to.sandbox == "") {
+				return errors.New("exactly one side must be SANDBOX:PATH; start a local path that holds a colon with ./")
+			}
+			session, err := in.Enter(in.ctx, from.sandbox+to.sandbox)
+			if err != nil {
+				return err
+			}
+			if to.sandbox != "" {
+				return transfer{in, session}.upload(from.path, to.path)
+			}
+			return transfer{in, session}.download(from.path, to.path)
+		}),
+	}
+	cmd.Flags().BoolP("recursive", "r", true, "accepted from habit; directories are always copied whole")
+	return cmd
+}
+
+type location struct{ sandbox, path string }
+
+func parseLocation(text string) location {
+	sandbox, name, ok := strings.Cut(text, ":")
+	if !ok || sandbox == "" || strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") {
+		return location{path: text}
+	}
+	if !path.IsAbs(name) {
+		name = guestHome + "/" + strings.TrimPrefix(strings.TrimPrefix(name, "~/"), "~")
+	}
+	return location{sandbox, name}
+}
+
+// destination applies cp's rule for where a source ends up.
+func destination(source, target string, targetIsDir bool) string {
+	if name := path.Base(source); (targetIsDir || strings.HasSuffix(target, "/")) && name != ".." {
+		return path.Join(target, name)
+	}
+	return target
+}
+
+type transfer struct {
+	invocation
+	session client.Session
+}
+
+func (t transfer) upload(source, target string) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	existing, err := t.session.Stat(t.ctx, target)
+	if err != nil && core.CodeOf(err) != core.NotFound {
+		return err
+	}
+	target = destination(source, target, existing.IsDir)
+	if info.IsDir() {
+		return t.uploadTree(source, target)
+	}
+	if info.Size() > core.MaxUploadBytes {
+		return fmt.Errorf("%s is over the %d GiB that cp takes; pipe it instead: emberbox exec SANDBOX -- 'cat >PATH' <FILE", source, core.MaxUploadBytes/core.GiB)
+	}
+	return t.session.Upload(t.ctx, target, info.Mode(), file)
+}
+
+func (t transfer) download(source, target string) error {
+	entry, err := t.session.Stat(t.ctx, source)
+	if err != nil {
+		return err
+	}
+	existing, err := os.Stat(target)
+	found := err == nil
+	if target = destination(source, target, found && existing.IsDir()); entry.IsDir {
+		return t.downloadTree(source, target)
+	}
+	// A device or pipe, such as /dev/stdout, is written to rather than replaced.
+	if link, err := os.Lstat(target); err == nil && !link.Mode().IsRegular() {
+		file, err := os.OpenFile(target, os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(t.session.Download(t.ctx, source, file), file.Close())
+	}
+	mode, err := strconv.ParseUint(entry.Mode, 8, 32)
+	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(target), 0o777)); err != nil {
+		return err
+	}
+	draft, err := renameio.NewPendingFile(target, renameio.WithPermissions(fs.FileMode(mode).Perm()), renameio.WithTempDir(filepath.Dir(target)))
+	if err != nil {
+		return err
+	}
+	defer draft.Cleanup() //nolint:errcheck // It has nothing to do after a success.
+	if err := t.session.Download(t.ctx, source, draft); err != nil {
+		return err
+	}
+	return draft.CloseAtomicallyReplace()
+}

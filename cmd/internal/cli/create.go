@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+const pollInterval = 250 * time.Millisecond
+
+func createCommand() *cobra.Command {
+	spec := core.SandboxSpec{Env: map[string]string{}, Metadata: map[string]string{}}
+	cmd := &cobra.Command{
+		Use:   "create [NAME]",
+		Short: "Create a sandbox",
+		Long:  "Create a sandbox. It runs until you pause or remove it. The first of each size boots once; the rest start from its snapshot.",
+		Example: `  emberbox create demo
+  emberbox create big --vcpu 2 --memory 4G --disk 20G -e NODE_ENV=test
+  emberbox create --key user:123`,
+		Args:              argCount(0, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: withClient(func(in invocation) error {
+			if len(in.args) > 0 {
+				spec.Name = &in.args[0]
+			}
+			if spec.FromSnapshot != "" {
+				snapshot, err := in.FindSnapshot(in.ctx, spec.FromSnapshot)
+				if err != nil {
+					return err
+				}
+				spec.FromSnapshot = snapshot.ID
+			}
+			sb, err := create(in, spec)
+			if err != nil {
+				return err
+			}
+			return in.show(sb, sandboxRows(sb))
+		}),
+	}
+	flags := cmd.Flags()
+	flags.Func("vcpu", fmt.Sprintf("`number` of CPUs (default %d)", core.DefaultSize.VCPU), into(&spec.VCPU, strconv.Atoi))
+	flags.Func("memory", "memory `size`, in MiB or with a unit (default "+inMiB(core.DefaultSize.MemoryMiB)+")", into(&spec.MemoryMiB, parseMiB))
+	flags.Func("disk", "disk `size`, in MiB or with a unit (default "+inMiB(core.DefaultSize.DiskMiB)+")", into(&spec.DiskMiB, parseMiB))
+	flags.FuncP("env", "e", "`NAME=VALUE` for every command; a bare NAME takes yours", addVariable(spec.Env))
+	flags.FuncP("metadata", "m", "`NAME=VALUE` to find the sandbox by", addPair(spec.Metadata))
+	flags.Func("key", "return the sandbox that has this `key`, and create one only if none has", into(&spec.Key, parseText))
+	flags.StringVar(&spec.FromSnapshot, "snapshot", "", "start from this `snapshot`")
+	flags.StringVar(&spec.FromTemplate, "template", "", "start from this `template` (default "+core.BaseTemplate+")")
+	return cmd
+}
+
+func create(in invocation, spec core.SandboxSpec) (sb api.Sandbox, err error) {
+	err = in.Call(in.ctx, http.MethodPost, "/sandboxes", spec, &sb)
+	path := "/sandboxes/" + sb.ID
+	for shown := ""; err == nil && sb.Status == core.Starting; {
+		if sb.Progress != shown {
+			shown = sb.Progress
+			note("%s: %s", sb.Name, shown)
+		}
+		time.Sleep(pollInterval)
+		var latest api.Sandbox
+		if err = in.Call(in.ctx, http.MethodGet, path, nil, &latest); err == nil {
+			sb = latest
+		}
+	}
+	if sb.Status == core.Failed {
+		err = errors.New(sb.LastError)
+	}
+	// Giving up leaves nothing behind, unless the key may have others waiting for the same sandbox.
+	if sb.Status == core.Failed || sb.Status == core.Starting && in.ctx.Err() != nil && spec.Key == nil {
+		_ = in.Call(context.WithoutCancel(in.ctx), http.MethodDelete, path, nil, nil)
+	}
+	return sb, err
+}

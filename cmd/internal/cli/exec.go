@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/server/api"
+)
+
+// exitOwnFailure tells a failure of exec itself from the command's exit codes.
+const exitOwnFailure = 125
+
+func execCommand() *cobra.Command {
+	request := api.Exec{Env: map[string]string{}}
+	var timeout *time.Duration
+	var noStdin bool
+	cmd := &cobra.Command{
+		Use:   "exec SANDBOX -- COMMAND [ARG...]",
+		Short: "Run a command in a sandbox",
+		Long: `Run a command in a sandbox, resuming it first if it is paused. Stdin, output,
+signals and the exit code pass through, and a second Ctrl-C kills the command.
+A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125.`,
+		Example: `  emberbox exec demo -- python3 --version
+  emberbox exec demo -w /workspace -- 'make test 2>&1 | tail'
+  echo 'print(6 * 7)' | emberbox exec demo -- python3 -`,
+		Args:              argCount(2, -1),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			request.Command, request.Args = args[1], args[2:]
+			if timeout != nil {
+				request.TimeoutS = timeout.Seconds()
+			}
+			code, err := execute(args[0], request, noStdin)
+			if err != nil {
+				code = exitOwnFailure
+			}
+			return exitError{code, err}
+		},
+	}
+	flags := cmd.Flags()
+	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", addVariable(request.Env))
+	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: the user's home)")
+	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default root)")
+	flags.Func("timeout", "kill it after this `time`, and exit with 124 (default: none)", into(&timeout, parseDuration))
+	flags.BoolVarP(&noStdin, "no-stdin", "n", false, "give it no input, and leave yours unread")
+	return cmd
+}
+
+func execute(ref string, request api.Exec, noStdin bool) (int, error) {
+	if err := checkText(append([]string{request.Command, request.WorkingDir}, request.Args...)...); err != nil {
+		return 0, err
+	}
+	config, err := client.FindConfig()
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	session, err := client.Client{Config: config}.Enter(ctx, ref)
+	if err != nil {
+		return 0, err
+	}
+	streams := client.Streams{Stdout: os.Stdout, Stderr: os.Stderr, Signals: forwardSignals(cancel)}
+	if !noStdin && readable(os.Stdin) {
+		streams.Stdin = os.Stdin
+	}
+	exit, err := session.Exec(ctx, request, streams)
+	if exit.TimedOut {
+		note("emberbox: the command ran out of time")
+	}
+	if exit.OOMKilled {
+		note("emberbox: the sandbox ran out of memory, and killed a process of this command")
+	}
+	return exit.Code, err
+}
+
+// readable is false for the input that nohup leaves, and for the terminal of a
+// background job, which would be stopped for reading it.
+func readable(file *os.File) bool {
+	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
+	foreground, notTerminal := unix.IoctlGetUint32(int(file.Fd()), unix.TIOCGPGRP)
+	return err == nil && flags&unix.O_ACCMODE != unix.O_WRONLY && (notTerminal != nil || int(foreground) == unix.Getpgrp())
+}
+
+// forwardSignals names the first signal that arrives, and calls giveUp at the second.
+func forwardSignals(giveUp func()) <-chan string {
+	received := make(chan os.Signal, 2)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+		if !signal.Ignored(s) {
+			signal.Notify(received, s)
+		}
+	}
+	names := make(chan string, 1)
+	go func() {
+		names <- unix.SignalName((<-received).(syscall.Signal))
+		<-received
+		giveUp()
+	}()
+	return names
+}

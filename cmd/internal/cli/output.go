@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+type output struct{ json bool }
+
+func outputOf(cmd *cobra.Command) output {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	return output{json: asJSON}
+}
+
+// show prints value for a script, or rows for a person.
+func (o output) show(value any, rows [][]string) error {
+	if o.json {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			// Other people's text must not steer the terminal.
+			if strings.ContainsFunc(cell, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+				row[i] = strconv.QuoteToGraphic(cell)
+			}
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func inMiB(n int) string { return humanize.IBytes(uint64(n) * core.MiB) }
+
+func sandboxRows(sandboxes ...api.Sandbox) [][]string {
+	rows := [][]string{{"NAME", "STATUS", "VCPU", "MEMORY", "DISK", "CREATED", "ID"}}
+	for _, sb := range sandboxes {
+		rows = append(rows, []string{
+			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB), humanize.Time(sb.CreatedAt.Time), sb.ID,
+		})
+	}
+	return rows
+}
+
+func snapshotRows(snapshots ...api.Snapshot) [][]string {
+	rows := [][]string{{"NAME", "SIZE", "TAKEN", "SANDBOX", "ID"}}
+	for _, s := range snapshots {
+		name := "-"
+		if s.Name != nil {
+			name = *s.Name
+		}
+		rows = append(rows, []string{name, humanize.IBytes(uint64(s.SizeBytes)), humanize.Time(s.CreatedAt.Time), s.SandboxID, s.ID})
+	}
+	return rows
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"emberbox/cmd/internal/daemon"
+	"emberbox/vm/setup"
+)
+
+const agentName = "emberbox-guest"
+
+// hostCommand gives a command the flags that describe the host, and lets EMBERBOX_* variables set all its flags.
+func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVar(&options.Data, "data", "/var/lib/emberbox", "the `directory` for the database and the store")
+	flags.StringVar(&options.Driver, "driver", setup.Auto, "auto, firecracker or qemu; naming another than the last boots sandboxes from their disks")
+	flags.StringVar(&options.Firecracker, "firecracker", "", "the `path` of your own Firecracker, with its jailer beside it (default: download the pinned release)")
+	flags.StringVar(&options.DebianMirror, "debian-mirror", "", "the `URL` of a Debian mirror (default: the host's own, else Debian's)")
+	cmd.Long += "\n\nEach flag is also a variable: --data is EMBERBOX_DATA, and so on."
+	cmd.Args = argCount(0, 0)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := readVariables(cmd.LocalFlags()); err != nil {
+			return err
+		}
+		if mirror, err := url.Parse(options.DebianMirror); options.DebianMirror != "" && (err != nil || mirror.Scheme == "") {
+			return errors.New("--debian-mirror must be a URL, such as https://mirror.example.com/debian")
+		}
+		self, err := os.Executable()
+		options.Agent, options.Progress = filepath.Join(filepath.Dir(self), agentName), os.Stderr
+		return err
+	}
+	return cmd
+}
+
+func readVariables(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "EMBERBOX_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+			err = errors.Join(err, fmt.Errorf("%s is %q, which --%s does not take", name, value, flag.Name))
+		}
+	})
+	return err
+}
+
+func setupCommand() *cobra.Command {
+	var options setup.Options
+	var installTo string
+	cmd := hostCommand(&options, &cobra.Command{
+		Use:     "setup",
+		Short:   "Fetch and build what the server needs",
+		Long:    "Install the host's missing packages, fetch the kernel and Firecracker, build the base template\nand make the store. After that the server works offline. What is there already is kept.",
+		Example: "  sudo emberbox setup",
+		RunE: func(*cobra.Command, []string) error {
+			ctx, stop := interruptible()
+			defer stop()
+			install, err := setup.Open(ctx, options)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(install.Close(), installPrograms(filepath.Dir(options.Agent), installTo)); err != nil {
+				return err
+			}
+			note("%s is set up, for the %s driver.", install.Dir, install.Host.Driver.Name())
+			return nil
+		},
+	})
+	cmd.Flags().StringVar(&installTo, "install-to", "", "also copy emberbox and its guest agent into this `directory`")
+	return cmd
+}
+
+func installPrograms(from, to string) error {
+	if to == "" {
+		return nil
+	}
+	for _, name := range []string{agentName, "emberbox"} {
+		program, err := os.ReadFile(filepath.Join(from, name))
+		if err == nil {
+			err = errors.Join(os.MkdirAll(to, 0o755), renameio.WriteFile(filepath.Join(to, name), program, 0o755, renameio.IgnoreUmask()))
+		}
+		if err != nil {
+			return fmt.Errorf("install %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func serveCommand(version string) *cobra.Command {
+	options := daemon.Options{Version: version}
+	cmd := hostCommand(&options.Options, &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Long: `Run the server, after doing whatever setup has not. It saves an API key for the
+user who starts it; EMBERBOX_BOOTSTRAP_KEY adds one of your choosing. Stopping
+the server leaves sandboxes running.`,
+		Example: "  sudo emberbox serve",
+		RunE: func(*cobra.Command, []string) error {
+			if !(options.Overcommit >= 1) {
+				return fmt.Errorf("--overcommit must be 1 or more, not %v", options.Overcommit)
+			}
+			options.BootstrapKey = strings.TrimSpace(os.Getenv("EMBERBOX_BOOTSTRAP_KEY"))
+			ctx, stop := interruptible()
+			defer stop()
+			return daemon.Serve(ctx, options)
+		},
+	})
+	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the `address` of the API, in plain HTTP")
+	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
+	return cmd
+}
+
+func doctorCommand() *cobra.Command {
+	var options setup.Options
+	return hostCommand(&options, &cobra.Command{
+		Use:     "doctor",
+		Short:   "Say what this host lacks, and how to mend it",
+		Long:    "Check this host and the data directory, and change neither. It exits with 1 if the server could not run sandboxes.",
+		Example: "  sudo emberbox doctor",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings := setup.Diagnose(options)
+			var rows [][]string
+			for _, f := range findings {
+				rows = append(rows, []string{string(f.Verdict), f.Check, f.Detail})
+			}
+			if err := outputOf(cmd).show(findings, rows); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(findings, func(f setup.Finding) bool { return f.Verdict == setup.Fail }) {
+				return exitError{code: 1}
+			}
+			return nil
+		},
+	})
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/docker/go-units"
+
+	"emberbox/core"
+)
+
+// parseMiB reads a size such as 512, 512M or 2GiB. A bare number is MiB.
+func parseMiB(text string) (int, error) {
+	text = strings.TrimSpace(text)
+	if n, err := strconv.Atoi(text); err == nil {
+		return n, nil
+	}
+	bytes, err := units.RAMInBytes(text)
+	if err != nil || bytes%core.MiB != 0 {
+		return 0, errors.New("give a whole number of MiB, or a size such as 512M or 2G")
+	}
+	return int(bytes / core.MiB), nil
+}
+
+// parseDuration reads a time such as 90, 90s or 1h30m. A bare number is seconds.
+func parseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, errors.New("give a number of seconds, or a time such as 90s or 1h30m")
+	}
+	return d, nil
+}
+
+// into makes a flag's handler that stores the parsed value, so that an absent flag stays nil.
+func into[T any](target **T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		value, err := parse(text)
+		*target = &value
+		return err
+	}
+}
+
+func parseText(text string) (string, error) { return text, checkText(text) }
+
+// checkText refuses bytes that JSON would silently replace.
+func checkText(texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%q is not UTF-8; have the sandbox's shell make such bytes, with printf", text)
+		}
+	}
+	return nil
+}
+
+// addPair makes the handler of a NAME=VALUE flag.
+func addPair(pairs map[string]string) func(string) error {
+	return func(text string) error {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("give NAME=VALUE")
+		}
+		pairs[strings.TrimSpace(name)] = value
+		return checkText(text)
+	}
+}
+
+// addVariable is addPair where a bare NAME takes its value from this environment.
+func addVariable(env map[string]string) func(string) error {
+	return func(text string) error {
+		if !strings.Contains(text, "=") {
+			value, ok := os.LookupEnv(text)
+			if !ok {
+				return fmt.Errorf("%s is not set here; give %[1]s=VALUE", text)
+			}
+			text += "=" + value
+		}
+		return addPair(env)(text)
+	}
+}

@@ -1,0 +1,93 @@
+// Package client calls the Emberbox API for the command line. No call has a time limit of its own.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+// Client calls one server as one key.
+type Client struct{ Config }
+
+// A redirect would carry the key's header to another host.
+var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Call sends body, if any, to the control plane, and decodes the answer into result, if any.
+func (c Client) Call(ctx context.Context, method, path string, body, result any) error {
+	var text []byte
+	if body != nil {
+		var err error
+		if text, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	header.Set(api.KeyHeader, c.APIKey)
+	if path == "/sandboxes" {
+		header.Set("Prefer", api.PreferAsync)
+	}
+	return decodeInto(result)(c.send(ctx, method, path, header, bytes.NewReader(text)))
+}
+
+// send returns a successful response, or the server's own error.
+func (c Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, c.unreachable(ctx, err)
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		return nil, c.refusal(response)
+	}
+	return response, nil
+}
+
+func decodeInto(result any) func(*http.Response, error) error {
+	return func(response *http.Response, err error) error {
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if result == nil {
+			return nil
+		}
+		if err := json.NewDecoder(response.Body).Decode(result); err != nil {
+			return fmt.Errorf("the answer from %s is not Emberbox's: %w; check EMBERBOX_URL", response.Request.URL.Host, err)
+		}
+		return nil
+	}
+}
+
+func (c Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return fmt.Errorf("cannot reach the server at %s: %w; start it with make run, or check EMBERBOX_URL", c.URL, err)
+}
+
+func (c Client) refusal(response *http.Response) error {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	var failure api.Failure
+	if json.Unmarshal(text, &failure) == nil && failure.Error != nil {
+		return failure.Error
+	}
+	return core.Errorf(core.Internal, "%s answered %s: %.200q", c.URL, response.Status, strings.TrimSpace(string(text)))
+}

@@ -1,0 +1,88 @@
+package client
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+const defaultURL = "http://127.0.0.1:8080"
+
+// Config says which server to call, and as whom.
+type Config struct {
+	URL    string `json:"url"`
+	APIKey string `json:"api_key"`
+}
+
+// ConfigPath is where the config is, in a user's configuration directory.
+func ConfigPath(dir string) string { return filepath.Join(dir, "emberbox", "config.json") }
+
+// ReadConfig reads a config file. A missing one is empty.
+func ReadConfig(path string) (config Config, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return config, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &config)
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("read %s: %w; delete it and restart the server, or set EMBERBOX_URL and EMBERBOX_API_KEY", path, err)
+	}
+	return config, nil
+}
+
+// Write saves the config where only its owner can read it.
+func (c Config) Write(path string) error {
+	text, err := json.MarshalIndent(c, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(text, '\n'), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// FindConfig lays EMBERBOX_URL and EMBERBOX_API_KEY over the user's config file.
+func FindConfig() (Config, error) {
+	given := Config{URL: strings.TrimSpace(os.Getenv("EMBERBOX_URL")), APIKey: strings.TrimSpace(os.Getenv("EMBERBOX_API_KEY"))}
+	var saved Config
+	if dir, err := os.UserConfigDir(); err == nil && (given.URL == "" || given.APIKey == "") {
+		if saved, err = ReadConfig(ConfigPath(dir)); err != nil {
+			return Config{}, err
+		}
+	}
+	return given.over(saved)
+}
+
+func (c Config) over(saved Config) (_ Config, err error) {
+	if c.URL, err = cleanURL(cmp.Or(c.URL, saved.URL, defaultURL)); err != nil {
+		return c, err
+	}
+	// The saved key goes to no server but its own.
+	if own, _ := cleanURL(saved.URL); c.APIKey == "" && strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1) == own {
+		c.APIKey = strings.TrimSpace(saved.APIKey)
+	}
+	if c.APIKey == "" {
+		return c, fmt.Errorf("no API key for %s; start the server with make run or sudo emberbox serve, which saves one for you, or set EMBERBOX_API_KEY", c.URL)
+	}
+	return c, nil
+}
+
+func cleanURL(text string) (string, error) {
+	parsed, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return "", fmt.Errorf("the server's URL must start with http:// or https://, as %s does; EMBERBOX_URL is %q", defaultURL, text)
+	}
+	parsed.Host = strings.ToLower(parsed.Host)
+	return strings.TrimRight(parsed.String(), "/"), nil
+}

@@ -1,0 +1,206 @@
+// Package daemon wires the server together, and runs it.
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/sandbox"
+	"emberbox/server"
+	"emberbox/server/api"
+	"emberbox/vm/qemu"
+	"emberbox/vm/setup"
+)
+
+// drainLimit is how long a stopping server waits for requests. The next start finishes or undoes the rest.
+const drainLimit = 30 * time.Second
+
+// Options are the settings of `emberbox serve`.
+type Options struct {
+	setup.Options
+	Listen       string
+	BootstrapKey string
+	Version      string
+}
+
+// Serve runs the server until ctx is done. Sandboxes run on after it.
+func Serve(ctx context.Context, options Options) (err error) {
+	if options.BootstrapKey != "" {
+		if err := sandbox.CheckBootstrapKey(options.BootstrapKey); err != nil {
+			return err
+		}
+	}
+	// A taken port should be reported before minutes of set-up, not after.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; stop what uses the address, or choose another with --listen HOST:PORT", err)
+	}
+	defer listener.Close()
+	install, err := setup.Open(ctx, options.Options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, install.Close()) }()
+	database, err := openDatabase(install.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+	masterKey, err := loadMasterKey(filepath.Join(install.Dir, "master.key"))
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Host: install.Host, BaseDisk: install.BaseDisk, MasterKey: masterKey})
+	if err != nil {
+		return err
+	}
+	d := daemon{Options: options, install: install, db: database, service: service}
+	err = d.serve(ctx, stop, listener)
+	stop()
+	service.Wait()
+	if running := len(install.Host.Machines()); running > 0 {
+		fmt.Fprintf(options.Progress, "Stopped. Sandboxes still running: %d. The next start takes them over.\n", running)
+	}
+	return err
+}
+
+type daemon struct {
+	Options
+	install *setup.Install
+	db      *db.DB
+	service *sandbox.Service
+}
+
+func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) error {
+	team, err := d.db.FirstTeam(ctx)
+	if err != nil {
+		return err
+	}
+	if d.BootstrapKey != "" {
+		if err := d.service.SetBootstrapKey(ctx, team, d.BootstrapKey); err != nil {
+			return err
+		}
+	}
+	url := localURL(listener.Addr().(*net.TCPAddr))
+	keyNote := d.giveOperatorKey(ctx, team, url)
+	driver := d.install.Host.Driver.Name()
+	if driver == qemu.Name {
+		fmt.Fprintf(d.Progress, "Warning: %s.\n", setup.EmulationWarning)
+	}
+
+	// Shutdown does not wait for WebSockets, whose handlers use the service too.
+	var requests sync.WaitGroup
+	handler := server.New(d.service, api.Health{Status: "ok", Version: d.Version, Driver: driver})
+	httpServer := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.Add(1)
+			defer requests.Done()
+			handler.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+	}
+	failed := make(chan error, 1)
+	go func() {
+		failed <- httpServer.Serve(listener)
+		stop()
+	}()
+	d.warm(ctx, team)
+	if ctx.Err() == nil {
+		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote)
+	}
+	<-ctx.Done()
+
+	draining, cancel := context.WithTimeout(context.Background(), drainLimit)
+	defer cancel()
+	if httpServer.Shutdown(draining) == nil {
+		go func() {
+			requests.Wait()
+			cancel()
+		}()
+		<-draining.Done()
+	}
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+const welcome = `
+Emberbox is ready at %s (driver: %s).
+%s
+
+In another terminal:
+
+    emberbox create demo
+    emberbox exec demo -- uname -a
+    emberbox fork demo --count 3
+
+Ctrl-C stops the server and leaves sandboxes running.
+`
+
+// warm spares the first create its boot. If it fails, that create tries again and says why.
+func (d daemon) warm(ctx context.Context, team string) {
+	if d.service.IsWarm(team, core.DefaultSize) {
+		return
+	}
+	fmt.Fprintf(d.Progress, "==> Booting %s once, so that sandboxes start from its snapshot\n", core.BaseTemplate)
+	if err := d.service.Warm(ctx, team, core.DefaultSize); err != nil && ctx.Err() == nil {
+		slog.Error("failed to warm the base template", "error", err)
+	}
+}
+
+func localURL(address *net.TCPAddr) string {
+	if address.IP.IsUnspecified() {
+		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
+	}
+	return "http://" + address.String()
+}
+
+func openDatabase(dir string) (*db.DB, error) {
+	path := filepath.Join(dir, "emberbox.db")
+	// It holds sandboxes' environments, and SQLite gives its other files this one's mode.
+	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	file.Close()
+	return db.OpenSQLite(path)
+}
+
+func loadMasterKey(path string) ([]byte, error) {
+	key := make([]byte, 32)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		rand.Read(key)
+		return key, renameio.WriteFile(path, fmt.Appendf(nil, "%x\n", key), 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stored, err := hex.DecodeString(strings.TrimSpace(string(text)))
+	if err != nil || len(stored) != len(key) {
+		return nil, fmt.Errorf("%s must hold 64 hexadecimal digits; restore it, or delete it to void every access token", path)
+	}
+	return stored, nil
+}

@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/cmd/internal/client"
+)
+
+// giveOperatorKey makes the CLI work for whoever started the server, and
+// returns a line that tells them how. Their old key is kept if it is still good.
+func (d daemon) giveOperatorKey(ctx context.Context, team, url string) string {
+	path, err := d.saveOperatorConfig(ctx, team, url)
+	if err != nil {
+		return fmt.Sprintf("No API key was saved for the CLI: %v. Start the server with EMBERBOX_BOOTSTRAP_KEY, and give clients the same in EMBERBOX_API_KEY.", err)
+	}
+	return "Your API key is in " + path + ", where the CLI finds it."
+}
+
+func (d daemon) saveOperatorConfig(ctx context.Context, team, url string) (path string, err error) {
+	operator, err := user.LookupId(cmp.Or(os.Getenv("SUDO_UID"), "0"))
+	if err != nil {
+		return "", err
+	}
+	// Under sudo, HOME is root's.
+	if operator.Uid == "0" {
+		operator.HomeDir = cmp.Or(os.Getenv("HOME"), operator.HomeDir)
+	}
+	path = client.ConfigPath(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(operator.HomeDir, ".config")))
+	var config client.Config
+	// A config that cannot be read is replaced.
+	_ = asUser(operator, func() (err error) {
+		config, err = client.ReadConfig(path)
+		return err
+	})
+	if _, err := d.service.Authenticate(ctx, config.APIKey); err != nil {
+		if config.APIKey, err = d.service.IssueKey(ctx, team, "cli of "+operator.Username); err != nil {
+			return "", err
+		}
+	}
+	config.URL = url
+	return path, asUser(operator, func() error { return config.Write(path) })
+}
+
+// asUser runs f with a user's rights to files, so that what it makes is theirs,
+// and no link in their home can lead root to write elsewhere.
+func asUser(account *user.User, f func() error) error {
+	uid, uidErr := strconv.Atoi(account.Uid)
+	gid, gidErr := strconv.Atoi(account.Gid)
+	result := make(chan error, 1)
+	go func() {
+		// The thread is never unlocked, so it ends with this goroutine.
+		runtime.LockOSThread()
+		if err := errors.Join(uidErr, gidErr, unix.Setfsgid(gid), unix.Setfsuid(uid)); err != nil {
+			result <- err
+			return
+		}
+		result <- f()
+	}()
+	return <-result
+}

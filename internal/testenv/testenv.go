@@ -1,0 +1,182 @@
+// Package testenv gives tests real VMs, and keeps them from the machine that they run on.
+//
+// Main runs a package's tests again as root, through sudo if need be, in new
+// network, mount and process namespaces. There is no route out of them, and no VM or
+// mount outlives the tests, even if they crash.
+//
+// EMBERBOX_TEST_DRIVER=firecracker tests the firecracker and jailer on PATH instead
+// of QEMU: directly where the CPU has virtualisation, and otherwise in an emulated host.
+package testenv
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"emberbox/vm/firecracker"
+	"emberbox/vm/qemu"
+	"emberbox/vm/setup"
+)
+
+// cacheDir keeps the kernel and the base template between runs.
+const cacheDir = "/var/cache/emberbox-test"
+
+const stageVariable = "EMBERBOX_TEST_STAGE"
+
+// stage is what one run of the test program tells the next.
+type stage struct {
+	Isolated    bool   // false while it is only root
+	Bin         string // holds the built programs
+	Driver      string
+	Firecracker string
+	Nested      bool // inside an emulated host
+}
+
+var current stage
+
+func (s stage) variable() string {
+	text, _ := json.Marshal(s) // strings and booleans cannot fail
+	return stageVariable + "=" + string(text)
+}
+
+// Main is a TestMain. Unless the run is -short, it calls run in the isolated environment.
+func Main(m *testing.M, run func() int) {
+	flag.Parse()
+	var err error
+	switch text := os.Getenv(stageVariable); {
+	case testing.Short():
+		os.Exit(m.Run())
+	case text == "":
+		err = buildAndBecomeRoot()
+	case json.Unmarshal([]byte(text), &current) != nil:
+		err = errors.New(stageVariable + " is for the tests' own use; unset it")
+	case !current.Isolated:
+		err = fetchAndIsolate()
+	default:
+		if err = furnish(); err == nil {
+			os.Exit(run())
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "testenv:", err)
+		os.Exit(1)
+	}
+}
+
+// NeedVMs skips a test under -short.
+func NeedVMs(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs root and real VMs, which -short leaves out")
+	}
+}
+
+func runAttached(cmd *exec.Cmd) error {
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+func buildAndBecomeRoot() (err error) {
+	next := stage{Driver: cmp.Or(os.Getenv("EMBERBOX_TEST_DRIVER"), qemu.Name)}
+	if next.Driver == firecracker.Name {
+		if next.Firecracker, err = exec.LookPath(firecracker.Name); err != nil {
+			return errors.New("put firecracker, with its jailer beside it, on PATH")
+		}
+	}
+	if next.Bin, err = os.MkdirTemp("", "emberbox-bin-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(next.Bin)
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", next.Bin, "emberbox/cmd/...")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if err := runAttached(build); err != nil {
+		return err
+	}
+	argv := append([]string{"env", next.variable()}, os.Args...)
+	if os.Geteuid() != 0 {
+		argv = append([]string{"sudo", "--preserve-env=http_proxy,https_proxy,no_proxy,EMBERBOX_DEBIAN_MIRROR"}, argv...)
+	}
+	return runAttached(exec.Command(argv[0], argv[1:]...))
+}
+
+func cacheOptions() setup.Options {
+	return setup.Options{Data: cacheDir, Firecracker: current.Firecracker, DebianMirror: os.Getenv("EMBERBOX_DEBIAN_MIRROR"), Progress: os.Stderr}
+}
+
+// fetch fills the cache. Several packages' tests may want to at once.
+func fetch(ctx context.Context) error {
+	if err := os.MkdirAll(cacheDir, 0o700); err != nil {
+		return err
+	}
+	lock, err := os.Open(cacheDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	if needsEmulatedHost() {
+		return errors.Join(setup.Fetch(ctx, cacheOptions(), qemu.Name), fetchHostTree(ctx))
+	}
+	return setup.Fetch(ctx, cacheOptions(), current.Driver)
+}
+
+func fetchAndIsolate() error {
+	if err := fetch(context.Background()); err != nil {
+		return err
+	}
+	// /tmp is often in memory, and these directories hold VMs' disks.
+	work, err := os.MkdirTemp("/var/tmp", "emberbox-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	next := current
+	next.Isolated = true
+	cmd := exec.Command(os.Args[0], os.Args[1:]...)
+	cmd.Env = []string{next.variable(), "PATH=" + os.Getenv("PATH"), "TMPDIR=" + work, "HOME=" + work}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+	}
+	return runAttached(cmd)
+}
+
+// furnish makes the new namespaces usable, and moves on into an emulated host if Firecracker needs one.
+func furnish() error {
+	loopback, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(netlink.LinkSetUp(loopback), unix.Mount("proc", "/proc", "proc", 0, "")); err != nil || !needsEmulatedHost() {
+		return err
+	}
+	code, err := runInEmulatedHost(context.Background())
+	if err == nil {
+		os.Exit(code)
+	}
+	return err
+}
+
+// Program is the path of the built emberbox.
+func Program() string { return filepath.Join(current.Bin, "emberbox") }
+
+// Options prepares dir as a data directory that needs no network, and returns how to open it.
+func Options(dir string) (setup.Options, error) {
+	options := cacheOptions()
+	cached := options.Assets().Dir
+	options.Data, options.Driver, options.Overcommit = dir, current.Driver, 4
+	options.Agent = filepath.Join(current.Bin, "emberbox-guest")
+	return options, errors.Join(os.MkdirAll(dir, 0o700), os.Symlink(cached, options.Assets().Dir))
+}

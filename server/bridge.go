@@ -1,0 +1,53 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
+
+	"emberbox/core"
+)
+
+const maxControlBody = core.MiB
+
+type contextKey struct{}
+
+// bridge serves a Fiber app from net/http. Unlike Fiber's own adaptor it bounds
+// the body, and lets a handler see that its caller has gone.
+func bridge(app *fiber.App) http.Handler {
+	handle := app.Handler()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := readBody(w, r, maxControlBody)
+		if err != nil {
+			writeError(w, r, err)
+			return
+		}
+		var request fasthttp.Request
+		request.Header.SetMethod(r.Method)
+		request.SetRequestURI(r.URL.RequestURI())
+		for name, values := range r.Header {
+			for _, value := range values {
+				request.Header.Add(name, value)
+			}
+		}
+		request.Header.SetHost(r.Host)
+		request.SetBodyRaw(body)
+
+		var exchange fasthttp.RequestCtx
+		exchange.Init(&request, nil, nil)
+		exchange.SetUserValue(contextKey{}, r.Context())
+		handle(&exchange)
+
+		exchange.Response.Header.VisitAll(func(name, value []byte) { w.Header().Add(string(name), string(value)) })
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.WriteHeader(exchange.Response.StatusCode())
+		_, _ = w.Write(exchange.Response.Body())
+	})
+}
+
+// requestContext is done when the caller has gone or the server stops.
+func requestContext(c *fiber.Ctx) context.Context {
+	return c.Locals(contextKey{}).(context.Context)
+}

@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/gofiber/fiber/v2"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+var statuses = map[core.Code]int{
+	core.BadRequest:      http.StatusBadRequest,
+	core.Unsupported:     http.StatusBadRequest,
+	core.Unauthorized:    http.StatusUnauthorized,
+	core.NotFound:        http.StatusNotFound,
+	core.RouteStale:      http.StatusNotFound,
+	core.WrongMethod:     http.StatusMethodNotAllowed,
+	core.Conflict:        http.StatusConflict,
+	core.StillPausing:    http.StatusConflict,
+	core.Interrupted:     http.StatusConflict,
+	core.Gone:            http.StatusGone,
+	core.TooLarge:        http.StatusRequestEntityTooLarge,
+	core.Internal:        http.StatusInternalServerError,
+	core.ExecFailed:      http.StatusInternalServerError,
+	core.FilesystemFault: http.StatusInternalServerError,
+	core.NoCapacity:      http.StatusServiceUnavailable,
+	core.Unavailable:     http.StatusServiceUnavailable,
+	core.StorageFull:     http.StatusInsufficientStorage,
+}
+
+// explain returns what the caller may see of err, and logs what they may not.
+func explain(ctx context.Context, route string, err error) *core.Error {
+	public := core.Public(err)
+	if public.Code != core.Internal {
+		return public
+	}
+	if ctx.Err() != nil {
+		// A caller who has gone reads nothing, so this is for those of a stopping server.
+		return &core.Error{Code: core.Interrupted, Message: "the server is stopping; try again when it is back"}
+	}
+	slog.Error("a request failed", "route", route, "error", err)
+	return public
+}
+
+func renderFiberError(c *fiber.Ctx, err error) error {
+	if routing, ok := errors.AsType[*fiber.Error](err); ok {
+		code := core.NotFound
+		if routing.Code == http.StatusMethodNotAllowed {
+			code = core.WrongMethod
+		}
+		err = core.Errorf(code, "there is no route %s %s; GET /openapi.yaml lists them", c.Method(), c.Path())
+	}
+	public := explain(requestContext(c), c.Method()+" "+c.Path(), err)
+	if public.Code == core.StillPausing {
+		c.Set(fiber.HeaderRetryAfter, "1")
+	}
+	return c.Status(statuses[public.Code]).JSON(api.Failure{Error: public})
+}
+
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
+	public := explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	if public.Code == core.Unauthorized {
+		// Superserve's data plane answers this one in plain text.
+		http.Error(w, public.Message, http.StatusUnauthorized)
+		return
+	}
+	writeJSON(w, statuses[public.Code], api.Failure{Error: public})
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}

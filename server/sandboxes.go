@@ -1,0 +1,182 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/gofiber/fiber/v2"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+func showSandbox(sb core.Sandbox) api.Sandbox {
+	if sb.Metadata == nil {
+		sb.Metadata = map[string]string{}
+	}
+	return api.Sandbox{
+		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Metadata: sb.Metadata,
+		PreviewAccess: "public", // Superserve's default; no port can be published yet
+		CreatedAt:     api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
+		DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
+	}
+}
+
+func (s *server) showWithToken(c call, sb core.Sandbox) api.Sandbox {
+	shown := showSandbox(sb)
+	shown.AccessToken = s.service.AccessToken(c.actor, sb.ID)
+	return shown
+}
+
+// unbuiltSettings are those that both a create and an update may name.
+type unbuiltSettings struct {
+	Timeout       unbuilt `json:"timeout_seconds"`
+	AutoDelete    unbuilt `json:"auto_delete_seconds"`
+	Network       unbuilt `json:"network"`
+	PreviewAccess unbuilt `json:"preview_access"`
+}
+
+func (u unbuiltSettings) refuse() error {
+	return cmp.Or(
+		u.Timeout.refuse("timeout_seconds"), u.AutoDelete.refuse("auto_delete_seconds"),
+		u.Network.refuse("network"), u.PreviewAccess.refuse("preview_access"),
+	)
+}
+
+func (s *server) createSandbox(c call) error {
+	var body struct {
+		core.SandboxSpec
+		unbuiltSettings
+		Secrets unbuilt `json:"secrets"`
+	}
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	if err := cmp.Or(body.refuse(), body.Secrets.refuse("secrets")); err != nil {
+		return err
+	}
+	sb, created, err := s.service.Create(c.ctx, c.actor, body.SandboxSpec, c.prefersAsync())
+	switch {
+	case err != nil:
+		return err
+	case sb.Status == core.Starting:
+		c.Status(fiber.StatusAccepted).Set(fiber.HeaderRetryAfter, "1")
+	case created:
+		c.Status(fiber.StatusCreated)
+	}
+	c.Location("/sandboxes/" + sb.ID)
+	return c.JSON(s.showWithToken(c, sb))
+}
+
+func (s *server) listSandboxes(c call) error {
+	filter, err := sandboxFilter(c)
+	if err != nil {
+		return err
+	}
+	sandboxes, total, err := s.service.Sandboxes(c.ctx, c.actor, filter)
+	if err != nil {
+		return err
+	}
+	return sendList(c, sandboxes, total, showSandbox)
+}
+
+func sandboxFilter(c call) (core.SandboxFilter, error) {
+	query, err := url.ParseQuery(string(c.Request().URI().QueryString()))
+	if err != nil {
+		return core.SandboxFilter{}, core.Errorf(core.BadRequest, "the query string is malformed: %v", err)
+	}
+	page, pageErr := c.page()
+	sort, sortErr := oneOf("sort", query.Get("sort"), core.SandboxSorts...)
+	order, orderErr := oneOf("order", query.Get("order"), "desc", "asc")
+	filter := core.SandboxFilter{Page: page, Query: strings.TrimSpace(query.Get("q")), Sort: sort, Ascending: order == "asc", Metadata: map[string]string{}}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(query["status"], " "), ",", " ")) {
+		status, err := oneOf("status", word, core.Statuses...)
+		if err != nil {
+			return filter, err
+		}
+		filter.Statuses = append(filter.Statuses, status)
+	}
+	for name, values := range query {
+		if key, ok := strings.CutPrefix(name, "metadata."); ok {
+			if len(values) > 1 {
+				return filter, core.Errorf(core.BadRequest, "%s is given twice, and a key has one value", name)
+			}
+			filter.Metadata[key] = values[0]
+		}
+	}
+	return filter, cmp.Or(pageErr, sortErr, orderErr, core.CheckMetadata(filter.Metadata))
+}
+
+func (s *server) getSandbox(c call) error {
+	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
+	if err != nil {
+		return err
+	}
+	return c.JSON(s.showWithToken(c, sb))
+}
+
+func (s *server) updateSandbox(c call) error {
+	var body struct {
+		core.SandboxUpdate
+		unbuiltSettings
+	}
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	if err := body.refuse(); err != nil {
+		return err
+	}
+	if body.Name == nil && body.Metadata == nil && body.unbuiltSettings == (unbuiltSettings{}) {
+		return core.Errorf(core.BadRequest, "nothing to change; give name or metadata")
+	}
+	if err := s.service.Update(c.ctx, c.actor, c.id, body.SandboxUpdate); err != nil {
+		return err
+	}
+	return c.Status(fiber.StatusNoContent).Send(nil)
+}
+
+func (s *server) wake(act func(context.Context, core.Actor, string) (core.Sandbox, error)) handler {
+	return func(c call) error {
+		if err := c.decode(&struct{}{}); err != nil {
+			return err
+		}
+		sb, err := act(c.ctx, c.actor, c.id)
+		if err != nil {
+			return err
+		}
+		return c.JSON(s.showWithToken(c, sb))
+	}
+}
+
+func (s *server) fork(act func(context.Context, core.Actor, string, int) ([]*core.Sandbox, error)) handler {
+	return func(c call) error {
+		var body api.Fork
+		if err := c.decode(&body); err != nil {
+			return err
+		}
+		forks, err := act(c.ctx, c.actor, c.id, *cmp.Or(body.Count, new(1)))
+		if err != nil {
+			return err
+		}
+		return c.Status(fiber.StatusCreated).JSON(showAll(forks, func(sb *core.Sandbox) api.Sandbox { return s.showWithToken(c, *sb) }))
+	}
+}
+
+func (s *server) listFiles(c call) error {
+	// A bad path must not cost a resume.
+	path, err := core.CleanPath(c.Query("path", "/"))
+	if err != nil {
+		return err
+	}
+	session, err := s.service.Enter(c.ctx, c.actor, c.id)
+	if err != nil {
+		return err
+	}
+	listing, err := session.List(c.ctx, path)
+	if err != nil {
+		return err
+	}
+	return c.JSON(showListing(listing))
+}

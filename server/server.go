@@ -1,0 +1,68 @@
+// Package server is the HTTP face of the sandbox service.
+//
+// One net/http handler takes every request. It keeps the data plane, whose
+// streams, uploads and WebSockets need net/http, and hands the JSON control plane
+// to Fiber. Handlers decode, call the service and render; openapi.yaml describes them.
+package server
+
+import (
+	_ "embed"
+	"net/http"
+
+	"github.com/gofiber/fiber/v2"
+
+	"emberbox/sandbox"
+	"emberbox/server/api"
+)
+
+// OpenAPI is the description of every route.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte
+
+type server struct {
+	service *sandbox.Service
+}
+
+// New returns the handler of the whole API. It reports health as given.
+func New(service *sandbox.Service, health api.Health) http.Handler {
+	s := &server{service: service}
+	mux := http.NewServeMux()
+	mux.Handle("/exec", s.dataPlane(routes{"POST": execBuffered}))
+	mux.Handle("/exec/stream", s.dataPlane(routes{"POST": execStream}))
+	mux.Handle("/exec/connect", s.dataPlane(routes{"GET": execSocket}))
+	mux.Handle("/terminal", s.dataPlane(routes{"GET": terminal}))
+	mux.Handle("/files", s.dataPlane(routes{"GET": readFile, "POST": writeFile, "DELETE": removeFile}))
+	mux.Handle("/", bridge(s.controlPlane(health)))
+	return mux
+}
+
+func (s *server) controlPlane(health api.Health) *fiber.App {
+	// Without Immutable, a string kept from one request changes with the next.
+	app := fiber.New(fiber.Config{Immutable: true, UnescapePath: true, ErrorHandler: renderFiberError})
+	app.Get("/health", func(c *fiber.Ctx) error { return c.JSON(health) })
+	app.Get("/openapi.yaml", func(c *fiber.Ctx) error {
+		c.Set(fiber.HeaderContentType, "application/yaml")
+		return c.Send(OpenAPI)
+	})
+
+	app.Post("/sandboxes", s.control(s.createSandbox))
+	app.Get("/sandboxes", s.control(s.listSandboxes))
+	app.Get("/sandboxes/:id", s.control(s.getSandbox))
+	app.Patch("/sandboxes/:id", s.control(s.updateSandbox))
+	app.Delete("/sandboxes/:id", s.control(noContent(s.service.Delete)))
+	app.Post("/sandboxes/:id/pause", s.control(noContent(s.service.Pause)))
+	app.Post("/sandboxes/:id/resume", s.control(s.wake(s.service.Resume)))
+	app.Post("/sandboxes/:id/activate", s.control(s.wake(s.service.Activate)))
+	app.Post("/sandboxes/:id/fork", s.control(s.fork(s.service.Fork)))
+	app.Get("/sandboxes/:id/files", s.control(s.listFiles))
+	app.Post("/sandboxes/:id/snapshot", s.control(s.takeSnapshot))
+	app.Get("/sandboxes/:id/snapshots", s.control(s.listSnapshots))
+
+	app.Get("/snapshots", s.control(s.listSnapshots))
+	app.Get("/snapshots/:id", s.control(s.getSnapshot))
+	app.Patch("/snapshots/:id", s.control(s.renameSnapshot))
+	app.Delete("/snapshots/:id", s.control(noContent(s.service.DeleteSnapshot)))
+	app.Post("/snapshots/:id/fork", s.control(s.fork(s.service.ForkSnapshot)))
+	return app
+}
