@@ -94,15 +94,14 @@ func runInEmulatedHost(ctx context.Context) (code int, err error) {
 func makeHostDisk(ctx context.Context, disk string) error {
 	assets, tree := cacheOptions().Assets(), filepath.Join(os.TempDir(), "tree")
 	defer os.RemoveAll(tree)
-	built, err := filepath.Glob(filepath.Join(assets.Dir, "*"))
-	if err != nil {
+	cp, programs := tool.Program{Name: "cp", Package: "coreutils"}, filepath.Dir(current.Firecracker)
+	cache := filepath.Join(tree, cacheDir)
+	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err
 	}
-	built = slices.DeleteFunc(built, func(path string) bool { return filepath.Base(path) == hostAsset })
-	cp, programs := tool.Program{Name: "cp", Package: "coreutils"}, filepath.Dir(current.Firecracker)
 	for _, args := range [][]string{
-		{"-a", assets.Path(hostAsset, "tree"), tree},
-		append(append([]string{"-a", "--parents"}, built...), tree),
+		{"-aT", assets.Path(hostAsset, "tree"), tree},
+		{"-a", assets.Dir, cache},
 		{Program(), filepath.Join(current.Bin, "emberbox-guest"), current.Firecracker, filepath.Join(programs, "jailer"), filepath.Join(tree, "opt")},
 		{os.Args[0], filepath.Join(tree, "opt", "tests")},
 	} {

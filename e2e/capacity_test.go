@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+	"emberbox/vm/store"
+)
+
+func TestWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
+	s := private(t, 5*core.GiB)
+	c := s.client(t)
+	b := c.create(nil)
+	b.sh("echo precious >/dev/shm/note")
+	before := s.stored()
+	c.call("POST", "/sandboxes", object{"memory_mib": 131072}).fails(503, "capacity_unavailable", "the host")
+	b.call("POST", b.path("/fork"), object{"count": 16}).fails(503, "capacity_unavailable", "disk")
+
+	filler, err := os.Create(s.Data + "/filler")
+	must(t, err)
+	defer filler.Close()
+	leave := func(bytes int64) {
+		free, err := store.Free(s.Data)
+		info, statErr := filler.Stat()
+		must(t, err, statErr)
+		must(t, unix.Fallocate(int(filler.Fd()), 0, info.Size(), free-bytes))
+	}
+	leave(1100 * core.MiB)
+	c.call("POST", "/sandboxes", small(nil)).fails(503, "capacity_unavailable", "disk")
+	b.call("POST", b.path("/snapshot"), nil).fails(503, "capacity_unavailable", "disk")
+	if after := s.stored(); !slices.Equal(before, after) || len(c.list("")) != 1 {
+		t.Errorf("refusals changed the store from %v to %v", before, after)
+	}
+
+	// The room to pause it is spent on that before anything else can take it.
+	leave(600 * core.MiB)
+	eventually(t, "it is paused", func() bool { return b.get().Status == "paused" })
+	if reason := b.get().LastError; !strings.Contains(reason, "disk") {
+		t.Errorf("the reason is %q", reason)
+	}
+	b.call("POST", b.path("/resume"), nil).fails(503, "capacity_unavailable", "disk")
+	must(t, filler.Truncate(0))
+	b.resume()
+	b.expect("cat /dev/shm/note", "precious")
+
+	must(t, s.stop())
+	s.start(t, "--overcommit", "1")
+	var host unix.Sysinfo_t
+	must(t, unix.Sysinfo(&host))
+	// Hosts with more memory than a sandbox may have can only be refused for their disk.
+	if all := int(host.Totalram / core.MiB); all <= core.MaxSize.MemoryMiB {
+		c.call("POST", "/sandboxes", object{"memory_mib": all}).fails(503, "capacity_unavailable", "--overcommit")
+	}
+}

@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestKeyIsAnExactGetOrCreate(t *testing.T) {
+	c := shared(t).client(t)
+	answers := make([]answer, 6)
+	var racing sync.WaitGroup
+	for i := range answers {
+		racing.Go(func() { answers[i] = c.call("POST", "/sandboxes", small(object{"key": "user:1"})) })
+	}
+	racing.Wait()
+	b, created := c.own(as[box](answers[0])), 0
+	for _, a := range answers {
+		if got := as[box](a); got.ID != b.ID || got.Status != "active" || got.Key != "user:1" {
+			t.Errorf("one caller got %d %s", a.status, a.body)
+		}
+		if a.status == 201 {
+			created++
+		}
+	}
+	if created != 1 {
+		t.Errorf("%d callers were told that they created it", created)
+	}
+	b.pause()
+	if again := as[box](c.call("POST", "/sandboxes", object{"key": "user:1"}).is(200)); again.ID != b.ID || again.Status != "active" {
+		t.Errorf("the paused sandbox came back as %+v", again)
+	}
+	// Each of these must answer 201.
+	c.create(object{"key": "USER:1"})
+	c.otherTeam().create(object{"key": "user:1"})
+	b.remove()
+	c.create(object{"key": "user:1"})
+}
+
+func TestFirstCreateOfASize(t *testing.T) {
+	s := shared(t)
+	c, size := s.client(t), object{"vcpu": 2, "memory_mib": 320, "disk_mib": 3072}
+	async := c.with("Prefer", "respond-async")
+	b, unwanted := c.own(as[box](async.call("POST", "/sandboxes", size).is(202))), as[box](async.call("POST", "/sandboxes", size).is(202))
+	if b.Status != "starting" || b.Progress == "" {
+		t.Errorf("it began as %+v", b)
+	}
+	b.call("POST", "/exec", script("true")).fails(503, "sandbox_unavailable", "starting")
+	c.call("DELETE", unwanted.path(""), nil).is(204)
+	eventually(t, "it reports the boot", func() bool { return strings.Contains(b.get().Progress, "booting") })
+
+	impatient := c
+	ctx, giveUp := context.WithCancel(t.Context())
+	impatient.ctx = ctx
+	gaveUp := make(chan error)
+	go func() {
+		_, err := impatient.open("POST", "/sandboxes", object{"name": "impatient", "vcpu": 2, "memory_mib": 320, "disk_mib": 3072}) //nolint:bodyclose // It fails.
+		gaveUp <- err
+	}()
+	eventually(t, "the waiting create is listed", func() bool { return len(c.list("q=impatient")) == 1 })
+	giveUp()
+	if <-gaveUp == nil {
+		t.Fatal("the create ended before the boot did")
+	}
+
+	eventually(t, "it is active", func() bool { return b.get().Status == "active" })
+	b.expect("nproc; df -BG --output=size / | tail -1 | tr -d ' '", "2\n3G")
+	eventually(t, "only that one is left", func() bool {
+		return len(c.list("")) == 1 && slices.Equal(s.stored(), []string{"machines/" + b.ID, "disks/" + b.ID})
+	})
+	c.own(as[box](async.call("POST", "/sandboxes", size).is(201)))
+}
+
+func TestListing(t *testing.T) {
+	c := shared(t).client(t)
+	c.create(object{"name": "Ärger 100%", "metadata": object{"team": "a", "x'y": "1"}})
+	second := c.create(object{"name": "beta", "metadata": object{"team": "a"}, "from_template": "superserve/base"})
+	third := c.create(nil)
+	if !strings.HasPrefix(third.Name, "sandbox-") {
+		t.Errorf("the generated name is %q", third.Name)
+	}
+	c.call("PATCH", third.path(""), object{"name": "Alpha", "metadata": object{"team": "b"}}).is(204)
+	c.call("PATCH", "/sandboxes/sb-use-"+strings.ToUpper(third.ID), object{"timeout_seconds": nil}).is(204)
+	second.pause()
+	for query, want := range map[string]string{
+		"":                                 "Alpha,beta,Ärger 100%",
+		"order=asc":                        "Ärger 100%,beta,Alpha",
+		"sort=name&order=ASC":              "Alpha,beta,Ärger 100%",
+		"sort=status":                      "beta,Alpha,Ärger 100%",
+		"offset=1":                         "beta,Ärger 100%",
+		"limit=1&offset=1":                 "beta",
+		"limit=9999":                       "Alpha,beta,Ärger 100%",
+		"q=%C3%A4RG":                       "Ärger 100%",
+		"q=%25":                            "Ärger 100%",
+		"q=_":                              "",
+		"status=Paused":                    "beta",
+		"status=failed,+paused&status=":    "beta",
+		"status=paused&status=active&q=a":  "Alpha,beta",
+		"metadata.team=a":                  "beta,Ärger 100%",
+		"metadata.team=A":                  "",
+		"metadata.team=a&metadata.x%27y=1": "Ärger 100%",
+	} {
+		var names []string
+		for _, b := range c.list(query) {
+			if names = append(names, b.Name); b.Token != "" {
+				t.Error("a list holds an access token")
+			}
+		}
+		if got := strings.Join(names, ","); got != want {
+			t.Errorf("?%s gave %q, want %q", query, got, want)
+		}
+	}
+	if total := c.call("GET", "/sandboxes?limit=1&metadata.team=a", nil).header.Get("X-Total-Count"); total != "2" {
+		t.Errorf("the total is %s", total)
+	}
+}
+
+func TestFailedForkLeavesNone(t *testing.T) {
+	s := shared(t)
+	c := s.client(t)
+	b := c.create(nil)
+	taken := b.snapshot(nil)
+	before := s.stored()
+	// No VMM can open this, which is a fault of the moment and not of the snapshot.
+	modules := s.storePath("images", "snapshot-"+taken.ID, "modules")
+	must(t, os.Rename(modules, modules+".aside"), os.WriteFile(modules, nil, 0))
+	if response, err := c.open("POST", taken.path()+"/fork", object{"count": 3}); err != nil || response.Body.Close() != nil || response.StatusCode != 500 {
+		t.Errorf("the fork gave %v, %v", response, err)
+	}
+	if after := s.stored(); !slices.Equal(before, after) || len(c.list("")) != 1 {
+		t.Errorf("the failure changed the store from %v to %v", before, after)
+	}
+	must(t, os.Rename(modules+".aside", modules))
+	c.forkOf(taken.path(), 1)[0].expect("echo fine", "fine")
+}

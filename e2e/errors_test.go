@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"emberbox/db"
+)
+
+// otherTeam returns a client with a new key of a second team. Teams have no route yet, so it writes to the database.
+func (c client) otherTeam() client {
+	database, err := db.OpenSQLite(filepath.Join(c.server.Data, "emberbox.db"))
+	must(c.t, err)
+	defer database.Close()
+	if c.server.otherTeam == "" {
+		c.server.otherTeam, err = database.CreateTeam(c.ctx, "other")
+	}
+	key := rand.Text()
+	must(c.t, err, database.AddKey(c.ctx, c.server.otherTeam, "test", fmt.Sprintf("%x", sha256.Sum256([]byte(key)))))
+	return c.with("X-API-Key", key)
+}
+
+// Every route in the OpenAPI file is tried, so that a new one cannot be forgotten.
+func TestEveryRouteChecksItsCaller(t *testing.T) {
+	c := shared(t).client(t)
+	b, sibling := c.create(nil), c.create(nil)
+	taken, stranger := b.snapshot(nil), c.otherTeam()
+	doc, _ := spec()
+	for pattern, item := range doc.Paths.Map() {
+		for method, operation := range item.Operations() {
+			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
+			switch {
+			case operation.Security == nil:
+				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
+				c.with("X-API-Key", b.Token).call(method, path, nil).fails(401, "unauthorized", "does not know")
+				if body := map[string]any{"PATCH": object{"name": "mine"}}[method]; path != pattern {
+					stranger.call(method, path, body).fails(404, "not_found", "there is no")
+				}
+			case len(*operation.Security) == 0:
+				c.with("X-API-Key", "").call(method, path, nil).is(200)
+			default:
+				forged := strings.Replace(sibling.Token, sibling.ID, b.ID, 1)
+				for _, token := range []string{"", bootstrapKey, sibling.Token, forged} {
+					b.with("X-Access-Token", token).call(method, path, nil).fails(401, "", "access token")
+				}
+			}
+		}
+	}
+	stranger.call("POST", "/sandboxes", object{"from_snapshot": taken.ID}).fails(404, "not_found", "snapshot")
+	if len(stranger.list("")) > 0 || string(stranger.call("GET", "/snapshots", nil).body) != "[]" {
+		t.Error("another team's lists are not empty")
+	}
+	byHost := c.with("X-Access-Token", b.Token)
+	byHost.with("Host", "boxd-"+b.ID+".sandbox.localhost").call("POST", "/exec", script("true")).is(200)
+	byHost.with("Host", "boxd-"+sibling.ID+".sandbox.localhost").call("POST", "/exec", script("true")).fails(401, "", "another sandbox")
+}
+
+func TestTokenDiesWithItsKey(t *testing.T) {
+	s := shared(t)
+	b := s.client(t).otherTeam().create(nil)
+	database, err := db.OpenSQLite(filepath.Join(s.Data, "emberbox.db"))
+	must(t, err)
+	defer database.Close()
+	must(t, database.RemoveKeys(t.Context(), s.otherTeam, "test"))
+	b.call("POST", "/exec", script("true")).fails(401, "", "revoked")
+
+	colleague := s.client(t).otherTeam()
+	colleague.own(as[box](colleague.call("GET", b.path(""), nil).is(200))).expect("echo mine", "mine")
+}
+
+func TestBadInputNamesItsCause(t *testing.T) {
+	c := shared(t).client(t)
+	b := c.create(object{"network": object{"allow_out": nil, "deny_out": []string{}}, "secrets": object{}, "timeout_seconds": nil})
+	const bad, unsupported = "bad_request", "unsupported"
+	for _, row := range []struct {
+		route  string
+		body   any
+		status int
+		code   string
+		cause  string
+	}{
+		{"POST /sandboxes", `{"name": `, 400, bad, "not valid JSON"},
+		{"POST /sandboxes", `{"name": 'x'}`, 400, bad, "at byte 10"},
+		{"POST /sandboxes", `{} {}`, 400, bad, "goes on"},
+		{"POST /sandboxes", `[]`, 400, bad, "JSON object"},
+		{"POST /sandboxes", "{\"name\": \"caf\xe9\"}", 400, bad, "UTF-8"},
+		{"POST /sandboxes", `{"metadata":` + strings.Repeat("[", 20000), 400, bad, "depth"},
+		{"POST /sandboxes", object{"name": strings.Repeat("x", 2<<20)}, 413, "too_large", "1 MiB"},
+		{"POST /sandboxes", object{"memory": 512}, 400, bad, `unknown field \"memory\"`},
+		{"POST /sandboxes", object{"vcpu": "2"}, 400, bad, `"vcpu: expected a whole number`},
+		{"POST /sandboxes", object{"vcpu": 0}, 400, bad, "between 1 and 32"},
+		{"POST /sandboxes", object{"memory_mib": 2}, 400, bad, "memory_mib"},
+		{"POST /sandboxes", object{"disk_mib": 1 << 40}, 400, bad, "disk_mib"},
+		{"POST /sandboxes", object{"name": " "}, 400, bad, "1 to 64"},
+		{"POST /sandboxes", object{"name": "a\x1b[2J"}, 400, bad, "control character"},
+		{"POST /sandboxes", object{"key": ""}, 400, bad, "key must"},
+		{"POST /sandboxes", object{"metadata": object{"n": 1}}, 400, bad, "expected a string"},
+		{"POST /sandboxes", object{"metadata": object{"SuperServe.x": ""}}, 400, bad, "reserved"},
+		{"POST /sandboxes", object{"env_vars": object{"A=B": ""}}, 400, bad, "A=B"},
+		{"POST /sandboxes", object{"env_vars": object{"A": strings.Repeat("x", 8193)}}, 400, bad, "8192"},
+		{"POST /sandboxes", object{"from_template": "x", "from_snapshot": "y"}, 400, bad, "not both"},
+		{"POST /sandboxes", object{"from_template": "superserve/node-22"}, 404, "not_found", "emberbox/base"},
+		{"POST /sandboxes", object{"timeout_seconds": 60}, 400, unsupported, "timeout_seconds"},
+		{"POST /sandboxes", object{"auto_delete_seconds": 0}, 400, unsupported, "auto_delete_seconds"},
+		{"POST /sandboxes", object{"secrets": object{"A": "a"}}, 400, unsupported, "secrets"},
+		{"POST /sandboxes", object{"network": object{"deny_out": []string{"0.0.0.0/0"}}}, 400, unsupported, "network"},
+		{"POST /sandboxes", object{"preview_access": "private"}, 400, unsupported, "preview_access"},
+		{"PATCH " + b.path(""), object{}, 400, bad, "nothing to change"},
+		{"PATCH " + b.path(""), object{"name": "x", "timeout_seconds": 5}, 400, unsupported, "timeout_seconds"},
+		{"POST " + b.path("/pause"), object{"force": true}, 400, bad, "force"},
+		{"POST " + b.path("/fork"), object{"count": 0}, 400, bad, "between 1 and 100"},
+		{"POST " + b.path("/snapshot"), object{"kind": "fs"}, 400, bad, "mem+fs"},
+		{"GET /sandboxes?status=sleeping", nil, 400, bad, "sleeping"},
+		{"GET /sandboxes?sort=size", nil, 400, bad, "created_at"},
+		{"GET /sandboxes?limit=-1", nil, 400, bad, "limit"},
+		{"GET /sandboxes/demo", nil, 404, "not_found", "demo"},
+		{"GET /nowhere", nil, 404, "not_found", "no route"},
+		{"PUT /sandboxes", nil, 405, "method_not_allowed", "PUT"},
+		{"GET /exec", nil, 405, "method_not_allowed", "GET"},
+		{"GET /exec/connect", nil, 400, bad, "WebSocket"},
+		{"GET /terminal", nil, 400, unsupported, "terminals"},
+		{"POST /exec", nil, 400, bad, "command is required"},
+		{"POST /exec/stream", object{"cmd": "ls"}, 400, bad, "cmd"},
+		{"POST /exec", object{"command": "a\x00b"}, 400, bad, "NUL"},
+		{"POST /exec", object{"command": strings.Repeat("x", 200_000)}, 400, bad, "upload it"},
+		{"POST /exec", object{"command": "true", "timeout_s": -1}, 400, bad, "timeout_s"},
+		{"POST /exec", object{"command": "true", "user": "ghost"}, 400, bad, "ghost"},
+		{"POST /exec", object{"command": "true", "working_dir": "/nowhere"}, 400, bad, "/nowhere"},
+		{"GET /files", nil, 400, bad, "path is required"},
+		{"GET " + files("notes.txt"), nil, 400, bad, "start with /"},
+		{"GET " + files("/tmp/../etc/passwd"), nil, 400, bad, ".."},
+		{"GET " + files("/nowhere"), nil, 404, "not_found", "/nowhere"},
+		{"GET " + files("/etc"), nil, 400, bad, "directory"},
+		{"GET " + files("/etc/passwd") + "&format=json", nil, 400, bad, "not a directory"},
+		{"GET " + files("/etc") + "&format=tar", nil, 400, bad, "zip"},
+		{"GET " + files("/proc/kcore"), nil, 400, bad, "/proc"},
+		{"POST " + files("/dev/vda"), "x", 400, bad, "/dev"},
+		{"POST " + files("/etc"), "x", 400, bad, "directory"},
+		{"POST " + files("/etc/passwd/x"), "x", 400, bad, "not a directory"},
+		{"POST " + files("/tmp/x") + "&mode=rwx", "x", 400, bad, "octal"},
+		{"DELETE " + files("/") + "&recursive=true", nil, 400, bad, "leaves /"},
+		{"DELETE " + files("/nowhere"), nil, 404, "not_found", "/nowhere"},
+	} {
+		method, path, _ := strings.Cut(row.route, " ")
+		b.call(method, path, row.body).fails(row.status, row.code, row.cause)
+	}
+	if left := c.list(""); len(left) != 1 || left[0].Name != b.Name || left[0].Status != "active" {
+		t.Errorf("bad input changed the sandboxes to %+v", left)
+	}
+	b.call("POST", "/exec", "\ufeff{\r\n\"command\": \"true\"\r\n}\r\n").is(200)
+	if allowed := b.call("OPTIONS", "/files", nil).is(204).header.Get("Access-Control-Allow-Headers"); !strings.Contains(allowed, "X-Access-Token") {
+		t.Errorf("a preflight allows %q", allowed)
+	}
+}

@@ -1,0 +1,256 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// clockIsRight allows for the time that the command itself takes.
+func (b box) clockIsRight() {
+	b.t.Helper()
+	before := time.Now()
+	nanoseconds, err := strconv.ParseInt(b.sh("date +%s%N"), 10, 64)
+	must(b.t, err)
+	if guest := time.Unix(0, nanoseconds); guest.Before(before.Add(-time.Second)) || guest.After(time.Now().Add(time.Second)) {
+		b.t.Errorf("the guest's clock is off by %v", guest.Sub(before))
+	}
+}
+
+func TestClockIsRightAfterEveryRestore(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	b.clockIsRight()
+	// This is how a guest stands after an hour's pause.
+	const fallBehind = "date -s '1 hour ago'"
+	b.sh(fallBehind)
+	b.pause()
+	b.resume()
+	b.clockIsRight()
+	b.sh(fallBehind)
+	b.fork(1)[0].clockIsRight()
+	b.clockIsRight()
+}
+
+func TestForksHaveTheirOwnIdentity(t *testing.T) {
+	parent := shared(t).client(t).create(nil)
+	const identity = "head -c 16 /dev/urandom | md5sum | cut -c-32; hostname; cat /etc/machine-id"
+	seen := map[string]bool{}
+	for _, b := range append(parent.fork(3), parent) {
+		for _, value := range strings.Fields(b.sh(identity)) {
+			seen[value] = true
+		}
+	}
+	if len(seen) != 4*3 {
+		t.Errorf("four sandboxes gave only these values: %v", seen)
+	}
+	name := parent.sh("hostname")
+	parent.pause()
+	parent.resume()
+	parent.expect("hostname; getent hosts $(hostname) | wc -l", name+"\n1")
+}
+
+func TestPauseKeepsUnsyncedWritesAndMemory(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	// The counter lives only in this shell's memory.
+	b.sh(`mkfifo /run/ask /run/answer; (n=0; while read -r _ </run/ask; do n=$((n + 1)); echo $n >/run/answer; done) >/dev/null 2>&1 &`)
+	const round = "echo line >>/workspace/log; echo >/run/ask; cat /run/answer; wc -l </workspace/log"
+	var midway snapshot
+	for i := 1; i <= 20; i++ {
+		b.expect(round, fmt.Sprintf("%[1]d\n%[1]d", i))
+		if i == 10 {
+			midway = b.snapshot(nil)
+		}
+		b.pause()
+		b.resume()
+	}
+	b.expect(round, "21\n21")
+	b.forkOf(midway.path(), 1)[0].expect(round, "11\n11")
+}
+
+func TestForksTakenUnderHeavyWritesAreWholeAndAlone(t *testing.T) {
+	parent := shared(t).client(t).create(nil)
+	parent.sh(`cd /workspace; head -c 4M /dev/urandom >seed
+		(i=0; until test -e stop; do i=$((i + 1)); cp seed tmp && mv tmp copy$((i % 8)); test $((i % 3)) = 0 && sync; done; touch stopped) >/dev/null 2>&1 &`)
+	parent.await("test -e /workspace/copy0")
+	want := parent.sh("md5sum </workspace/seed")
+	taken := parent.snapshot(nil)
+	children := append(parent.fork(1), parent.forkOf(taken.path(), 2)...)
+	parent.remove()
+	parent.call("DELETE", taken.path(), nil).is(204)
+
+	for _, child := range children {
+		child.sh("touch /workspace/stop; yes " + child.ID + " | head -c 2M >/workspace/own")
+	}
+	for _, child := range children {
+		child.await("test -e /workspace/stopped")
+		child.sh("sync; echo 3 >/proc/sys/vm/drop_caches")
+		child.expect("cd /workspace; for f in copy?; do md5sum <$f; done | uniq -c | tr -s ' '", "8 "+strings.Join(strings.Fields(want), " "))
+		child.expect("head -n 50000 /workspace/own | uniq; dmesg | grep -c 'EXT4-fs error'; true", child.ID+"\n0")
+	}
+}
+
+func TestSnapshotsLeaveNoGapInAStream(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	stream := b.stream(script(`i=0; until test -e /tmp/stop; do i=$((i + 1)); echo $i; echo $i >/tmp/count; sleep 0.02; done`))
+	first := stream.next()
+	var taken []snapshot
+	for range 4 {
+		taken = append(taken, b.snapshot(nil))
+		b.await("test $(cat /tmp/count) -gt $((${start:=$(cat /tmp/count)} + 3)) 2>/dev/null")
+	}
+	b.sh("touch /tmp/stop")
+	end := stream.rest()
+	numbers := strings.Fields(first.Stdout + end.Stdout)
+	for i, number := range numbers {
+		if number != strconv.Itoa(i+1) {
+			t.Fatalf("line %d of the stream is %s", i+1, number)
+		}
+	}
+	if end.ExitCode != 0 {
+		t.Errorf("the stream ended with %+v", end)
+	}
+	b.expect("cat /tmp/count", strconv.Itoa(len(numbers)))
+	for _, s := range []snapshot{taken[0], taken[3]} {
+		// The command runs on in a clone.
+		b.forkOf(s.path(), 1)[0].await(fmt.Sprintf("test $(cat /tmp/count) -gt %d 2>/dev/null", len(numbers)))
+	}
+}
+
+func TestRacingCallsCompleteOrConflict(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	var done, interrupted, refused []string
+	var pauses, resumes atomic.Int32
+	var racing sync.WaitGroup
+	var over atomic.Bool
+	attempt := func(action string, success int) bool {
+		a := b.call("POST", b.path(action), nil)
+		if a.status != success && (a.status != 409 || !slices.Contains([]string{"conflict", "sandbox_pausing"}, a.code())) {
+			t.Errorf("%s: %d %s", action, a.status, a.body)
+			over.Store(true)
+		}
+		return a.status == success
+	}
+	const limit = 100_000
+	racing.Go(func() {
+		for i := 0; i < limit && !over.Load(); i++ {
+			if attempt("/resume", 200) {
+				resumes.Add(1)
+			}
+		}
+	})
+	racing.Go(func() {
+		for i := 0; i < limit && !over.Load(); i++ {
+			mark := strconv.Itoa(i)
+			switch a := b.call("POST", "/exec", script("echo "+mark+" >>/workspace/log")); a.code() {
+			case "":
+				done = append(done, mark)
+			case "sandbox_interrupted":
+				interrupted = append(interrupted, mark)
+			case "sandbox_unavailable":
+				refused = append(refused, mark)
+				b.call("GET", b.path(""), nil)
+			default:
+				t.Errorf("exec: %d %s", a.status, a.body)
+				return
+			}
+		}
+	})
+	var changing sync.WaitGroup
+	changing.Go(func() {
+		for i := 0; i < limit && pauses.Load() < 6 && !over.Load(); i++ {
+			if attempt("/pause", 204) {
+				pauses.Add(1)
+			}
+		}
+	})
+	changing.Go(func() {
+		for range 5 {
+			attempt("/snapshot", 201)
+		}
+	})
+	changing.Wait()
+	over.Store(true)
+	racing.Wait()
+	for _, s := range as[[]snapshot](b.call("GET", b.path("/snapshots"), nil).is(200)) {
+		b.call("DELETE", s.path(), nil).is(204)
+	}
+
+	want := map[int32]string{0: "active", 1: "paused"}[pauses.Load()-resumes.Load()]
+	if status := b.get().Status; status != want || (b.call("POST", "/exec", script("true")).status == 200) != (status == "active") {
+		t.Errorf("after %d pauses and %d resumes the status is %s", pauses.Load(), resumes.Load(), status)
+	}
+	b.call("POST", b.path("/activate"), nil).is(200)
+	ran := map[string]int{}
+	for _, mark := range strings.Fields(b.sh("touch /workspace/log; cat /workspace/log")) {
+		ran[mark]++
+	}
+	for _, group := range []struct {
+		marks       []string
+		least, most int
+	}{{done, 1, 1}, {interrupted, 0, 1}, {refused, 0, 0}} {
+		for _, mark := range group.marks {
+			if ran[mark] < group.least || ran[mark] > group.most {
+				t.Errorf("command %s ran %d times, want %d to %d", mark, ran[mark], group.least, group.most)
+			}
+		}
+	}
+	if len(done) == 0 {
+		t.Error("no command got through")
+	}
+}
+
+// The agent's stack is placed at random when it boots, and so tells one boot from another.
+func TestCreateResumeAndForkNeverBoot(t *testing.T) {
+	c := shared(t).client(t)
+	const boot = "grep stack /proc/1/maps"
+	b := c.create(nil)
+	want := b.sh(boot)
+	c.create(nil).expect(boot, want)
+	b.fork(1)[0].expect(boot, want)
+	b.pause()
+	b.fork(1)[0].expect(boot, want)
+	b.resume()
+	b.expect(boot, want)
+	if other := c.otherTeam().create(nil).sh(boot); other == want {
+		t.Error("two teams share one boot")
+	}
+}
+
+func TestStatusRules(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	b.call("POST", b.path("/resume"), nil).fails(409, "conflict", "active")
+	b.with("Prefer", "respond-async").call("POST", b.path("/pause"), nil).is(204)
+	b.call("POST", b.path("/pause"), nil).fails(409, "conflict", "paused")
+	b.call("POST", "/exec", script("true")).fails(503, "sandbox_unavailable", "activate")
+	b.call("POST", files("/tmp/x"), strings.Repeat("x", 8<<20)).fails(503, "sandbox_unavailable", "activate")
+	b.snapshot(nil)
+	if status := b.get().Status; status != "paused" {
+		t.Errorf("it was woken, and is %s", status)
+	}
+
+	var activating sync.WaitGroup
+	for range 4 {
+		activating.Go(func() {
+			if a := b.call("POST", b.path("/activate"), "{}"); a.status != 200 {
+				t.Errorf("activate: %d %s", a.status, a.body)
+			}
+		})
+	}
+	activating.Wait()
+	b.expect("echo the first token is good", "the first token is good")
+
+	b.pause()
+	if listing := b.call("GET", b.path("/files"), nil).is(200); !strings.Contains(string(listing.body), `"workspace"`) || b.get().Status != "active" {
+		t.Errorf("listing a paused sandbox gave %s", listing.body)
+	}
+	b.pause()
+	b.remove()
+	b.call("GET", b.path(""), nil).fails(404, "not_found", "deleted")
+	b.call("DELETE", b.path(""), nil).fails(404, "not_found", "deleted")
+	b.call("POST", "/exec", script("true")).fails(404, "sandbox_route_stale", "deleted")
+}

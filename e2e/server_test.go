@@ -1,0 +1,212 @@
+// Package e2e tests the built emberbox from outside, on real VMs.
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"emberbox/internal/testenv"
+	"emberbox/vm/setup"
+	"emberbox/vm/tool"
+)
+
+const bootstrapKey = "ss_live_0123456789abcdefghijklmnopqrstuv"
+
+var (
+	must       = testenv.Must
+	eventually = testenv.Eventually
+)
+
+// server is a running `emberbox serve`.
+type server struct {
+	setup.Options
+	home string
+	url  string
+	// otherTeam is the id of a second team, once a test has needed one.
+	otherTeam string
+
+	process *os.Process
+	exited  chan struct{}
+	exitErr error
+	log     syncBuffer
+}
+
+type syncBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
+
+var common *server
+
+func TestMain(m *testing.M) {
+	testenv.Main(m, func() int {
+		code := m.Run()
+		if common == nil {
+			return code
+		}
+		if err := errors.Join(common.stop(), common.leftovers()); err != nil {
+			fmt.Println("after the tests:", err)
+			return 1
+		}
+		return code
+	})
+}
+
+// shared returns the server that most tests use, which the first caller starts.
+func shared(t testing.TB) *server {
+	t.Helper()
+	testenv.NeedVMs(t)
+	if common == nil {
+		// Its path is too long for a socket's address, and would confuse a VMM's option parser.
+		s := newServer(t, filepath.Join(os.TempDir(), "shared, with spaces "+strings.Repeat("x", 80)))
+		s.start(t)
+		common = s
+	}
+	common.logOnFailure(t)
+	return common
+}
+
+// private starts a server of the test's own, on an XFS volume, where the store needs no image.
+func private(t *testing.T, volumeBytes int64) *server {
+	t.Helper()
+	testenv.NeedVMs(t)
+	s := newServer(t, testenv.Volume(t, tool.MkfsXFS, volumeBytes))
+	s.start(t)
+	s.logOnFailure(t)
+	t.Cleanup(func() { must(t, s.stop(), s.leftovers()) })
+	return s
+}
+
+func newServer(t testing.TB, dir string) *server {
+	options, err := testenv.Options(filepath.Join(dir, "data"))
+	must(t, err)
+	return &server{Options: options, home: filepath.Join(dir, "home")}
+}
+
+func (s *server) logOnFailure(t testing.TB) {
+	before := len(s.log.String())
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the server's log:\n%s", s.log.String()[before:])
+		}
+	})
+}
+
+// command prepares emberbox to run as this server's operator.
+func (s *server) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(testenv.Program(), args...)
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home,
+		"EMBERBOX_DATA=" + s.Data, "EMBERBOX_DRIVER=" + s.Driver, "EMBERBOX_FIRECRACKER=" + s.Firecracker,
+	}
+	return cmd
+}
+
+func (s *server) start(t testing.TB, args ...string) {
+	t.Helper()
+	const ready = "Emberbox is ready"
+	starts := strings.Count(s.log.String(), ready)
+	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+	cmd.Env = append(cmd.Env, "EMBERBOX_BOOTSTRAP_KEY="+bootstrapKey+"\r\n")
+	cmd.Stdout, cmd.Stderr = &s.log, &s.log
+	must(t, cmd.Start())
+	s.process, s.exited = cmd.Process, make(chan struct{})
+	go func() {
+		s.exitErr = cmd.Wait()
+		close(s.exited)
+	}()
+	eventually(t, "the server is ready", func() bool {
+		select {
+		case <-s.exited:
+			t.Fatalf("the server exited: %s", s.log.String())
+		default:
+		}
+		return strings.Count(s.log.String(), ready) > starts
+	})
+	s.url = s.config(t).URL
+}
+
+type config struct {
+	URL    string
+	APIKey string `json:"api_key"`
+}
+
+func (s *server) config(t testing.TB) (c config) {
+	text, err := os.ReadFile(s.configPath())
+	must(t, err, json.Unmarshal(text, &c))
+	return c
+}
+
+func (s *server) configPath() string { return filepath.Join(s.home, ".config/emberbox/config.json") }
+
+func (s *server) stop() error {
+	_ = s.process.Signal(syscall.SIGTERM)
+	<-s.exited
+	return s.exitErr
+}
+
+func (s *server) kill() {
+	_ = s.process.Kill()
+	<-s.exited
+}
+
+func (s *server) storePath(parts ...string) string {
+	return filepath.Join(append([]string{s.Data, "store"}, parts...)...)
+}
+
+// stored lists what the store holds for sandboxes and snapshots.
+func (s *server) stored() (paths []string) {
+	for _, area := range []string{"machines", "disks", "images", "tmp"} {
+		entries, _ := os.ReadDir(s.storePath(area))
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), "warm-") {
+				paths = append(paths, area+"/"+entry.Name())
+			}
+		}
+	}
+	return paths
+}
+
+// leftovers reports what a stopped server, whose sandboxes were all deleted, has left.
+func (s *server) leftovers() error {
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	if bytes.Contains(mounts, []byte("/data/store ")) && s == common {
+		err = errors.New("the store is still mounted")
+	}
+	if left := s.stored(); len(left) > 0 {
+		err = errors.Join(err, fmt.Errorf("the store still holds %v", left))
+	}
+	if strings.Contains(s.log.String(), bootstrapKey) {
+		err = errors.Join(err, errors.New("the log holds an API key"))
+	}
+	return err
+}
+
+// vmmPID is the process id of a sandbox's VMM.
+func (s *server) vmmPID(t testing.TB, id string) int {
+	text, err := os.ReadFile(s.storePath("machines", id, "machine.json"))
+	var record struct{ Process struct{ PID int } }
+	must(t, err, json.Unmarshal(text, &record))
+	return record.Process.PID
+}
