@@ -1,0 +1,57 @@
+ifneq ($(shell uname -sm),Linux x86_64)
+$(error Emberbox needs x86-64 Linux, and this is $(shell uname -sm))
+endif
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BINDIR ?= /usr/local/bin
+GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
+
+GO := scripts/with go go
+NODE := scripts/with node
+# One package at a time keeps the tests' VMs within a small host.
+GO_TEST := $(GO) test -count=1 -p 1
+export CGO_ENABLED := 0
+
+# sudo clears the environment, and these are what setup and serve read from it.
+comma := ,
+KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIABLES))
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
+
+.NOTPARALLEL:
+.PHONY: build run test test-firecracker bench lint clean
+
+build:
+	@echo "==> Building bin/emberbox and bin/emberbox-guest"
+	@$(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+run: build
+	$(SUDO) bin/emberbox setup --install-to $(BINDIR)
+	$(SUDO) $(BINDIR)/emberbox serve
+
+# Tests that need VMs ask sudo for root by themselves.
+test:
+	@command -v curl >/dev/null || scripts/install-packages curl
+	$(GO_TEST) -timeout 20m ./...
+
+test-firecracker:
+	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 120m -v ./vm ./e2e
+
+bench:
+	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./e2e
+
+lint: $(GOLANGCI_LINT) node_modules
+	scripts/with go $(GOLANGCI_LINT) run
+	$(GO) mod tidy -diff
+	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
+	shellcheck .ci/run scripts/with scripts/install-packages
+	$(NODE) npm run --silent lint
+
+$(GOLANGCI_LINT):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))
+
+node_modules: package-lock.json
+	$(NODE) npm ci
+	@touch $@
+
+clean:
+	rm -rf bin .tools node_modules

@@ -1,0 +1,61 @@
+package core_test
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"emberbox/core"
+	"emberbox/internal/property"
+)
+
+func TestOnlyADeleteEndsASandboxThatHasRun(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		status, hasRun := core.Starting, false
+		for _, next := range rapid.SliceOf(rapid.SampledFrom(core.Statuses)).Draw(t, "moves") {
+			if !status.CanBecome(next) {
+				continue
+			}
+			if status == core.Deleted || next == core.Starting || hasRun && next == core.Failed || status == core.Paused && next == core.Active {
+				t.Fatalf("%s became %s", status, next)
+			}
+			status, hasRun = next, hasRun || next == core.Active
+		}
+		if status != core.Deleted && !status.CanBecome(core.Deleted) {
+			t.Fatalf("a %s sandbox cannot be deleted", status)
+		}
+	})
+}
+
+func TestCleanPathKeepsEveryNameAndNeverClimbs(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"", ".", "..", "...", "..a", " ", "a", "\xff\n"}), 0, 8).Draw(t, "parts")
+		got, err := core.CleanPath("/" + strings.Join(parts, "/"))
+		if slices.Contains(parts, "..") {
+			if core.CodeOf(err) != core.BadRequest {
+				t.Fatalf("got %q, %v", got, err)
+			}
+			return
+		}
+		names := slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "." })
+		if err != nil || !path.IsAbs(got) || got[1:] != strings.Join(names, "/") {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestUncodedErrorsAreHidden(t *testing.T) {
+	secret := errors.New("open /var/lib/emberbox/master.key")
+	if shown := core.Public(secret); shown.Code != core.Internal || strings.Contains(shown.Message, "master") {
+		t.Errorf("shown as %+v", shown)
+	}
+	wrapped := errors.Join(secret, fmt.Errorf("inside: %w", core.Errorf(core.Conflict, "busy")))
+	if shown := core.Public(wrapped); *shown != (core.Error{Code: core.Conflict, Message: "busy"}) {
+		t.Errorf("shown as %+v", shown)
+	}
+}
