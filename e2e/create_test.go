@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -127,7 +128,7 @@ func TestFailedForkLeavesNone(t *testing.T) {
 	// No VMM can open this, which is a fault of the moment and not of the snapshot.
 	modules := s.storePath("images", "snapshot-"+taken.ID, "modules")
 	must(t, os.Rename(modules, modules+".aside"), os.WriteFile(modules, nil, 0))
-	if response, err := c.open("POST", taken.path()+"/fork", object{"count": 3}); err != nil || response.Body.Close() != nil || response.StatusCode != 500 {
+	if response, err := c.open("POST", taken.path()+"/fork", object{"count": 3}); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusInternalServerError {
 		t.Errorf("the fork gave %v, %v", response, err)
 	}
 	if after := s.stored(); !slices.Equal(before, after) || len(c.list("")) != 1 {

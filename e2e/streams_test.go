@@ -31,7 +31,7 @@ type events struct {
 
 func (b box) stream(request object) events {
 	b.t.Helper()
-	response, err := b.open("POST", "/exec/stream", request) //nolint:bodyclose // The cleanup does.
+	response, err := b.open("POST", "/exec/stream", request)
 	must(b.t, err)
 	b.t.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != "text/event-stream" {

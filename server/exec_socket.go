@@ -38,7 +38,7 @@ var execUpgrader = websocket.Upgrader{
 func execSocket(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	socket, err := execUpgrader.Upgrade(w, r, nil)
 	if err != nil {
-		return nil //nolint:nilerr // The upgrader has answered.
+		return nil // the upgrader has answered
 	}
 	defer socket.Close()
 	socket.SetReadLimit(api.MaxSocketFrame)

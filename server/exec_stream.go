@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -99,7 +100,7 @@ func (e *eventStream) output(stream core.Stream, text string) error {
 type runeJoiner []byte
 
 func (j *runeJoiner) add(data []byte) string {
-	text := append(*j, data...)
+	text := slices.Concat(*j, data)
 	cut := len(text)
 	for i := len(text) - 1; i >= max(len(text)-utf8.UTFMax+1, 0); i-- {
 		if utf8.RuneStart(text[i]) {
@@ -109,7 +110,6 @@ func (j *runeJoiner) add(data []byte) string {
 			break
 		}
 	}
-	whole := string(text[:cut])
-	*j = append(text[:0], text[cut:]...)
-	return whole
+	*j = text[cut:]
+	return string(text[:cut])
 }

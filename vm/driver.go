@@ -36,7 +36,7 @@ type Driver interface {
 }
 
 // VMM controls one running VMM.
-type VMM interface {
+type VMM interface { //nolint:revive // It is the usual name, not a stutter.
 	// Freeze stops the guest's CPUs.
 	Freeze(ctx context.Context) error
 	// Save writes a frozen guest's state and memory into dir, as read-only files that

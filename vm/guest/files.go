@@ -66,7 +66,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != io.EOF { //nolint:errorlint // Readers return it bare.
+	if err != io.EOF {
 		r.err = err
 	}
 	return n, err
@@ -152,7 +152,7 @@ func (d *download) Read(p []byte) (int, error) {
 	if d.room -= int64(n); d.room < 0 {
 		return 0, errors.New("the guest sent more than it may")
 	}
-	if err == io.EOF { //nolint:errorlint // Readers return it bare.
+	if err == io.EOF {
 		return n, err
 	}
 	return n, d.client.explain(d.call, err)

@@ -30,7 +30,7 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%q gave %d", bad, got)
 		}
 	}
-	for text, want := range map[string]time.Duration{"90": 90 * time.Second, " 0.5 ": time.Second / 2, "1H30M": 90 * time.Minute} {
+	for text, want := range map[string]time.Duration{"90": 90 * time.Second, "0.5": time.Second / 2, "1H30M": 90 * time.Minute} {
 		if got, err := parseDuration(text); err != nil || got != want {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -58,7 +59,7 @@ func inspectCommand() *cobra.Command {
 			}
 			rows := [][]string{
 				{"name", sb.Name}, {"id", sb.ID}, {"status", string(sb.Status)}, {"progress", sb.Progress},
-				{"size", sb.Size.String()}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
+				{"size", fmt.Sprint(sb.Size)}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}

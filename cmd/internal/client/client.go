@@ -36,41 +36,34 @@ func (c Client) Call(ctx context.Context, method, path string, body, result any)
 	if path == "/sandboxes" {
 		header.Set("Prefer", api.PreferAsync)
 	}
-	return decodeInto(result)(c.send(ctx, method, path, header, bytes.NewReader(text)))
+	return c.send(ctx, method, path, header, bytes.NewReader(text), result)
 }
 
-// send returns a successful response, or the server's own error.
-func (c Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+// send makes a request, and gives a successful answer to result: an io.Writer, a value to decode into, or nil.
+func (c Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	request.Header = header
 	response, err := httpClient.Do(request)
 	if err != nil {
-		return nil, c.unreachable(ctx, err)
+		return c.unreachable(ctx, err)
 	}
+	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		defer response.Body.Close()
-		return nil, c.refusal(response)
+		return c.refusal(response)
 	}
-	return response, nil
-}
-
-func decodeInto(result any) func(*http.Response, error) error {
-	return func(response *http.Response, err error) error {
-		if err != nil {
-			return err
+	switch result := result.(type) {
+	case nil:
+	case io.Writer:
+		_, err = io.Copy(result, response.Body)
+	default:
+		if err = json.NewDecoder(response.Body).Decode(result); err != nil {
+			err = fmt.Errorf("the answer from %s is not Emberbox's: %w; check EMBERBOX_URL", c.URL, err)
 		}
-		defer response.Body.Close()
-		if result == nil {
-			return nil
-		}
-		if err := json.NewDecoder(response.Body).Decode(result); err != nil {
-			return fmt.Errorf("the answer from %s is not Emberbox's: %w; check EMBERBOX_URL", response.Request.URL.Host, err)
-		}
-		return nil
 	}
+	return err
 }
 
 func (c Client) unreachable(ctx context.Context, err error) error {

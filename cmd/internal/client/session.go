@@ -32,32 +32,26 @@ func (c Client) Enter(ctx context.Context, ref string) (Session, error) {
 	return Session{client: c, token: sb.AccessToken}, err
 }
 
-func (s Session) files(ctx context.Context, method string, query url.Values, body io.Reader) (*http.Response, error) {
+func (s Session) files(ctx context.Context, method string, query url.Values, body io.Reader, result any) error {
 	header := http.Header{}
 	header.Set(api.TokenHeader, s.token)
-	return s.client.send(ctx, method, "/files?"+query.Encode(), header, body)
+	return s.client.send(ctx, method, "/files?"+query.Encode(), header, body, result)
 }
 
 // Stat describes a file.
 func (s Session) Stat(ctx context.Context, path string) (entry api.Entry, err error) {
-	err = decodeInto(&entry)(s.files(ctx, http.MethodGet, url.Values{"path": {path}, "format": {"stat"}}, nil))
+	err = s.files(ctx, http.MethodGet, url.Values{"path": {path}, "format": {"stat"}}, nil, &entry)
 	return entry, err
 }
 
 // Upload replaces a file.
 func (s Session) Upload(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
-	return decodeInto(nil)(s.files(ctx, http.MethodPost, url.Values{"path": {path}, "mode": {fmt.Sprintf("%o", mode.Perm())}}, content))
+	return s.files(ctx, http.MethodPost, url.Values{"path": {path}, "mode": {fmt.Sprintf("%o", mode.Perm())}}, content, nil)
 }
 
 // Download copies a file to w.
 func (s Session) Download(ctx context.Context, path string, w io.Writer) error {
-	response, err := s.files(ctx, http.MethodGet, url.Values{"path": {path}}, nil)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	_, err = io.Copy(w, response.Body)
-	return err
+	return s.files(ctx, http.MethodGet, url.Values{"path": {path}}, nil, w)
 }
 
 // Streams are the local ends of a command. Stdin and Signals may be nil.
@@ -116,7 +110,7 @@ func (s *socket) sendStdin(stdin io.Reader) error {
 		s.writing.Lock()
 		sent := n == 0 || s.conn.WriteMessage(websocket.BinaryMessage, frame[:1+n]) == nil
 		s.writing.Unlock()
-		if !sent || err == io.EOF { //nolint:errorlint // Readers return it bare.
+		if !sent || err == io.EOF {
 			break
 		}
 		if err != nil {
