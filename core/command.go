@@ -21,12 +21,20 @@ const maxArgBytes = 128<<10 - 1
 
 // Command is a program to run in a guest.
 type Command struct {
-	Argv    []string
-	Env     map[string]string
-	Dir     string        // default: the user's home
-	User    string        // name, uid, name:group or uid:gid; default: root
-	Timeout time.Duration // zero for none; paused time does not count
-	Stdin   bool          // false connects /dev/null
+	Argv    []string          `json:"argv"`
+	Env     map[string]string `json:"env,omitempty"`
+	Dir     string            `json:"dir,omitempty"`     // default: the user's home
+	User    string            `json:"user,omitempty"`    // name, uid, name:group or uid:gid; default: root
+	Timeout time.Duration     `json:"timeout,omitempty"` // zero for none; paused time does not count
+	Stdin   bool              `json:"stdin,omitempty"`   // false connects /dev/null
+	// Terminal, if set, gives it a terminal of this size for all three streams.
+	Terminal *Window `json:"terminal,omitempty"`
+}
+
+// Window is the size of a terminal.
+type Window struct {
+	Cols uint16 `json:"cols"`
+	Rows uint16 `json:"rows"`
 }
 
 // Check returns a BadRequest for a command that no guest could start.

@@ -8,10 +8,11 @@ import (
 // BaseTemplate is the template that sandboxes start from.
 const BaseTemplate = "emberbox/base"
 
-// Actor is who makes a call: an API key and the team that it belongs to.
+// Actor is who makes a call for a team: an API key, or the server itself for a cause.
 type Actor struct {
 	TeamID string
 	KeyID  string
+	Cause  Cause
 }
 
 // Sandbox is one VM's identity and intent, whether or not the VM runs.
@@ -24,6 +25,7 @@ type Sandbox struct {
 	Size     Size
 	Metadata map[string]string
 	Env      map[string]string
+	Timers   Timers
 
 	// Node is the host that owns it. Epoch rises when another takes over, and a write must name both.
 	Node  string
@@ -32,21 +34,33 @@ type Sandbox struct {
 	ParentID         string // the sandbox that it was forked from
 	SourceSnapshotID string // the snapshot that it was forked from
 
-	// HasPauseImage says that the stored memory is the sandbox's latest state.
+	// PauseImage names the stored memory that is the sandbox's latest state, if any is.
 	// It is cleared before a resumed guest runs, so no crash can rewind it.
-	HasPauseImage bool
-	// DiskBoots counts the times that its memory was lost and it booted from
-	// its disk. Commands and their output offsets do not outlive a change.
+	PauseImage string
+	// ShouldRun marks one that is not running, though its owner wants it to. Each start of the server tries.
+	ShouldRun bool
+	// DiskBoots counts the times that it has booted from its disk, without its memory.
 	DiskBoots int
+	// Generation rises with each of those and each rollback. Commands and their
+	// offsets in the guest do not outlive one.
+	Generation int
 
 	Progress  string // what a starting sandbox waits for; not stored
 	LastError string // why it failed, lost its memory, or was paused unasked
-	CreatedAt time.Time
+
+	CreatedAt      time.Time
+	Since          time.Time // when it last became active or paused
+	LastCheckpoint time.Time
+
+	// By is who is changing it, and Unsaved what Record has noted of that.
+	By      Actor
+	Unsaved []Event
 }
 
 // SandboxSpec describes a sandbox to create.
 type SandboxSpec struct {
 	SizeRequest
+	TimersUpdate
 	Name         *string           `json:"name,omitempty"`
 	Key          *string           `json:"key,omitempty"`
 	FromTemplate string            `json:"from_template,omitempty"`
@@ -66,18 +80,19 @@ func (s *SandboxSpec) Clean() error {
 		}
 	}
 	_, sizeErr := s.Over(DefaultSize)
-	return cmp.Or(cleanOptionalName(s.Name), sizeErr, CheckMetadata(s.Metadata), CheckEnv(s.Env))
+	return cmp.Or(cleanOptionalName(s.Name), sizeErr, s.check(), CheckMetadata(s.Metadata), CheckEnv(s.Env))
 }
 
 // SandboxUpdate changes the fields that are not nil.
 type SandboxUpdate struct {
-	Name     *string           `json:"name"`
-	Metadata map[string]string `json:"metadata"` // replaced whole
+	TimersUpdate
+	Name     *string           `json:"name,omitempty"`
+	Metadata map[string]string `json:"metadata,omitzero"` // replaced whole
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.
 func (u *SandboxUpdate) Clean() error {
-	return cmp.Or(cleanOptionalName(u.Name), CheckMetadata(u.Metadata))
+	return cmp.Or(cleanOptionalName(u.Name), u.check(), CheckMetadata(u.Metadata))
 }
 
 func cleanOptionalName(name *string) (err error) {

@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // SnapshotStatus is a snapshot's place in its life.
 type SnapshotStatus string
@@ -22,9 +25,13 @@ type Snapshot struct {
 	Status         SnapshotStatus
 	Size           Size
 	Env            map[string]string
+	Timers         Timers    // those that forks inherit
+	Processes      []Process // those that were live
+	Automatic      bool      // a checkpoint, which newer ones displace
 	Bytes          int64
 	CreatedAt      time.Time
 	ReadyAt        time.Time
+	ExpiresAt      time.Time // zero for never
 }
 
 // SnapshotKind is the only kind of snapshot: memory and file system together.
@@ -35,6 +42,7 @@ type SnapshotSpec struct {
 	Kind           string  `json:"kind,omitempty"`
 	Name           *string `json:"name,omitempty"`
 	IdempotencyKey *string `json:"idempotency_key,omitempty"`
+	ExpiresIn      *int    `json:"expires_in_seconds,omitempty"`
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.
@@ -47,5 +55,19 @@ func (s *SnapshotSpec) Clean() error {
 			return err
 		}
 	}
-	return cleanOptionalName(s.Name)
+	return cmp.Or(cleanOptionalName(s.Name), CheckSeconds("expires_in_seconds", s.ExpiresIn, 1, MaxSeconds))
+}
+
+// SnapshotUpdate changes what is given. It also makes a checkpoint an ordinary snapshot, which stays.
+type SnapshotUpdate struct {
+	Name      *string      `json:"name"`
+	ExpiresIn Setting[int] `json:"expires_in_seconds"`
+}
+
+// Clean trims the name and returns a BadRequest for the first fault.
+func (u *SnapshotUpdate) Clean() error {
+	if u.Name == nil && !u.ExpiresIn.Given {
+		return Errorf(BadRequest, "nothing to change; give name or expires_in_seconds")
+	}
+	return cmp.Or(cleanOptionalName(u.Name), CheckSeconds("expires_in_seconds", u.ExpiresIn.Value, 1, MaxSeconds))
 }

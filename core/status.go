@@ -23,7 +23,7 @@ var Statuses = []Status{Starting, Active, Pausing, Paused, Resuming, Failed, Del
 // transitions is the one table of legal moves.
 var transitions = map[Status][]Status{
 	Starting: {Active, Failed, Deleted},
-	Active:   {Pausing, Paused, Deleted}, // to Paused when its VM died: only the disk is left
+	Active:   {Pausing, Paused, Deleted}, // straight to Paused when its memory is lost or given up
 	Pausing:  {Paused, Active, Deleted},  // back to Active when the pause failed
 	Paused:   {Resuming, Deleted},
 	Resuming: {Active, Paused, Deleted}, // back to Paused when the resume failed

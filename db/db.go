@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/glebarez/sqlite"
 	"gorm.io/gorm"
@@ -87,11 +89,39 @@ func findPage[Row, Value any](query *gorm.DB, page core.Page, order string, conv
 	if page.Limit > 0 {
 		query = query.Limit(page.Limit)
 	}
+	values, err := findAll(query.Offset(page.Offset).Order(order), convert)
+	return values, int(total), err
+}
+
+func findAll[Row, Value any](query *gorm.DB, convert func(Row) Value) ([]Value, error) {
 	var rows []Row
-	err := query.Offset(page.Offset).Order(order).Find(&rows).Error
+	err := query.Find(&rows).Error
 	values := make([]Value, len(rows))
 	for i, row := range rows {
 		values[i] = convert(row)
 	}
-	return values, int(total), err
+	return values, err
+}
+
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+func moment(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
+}
+
+// containing narrows a query to rows whose folded column holds text, in any letter case.
+func containing(query *gorm.DB, column, text string) *gorm.DB {
+	if text == "" {
+		return query
+	}
+	literal := strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`).Replace(strings.ToLower(text))
+	return query.Where(column+" LIKE ? ESCAPE '!'", "%"+literal+"%")
 }

@@ -20,21 +20,24 @@ type size struct {
 }
 
 type sandbox struct {
-	ID, TeamID       string
-	Name, FoldedName string
-	CreateKey        string
-	Status           core.Status
-	Size             size              `gorm:"embedded"`
-	Metadata         map[string]string `gorm:"serializer:json"`
-	Env              map[string]string `gorm:"serializer:json"`
-	Node             string
-	Epoch            int64
-	ParentID         string
-	SourceSnapshotID string
-	HasPauseImage    bool
-	DiskBoots        int
-	LastError        string
-	Created          int64
+	ID, TeamID                          string
+	Name, FoldedName                    string
+	CreateKey                           string
+	Status                              core.Status
+	Size                                size              `gorm:"embedded"`
+	Metadata                            map[string]string `gorm:"serializer:json"`
+	Env                                 map[string]string `gorm:"serializer:json"`
+	Node                                string
+	Epoch                               int64
+	ParentID                            string
+	SourceSnapshotID                    string
+	Timers                              core.Timers `gorm:"serializer:json"`
+	PauseImage                          string
+	ShouldRun                           bool
+	Generation                          int
+	DiskBoots                           int
+	LastError                           string
+	Created, Since, LastCheckpoint, Due int64
 }
 
 type label struct{ SandboxID, Name, Value string }
@@ -46,11 +49,13 @@ const notDeleted = "status <> 'deleted'"
 var ErrKeyTaken = errors.New("the key is taken")
 
 func sandboxRow(s core.Sandbox) sandbox {
+	due, _ := s.NextTimer()
 	return sandbox{
 		ID: s.ID, TeamID: s.TeamID, Name: s.Name, FoldedName: strings.ToLower(s.Name), CreateKey: s.Key,
 		Status: s.Status, Size: size(s.Size), Metadata: s.Metadata, Env: s.Env, Node: s.Node, Epoch: s.Epoch,
 		ParentID: s.ParentID, SourceSnapshotID: s.SourceSnapshotID,
-		HasPauseImage: s.HasPauseImage, DiskBoots: s.DiskBoots, LastError: s.LastError, Created: s.CreatedAt.UnixMicro(),
+		Timers: s.Timers, PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
+		Created: micros(s.CreatedAt), Since: micros(s.Since), LastCheckpoint: micros(s.LastCheckpoint), Due: micros(due),
 	}
 }
 
@@ -59,18 +64,19 @@ func (r sandbox) core() core.Sandbox {
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
 		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
 		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
-		HasPauseImage: r.HasPauseImage, DiskBoots: r.DiskBoots, LastError: r.LastError, CreatedAt: time.UnixMicro(r.Created),
+		Timers: r.Timers, PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
+		CreatedAt: moment(r.Created), Since: moment(r.Since), LastCheckpoint: moment(r.LastCheckpoint),
 	}
 }
 
-// AddSandboxes inserts all or none.
-func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error {
+// AddSandboxes inserts all or none, each with a copy of the processes.
+func (d *DB) AddSandboxes(ctx context.Context, processes []core.Process, sandboxes ...*core.Sandbox) error {
 	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
 				return err
 			}
-			if err := addLabels(tx, s.ID, s.Metadata); err != nil {
+			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), saveProcesses(tx, s.ID, processes...)); err != nil {
 				return err
 			}
 		}
@@ -110,13 +116,9 @@ func (d *DB) SandboxByKey(ctx context.Context, teamID, key string) (core.Sandbox
 
 // Sandboxes returns a page of a team's sandboxes, and how many match in all.
 func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
-	query := d.gorm.WithContext(ctx).Where("team_id = ?", teamID).Where(notDeleted)
+	query := containing(d.gorm.WithContext(ctx).Where("team_id = ?", teamID).Where(notDeleted), "folded_name", filter.Query)
 	if len(filter.Statuses) > 0 {
 		query = query.Where("status IN ?", filter.Statuses)
-	}
-	if filter.Query != "" {
-		literal := strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`).Replace(strings.ToLower(filter.Query))
-		query = query.Where("folded_name LIKE ? ESCAPE '!'", "%"+literal+"%")
 	}
 	for name, value := range filter.Metadata {
 		query = query.Where("EXISTS (SELECT 1 FROM labels WHERE sandbox_id = sandboxes.id AND labels.name = ? AND value = ?)", name, value)
@@ -131,11 +133,10 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 
 // NodeSandboxes returns every sandbox that a node owns or owned, without its maps.
 func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
-	all, _, err := findPage(d.gorm.WithContext(ctx).Omit("metadata", "env").Where("node = ?", node), core.Page{}, "created", sandbox.core)
-	return all, err
+	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env").Where("node = ?", node).Order("created"), sandbox.core)
 }
 
-// UpdateSandbox changes a sandbox's name or metadata.
+// UpdateSandbox changes a sandbox's name, metadata or timers.
 func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.SandboxUpdate) error {
 	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		var row sandbox
@@ -151,39 +152,16 @@ func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.S
 				return err
 			}
 		}
-		return tx.Select("name", "folded_name", "metadata").Updates(&row).Error
+		row.Timers = update.Apply(row.Timers)
+		if update.AutoDelete.Given && row.Status == core.Paused {
+			row.Since = micros(time.Now())
+		}
+		row.Due = sandboxRow(row.core()).Due
+		return tx.Select("name", "folded_name", "metadata", "timers", "since", "due").Updates(&row).Error
 	})
 }
 
-// Move takes all or none of the sandboxes from their Status to next, and stores
-// their HasPauseImage, DiskBoots and LastError with it. Moving to the same status
-// stores only those. It is a core.Conflict if the move is illegal, or if a row no
-// longer has the status, node and epoch that the caller saw.
-func (d *DB) Move(ctx context.Context, next core.Status, sandboxes ...*core.Sandbox) error {
-	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-		for _, s := range sandboxes {
-			if s.Status != next && !s.Status.CanBecome(next) {
-				return core.Errorf(core.Conflict, "sandbox %s is %s, and cannot become %s", s.ID, s.Status, next)
-			}
-			changes := map[string]any{"status": next, "has_pause_image": s.HasPauseImage, "disk_boots": s.DiskBoots, "last_error": s.LastError}
-			if next == core.Deleted {
-				changes["env"] = nil
-			}
-			result := tx.Model(&sandbox{}).Where("id = ? AND status = ? AND node = ? AND epoch = ?", s.ID, s.Status, s.Node, s.Epoch).Updates(changes)
-			if result.Error != nil {
-				return result.Error
-			}
-			if result.RowsAffected == 0 {
-				return core.Errorf(core.Conflict, "sandbox %s is no longer %s", s.ID, s.Status)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, s := range sandboxes {
-		s.Status = next
-	}
-	return nil
+// DueSandboxes returns a node's sandboxes that have a timer which has run out.
+func (d *DB) DueSandboxes(ctx context.Context, node string, now time.Time) ([]core.Sandbox, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("due > 0 AND due <= ? AND node = ?", micros(now), node).Order("due"), sandbox.core)
 }

@@ -10,20 +10,23 @@ import (
 )
 
 type snapshot struct {
-	ID, TeamID, SandboxID string
-	Name, IdempotencyKey  string
-	Status                core.SnapshotStatus
-	Size                  size              `gorm:"embedded"`
-	Env                   map[string]string `gorm:"serializer:json"`
-	Bytes                 int64
-	Created, Ready        int64
+	ID, TeamID, SandboxID   string
+	Name, IdempotencyKey    string
+	Status                  core.SnapshotStatus
+	Size                    size              `gorm:"embedded"`
+	Env                     map[string]string `gorm:"serializer:json"`
+	Timers                  core.Timers       `gorm:"serializer:json"`
+	Processes               []core.Process    `gorm:"serializer:json"`
+	Automatic               bool
+	Bytes                   int64
+	Created, Ready, Expires int64
 }
 
 func (r snapshot) core() core.Snapshot {
 	return core.Snapshot{
 		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
-		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Bytes: r.Bytes,
-		CreatedAt: time.UnixMicro(r.Created), ReadyAt: time.UnixMicro(r.Ready),
+		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
+		CreatedAt: moment(r.Created), ReadyAt: moment(r.Ready), ExpiresAt: moment(r.Expires),
 	}
 }
 
@@ -31,7 +34,8 @@ func (r snapshot) core() core.Snapshot {
 func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 	return d.gorm.WithContext(ctx).Create(&snapshot{
 		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
-		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Created: s.CreatedAt.UnixMicro(),
+		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Processes: s.Processes, Automatic: s.Automatic,
+		Created: micros(s.CreatedAt), Expires: micros(s.ExpiresAt),
 	}).Error
 }
 
@@ -44,7 +48,7 @@ func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64) error {
 // AbandonSnapshot gives up a snapshot that was never ready, and frees its idempotency key.
 func (d *DB) AbandonSnapshot(ctx context.Context, id string) error {
 	return d.gorm.WithContext(ctx).Model(&snapshot{ID: id}).
-		Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil}).Error
+		Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil, "processes": nil}).Error
 }
 
 func (d *DB) readySnapshots(ctx context.Context, teamID string) *gorm.DB {
@@ -86,14 +90,31 @@ func (d *DB) SnapshotStatuses(ctx context.Context) (map[string]core.SnapshotStat
 	return statuses, err
 }
 
-// RenameSnapshot changes a ready snapshot's name.
-func (d *DB) RenameSnapshot(ctx context.Context, teamID, id, name string) error {
-	return d.changeSnapshot(ctx, teamID, id, map[string]any{"name": name})
+// UpdateSnapshot changes a ready snapshot's name or expiry, and keeps newer checkpoints from displacing it.
+func (d *DB) UpdateSnapshot(ctx context.Context, teamID, id string, update core.SnapshotUpdate) error {
+	changes := map[string]any{"automatic": false}
+	if update.Name != nil {
+		changes["name"] = *update.Name
+	}
+	if update.ExpiresIn.Given {
+		changes["expires"] = micros(core.After(time.Now(), update.ExpiresIn.Value))
+	}
+	return d.changeSnapshot(ctx, teamID, id, changes)
+}
+
+// ExpiredSnapshots returns the ready snapshots whose time is up.
+func (d *DB) ExpiredSnapshots(ctx context.Context, now time.Time) ([]core.Snapshot, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("expires > 0 AND status = 'ready' AND expires <= ?", micros(now)), snapshot.core)
+}
+
+// SurplusCheckpoints returns a sandbox's automatic snapshots, but for the newest keep.
+func (d *DB) SurplusCheckpoints(ctx context.Context, sb core.Sandbox, keep int) ([]core.Snapshot, error) {
+	return findAll(d.readySnapshots(ctx, sb.TeamID).Where("sandbox_id = ? AND automatic", sb.ID).Order("created DESC").Offset(keep), snapshot.core)
 }
 
 // DeleteSnapshot hides a ready snapshot. Its row stays, to answer a replay of its idempotency key.
 func (d *DB) DeleteSnapshot(ctx context.Context, teamID, id string) error {
-	return d.changeSnapshot(ctx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil})
+	return d.changeSnapshot(ctx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil, "processes": nil})
 }
 
 func (d *DB) changeSnapshot(ctx context.Context, teamID, id string, changes map[string]any) error {

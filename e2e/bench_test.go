@@ -31,10 +31,10 @@ func newBare(b *testing.B) bare {
 	must(b, err)
 	b.Cleanup(func() { must(b, install.Close()) })
 	d, id := bare{install.Host, b}, uuid.NewString()
-	must(b, d.Store.Ensure(b.Context(), 2*core.DefaultSize.MemoryBytes()), d.PlaceDisk(id, install.BaseDisk, core.DefaultSize))
+	must(b, d.Store.Ensure(b.Context(), 2*core.DefaultSize.MemoryBytes()), d.PlaceDisk(id, install.BaseDisk))
 	machine, err := d.Boot(b.Context(), id, core.DefaultSize)
 	must(b, err)
-	must(b, machine.Wake(b.Context()))
+	must(b, machine.Wake(b.Context(), 0))
 	d.answer(machine)
 	must(b, machine.Suspend(b.Context(), bareImage), machine.Stop())
 	return d

@@ -9,113 +9,116 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"emberbox/core"
 )
 
-// terminal runs the CLI as the server's operator, with no set-up.
-type terminal struct {
+// operator runs the CLI as the server's operator, with no set-up.
+type operator struct {
 	t      *testing.T
 	server *server
 	stdin  string
 	env    []string
 }
 
-func newTerminal(t *testing.T) terminal {
-	s := shared(t)
+func newOperator(t *testing.T) operator { return shared(t).operator(t) }
+
+func (s *server) operator(t *testing.T) operator {
 	t.Cleanup(func() {
 		c := s.client(t)
 		for _, b := range c.list("") {
 			c.call("DELETE", b.path(""), nil)
 		}
 	})
-	return terminal{t: t, server: s}
+	return operator{t: t, server: s}
 }
 
-func (term terminal) try(args ...string) (stdout, stderr string, code int) {
+func (cli operator) try(args ...string) (stdout, stderr string, code int) {
 	var out, errs strings.Builder
-	cmd := term.server.command(args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, term.env...), &out, &errs
-	if term.stdin != "" {
-		cmd.Stdin = strings.NewReader(term.stdin)
+	cmd := cli.server.command(args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, cli.env...), &out, &errs
+	if cli.stdin != "" {
+		cmd.Stdin = strings.NewReader(cli.stdin)
 	}
 	_ = cmd.Run()
 	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
 }
 
-func (term terminal) run(args ...string) string {
-	term.t.Helper()
-	stdout, stderr, code := term.try(args...)
+func (cli operator) run(args ...string) string {
+	cli.t.Helper()
+	stdout, stderr, code := cli.try(args...)
 	if code != 0 {
-		term.t.Fatalf("emberbox %q: exit %d: %s", args, code, stderr)
+		cli.t.Fatalf("emberbox %q: exit %d: %s", args, code, stderr)
 	}
 	return stdout
 }
 
-func (term terminal) prints(want string, args ...string) {
-	term.t.Helper()
-	if got := term.run(args...); !strings.Contains(got, want) {
-		term.t.Errorf("emberbox %q printed %q, want %q in it", args, got, want)
+func (cli operator) prints(want string, args ...string) {
+	cli.t.Helper()
+	if got := cli.run(args...); !strings.Contains(got, want) {
+		cli.t.Errorf("emberbox %q printed %q, want %q in it", args, got, want)
 	}
 }
 
-func (term terminal) fails(code int, cause string, args ...string) {
-	term.t.Helper()
-	if stdout, stderr, got := term.try(args...); got != code || !strings.Contains(stderr, cause) || stdout != "" {
-		term.t.Errorf("emberbox %q: exit %d, stdout %q, stderr %q; want exit %d naming %q", args, got, stdout, stderr, code, cause)
+func (cli operator) fails(code int, cause string, args ...string) {
+	cli.t.Helper()
+	if stdout, stderr, got := cli.try(args...); got != code || !strings.Contains(stderr, cause) || stdout != "" {
+		cli.t.Errorf("emberbox %q: exit %d, stdout %q, stderr %q; want exit %d naming %q", args, got, stdout, stderr, code, cause)
 	}
 }
 
-func jsonOf[T any](term terminal, args ...string) (value T) {
-	term.t.Helper()
-	must(term.t, json.Unmarshal([]byte(term.run(append(args, "--json")...)), &value))
+func jsonOf[T any](cli operator, args ...string) (value T) {
+	cli.t.Helper()
+	must(cli.t, json.Unmarshal([]byte(cli.run(append(args, "--json")...)), &value))
 	return value
 }
 
-func (term terminal) create(args ...string) box {
-	return jsonOf[box](term, append([]string{"create", "--memory", "256m", "--disk", "2 GiB"}, args...)...)
+func (cli operator) create(args ...string) box {
+	return jsonOf[box](cli, append([]string{"create", "--memory", "256m", "--disk", "2 GiB"}, args...)...)
 }
 
 func TestTheReadmesFirstSandbox(t *testing.T) {
-	term := newTerminal(t)
+	cli := private(t, 20*core.GiB).operator(t)
 	const page = "curl -sI --retry 300 --retry-connrefused --retry-delay 1 127.0.0.1:3000"
-	term.prints("active", "create", "demo")
-	term.run("exec", "demo", "--", "sh", "-c", "python3 -m http.server 3000 >/dev/null 2>&1 &")
-	forks := jsonOf[[]box](term, "fork", "demo", "--count", "3")
+	cli.prints("active", "create", "demo")
+	cli.run("exec", "demo", "--", "sh", "-c", "python3 -m http.server 3000 >/dev/null 2>&1 &")
+	forks := jsonOf[[]box](cli, "fork", "demo", "--count", "3")
 	if len(forks) != 3 {
 		t.Fatalf("got %d forks", len(forks))
 	}
 	for _, fork := range forks {
-		term.prints("200 OK", "exec", fork.Name, "--", page)
-		term.run("rm", fork.ID)
+		cli.prints("200 OK", "exec", fork.Name, "--", page)
+		cli.run("rm", fork.ID)
 	}
-	term.prints("paused demo", "pause", "demo")
-	term.prints("paused", "ls")
-	term.prints("resumed demo", "resume", "demo")
-	term.prints("200 OK", "exec", "demo", "--", page)
-	if info, err := os.Stat(term.server.configPath()); err != nil || info.Mode() != 0o600 {
+	cli.prints("paused demo", "pause", "demo")
+	cli.prints("paused", "ls")
+	cli.prints("resumed demo", "resume", "demo")
+	cli.prints("200 OK", "exec", "demo", "--", page)
+	if info, err := os.Stat(cli.server.configPath()); err != nil || info.Mode() != 0o600 {
 		t.Errorf("the config is %v, %v", info, err)
 	}
 }
 
 func TestCLIExec(t *testing.T) {
-	term := newTerminal(t)
-	term.create("box", "-e", "A=1,2=3")
-	term.run("pause", "box")
-	term.env = []string{"MINE=here"}
-	term.prints("1,2=3 here user /tmp", "exec", "box", "-e", "MINE", "-u", "user", "-w", "/tmp", "--", "echo $A $MINE $(id -un) $PWD")
-	term.prints("--json", "exec", "box", "--", "echo", "--json")
-	term.run("exec", "box", "cat")
-	term.fails(42, "oops", "exec", "box", "--", "echo oops >&2; exit 42")
-	term.fails(124, "ran out of time", "exec", "box", "--timeout", "1", "--", "sleep", "999")
-	term.fails(125, "emberbox ls", "exec", "nowhere", "true")
-	term.fails(125, "UTF-8", "exec", "box", "--", "echo", "\xff")
+	cli := newOperator(t)
+	cli.create("box", "-e", "A=1,2=3")
+	cli.run("pause", "box")
+	cli.env = []string{"MINE=here"}
+	cli.prints("1,2=3 here user /tmp", "exec", "box", "-e", "MINE", "-u", "user", "-w", "/tmp", "--", "echo $A $MINE $(id -un) $PWD")
+	cli.prints("--json", "exec", "box", "--", "echo", "--json")
+	cli.run("exec", "box", "cat")
+	cli.fails(42, "oops", "exec", "box", "--", "echo oops >&2; exit 42")
+	cli.fails(124, "ran out of time", "exec", "box", "--timeout", "1", "--", "sleep", "999")
+	cli.fails(125, "emberbox ls", "exec", "nowhere", "true")
+	cli.fails(125, "UTF-8", "exec", "box", "--", "echo", "\xff")
 
-	term.stdin = strings.Repeat("\xff\x00\r\n", 1<<20)
-	if term.run("exec", "box", "cat") != term.stdin {
+	cli.stdin = strings.Repeat("\xff\x00\r\n", 1<<20)
+	if cli.run("exec", "box", "cat") != cli.stdin {
 		t.Error("stdin came back changed")
 	}
-	term.prints("\xff", "exec", "box", "--", "head", "-c", "1")
+	cli.prints("\xff", "exec", "box", "--", "head", "-c", "1")
 
-	cmd := term.server.command("exec", "box", "--", `trap 'echo caught; exit 9' INT; echo ready; while sleep 0.1; do :; done`)
+	cmd := cli.server.command("exec", "box", "--", `trap 'echo caught; exit 9' INT; echo ready; while sleep 0.1; do :; done`)
 	stdout, err := cmd.StdoutPipe()
 	must(t, err, cmd.Start())
 	lines := bufio.NewScanner(stdout)
@@ -128,32 +131,32 @@ func TestCLIExec(t *testing.T) {
 }
 
 func TestCLINamesAndSnapshots(t *testing.T) {
-	term := newTerminal(t)
-	first, second := term.create("twin", "-m", "n=1"), term.create("twin")
-	term.fails(1, first.ID, "pause", "twin")
-	term.fails(1, second.ID, "pause", "twin")
-	if found := jsonOf[[]box](term, "ls", "-m", "n=1", "--status", "Active"); len(found) != 1 || found[0].ID != first.ID {
+	cli := newOperator(t)
+	first, second := cli.create("twin", "-m", "n=1"), cli.create("twin")
+	cli.fails(1, first.ID, "pause", "twin")
+	cli.fails(1, second.ID, "pause", "twin")
+	if found := jsonOf[[]box](cli, "ls", "-m", "n=1", "--status", "Active"); len(found) != 1 || found[0].ID != first.ID {
 		t.Errorf("the filter found %+v", found)
 	}
-	term.run("rm", strings.ToUpper(second.ID))
-	term.prints("metadata.n", "inspect", " TWIN ")
-	term.prints("twin\tactive", "__complete", "exec", "")
-	term.prints("_emberbox", "completion", "bash")
+	cli.run("rm", strings.ToUpper(second.ID))
+	cli.prints("metadata.n", "inspect", " TWIN ")
+	cli.prints("twin\tactive", "__complete", "exec", "")
+	cli.prints("_emberbox", "completion", "bash")
 
-	term.run("exec", "twin", "--", "touch /dev/shm/mark")
-	term.run("snapshot", "twin", "--name", "marked")
-	term.prints("marked", "snapshot", "ls", "twin")
-	term.run("rm", "twin")
-	fork := jsonOf[[]box](term, "fork", "--snapshot", "marked")[0]
-	term.run("create", "named", "--snapshot", "marked")
-	term.prints("deleted marked", "snapshot", "rm", "marked")
-	term.prints("mark", "exec", fork.Name, "--", "ls /dev/shm")
-	term.prints("mark", "exec", "named", "--", "ls /dev/shm")
+	cli.run("exec", "twin", "--", "touch /dev/shm/mark")
+	cli.run("snapshot", "twin", "--name", "marked")
+	cli.prints("marked", "snapshot", "ls", "twin")
+	cli.run("rm", "twin")
+	fork := jsonOf[[]box](cli, "fork", "--snapshot", "marked")[0]
+	cli.run("create", "named", "--snapshot", "marked")
+	cli.prints("deleted marked", "snapshot", "rm", "marked")
+	cli.prints("mark", "exec", fork.Name, "--", "ls /dev/shm")
+	cli.prints("mark", "exec", "named", "--", "ls /dev/shm")
 }
 
 func TestCLICopy(t *testing.T) {
-	term := newTerminal(t)
-	term.create("box")
+	cli := newOperator(t)
+	cli.create("box")
 	local := t.TempDir()
 	shell := func(text string) {
 		t.Helper()
@@ -164,28 +167,28 @@ func TestCLICopy(t *testing.T) {
 		}
 	}
 	shell(`mkdir -p app/empty out; printf 'echo hi' >app/run; chmod 750 app/run; ln -s run app/link; echo odd >"app/$(printf 'caf\351 x')"`)
-	term.run("cp", filepath.Join(local, "app"), "box:/workspace")
-	term.run("cp", filepath.Join(local, "app/run"), "box:new/")
-	term.prints("hi\nhi\nrun", "exec", "box", "--", "/workspace/app/link; /home/user/new/run; readlink /workspace/app/link")
+	cli.run("cp", filepath.Join(local, "app"), "box:/workspace")
+	cli.run("cp", filepath.Join(local, "app/run"), "box:new/")
+	cli.prints("hi\nhi\nrun", "exec", "box", "--", "/workspace/app/link; /home/user/new/run; readlink /workspace/app/link")
 
-	term.run("cp", "box:/workspace/app", filepath.Join(local, "out"))
-	term.run("cp", "box:/workspace/app/.", filepath.Join(local, "flat"))
-	term.run("cp", "box:new/run", filepath.Join(local, "one"))
+	cli.run("cp", "box:/workspace/app", filepath.Join(local, "out"))
+	cli.run("cp", "box:/workspace/app/.", filepath.Join(local, "flat"))
+	cli.run("cp", "box:new/run", filepath.Join(local, "one"))
 	shell(`diff -r --no-dereference app out/app; diff -r --no-dereference app flat; cmp app/run one; test "$(stat -c %a one flat/run | uniq)" = 750`)
-	term.fails(1, "does not exist", "cp", "box:/nowhere", local)
-	term.fails(1, "SANDBOX:PATH", "cp", "a", "b")
+	cli.fails(1, "does not exist", "cp", "box:/nowhere", local)
+	cli.fails(1, "SANDBOX:PATH", "cp", "a", "b")
 }
 
 func TestCLIErrorsSayWhatToDo(t *testing.T) {
-	term := newTerminal(t)
-	term.fails(1, "512M", "create", "--memory", "lots")
-	term.fails(1, "between 256 and", "create", "--memory", "2")
-	term.fails(1, "usage: emberbox exec", "exec", "only-a-name")
-	term.fails(1, "auto, firecracker or qemu", "setup", "--driver", "docker")
-	term.fails(1, "--listen", "serve", "--listen", strings.TrimPrefix(term.server.url, "http://"))
-	term.prints("emberbox", "version")
-	term.prints("namespaces, tap devices and nftables work", "doctor")
-	if report, _, code := term.try("doctor", "--data", filepath.Join(t.TempDir(), "new")); code != 1 || !strings.Contains(report, "sudo emberbox setup") {
+	cli := newOperator(t)
+	cli.fails(1, "512M", "create", "--memory", "lots")
+	cli.fails(1, "between 256 and", "create", "--memory", "2")
+	cli.fails(1, "usage: emberbox exec", "exec", "only-a-name")
+	cli.fails(1, "auto, firecracker or qemu", "setup", "--driver", "docker")
+	cli.fails(1, "--listen", "serve", "--listen", strings.TrimPrefix(cli.server.url, "http://"))
+	cli.prints("emberbox", "version")
+	cli.prints("namespaces, tap devices and nftables work", "doctor")
+	if report, _, code := cli.try("doctor", "--data", filepath.Join(t.TempDir(), "new")); code != 1 || !strings.Contains(report, "sudo emberbox setup") {
 		t.Errorf("the doctor of a new directory gave %d: %s", code, report)
 	}
 
@@ -195,15 +198,15 @@ func TestCLIErrorsSayWhatToDo(t *testing.T) {
 		"EMBERBOX_URL=http://127.0.0.1:1":                      "set EMBERBOX_API_KEY",
 		"EMBERBOX_URL=http://127.0.0.1:1 EMBERBOX_API_KEY=any": "make run",
 	} {
-		term.env = strings.Fields(env)
-		term.fails(1, cause, "ls")
+		cli.env = strings.Fields(env)
+		cli.fails(1, cause, "ls")
 	}
-	term.env = []string{"HOME=/nowhere", "EMBERBOX_URL= " + strings.ToUpper(term.server.url) + "/", "EMBERBOX_API_KEY=" + bootstrapKey + "\r\n"}
-	term.prints("[]", "ls", "--json")
-	term.env = []string{"EMBERBOX_BOOTSTRAP_KEY=short"}
-	term.fails(1, "at least 16", "serve")
+	cli.env = []string{"HOME=/nowhere", "EMBERBOX_URL= " + strings.ToUpper(cli.server.url) + "/", "EMBERBOX_API_KEY=" + bootstrapKey + "\r\n"}
+	cli.prints("[]", "ls", "--json")
+	cli.env = []string{"EMBERBOX_BOOTSTRAP_KEY=short"}
+	cli.fails(1, "at least 16", "serve")
 
-	program, err := os.Open(term.server.command().Path)
+	program, err := os.Open(cli.server.command().Path)
 	must(t, err)
 	defer program.Close()
 	// The program's directory is closed to other users, so it is run by descriptor.

@@ -70,7 +70,7 @@ func TestFirstCreateOfASize(t *testing.T) {
 	eventually(t, "it is active", func() bool { return b.get().Status == "active" })
 	b.expect("nproc; df -BG --output=size / | tail -1 | tr -d ' '", "2\n3G")
 	eventually(t, "only that one is left", func() bool {
-		return len(c.list("")) == 1 && slices.Equal(s.stored(), []string{"machines/" + b.ID, "disks/" + b.ID})
+		return len(c.list("")) == 1 && slices.Equal(s.stored(), []string{"machines/" + b.ID, "disks/" + b.ID, "origins/" + b.ID})
 	})
 	c.own(as[box](async.call("POST", "/sandboxes", size).is(201)))
 }

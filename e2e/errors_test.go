@@ -24,6 +24,11 @@ func (c client) otherTeam() client {
 	return c.with("X-API-Key", key)
 }
 
+var validBodies = map[string]any{
+	"updateSandbox": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
+	"startProcess": object{"command": "true"}, "signalProcess": object{"name": "SIGTERM"},
+}
+
 // Every route in the OpenAPI file is tried, so that a new one cannot be forgotten.
 func TestEveryRouteChecksItsCaller(t *testing.T) {
 	c := shared(t).client(t)
@@ -33,11 +38,12 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	for pattern, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
+			path = strings.Replace(path, "{process}", "any", 1)
 			switch {
-			case operation.Security == nil:
+			case operation.Security == nil || len(*operation.Security) > 1:
 				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
 				c.with("X-API-Key", b.Token).call(method, path, nil).fails(401, "unauthorized", "does not know")
-				if body := map[string]any{"PATCH": object{"name": "mine"}}[method]; path != pattern {
+				if body := validBodies[operation.OperationID]; path != pattern {
 					stranger.call(method, path, body).fails(404, "not_found", "there is no")
 				}
 			case len(*operation.Security) == 0:
@@ -51,7 +57,13 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 		}
 	}
 	stranger.call("POST", "/sandboxes", object{"from_snapshot": taken.ID}).fails(404, "not_found", "snapshot")
-	if len(stranger.list("")) > 0 || string(stranger.call("GET", "/snapshots", nil).body) != "[]" {
+	stranger.call("POST", "/drain", nil).fails(403, "forbidden", "first team")
+	theirs := stranger.create(nil)
+	theirs.call("POST", theirs.path("/rollback"), object{"snapshot_id": taken.ID}).fails(404, "not_found", "snapshot")
+	theirs.call("GET", theirs.path("/changes?snapshot_id="+taken.ID), nil).fails(404, "not_found", "snapshot")
+	theirs.remove()
+	sibling.with("X-API-Key", "").call("GET", b.path("/processes/any/logs"), nil).fails(401, "unauthorized", "another sandbox")
+	if strings.Contains(string(stranger.call("GET", "/activity", nil).body), b.ID) || len(stranger.list("")) > 0 || string(stranger.call("GET", "/snapshots", nil).body) != "[]" {
 		t.Error("another team's lists are not empty")
 	}
 	byHost := c.with("X-Access-Token", b.Token)
@@ -104,13 +116,28 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"POST /sandboxes", object{"env_vars": object{"A": strings.Repeat("x", 8193)}}, 400, bad, "8192"},
 		{"POST /sandboxes", object{"from_template": "x", "from_snapshot": "y"}, 400, bad, "not both"},
 		{"POST /sandboxes", object{"from_template": "superserve/node-22"}, 404, "not_found", "emberbox/base"},
-		{"POST /sandboxes", object{"timeout_seconds": 60}, 400, unsupported, "timeout_seconds"},
-		{"POST /sandboxes", object{"auto_delete_seconds": 0}, 400, unsupported, "auto_delete_seconds"},
+		{"POST /sandboxes", object{"timeout_seconds": 0}, 400, bad, "timeout_seconds must be between 1"},
+		{"POST /sandboxes", object{"idle_timeout_seconds": "5m"}, 400, bad, "idle_timeout_seconds: expected a whole number"},
+		{"POST /sandboxes", object{"checkpoints": object{"interval_seconds": 5}}, 400, bad, "checkpoints.keep"},
+		{"POST /sandboxes", object{"checkpoints": object{"every": 5}}, 400, bad, "every"},
+		{"POST " + b.path("/restart"), object{"disk_mib": 1024}, 400, bad, "not shrink"},
+		{"POST " + b.path("/restart"), object{"memory_mib": 131072}, 503, "capacity_unavailable", "the host"},
+		{"POST " + b.path("/rollback"), nil, 400, bad, "snapshot_id"},
+		{"POST " + b.path("/rollback"), object{"snapshot_id": "x"}, 404, "not_found", "snapshot"},
+		{"POST " + b.path("/processes"), object{"command": "true", "restart": "sometimes"}, 400, bad, "on_failure"},
+		{"POST " + b.path("/processes"), object{"command": "true", "name": "a/b"}, 400, bad, "URLs"},
+		{"POST " + b.path("/processes"), object{"command": "true", "user": "ghost"}, 400, bad, "ghost"},
+		{"POST " + b.path("/processes"), object{"command": "true", "ready": object{}}, 400, bad, "ready.port"},
+		{"POST " + b.path("/processes/x/signal"), object{"name": "STAB"}, 400, bad, "SIGTERM"},
+		{"GET " + b.path("/processes/x/logs"), nil, 404, "not_found", "no process"},
+		{"GET " + b.path("/processes/x/logs?offset=end"), nil, 400, bad, "offset"},
+		{"GET " + b.path("/changes?exclude=%5B"), nil, 400, bad, "pattern"},
+		{"GET /activity?start=yesterday", nil, 400, bad, "2026-"},
 		{"POST /sandboxes", object{"secrets": object{"A": "a"}}, 400, unsupported, "secrets"},
 		{"POST /sandboxes", object{"network": object{"deny_out": []string{"0.0.0.0/0"}}}, 400, unsupported, "network"},
 		{"POST /sandboxes", object{"preview_access": "private"}, 400, unsupported, "preview_access"},
 		{"PATCH " + b.path(""), object{}, 400, bad, "nothing to change"},
-		{"PATCH " + b.path(""), object{"name": "x", "timeout_seconds": 5}, 400, unsupported, "timeout_seconds"},
+		{"PATCH " + b.path(""), object{"name": "x", "preview_access": "public"}, 400, unsupported, "preview_access"},
 		{"POST " + b.path("/pause"), object{"force": true}, 400, bad, "force"},
 		{"POST " + b.path("/fork"), object{"count": 0}, 400, bad, "between 1 and 100"},
 		{"POST " + b.path("/snapshot"), object{"kind": "fs"}, 400, bad, "mem+fs"},
@@ -122,7 +149,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"PUT /sandboxes", nil, 405, "method_not_allowed", "PUT"},
 		{"GET /exec", nil, 405, "method_not_allowed", "GET"},
 		{"GET /exec/connect", nil, 400, bad, "WebSocket"},
-		{"GET /terminal", nil, 400, unsupported, "terminals"},
+		{"GET /terminal", nil, 400, bad, "WebSocket"},
 		{"POST /exec", nil, 400, bad, "command is required"},
 		{"POST /exec/stream", object{"cmd": "ls"}, 400, bad, "cmd"},
 		{"POST /exec", object{"command": "a\x00b"}, 400, bad, "NUL"},

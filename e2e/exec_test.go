@@ -42,8 +42,12 @@ func TestBackgroundChildOutlivesItsCommand(t *testing.T) {
 
 func TestTimeoutKillsEveryProcess(t *testing.T) {
 	b := shared(t).client(t).create(nil)
-	if r := b.exec(object{"command": "setsid sleep 999 & sleep 999", "timeout_s": 1}); r.ExitCode != 124 || !r.TimedOut {
-		t.Errorf("got %+v", r)
+	// On a slow host the time may run out before there is anything to escape, which would show nothing.
+	for timeout := 1; b.exec(script("test -e /tmp/escaped")).ExitCode != 0; timeout *= 2 {
+		r := b.exec(object{"command": "setsid sh -c ': >/tmp/escaped; exec sleep 999' & sleep 999", "timeout_s": timeout})
+		if r.ExitCode != 124 || !r.TimedOut || timeout > 60 {
+			t.Fatalf("got %+v", r)
+		}
 	}
 	b.await("! pgrep -x sleep")
 }
@@ -128,7 +132,11 @@ func TestCommandsAndAPause(t *testing.T) {
 	stream := b.stream(script("echo started; until test -e /tmp/go; do sleep 0.1; done; echo once >>/tmp/finished"))
 	stream.next()
 
+	leaver := b.connect("echo started; exec tail -f /dev/null")
+	leaver.next()
+
 	b.pause()
+	leaver.conn.Close()
 	s.write("during ")
 	if r := stream.rest(); r.Code != "sandbox_interrupted" || r.ExitCode == 0 {
 		t.Errorf("a call over HTTP ended with %+v", r)
@@ -140,7 +148,7 @@ func TestCommandsAndAPause(t *testing.T) {
 		t.Errorf("the socket gave %q, then %+v", first.Stdout, r)
 	}
 	b.sh("touch /tmp/go")
-	b.await("grep -qx once /tmp/finished")
+	b.await("grep -qx once /tmp/finished && ! pgrep -x tail")
 
 	s = b.connect("echo started; sleep 999")
 	s.next()

@@ -69,11 +69,11 @@ func TestSandboxBootsFromItsDiskWhenItsMemoryIsLost(t *testing.T) {
 	b := s.client(t).create(nil)
 	b.sh("touch /dev/shm/note; printf disk >/workspace/note")
 	b.pause()
-	must(t, os.Truncate(s.storePath("images", "pause-"+b.ID, "memory"), 4096))
+	must(t, os.Truncate(s.pauseImage(t, b.ID)+"/memory", 4096))
 	b.fork(1)[0].hasOnlyItsDisk(1, "damaged")
 	b.resume()
 	b.hasOnlyItsDisk(1, "damaged")
-	if aside, _ := filepath.Glob(s.storePath("set-aside", "*pause-"+b.ID)); len(aside) != 1 {
+	if aside, _ := filepath.Glob(s.storePath("set-aside", "*pause-"+b.ID+"*")); len(aside) != 1 {
 		t.Error("the damaged image was not kept")
 	}
 

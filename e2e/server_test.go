@@ -177,7 +177,7 @@ func (s *server) storePath(parts ...string) string {
 
 // stored lists what the store holds for sandboxes and snapshots.
 func (s *server) stored() (paths []string) {
-	for _, area := range []string{"machines", "disks", "images", "tmp"} {
+	for _, area := range []string{"machines", "disks", "origins", "logs", "images", "tmp"} {
 		entries, _ := os.ReadDir(s.storePath(area))
 		for _, entry := range entries {
 			if !strings.HasPrefix(entry.Name(), "warm-") {
@@ -201,6 +201,14 @@ func (s *server) leftovers() error {
 		err = errors.Join(err, errors.New("the log holds an API key"))
 	}
 	return err
+}
+
+func (s *server) pauseImage(t testing.TB, id string) string {
+	found, _ := filepath.Glob(s.storePath("images", "pause-"+id+"*"))
+	if len(found) != 1 {
+		t.Fatalf("the sandbox's pause images are %v", found)
+	}
+	return found[0]
 }
 
 // vmmPID is the process id of a sandbox's VMM.

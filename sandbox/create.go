@@ -35,16 +35,22 @@ func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.Sandbo
 // none, or if the one that was starting never became active.
 func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async bool) (core.Sandbox, error) {
 	for {
-		changed := s.nextChange()
+		changed := s.anyChange.next()
 		sb, err := s.db.SandboxByKey(ctx, actor.TeamID, key)
 		switch {
 		case err != nil:
 			return sb, err
 		case sb.Status != core.Starting:
 			return s.Activate(ctx, actor, sb.ID)
-		case async:
-			s.addProgress(&sb)
-			return sb, nil
+		case async && sb.ParentID == "":
+			// Its id is about to be given out, so it must start even if its creator gives up.
+			return s.changeAndGet(ctx, actor, sb.ID, func(ctx context.Context, sb *core.Sandbox) error {
+				if sb.Status != core.Starting {
+					return nil
+				}
+				sb.ShouldRun = true
+				return s.db.Move(ctx, core.Starting, sb)
+			})
 		}
 		select {
 		case <-changed:
@@ -81,6 +87,7 @@ func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec
 		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", snapshot.Size)
 	}
 	inherit(sb, snapshot)
+	sb.Timers = spec.Apply(sb.Timers)
 	maps.Copy(sb.Env, spec.Env)
 	if err := core.CheckEnv(sb.Env); err != nil {
 		return err
@@ -95,27 +102,29 @@ func (s *Service) createFromTemplate(ctx context.Context, spec core.SandboxSpec,
 		return core.Errorf(core.NotFound, "there is no template %q; this server has only %s", spec.FromTemplate, core.BaseTemplate)
 	}
 	sb.Size, _ = spec.Over(core.DefaultSize)
+	warm := s.IsWarm(sb.TeamID, sb.Size)
+	sb.Timers, sb.ShouldRun = spec.Apply(core.Timers{}), async && !warm
 	release, err := s.admit(ctx, sb)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := s.db.AddSandboxes(ctx, sb); err != nil {
+	if err := s.db.AddSandboxes(ctx, nil, sb); err != nil {
 		return err
 	}
-	if s.IsWarm(sb.TeamID, sb.Size) {
-		if err := s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb); !errors.Is(err, store.ErrBadImage) {
+	if warm {
+		if err := s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
 			return s.undoStart(ctx, err, sb)
 		}
+		// A warm image holds nobody's work, so any failure is reason enough to make it again.
 		s.remove(store.Images, s.warmImage(sb.TeamID, sb.Size))
 	}
 	// The boot needs the room first, and the sandbox only after it.
 	release()
-	if !async {
+	if !sb.ShouldRun {
 		return s.undoStart(ctx, s.warmAndBringUp(ctx, sb), sb)
 	}
-	own := *sb
-	s.background.Go(func() { s.finishAsync(&own) })
+	s.finishInBackground(*sb)
 	s.addProgress(sb)
 	return nil
 }
@@ -132,18 +141,19 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 	return s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb)
 }
 
-// finishAsync starts a sandbox whose caller already has its id, and so must be told of a failure.
-func (s *Service) finishAsync(sb *core.Sandbox) {
-	failure := s.warmAndBringUp(s.life, sb)
-	if failure == nil {
-		return
-	}
-	err := s.change(context.WithoutCancel(s.life), owner(*sb), sb.ID, func(ctx context.Context, sb *core.Sandbox) error {
-		logFailure(failure, "start a sandbox", "sandbox", sb.ID)
-		sb.LastError = core.Public(failure).Message
-		return s.discard(ctx, core.Failed, sb)
+// finishInBackground starts a sandbox whose caller already has its id, and so must
+// be told of a failure. If the server stops first, the next one goes on.
+func (s *Service) finishInBackground(sb core.Sandbox) {
+	s.background.Go(func() {
+		failure := s.warmAndBringUp(s.life, &sb)
+		if failure == nil || s.life.Err() != nil {
+			return
+		}
+		s.endStart(s.life, &sb, func(ctx context.Context, sb *core.Sandbox) error {
+			logFailure(failure, "start a sandbox", "sandbox", sb.ID)
+			sb.LastError = core.Public(failure).Message
+			sb.Record(core.DidCreate).Error = sb.LastError
+			return s.discard(ctx, core.Failed, sb)
+		})
 	})
-	if core.CodeOf(err) != core.NotFound {
-		logFailure(err, "record a failed start", "sandbox", sb.ID)
-	}
 }

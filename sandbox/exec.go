@@ -3,25 +3,18 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"emberbox/core"
 	"emberbox/vm/guest"
 )
 
-const killLimit = 30 * time.Second
-
 // Prepare checks a command, and gives it the sandbox's environment under its own.
 func (c *Session) Prepare(command core.Command) (*guest.Command, error) {
 	if err := command.Check(); err != nil {
 		return nil, err
 	}
-	env := map[string]string{}
-	maps.Copy(env, c.run.sandbox.Env)
-	maps.Copy(env, command.Env)
-	command.Env = env
-	return guest.NewCommand(command), nil
+	return guest.NewCommand(withEnv(c.run.sandbox.Env, command)), nil
 }
 
 // Run runs a command once, and passes on its output until it ends. A caller who
@@ -37,53 +30,75 @@ func (c *Session) Run(ctx context.Context, command *guest.Command, output guest.
 		exit, err := r.machine.Guest.Run(ctx, command, output)
 		switch {
 		case err == nil:
+			if exit.OOMKilled {
+				s.note(ctx, r.sandbox, unasked(r.sandbox, core.ByGuest), core.DidRunOutOfMemory)
+			}
 			return exit, nil
 		case s.life.Err() != nil:
 			return exit, errServerStopping
 		case !errors.Is(err, guest.ErrStopped):
-			killCtx, cancel := context.WithTimeout(s.life, killLimit)
-			defer cancel()
-			_ = r.machine.Guest.Kill(killCtx, command) // a guest that cannot be asked is beyond help
+			s.dismiss(r, command)
 			return exit, err
 		}
-		if r, err = s.awaitResume(ctx, r, patience); err != nil {
+		next, err := s.awaitResume(ctx, r, patience)
+		if s.life.Err() != nil {
+			return exit, errServerStopping
+		}
+		if err != nil {
+			if ctx.Err() != nil {
+				s.dismiss(r, command)
+			}
 			return exit, err
 		}
+		r = next
 	}
 }
 
 var errServerStopping = core.Errorf(core.Interrupted, "the server is stopping; the command runs on in the sandbox, unread")
 
+// dismiss kills a command whose caller has left: now, or as soon as its sandbox runs again.
+func (s *Service) dismiss(r *run, command *guest.Command) {
+	for errors.Is(s.kill(r, command), guest.ErrStopped) {
+		s.mu.Lock()
+		id, latest := r.sandbox.ID, s.runs[r.sandbox.ID]
+		waits := latest == nil || latest == r
+		if waits {
+			s.unwanted[id] = append(s.unwanted[id], command)
+		}
+		s.mu.Unlock()
+		if r = latest; waits {
+			return
+		}
+	}
+}
+
+// kill ends a command in a guest, and lets the guest forget it.
+func (s *Service) kill(r *run, command *guest.Command) error {
+	ctx, cancel := context.WithTimeout(s.life, guestLimit)
+	defer cancel()
+	return r.machine.Guest.Kill(ctx, command)
+}
+
 // awaitResume returns the run that follows one that has ended, if it has the same processes.
-func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Duration) (*run, error) {
-	var impatient <-chan time.Time
+func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Duration) (next *run, err error) {
 	if patience > 0 {
-		impatient = time.After(patience)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience,
+			core.Errorf(core.Interrupted, "the sandbox was paused; if the command had started, it will carry on unread when the sandbox resumes"))
+		defer cancel()
 	}
-	for {
-		changed := s.nextChange()
+	err = s.await(ctx, last.sandbox.ID, func() (bool, error) {
 		// The run is read first, so that the row is at least as new.
-		r := s.currentRun(last.sandbox.ID)
-		sb, err := s.Sandbox(ctx, owner(last.sandbox), last.sandbox.ID)
-		switch {
-		case core.CodeOf(err) == core.NotFound:
-			return nil, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")
+		next = s.currentRun(last.sandbox.ID)
+		switch sb, err := s.Sandbox(ctx, unasked(last.sandbox, ""), last.sandbox.ID); {
+		case isNotFound(err):
+			return false, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")
 		case err != nil:
-			return nil, err
-		case sb.DiskBoots != last.sandbox.DiskBoots, sb.Status == core.Paused && !sb.HasPauseImage:
-			return nil, core.Errorf(core.Interrupted, "the sandbox lost its memory, and the command with it; its files are kept")
-		case r.open():
-			return r, nil
+			return false, err
+		case sb.Generation != last.sandbox.Generation, sb.Status == core.Paused && sb.PauseImage == "":
+			return false, core.Errorf(core.Interrupted, "the sandbox lost its memory or was rolled back, and the command with it")
 		}
-		select {
-		case <-changed:
-		case <-impatient:
-			return nil, core.Errorf(core.Interrupted, "the sandbox was paused; if the command had started, it will carry on unread when the sandbox resumes")
-		case <-ctx.Done():
-			if s.life.Err() != nil {
-				return nil, errServerStopping
-			}
-			return nil, context.Cause(ctx)
-		}
-	}
+		return next != last && next.open(), nil
+	})
+	return next, err
 }

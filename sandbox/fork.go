@@ -3,8 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 
 	"emberbox/core"
@@ -21,12 +19,19 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 	if err != nil {
 		return nil, err
 	}
-	forks := s.newForks(actor, parent.Name, count, core.Snapshot{SandboxID: id, Size: parent.Size, Env: parent.Env})
-	return forks, s.startForks(ctx, forks, func() (string, error) {
-		image := scratchImage()
-		return image, s.change(ctx, actor, id, func(ctx context.Context, parent *core.Sandbox) error {
-			return s.capture(ctx, parent, image, false)
+	forks := s.newForks(actor, parent.Name, count, core.Snapshot{SandboxID: id, Size: parent.Size, Env: parent.Env, Timers: parent.Timers})
+	return forks, s.startForks(ctx, forks, func() (image string, processes []core.Process, err error) {
+		image = scratchImage()
+		err = s.change(ctx, actor, id, func(ctx context.Context, now *core.Sandbox) (err error) {
+			if now.Size != parent.Size {
+				return core.Errorf(core.Conflict, "sandbox %q has just changed size; try again", now.Name)
+			}
+			if processes, err = s.liveProcesses(ctx, id); err != nil {
+				return err
+			}
+			return s.capture(ctx, now, image, false)
 		})
+		return image, processes, err
 	})
 }
 
@@ -44,12 +49,9 @@ func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string,
 }
 
 func (s *Service) forkSnapshot(ctx context.Context, snapshot core.Snapshot, forks ...*core.Sandbox) error {
-	return s.startForks(ctx, forks, func() (string, error) {
+	return s.startForks(ctx, forks, func() (string, []core.Process, error) {
 		image, err := s.pin(snapshotImage(snapshot.ID))
-		if errors.Is(err, fs.ErrNotExist) {
-			err = core.Errorf(core.NotFound, "snapshot %s has just been deleted, or its files are missing", snapshot.ID)
-		}
-		return image, err
+		return image, snapshot.Processes, snapshotVanished(err, snapshot.ID)
 	})
 }
 
@@ -66,23 +68,24 @@ func (s *Service) newForks(actor core.Actor, stem string, count int, source core
 // clients find one sandbox by its labels.
 func inherit(fork *core.Sandbox, source core.Snapshot) {
 	fork.Size, fork.ParentID, fork.SourceSnapshotID = source.Size, source.SandboxID, source.ID
+	fork.Timers = source.Timers.Inherited()
 	fork.Env = map[string]string{}
 	maps.Copy(fork.Env, source.Env)
 }
 
-// startForks starts sandboxes from the scratch image that makeImage names, once there is room for them.
-func (s *Service) startForks(ctx context.Context, forks []*core.Sandbox, makeImage func() (string, error)) error {
+// startForks starts sandboxes from the scratch image that makeImage names, with its processes, once there is room for them.
+func (s *Service) startForks(ctx context.Context, forks []*core.Sandbox, makeImage func() (string, []core.Process, error)) error {
 	release, err := s.admit(ctx, forks...)
 	if err != nil {
 		return err
 	}
 	defer release()
-	image, err := makeImage()
+	image, processes, err := makeImage()
 	if err != nil {
 		return err
 	}
 	defer s.remove(store.Images, image)
-	if err := s.db.AddSandboxes(ctx, forks...); err != nil {
+	if err := s.db.AddSandboxes(ctx, carryOver(processes, 0), forks...); err != nil {
 		return err
 	}
 	return s.undoStart(ctx, s.bringUp(ctx, image, forks...), forks...)

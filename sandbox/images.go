@@ -1,8 +1,13 @@
 package sandbox
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+
 	"github.com/google/uuid"
 
+	"emberbox/core"
 	"emberbox/vm/store"
 )
 
@@ -16,12 +21,35 @@ const (
 
 func snapshotImage(snapshotID string) string { return snapshotPrefix + snapshotID }
 
-func pauseImage(sandboxID string) string { return pausePrefix + sandboxID }
+// newPauseImage is never a name that the sandbox has had, so a new image can be stored before the old one is given up.
+func newPauseImage(sandboxID string) string {
+	return pausePrefix + sandboxID + "." + uuid.NewString()[:8]
+}
 
 func scratchImage() string { return scratchPrefix + uuid.NewString() }
 
-// pin gives an image a private name, which no delete or resume can take away. The caller removes it.
+// pin gives an image a private name, which no delete can take away. The caller removes it.
 func (s *Service) pin(image string) (string, error) {
 	name := scratchImage()
 	return name, s.store.PutScratch(store.Images, name, s.store.LinkImage(image))
+}
+
+func snapshotVanished(err error, id string) error {
+	if errors.Is(err, fs.ErrNotExist) && id != "" {
+		return core.Errorf(core.NotFound, "snapshot %s has just been deleted, or its files are missing", id)
+	}
+	return err
+}
+
+func (s *Service) imageDisk(image string) string {
+	return store.Image{Dir: s.store.Path(store.Images, image)}.File(store.DiskFile)
+}
+
+// takeDisk gives a sandbox the disk of an image whose memory will not be used. If
+// that is damaged too, the sandbox keeps its own, which after a pause is the same.
+func (s *Service) takeDisk(sb *core.Sandbox, image string) error {
+	if info, err := os.Stat(s.imageDisk(image)); (err != nil || info.Size() != sb.Size.DiskBytes()) && s.store.Has(store.Disks, sb.ID) {
+		return nil
+	}
+	return s.host.PlaceDisk(sb.ID, s.imageDisk(image))
 }

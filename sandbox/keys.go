@@ -75,13 +75,17 @@ func (s *Service) AccessToken(actor core.Actor, sandboxID string) string {
 	return claims + "." + hex.EncodeToString(mac.Sum(nil))
 }
 
-// readToken returns what an access token names, or core.Unauthorized.
-func (s *Service) readToken(ctx context.Context, token string) (actor core.Actor, sandboxID string, err error) {
+// ReadToken returns what an access token names, or core.Unauthorized. A sandbox
+// that the request names must be the token's. The actor may be used on no other.
+func (s *Service) ReadToken(ctx context.Context, token, named string) (actor core.Actor, sandboxID string, err error) {
 	token = strings.TrimSpace(token)
 	sandboxID, rest, _ := strings.Cut(token, ".")
 	keyID, _, _ := strings.Cut(rest, ".")
 	if !hmac.Equal([]byte(token), []byte(s.AccessToken(core.Actor{KeyID: keyID}, sandboxID))) {
 		return actor, "", core.Errorf(core.Unauthorized, "the access token is missing or wrong; send the sandbox's access_token in X-Access-Token")
+	}
+	if named != "" && core.CleanID(named) != sandboxID {
+		return actor, "", core.Errorf(core.Unauthorized, "the access token is for another sandbox")
 	}
 	actor, err = s.db.KeyByID(ctx, keyID)
 	if core.CodeOf(err) == core.NotFound {

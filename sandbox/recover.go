@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,17 +27,17 @@ func (s *Service) recover(ctx context.Context) error {
 	}
 	known := make(map[string]*core.Sandbox, len(rows))
 	var group errgroup.Group
-	var wereRunning []*core.Sandbox
 	for i := range rows {
 		sb := &rows[i]
-		known[sb.ID] = sb
+		known[sb.ID], sb.By = sb, unasked(*sb, core.ByServerStart)
 		switch sb.Status {
 		case core.Active, core.Pausing, core.Resuming:
-			wereRunning = append(wereRunning, sb)
 			group.Go(func() error { return s.recoverRunning(ctx, sb) })
 		case core.Starting:
-			sb.LastError = "the server stopped before it had started"
-			group.Go(func() error { return s.discard(ctx, core.Failed, sb) })
+			// Nothing has gone in or out of it. It starts afresh if a caller has its id.
+			if s.stop(sb.ID); !sb.ShouldRun {
+				group.Go(func() error { return s.discard(ctx, core.Deleted, sb) })
+			}
 		case core.Paused, core.Failed, core.Deleted:
 			s.stop(sb.ID)
 		}
@@ -48,56 +49,64 @@ func (s *Service) recover(ctx context.Context) error {
 		return err
 	}
 	// Only now may anything run unasked: the sweep goes by the rows as they were read.
-	for _, sb := range wereRunning {
-		if sb.Status == core.Active {
-			whole, err := s.db.Sandbox(ctx, sb.TeamID, sb.ID)
-			if err != nil {
+	for _, row := range rows {
+		if row.Status == core.Active || row.Status == core.Starting {
+			if err := s.takeOver(ctx, row); err != nil {
 				return err
 			}
-			s.beginRun(whole, s.host.Machine(sb.ID), 0)
 		}
 	}
-	s.background.Go(func() { s.resumeAll(wereRunning) })
+	s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByServerStart), "resume sandboxes") })
 	return nil
+}
+
+func (s *Service) takeOver(ctx context.Context, row core.Sandbox) error {
+	unlock, err := s.locks.acquire(ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	sb, err := s.db.Sandbox(ctx, row.TeamID, row.ID)
+	if sb.By = row.By; err == nil && sb.Status == core.Active {
+		s.beginRun(sb, s.host.Machine(sb.ID), 0)
+	} else if err == nil {
+		s.finishInBackground(sb)
+	}
+	return err
 }
 
 // recoverRunning settles a sandbox that had or was getting a VM, as active or as paused.
 func (s *Service) recoverRunning(ctx context.Context, sb *core.Sandbox) error {
-	if machine := s.host.Machine(sb.ID); machine != nil && !sb.HasPauseImage {
-		carryOn := machine.Continue // it may have been frozen for a snapshot
+	if machine := s.host.Machine(sb.ID); machine != nil && sb.PauseImage == "" {
+		var err error
 		if sb.Status == core.Resuming {
-			carryOn = machine.Wake
+			sb.Since, sb.ShouldRun = time.Now(), false
+			err = machine.Wake(ctx, sb.Generation)
+		} else {
+			err = machine.Continue(ctx) // it may have been frozen for a snapshot
 		}
-		err := carryOn(ctx)
 		if err == nil {
+			if sb.Status == core.Resuming {
+				sb.Record(core.DidResume)
+			}
 			return s.db.Move(ctx, core.Active, sb)
 		}
 		logFailure(err, "adopt a VM", "sandbox", sb.ID)
 	}
 	s.stop(sb.ID)
-	if !sb.HasPauseImage {
-		sb.LastError = "its VM ended while the server was down, or the driver was changed, so it booted from its disk"
+	if sb.PauseImage == "" {
+		return s.loseMemory(ctx, sb, "its VM ended while the server was down: the host restarted, the VMM was killed, or the driver was changed")
 	}
+	sb.ShouldRun = true
 	return s.db.Move(ctx, core.Paused, sb)
-}
-
-// resumeAll resumes, one at a time, those that recovery had to leave paused.
-func (s *Service) resumeAll(sandboxes []*core.Sandbox) {
-	for _, sb := range sandboxes {
-		if sb.Status == core.Paused && s.life.Err() == nil {
-			_, err := s.Activate(s.life, owner(*sb), sb.ID)
-			logFailure(err, "resume a sandbox", "sandbox", sb.ID)
-		}
-	}
 }
 
 // sweep removes what the database has given up, and sets aside what it has never heard of.
 func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) error {
 	for _, machine := range s.host.Machines() {
 		if known[machine.ID] == nil {
-			if !strings.HasPrefix(machine.ID, warmMachinePrefix) {
-				s.remove(store.Images, pauseImage(machine.ID))
-				logFailure(errors.Join(machine.Continue(ctx), machine.Suspend(ctx, pauseImage(machine.ID))), "save an unknown VM", "machine", machine.ID)
+			if !strings.HasPrefix(machine.ID, scratchMachinePrefix) {
+				logFailure(errors.Join(machine.Continue(ctx), machine.Suspend(ctx, newPauseImage(machine.ID))), "save an unknown VM", "machine", machine.ID)
 			}
 			s.stop(machine.ID)
 		}
@@ -111,24 +120,25 @@ func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) err
 	if err != nil {
 		return err
 	}
-	generation := s.warmGeneration()
-	return errors.Join(
-		s.sweepArea(store.Disks, func(id string) (recognised, wanted bool) {
+	for _, area := range ownAreas {
+		err = errors.Join(err, s.sweepArea(area, func(id string) (recognised, wanted bool) {
 			if sb := known[id]; sb != nil {
 				return true, sb.Status != core.Deleted && sb.Status != core.Failed
 			}
-			return strings.HasPrefix(id, warmMachinePrefix), false
-		}),
-		s.sweepArea(store.Images, func(name string) (recognised, wanted bool) {
-			if id, ok := strings.CutPrefix(name, snapshotPrefix); ok {
-				return snapshots[id] != "", snapshots[id] == core.SnapshotReady
-			}
-			if id, ok := strings.CutPrefix(name, pausePrefix); ok {
-				return known[id] != nil, known[id] != nil && known[id].HasPauseImage
-			}
-			return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, generation)
-		}),
-	)
+			return strings.HasPrefix(id, scratchMachinePrefix), false
+		}))
+	}
+	generation := s.warmGeneration()
+	return errors.Join(err, s.sweepArea(store.Images, func(name string) (recognised, wanted bool) {
+		if id, ok := strings.CutPrefix(name, snapshotPrefix); ok {
+			return snapshots[id] != "", snapshots[id] == core.SnapshotReady
+		}
+		if rest, ok := strings.CutPrefix(name, pausePrefix); ok {
+			id, _, _ := strings.Cut(rest, ".")
+			return known[id] != nil, known[id] != nil && known[id].PauseImage == name
+		}
+		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, generation)
+	}))
 }
 
 func (s *Service) sweepArea(area store.Area, judge func(name string) (recognised, wanted bool)) error {

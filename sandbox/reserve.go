@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"emberbox/core"
@@ -16,35 +16,41 @@ const reserveInterval = 250 * time.Millisecond
 // guardReserve keeps room to pause every running sandbox. When the host has no
 // more to give, it spends that room: a guest that hit a full store would be lost.
 func (s *Service) guardReserve() {
-	ticker := time.NewTicker(reserveInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.life.Done():
-			return
-		case <-ticker.C:
-		}
+	for sleep(s.life, reserveInterval) {
 		if err := s.host.KeepReserve(s.life); core.CodeOf(err) == core.NoCapacity {
-			s.pauseLargest()
+			s.spendReserve()
 		} else {
 			logFailure(err, "grow the store")
 		}
 	}
 }
 
-func (s *Service) pauseLargest() {
-	s.mu.Lock()
-	runs := slices.Collect(maps.Values(s.runs))
-	s.mu.Unlock()
-	if len(runs) == 0 {
-		return
+// spendReserve freezes every guest at once, since any may be the one that is
+// filling the store. Then it pauses the largest until the rest have their room.
+func (s *Service) spendReserve() {
+	runs := s.allRuns()
+	slices.SortFunc(runs, func(a, b *run) int {
+		return cmp.Or(cmp.Compare(b.sandbox.Size.MemoryMiB, a.sandbox.Size.MemoryMiB), b.began.Compare(a.began))
+	})
+	var all sync.WaitGroup
+	var turns []chan struct{}
+	for i, r := range runs {
+		turns = append(turns, make(chan struct{}))
+		larger, done := turns[:i], turns[i]
+		all.Go(func() {
+			defer close(done)
+			logFailure(s.changeDuring(r, core.ByFullHost, func(ctx context.Context, sb *core.Sandbox) error {
+				logFailure(r.machine.Freeze(ctx), "freeze a VM", "sandbox", sb.ID)
+				for _, turn := range larger {
+					<-turn
+				}
+				if s.host.KeepReserve(ctx) == nil {
+					return r.machine.Continue(ctx)
+				}
+				slog.Warn("the host's disk is almost full; pausing a sandbox to keep it safe", "sandbox", sb.ID)
+				return s.pause(ctx, sb)
+			}), "pause a sandbox", "sandbox", r.sandbox.ID)
+		})
 	}
-	largest := slices.MaxFunc(runs, func(a, b *run) int {
-		return cmp.Or(cmp.Compare(a.sandbox.Size.MemoryMiB, b.sandbox.Size.MemoryMiB), a.began.Compare(b.began))
-	}).sandbox
-	slog.Warn("the host's disk is almost full; pausing a sandbox to keep it safe", "sandbox", largest.ID)
-	logFailure(s.change(s.life, owner(largest), largest.ID, func(ctx context.Context, sb *core.Sandbox) error {
-		sb.LastError = "the host's disk was almost full, so it was paused; free some space and resume it"
-		return s.pause(ctx, sb)
-	}), "pause a sandbox", "sandbox", largest.ID)
+	all.Wait()
 }

@@ -9,14 +9,18 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/vm"
+	"emberbox/vm/guest"
 	"emberbox/vm/store"
 )
 
@@ -42,23 +46,34 @@ type Service struct {
 	background sync.WaitGroup
 	locks      locks
 	warming    singleflight.Group
+	draining   atomic.Bool
+
+	changes   signals // by sandbox
+	outputs   signals // by log
+	anyChange signal
 
 	mu       sync.Mutex
 	runs     map[string]*run
 	progress map[string]string // by the name of the image being warmed
-	changed  chan struct{}     // closed and replaced whenever a sandbox settles
+	holders  map[string]int    // callers who are using a sandbox or a terminal
+	// unwanted are commands whose callers left while their sandbox was paused.
+	unwanted map[string][]*guest.Command
 }
+
+// guestLimit bounds a call to a guest that the service makes for itself, perhaps under a sandbox's lock.
+const guestLimit = time.Minute
 
 // Start recovers from however the last server ended, and serves until life is done.
 func Start(life context.Context, config Config) (*Service, error) {
 	s := &Service{
 		db: config.DB, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, masterKey: config.MasterKey,
-		life: life, runs: map[string]*run{}, progress: map[string]string{}, changed: make(chan struct{}),
+		life: life, runs: map[string]*run{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
 	if err := s.recover(context.WithoutCancel(life)); err != nil {
 		return nil, err
 	}
 	s.background.Go(s.guardReserve)
+	s.background.Go(s.runTimers)
 	return s, nil
 }
 
@@ -84,17 +99,32 @@ func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.S
 	return sandboxes, total, err
 }
 
-// Update changes a sandbox's name or metadata, in any status.
+// Update changes a sandbox's name, metadata or timers, in any status.
 func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
 	if err := update.Clean(); err != nil {
 		return err
 	}
-	return s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
+	if update.TimersUpdate == (core.TimersUpdate{}) {
+		return s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
+	}
+	// A timer that is firing finishes first, and the next sees the change.
+	return s.change(ctx, actor, id, func(ctx context.Context, _ *core.Sandbox) error {
+		err := s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
+		if r := s.currentRun(id); err == nil && r != nil && update.Idle.Given {
+			r.idle.reset(update.Idle.Value)
+		}
+		return err
+	})
 }
 
 // Delete ends a sandbox, in any status. Its snapshots and forks stay.
 func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error {
-	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error { return s.discard(ctx, core.Deleted, sb) })
+	return s.change(ctx, actor, id, s.delete)
+}
+
+func (s *Service) delete(ctx context.Context, sb *core.Sandbox) error {
+	sb.Record(core.DidDelete)
+	return s.discard(ctx, core.Deleted, sb)
 }
 
 // change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
@@ -108,37 +138,64 @@ func (s *Service) change(ctx context.Context, actor core.Actor, id string, f fun
 		return err
 	}
 	defer unlock()
-	defer s.announce()
+	defer s.announce(id)
 	ctx = context.WithoutCancel(ctx)
 	sb, err := s.Sandbox(ctx, actor, id)
 	if err != nil {
 		return err
 	}
+	sb.By = actor
+	if err := s.settle(ctx, &sb); err != nil {
+		return err
+	}
 	return f(ctx, &sb)
 }
 
-// owner is the actor for work that the service does unasked.
-func owner(sb core.Sandbox) core.Actor { return core.Actor{TeamID: sb.TeamID} }
+// changeAndGet is change, and returns the sandbox as f left it.
+func (s *Service) changeAndGet(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) (result core.Sandbox, err error) {
+	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		defer func() { result = *sb }()
+		return f(ctx, sb)
+	})
+	return result, err
+}
+
+// unasked is the actor for the service's own work on a sandbox.
+func unasked(sb core.Sandbox, cause core.Cause) core.Actor {
+	return core.Actor{TeamID: sb.TeamID, Cause: cause}
+}
 
 // discard records that a sandbox is deleted or has failed, and then releases all that it has.
 func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox) error {
-	sb.HasPauseImage = false
+	image := sb.PauseImage
+	sb.PauseImage, sb.ShouldRun = "", false
 	if err := s.db.Move(ctx, end, sb); err != nil {
 		return err
 	}
 	s.stop(sb.ID)
-	s.remove(store.Images, pauseImage(sb.ID))
-	s.remove(store.Disks, sb.ID)
+	s.remove(store.Images, image)
+	for _, area := range ownAreas {
+		s.remove(area, sb.ID)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.unwanted, sb.ID)
 	return nil
 }
 
+// ownAreas are where the store keeps something under each sandbox's id.
+var ownAreas = []store.Area{store.Disks, store.Origins, store.Logs}
+
 // remove deletes something that nothing refers to. What it fails to delete, the next start does.
 func (s *Service) remove(area store.Area, name string) {
-	logFailure(s.store.Remove(area, name), "remove", "path", s.store.Path(area, name))
+	if name != "" {
+		logFailure(s.store.Remove(area, name), "remove", "path", s.store.Path(area, name))
+	}
 }
 
 func logFailure(err error, doing string, attrs ...any) {
-	if err != nil {
+	// Work that the server's stopping cut short is the next start's to finish.
+	if err != nil && !errors.Is(err, context.Canceled) {
 		slog.Error("failed to "+doing, append(attrs, "error", err)...)
 	}
 }

@@ -11,7 +11,11 @@ import (
 
 // Session is a caller's way into a running sandbox, for commands and files.
 type Session struct {
+	// Close ends the session. Until then the sandbox is not idle.
+	Close func()
+
 	service *Service
+	actor   core.Actor
 	run     *run
 }
 
@@ -21,15 +25,12 @@ type Session struct {
 // Clients resend a request after these errors, so no later one may have their
 // codes: core.Unauthorized, core.RouteStale and core.Unavailable.
 func (s *Service) Connect(ctx context.Context, token, named string) (*Session, error) {
-	actor, id, err := s.readToken(ctx, token)
+	actor, id, err := s.ReadToken(ctx, token, named)
 	if err != nil {
 		return nil, err
 	}
-	if named != "" && core.CleanID(named) != id {
-		return nil, core.Errorf(core.Unauthorized, "the access token is for another sandbox")
-	}
 	if r := s.currentRun(id); r.open() {
-		return &Session{s, r}, nil
+		return &Session{s.hold(id), s, actor, r}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
 	switch {
@@ -48,18 +49,26 @@ func (s *Service) Enter(ctx context.Context, actor core.Actor, id string) (*Sess
 		return nil, err
 	}
 	r, err := s.activeRun(&sb)
-	return &Session{s, r}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Session{s.hold(id), s, actor, r}, nil
 }
 
-// withPath runs a file operation on a clean path, and words the end of the VM for the caller.
+// withPath runs a file operation on a clean path.
 func withPath[T any](path string, operation func(path string) (T, error)) (result T, err error) {
 	if path, err = core.CleanPath(path); err == nil {
 		result, err = operation(path)
 	}
+	return result, interrupted(err)
+}
+
+// interrupted words the end of the VM for a caller.
+func interrupted(err error) error {
 	if errors.Is(err, guest.ErrStopped) {
-		err = core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call; activate it and try again")
+		return core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call; activate it and try again")
 	}
-	return result, err
+	return err
 }
 
 // Stat describes a file.

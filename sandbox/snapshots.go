@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -24,7 +25,9 @@ func (s *Service) TakeSnapshot(ctx context.Context, actor core.Actor, id string,
 			}
 		}
 		created = true
-		snapshot, err = s.takeSnapshot(ctx, sb, spec)
+		snapshot, err = s.takeSnapshot(ctx, sb, core.Snapshot{
+			Name: *cmp.Or(spec.Name, new("")), IdempotencyKey: *cmp.Or(spec.IdempotencyKey, new("")), ExpiresAt: core.After(time.Now(), spec.ExpiresIn),
+		})
 		return err
 	})
 	return snapshot, created, err
@@ -38,13 +41,12 @@ func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snaps
 	return snapshot, err
 }
 
-func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, spec core.SnapshotSpec) (core.Snapshot, error) {
-	snapshot := core.Snapshot{ID: uuid.NewString(), TeamID: sb.TeamID, SandboxID: sb.ID, Size: sb.Size, Env: sb.Env, CreatedAt: time.Now()}
-	if spec.Name != nil {
-		snapshot.Name = *spec.Name
-	}
-	if spec.IdempotencyKey != nil {
-		snapshot.IdempotencyKey = *spec.IdempotencyKey
+// takeSnapshot completes and stores a snapshot of a locked sandbox.
+func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) (_ core.Snapshot, err error) {
+	snapshot.ID, snapshot.TeamID, snapshot.SandboxID, snapshot.CreatedAt = uuid.NewString(), sb.TeamID, sb.ID, time.Now()
+	snapshot.Size, snapshot.Env, snapshot.Timers = sb.Size, sb.Env, sb.Timers.Inherited()
+	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
+		return snapshot, err
 	}
 	if err := s.db.BeginSnapshot(ctx, snapshot); err != nil {
 		return snapshot, err
@@ -53,6 +55,7 @@ func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, spec core.
 		s.remove(store.Images, snapshotImage(snapshot.ID))
 		return snapshot, errors.Join(err, s.db.AbandonSnapshot(ctx, snapshot.ID))
 	}
+	s.note(ctx, *sb, sb.By, core.DidSnapshot, "snapshot_id", snapshot.ID, "name", snapshot.Name)
 	return s.db.Snapshot(ctx, sb.TeamID, snapshot.ID)
 }
 
@@ -61,7 +64,8 @@ func (s *Service) saveSnapshot(ctx context.Context, sb *core.Sandbox, id string)
 		return err
 	}
 	image, err := s.store.Image(snapshotImage(id))
-	if err != nil {
+	// The memory of a paused sandbox may be damaged, and its disk still worth keeping.
+	if err != nil && (sb.Status != core.Paused || !errors.Is(err, store.ErrBadImage)) {
 		return err
 	}
 	return s.db.FinishSnapshot(ctx, id, image.Bytes)
@@ -70,8 +74,8 @@ func (s *Service) saveSnapshot(ctx context.Context, sb *core.Sandbox, id string)
 // capture stores a locked sandbox's present moment as an image.
 func (s *Service) capture(ctx context.Context, sb *core.Sandbox, image string, durable bool) error {
 	switch {
-	case sb.Status == core.Paused && sb.HasPauseImage:
-		return s.store.Put(store.Images, image, s.store.LinkImage(pauseImage(sb.ID)))
+	case sb.Status == core.Paused && sb.PauseImage != "":
+		return s.store.Put(store.Images, image, s.store.LinkImage(sb.PauseImage))
 	case sb.Status == core.Paused:
 		return core.Errorf(core.Conflict, "sandbox %q has lost its memory; resume it first, and it will boot from its disk", sb.Name)
 	case sb.Status != core.Active:
@@ -108,13 +112,12 @@ func (s *Service) Snapshots(ctx context.Context, actor core.Actor, sandboxID str
 	return s.db.Snapshots(ctx, actor.TeamID, sandboxID, page)
 }
 
-// RenameSnapshot changes a snapshot's name.
-func (s *Service) RenameSnapshot(ctx context.Context, actor core.Actor, id, name string) (core.Snapshot, error) {
-	name, err := core.CleanName(name)
-	if err != nil {
+// UpdateSnapshot changes a snapshot's name or expiry.
+func (s *Service) UpdateSnapshot(ctx context.Context, actor core.Actor, id string, update core.SnapshotUpdate) (core.Snapshot, error) {
+	if err := update.Clean(); err != nil {
 		return core.Snapshot{}, err
 	}
-	if err := s.db.RenameSnapshot(ctx, actor.TeamID, id, name); err != nil {
+	if err := s.db.UpdateSnapshot(ctx, actor.TeamID, id, update); err != nil {
 		return core.Snapshot{}, err
 	}
 	return s.Snapshot(ctx, actor, id)
@@ -122,9 +125,18 @@ func (s *Service) RenameSnapshot(ctx context.Context, actor core.Actor, id, name
 
 // DeleteSnapshot deletes a snapshot. Its forks are not harmed.
 func (s *Service) DeleteSnapshot(ctx context.Context, actor core.Actor, id string) error {
-	if err := s.db.DeleteSnapshot(context.WithoutCancel(ctx), actor.TeamID, id); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	snapshot, err := s.Snapshot(ctx, actor, id)
+	if err != nil {
+		return err
+	}
+	if err := s.db.DeleteSnapshot(ctx, actor.TeamID, id); err != nil {
 		return err
 	}
 	s.remove(store.Images, snapshotImage(id))
-	return nil
+	source, err := s.db.Sandbox(ctx, actor.TeamID, snapshot.SandboxID)
+	if err == nil {
+		s.note(ctx, source, actor, core.DidDeleteSnapshot, "snapshot_id", id, "name", snapshot.Name)
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -22,7 +23,7 @@ func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
 	suffix, runes := "-"+id[:6], []rune(stem)
 	return &core.Sandbox{
 		ID: id, TeamID: actor.TeamID, Name: string(runes[:min(len(runes), core.MaxNameLength-len(suffix))]) + suffix,
-		Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
+		By: actor, Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
 	}
 }
 
@@ -35,14 +36,19 @@ func (s *Service) admit(ctx context.Context, sandboxes ...*core.Sandbox) (releas
 	if release, err = s.host.Admit(ctx, sandboxes[0].Size, ids...); err != nil {
 		return nil, err
 	}
+	// The claim comes first, so that a drain either sees it or is seen.
+	if err := s.checkNotDraining(); err != nil {
+		release()
+		return nil, err
+	}
 	return sync.OnceFunc(release), nil
 }
 
 // bringUp restores starting sandboxes from one image, and makes all or none of
 // them active. After a failure they have no VM and no disk, and are still starting.
 func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.Sandbox) error {
-	defer s.announce()
 	for _, sb := range sandboxes {
+		defer s.announce(sb.ID)
 		unlock, err := s.locks.acquire(ctx, sb.ID)
 		if err != nil {
 			return err
@@ -62,6 +68,13 @@ func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.
 	}
 	err := errors.Join(group.Wait(), ctx.Err())
 	if err == nil {
+		for _, sb := range sandboxes {
+			sb.Since, sb.ShouldRun = time.Now(), false
+			sb.Record(core.DidCreate, "parent_id", sb.ParentID, "snapshot_id", sb.SourceSnapshotID)
+			if sb.DiskBoots > 0 {
+				sb.Record(core.DidBootFromDisk, "reason", sb.LastError)
+			}
+		}
 		// This fails for a sandbox that was deleted before it had its lock.
 		err = s.db.Move(context.WithoutCancel(ctx), core.Active, sandboxes...)
 	}
@@ -71,6 +84,7 @@ func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.
 		} else {
 			s.stop(sb.ID)
 			s.remove(store.Disks, sb.ID)
+			s.remove(store.Origins, sb.ID)
 		}
 	}
 	return err
@@ -79,19 +93,27 @@ func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.
 // clone gives a new sandbox an awake machine from an image. If the image's
 // memory is unusable, its disk still is somebody's work, and boots.
 func (s *Service) clone(ctx context.Context, image string, sb *core.Sandbox) (*vm.Machine, error) {
-	machine, err := s.host.Restore(ctx, sb.ID, image)
-	if err == nil {
-		err = machine.Wake(ctx)
+	// The disk that it begins with is kept, to tell what it has changed.
+	s.remove(store.Origins, sb.ID)
+	if err := os.Link(s.imageDisk(image), s.store.Path(store.Origins, sb.ID)); err != nil {
+		return nil, err
 	}
+	machine, err := twice(func() (*vm.Machine, error) {
+		machine, err := s.host.Restore(ctx, sb.ID, image)
+		if err != nil {
+			return nil, err
+		}
+		return machine, machine.Wake(ctx, sb.Generation)
+	})
 	if !errors.Is(err, store.ErrBadImage) || strings.HasPrefix(image, warmPrefix) {
 		return machine, err
 	}
 	noteBadImage(sb, err)
 	sb.DiskBoots++
-	if err := s.host.PlaceDisk(sb.ID, store.Image{Dir: s.store.Path(store.Images, image)}.File(store.DiskFile), sb.Size); err != nil {
+	if err := s.takeDisk(sb, image); err != nil {
 		return nil, err
 	}
-	return s.boot(ctx, sb.ID, sb.Size)
+	return s.boot(ctx, sb.ID, sb.Size, sb.Generation)
 }
 
 func noteBadImage(sb *core.Sandbox, err error) {
@@ -100,12 +122,12 @@ func noteBadImage(sb *core.Sandbox, err error) {
 }
 
 // boot boots a machine from its disk, and wakes it.
-func (s *Service) boot(ctx context.Context, id string, size core.Size) (*vm.Machine, error) {
+func (s *Service) boot(ctx context.Context, id string, size core.Size, generation int) (*vm.Machine, error) {
 	machine, err := s.host.Boot(ctx, id, size)
 	if err != nil {
 		return nil, err
 	}
-	return machine, machine.Wake(ctx)
+	return machine, machine.Wake(ctx, generation)
 }
 
 // undoStart deletes starting sandboxes if failure is not nil, and returns it.
@@ -114,9 +136,21 @@ func (s *Service) undoStart(ctx context.Context, failure error, sandboxes ...*co
 		return nil
 	}
 	for _, sb := range sandboxes {
-		if err := s.Delete(context.WithoutCancel(ctx), owner(*sb), sb.ID); core.CodeOf(err) != core.NotFound {
-			logFailure(err, "undo a start", "sandbox", sb.ID)
-		}
+		s.endStart(ctx, sb, func(ctx context.Context, sb *core.Sandbox) error {
+			// Another caller has been promised it, by its key.
+			if sb.ShouldRun {
+				s.finishInBackground(*sb)
+				return nil
+			}
+			return s.discard(ctx, core.Deleted, sb)
+		})
 	}
 	return failure
+}
+
+// endStart runs f on a sandbox that did not start, unless it has been deleted meanwhile.
+func (s *Service) endStart(ctx context.Context, sb *core.Sandbox, f func(context.Context, *core.Sandbox) error) {
+	if err := s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f); !isNotFound(err) {
+		logFailure(err, "clear a failed start", "sandbox", sb.ID)
+	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/vm"
 	"emberbox/vm/guest"
 	"emberbox/vm/store"
 )
 
-// warmMachinePrefix starts the id of a machine that is no sandbox, so that recovery can clear it.
-const warmMachinePrefix = "00000000-"
+// scratchMachinePrefix starts the id of a machine that is no sandbox, so that recovery can clear it.
+const scratchMachinePrefix = "00000000-"
 
 // warmUp pulls what first commands need into the guest's page cache.
 var warmUp = core.Command{Argv: []string{"/bin/sh", "-c", "bash -c true; ls / | cat"}}
@@ -59,29 +60,41 @@ func (s *Service) warm(ctx context.Context, teamID string, size core.Size) error
 	if s.IsWarm(teamID, size) {
 		return nil
 	}
-	image, id := s.warmImage(teamID, size), warmMachinePrefix+uuid.NewString()[len(warmMachinePrefix):]
-	release, err := s.host.Admit(ctx, size, id)
+	image := s.warmImage(teamID, size)
+	s.setProgress(image, fmt.Sprintf("booting %s with %s, once for this size", core.BaseTemplate, size))
+	defer s.setProgress(image, "")
+	machine, release, err := s.bootScratch(ctx, s.baseDisk, size)
 	if err != nil {
 		return err
 	}
 	defer release()
-	defer s.setProgress(image, "")
-	defer s.remove(store.Disks, id)
-	defer s.stop(id)
-
-	s.setProgress(image, fmt.Sprintf("booting %s with %s, once for this size", core.BaseTemplate, size))
-	if err := s.host.PlaceDisk(id, s.baseDisk, size); err != nil {
-		return err
-	}
-	machine, err := s.boot(ctx, id, size)
-	if err != nil {
-		return err
-	}
 	s.setProgress(image, "saving the booted template")
 	if _, err := machine.Guest.Run(ctx, guest.NewCommand(warmUp), func(core.Stream, []byte) error { return nil }); err != nil {
 		return err
 	}
 	return machine.Suspend(ctx, image)
+}
+
+// bootScratch boots a clone of a disk in a machine that is no sandbox. Release removes both.
+func (s *Service) bootScratch(ctx context.Context, disk string, size core.Size) (machine *vm.Machine, release func(), err error) {
+	id := scratchMachinePrefix + uuid.NewString()[len(scratchMachinePrefix):]
+	unclaim, err := s.admit(ctx, &core.Sandbox{ID: id, Size: size})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unclaim()
+	release = func() {
+		s.stop(id)
+		s.remove(store.Disks, id)
+	}
+	if err = s.host.PlaceDisk(id, disk); err == nil {
+		machine, err = s.boot(ctx, id, size, 0)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return machine, release, nil
 }
 
 func (s *Service) setProgress(image, progress string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gofiber/fiber/v2"
 
@@ -43,11 +44,24 @@ func noContent(act func(context.Context, core.Actor, string) error) handler {
 		if err := c.decode(&struct{}{}); err != nil {
 			return err
 		}
-		if err := act(c.ctx, c.actor, c.id); err != nil {
-			return err
-		}
-		return c.Status(fiber.StatusNoContent).Send(nil)
+		return c.done(act(c.ctx, c.actor, c.id))
 	}
+}
+
+// done answers 204, unless there is an error.
+func (c call) done(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.Status(fiber.StatusNoContent).Send(nil)
+}
+
+// send answers with a value, unless there is an error.
+func (c call) send(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.JSON(value)
 }
 
 func (c call) prefersAsync() bool {
@@ -101,4 +115,19 @@ func showAll[Value, Shown any](values []Value, show func(Value) Shown) []Shown {
 		shown[i] = show(value)
 	}
 	return shown
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// exactUnlessUTF8 returns the bytes of a text that JSON would change, and otherwise nil.
+func exactUnlessUTF8(text string) []byte {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	return []byte(text)
 }

@@ -40,6 +40,7 @@ func (s *server) dataPlane(byMethod routes) http.Handler {
 		}
 		session, err := s.service.Connect(r.Context(), accessToken(r), namedSandbox(r))
 		if err == nil {
+			defer session.Close()
 			err = handle(w, r, session)
 		}
 		if err != nil {
@@ -48,17 +49,19 @@ func (s *server) dataPlane(byMethod routes) http.Handler {
 	})
 }
 
-// refuse answers at once, and then reads on for a while: many clients look for
-// the answer only after sending their whole body, and would report a broken pipe.
+// refuse first reads on for a while: many clients look for the answer only
+// after sending their whole body, and would report a broken pipe instead.
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	control := http.NewResponseController(w)
-	_ = control.EnableFullDuplex()
-	writeError(w, r, err)
-	if code := core.CodeOf(err); r.ContentLength != 0 && code != core.Unauthorized && code != core.TooLarge {
-		_ = control.Flush()
-		_ = control.SetReadDeadline(time.Now().Add(drainLimit))
+	if core.CodeOf(err) == core.Unauthorized {
+		// Superserve's data plane answers this one in plain text.
+		http.Error(w, err.Error(), http.StatusUnauthorized)
+		return
+	}
+	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && core.CodeOf(err) != core.TooLarge {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainLimit))
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
+	writeError(w, r, err)
 }
 
 // accessToken comes in a header, or from browsers' WebSockets, which can set none, as a subprotocol.
@@ -79,8 +82,4 @@ func namedSandbox(r *http.Request) string {
 		id = ""
 	}
 	return cmp.Or(r.Header.Get(api.SandboxHeader), id)
-}
-
-func terminal(http.ResponseWriter, *http.Request, *sandbox.Session) error {
-	return core.Errorf(core.Unsupported, "this version of Emberbox has no terminals; use /exec/connect, which has stdin and signals")
 }

@@ -17,6 +17,9 @@ var statuses = map[core.Code]int{
 	core.BadRequest:      http.StatusBadRequest,
 	core.Unsupported:     http.StatusBadRequest,
 	core.Unauthorized:    http.StatusUnauthorized,
+	core.Forbidden:       http.StatusForbidden,
+	core.NotReady:        http.StatusConflict,
+	core.Draining:        http.StatusServiceUnavailable,
 	core.NotFound:        http.StatusNotFound,
 	core.RouteStale:      http.StatusNotFound,
 	core.WrongMethod:     http.StatusMethodNotAllowed,
@@ -64,11 +67,6 @@ func renderFiberError(c *fiber.Ctx, err error) error {
 
 func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	public := explain(r.Context(), r.Method+" "+r.URL.Path, err)
-	if public.Code == core.Unauthorized {
-		// Superserve's data plane answers this one in plain text.
-		http.Error(w, public.Message, http.StatusUnauthorized)
-		return
-	}
 	writeJSON(w, statuses[public.Code], api.Failure{Error: public})
 }
 

@@ -33,20 +33,28 @@ func prepare(session *sandbox.Session, body []byte, interactive bool) (*guest.Co
 	if err := decode(body, &request); err != nil {
 		return nil, err
 	}
+	command, err := commandOf(request)
+	if err != nil {
+		return nil, err
+	}
+	if command.Stdin = interactive; command.Timeout == 0 && !interactive {
+		command.Timeout = httpTimeout
+	}
+	return session.Prepare(command)
+}
+
+func commandOf(request api.Exec) (core.Command, error) {
 	if request.TimeoutS < 0 || request.TimeoutS > maxTimeout.Seconds() {
-		return nil, core.Errorf(core.BadRequest, "timeout_s must be between 0 and %.0f, not %v", maxTimeout.Seconds(), request.TimeoutS)
+		return core.Command{}, core.Errorf(core.BadRequest, "timeout_s must be between 0 and %.0f, not %v", maxTimeout.Seconds(), request.TimeoutS)
 	}
 	command := core.Command{
 		Argv: append([]string{request.Command}, request.Args...), Env: request.Env, Dir: request.WorkingDir, User: request.User,
-		Timeout: time.Duration(request.TimeoutS * float64(time.Second)), Stdin: interactive,
+		Timeout: time.Duration(request.TimeoutS * float64(time.Second)),
 	}
 	if len(request.Args) == 0 && request.Command != "" {
 		command.Argv = []string{"/bin/sh", "-c", request.Command}
 	}
-	if command.Timeout == 0 && !interactive {
-		command.Timeout = httpTimeout
-	}
-	return session.Prepare(command)
+	return command, nil
 }
 
 func prepareHTTP(w http.ResponseWriter, r *http.Request, session *sandbox.Session) (*guest.Command, error) {

@@ -15,33 +15,18 @@ import (
 	"emberbox/vm/guest"
 )
 
-const (
-	startFrameLimit = 10 * time.Second
-	pingInterval    = 30 * time.Second
-	// closeLimit is how long a client gets to read the last frames.
-	closeLimit = 30 * time.Second
-)
+const startFrameLimit = 10 * time.Second
 
 var signals = map[string]syscall.Signal{
 	"SIGINT": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP, "SIGQUIT": syscall.SIGQUIT,
 }
 
-var execUpgrader = websocket.Upgrader{
-	Subprotocols: []string{api.ExecProtocol},
-	// The token is the only credential, so the page's origin proves nothing.
-	CheckOrigin: func(*http.Request) bool { return true },
-	Error: func(w http.ResponseWriter, r *http.Request, _ int, reason error) {
-		writeError(w, r, core.Errorf(core.BadRequest, "this route needs a WebSocket client: %v", reason))
-	},
-}
-
 func execSocket(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
-	socket, err := execUpgrader.Upgrade(w, r, nil)
-	if err != nil {
-		return nil // the upgrader has answered
+	socket := upgrade(w, r, api.ExecProtocol, api.MaxSocketFrame)
+	if socket == nil {
+		return nil
 	}
 	defer socket.Close()
-	socket.SetReadLimit(api.MaxSocketFrame)
 
 	_ = socket.SetReadDeadline(time.Now().Add(startFrameLimit))
 	switch kind, request, err := socket.ReadMessage(); {
@@ -62,29 +47,13 @@ func runOnSocket(r *http.Request, socket *websocket.Conn, session *sandbox.Sessi
 		sendEnding(socket, ending(r, core.Exit{}, err))
 		return
 	}
-	connected, hangUp := context.WithCancel(r.Context())
-	defer hangUp()
-	go func() {
-		defer hangUp()
-		readInput(connected, socket, command)
-	}()
-	// Pings also notice a dead client while its unread stdin holds up the reading.
-	defer every(connected, pingInterval, func() {
-		if socket.WriteControl(websocket.PingMessage, nil, time.Time{}) != nil {
-			hangUp()
-		}
-	})()
-
-	exit, err := session.Run(connected, command, func(stream core.Stream, data []byte) error {
-		return socket.WriteMessage(websocket.BinaryMessage, append([]byte{byte(stream)}, data...))
-	}, 0)
-	command.CloseStdin()
-	sendEnding(socket, ending(r.WithContext(connected), exit, err))
-	// Closing on unread input would reset the connection and lose the exit code.
-	select {
-	case <-connected.Done():
-	case <-time.After(closeLimit):
-	}
+	converse(r.Context(), socket, func(ctx context.Context) { readInput(ctx, socket, command) }, func(ctx context.Context) {
+		exit, err := session.Run(ctx, command, func(stream core.Stream, data []byte) error {
+			return socket.WriteMessage(websocket.BinaryMessage, append([]byte{byte(stream)}, data...))
+		}, 0)
+		command.CloseStdin()
+		sendEnding(socket, ending(r.WithContext(ctx), exit, err))
+	})
 }
 
 func readInput(ctx context.Context, socket *websocket.Conn, command *guest.Command) {
@@ -115,8 +84,4 @@ func sendEnding(socket *websocket.Conn, end api.ExecEnd) {
 		code = websocket.CloseInternalServerErr
 	}
 	sendClose(socket, code, "")
-}
-
-func sendClose(socket *websocket.Conn, code int, reason string) {
-	_ = socket.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(closeLimit))
 }

@@ -1,12 +1,8 @@
 package server
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -15,18 +11,12 @@ import (
 	"emberbox/server/api"
 )
 
-const keepaliveInterval = 15 * time.Second
-
 func execStream(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	command, err := prepareHTTP(w, r, session)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")
-	events := &eventStream{w: w}
-	_ = http.NewResponseController(w).Flush()
-	stop := every(r.Context(), keepaliveInterval, func() { _ = events.write(": keepalive\n\n") })
+	events, stop := startEvents(w, r)
 	defer stop()
 
 	var pending [core.Stderr + 1]runeJoiner
@@ -38,51 +28,6 @@ func execStream(w http.ResponseWriter, r *http.Request, session *sandbox.Session
 	}
 	_ = events.send(ending(r, exit, err))
 	return nil
-}
-
-// every calls f at each interval until ctx is done. Stop waits for a call in progress.
-func every(ctx context.Context, interval time.Duration, f func()) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				f()
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// eventStream writes server-sent events.
-type eventStream struct {
-	mu sync.Mutex
-	w  http.ResponseWriter
-}
-
-func (e *eventStream) write(format string, args ...any) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if _, err := fmt.Fprintf(e.w, format, args...); err != nil {
-		return err
-	}
-	return http.NewResponseController(e.w).Flush()
-}
-
-func (e *eventStream) send(event any) error {
-	text, err := json.Marshal(event)
-	if err != nil {
-		return err
-	}
-	return e.write("data: %s\n\n", text)
 }
 
 func (e *eventStream) output(stream core.Stream, text string) error {

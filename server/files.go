@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"emberbox/core"
 	"emberbox/sandbox"
@@ -17,11 +16,10 @@ import (
 )
 
 func showEntry(f core.FileInfo) api.Entry {
-	entry := api.Entry{Name: f.Name, IsDir: f.IsDir, Size: f.Size, ModifiedUnix: f.ModifiedUnix, Mode: fmt.Sprintf("%04o", f.Mode), Target: f.Target}
-	if !utf8.ValidString(f.Name) {
-		entry.NameBase64 = []byte(f.Name)
+	return api.Entry{
+		Name: f.Name, NameBase64: exactUnlessUTF8(f.Name), IsDir: f.IsDir, Size: f.Size,
+		ModifiedUnix: f.ModifiedUnix, Mode: fmt.Sprintf("%04o", f.Mode), Target: f.Target,
 	}
-	return entry
 }
 
 func showListing(listing core.Listing) api.Listing {
@@ -111,11 +109,11 @@ func writeFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session)
 }
 
 func removeFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
-	recursive, err := oneOf("recursive", r.URL.Query().Get("recursive"), "false", "true")
+	recursive, err := queryFlag(r.URL.Query().Get("recursive"), "recursive")
 	if err != nil {
 		return err
 	}
-	if err = session.Remove(r.Context(), r.URL.Query().Get("path"), recursive == "true"); err == nil {
+	if err = session.Remove(r.Context(), r.URL.Query().Get("path"), recursive); err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return err

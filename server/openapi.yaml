@@ -16,6 +16,8 @@ tags:
   - { name: sandboxes, description: The life of a sandbox. }
   - { name: snapshots, description: Kept moments of a sandbox. }
   - { name: commands, description: Running programs in a sandbox. }
+  - { name: processes, description: Programs that depend on no connection. }
+  - { name: history, description: What has happened to a sandbox. }
   - { name: files, description: Reading and writing a sandbox's files. }
   - { name: server, description: The server itself. }
 
@@ -123,7 +125,8 @@ paths:
     patch:
       operationId: updateSandbox
       tags: [sandboxes]
-      summary: Rename a sandbox, or replace its metadata
+      summary: Rename a sandbox, replace its metadata, or change its timers
+      description: Null turns a timer off.
       requestBody:
         required: true
         content:
@@ -135,9 +138,12 @@ paths:
               properties:
                 name: { $ref: "#/components/schemas/Name" }
                 metadata: { $ref: "#/components/schemas/Metadata" }
-                timeout_seconds: &unsupported { $ref: "#/components/schemas/Unsupported" }
-                auto_delete_seconds: *unsupported
-                network: *unsupported
+                timeout_seconds: &autoPause { $ref: "#/components/schemas/AutoPause" }
+                auto_delete_seconds: &autoDelete { $ref: "#/components/schemas/AutoDelete" }
+                idle_timeout_seconds: &idleTimeout { $ref: "#/components/schemas/IdleTimeout" }
+                max_lifetime_seconds: &maxLifetime { $ref: "#/components/schemas/MaxLifetime" }
+                checkpoints: &checkpoints { $ref: "#/components/schemas/Checkpoints" }
+                network: &unsupported { $ref: "#/components/schemas/Unsupported" }
                 preview_access: *unsupported
       responses:
         "204": { description: Changed. }
@@ -197,7 +203,7 @@ paths:
       operationId: forkSandbox
       tags: [sandboxes]
       summary: Copy an active or paused sandbox as it is now
-      description: The copies have its size, environment and running processes, but not its metadata or key.
+      description: The copies have its size, environment, processes and the timers that pause, but not its metadata, key or logs.
       requestBody: &fork
         content:
           application/json:
@@ -250,6 +256,7 @@ paths:
                 kind: { type: string, enum: [mem+fs] }
                 name: { $ref: "#/components/schemas/Name" }
                 idempotency_key: { type: string, minLength: 1, maxLength: 255 }
+                expires_in_seconds: &expiresIn { type: integer, nullable: true, minimum: 1, maximum: 316224000, description: From now. The default is never. }
       responses:
         "200":
           description: The snapshot that this sandbox took with the same `idempotency_key`.
@@ -284,6 +291,381 @@ paths:
         "401": *error
         "404": *error
 
+  /sandboxes/{id}/restart:
+    parameters: *id
+    post:
+      operationId: restartSandbox
+      tags: [sandboxes]
+      summary: Boot an active or paused sandbox from its disk
+      description: Its files stay and its memory goes. The disk can grow, but not shrink.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                vcpu: { type: integer, minimum: 1, maximum: 32 }
+                memory_mib: { type: integer, minimum: 256, maximum: 131072 }
+                disk_mib: { type: integer, minimum: 1024, maximum: 131072 }
+      responses: *woken
+
+  /sandboxes/{id}/rollback:
+    parameters: *id
+    post:
+      operationId: rollBackSandbox
+      tags: [snapshots]
+      summary: Take an active or paused sandbox back to any snapshot of the team
+      description: It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [snapshot_id]
+              properties:
+                snapshot_id: { type: string }
+      responses: *woken
+
+  /sandboxes/{id}/processes:
+    parameters: *id
+    post:
+      operationId: startProcess
+      tags: [processes]
+      summary: Start a durable process, resuming the sandbox if it is paused
+      description: A sandbox runs 64 at most, and remembers 128.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [command]
+              properties:
+                name: { type: string, maxLength: 64, description: Unique among the live ones. It cannot hold `/`. }
+                command: { $ref: "#/components/schemas/Exec/properties/command" }
+                args: { $ref: "#/components/schemas/Exec/properties/args" }
+                env: { $ref: "#/components/schemas/Exec/properties/env" }
+                user: { $ref: "#/components/schemas/Exec/properties/user" }
+                working_dir: { type: string, default: /workspace }
+                timeout_s: { type: number, minimum: 0, maximum: 31622400, description: The default is none. }
+                restart: &restart
+                  type: string
+                  enum: [never, on_failure, always]
+                  description: The wait between starts doubles from 0.5 s to a minute. A boot from disk counts as a failure.
+                ready:
+                  type: object
+                  additionalProperties: false
+                  description: Answer only once something in the sandbox listens on the port. After a timeout the process runs on.
+                  required: [port]
+                  properties:
+                    port: { type: integer, minimum: 1, maximum: 65535 }
+                    timeout_seconds: { type: integer, minimum: 1, maximum: 86400, default: 60 }
+      responses:
+        "201":
+          description: Started.
+          content: &process
+            application/json:
+              schema: { $ref: "#/components/schemas/Process" }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+        "503": *error
+    get:
+      operationId: listProcesses
+      tags: [processes]
+      summary: List processes and terminals, without waking the sandbox
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Process" } }
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/processes/{process}:
+    parameters: &processId
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/process"
+    get:
+      operationId: getProcess
+      tags: [processes]
+      summary: Get a process, without waking the sandbox
+      responses: &oneProcess
+        "200": { description: The process., content: *process }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+        "503": *error
+    delete:
+      operationId: removeProcess
+      tags: [processes]
+      summary: Stop a process, and delete it with its log
+      responses: &done
+        "204": { description: Done. }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+        "413": *error
+        "503": *error
+
+  /sandboxes/{id}/processes/{process}/stop:
+    parameters: *processId
+    post:
+      operationId: stopProcess
+      tags: [processes]
+      summary: Kill a process and all that it started, for good, and keep its log
+      responses: *oneProcess
+
+  /sandboxes/{id}/processes/{process}/wait:
+    parameters: *processId
+    get:
+      operationId: waitProcess
+      tags: [processes]
+      summary: Wait until a process has ended, without waking the sandbox
+      parameters:
+        - { name: timeout_seconds, in: query, description: Then answer with the process as it is. The default is none., schema: { type: integer, minimum: 1 } }
+      responses: *oneProcess
+
+  /sandboxes/{id}/processes/{process}/stdin:
+    parameters: *processId
+    post:
+      operationId: writeStdin
+      tags: [processes]
+      summary: Write to a process's stdin, whole or not at all
+      description: If the process leaves 1 MiB unread for 10 s, the answer is 409.
+      parameters:
+        - { name: close, in: query, description: End its stdin after this., schema: { type: boolean, default: false } }
+      requestBody:
+        description: Up to 1 MiB.
+        content:
+          application/octet-stream: {}
+      responses: *done
+
+  /sandboxes/{id}/processes/{process}/signal:
+    parameters: *processId
+    post:
+      operationId: signalProcess
+      tags: [processes]
+      summary: Signal a process's group
+      description: "`SIGKILL` takes all that it started. If it ends, its restart policy applies."
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { type: string, example: SIGTERM }
+      responses: *done
+
+  /sandboxes/{id}/processes/{process}/logs:
+    parameters: *processId
+    get:
+      operationId: readLog
+      tags: [processes]
+      summary: Read or follow a process's output, without waking the sandbox
+      description: |
+        Offsets count bytes across both streams, and never go back. About the newest 32 MiB is kept.
+
+        To follow it, pass `follow=true` or accept `text/event-stream`; or open a WebSocket, offering
+        `emberbox.logs.v1` and, instead of the key, `token.<access token>`. Each event or text frame is a
+        `LogEntry`. The last has `finished` or `error`; after an error, reconnect from its `next_offset`.
+      security:
+        - apiKey: []
+        - accessToken: []
+      parameters:
+        - { name: offset, in: query, description: A negative one counts back from the end., schema: { type: integer, format: int64, default: 0 } }
+        - { name: follow, in: query, schema: { type: boolean, default: false } }
+        - $ref: "#/components/parameters/lastEvent"
+      responses:
+        "101": { description: The WebSocket is open. }
+        "200":
+          description: About 1 MiB of the log, or all of it as it comes.
+          content:
+            text/event-stream:
+              schema: { $ref: "#/components/schemas/LogEntry" }
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [entries, next_offset, has_more, finished, process]
+                properties:
+                  entries: { type: array, items: { $ref: "#/components/schemas/LogEntry" } }
+                  next_offset: { type: integer, format: int64 }
+                  has_more: { type: boolean, description: The page was full before the log's present end. }
+                  finished: { type: boolean, description: "The process has ended, and nothing follows." }
+                  process: { $ref: "#/components/schemas/Process" }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/changes:
+    parameters: *id
+    get:
+      operationId: listChanges
+      tags: [history]
+      summary: Find what has changed in a directory, resuming the sandbox if it is paused
+      description: |
+        Regular files and links are compared, untracked ones too; `.git` and other file systems are not.
+        Each call boots the older disk in a small VM. A directory may hold 500,000 files, and a file in a patch 32 MiB.
+      parameters:
+        - { name: snapshot_id, in: query, description: Any snapshot of the team. The default is the moment when the sandbox was created or forked., schema: { type: string } }
+        - { name: path, in: query, schema: { type: string, default: /workspace } }
+        - { name: exclude, in: query, description: "Patterns for names or relative paths, such as `node_modules` or `*.log`.", schema: { type: array, items: { type: string } } }
+        - { name: format, in: query, schema: { type: string, enum: [json, patch], default: json } }
+      responses:
+        "200":
+          description: The changes by path, or a patch that `git apply` takes in that directory.
+          content:
+            text/x-diff: {}
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [path, change, size]
+                  properties:
+                    path: { type: string, description: Relative to the directory. }
+                    path_base64: { type: string, format: byte, description: "The exact path, where it is not UTF-8." }
+                    change: { type: string, enum: [added, changed, removed] }
+                    size: { type: integer, format: int64 }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+        "413": *error
+        "503": *error
+
+  /sandboxes/{id}/events:
+    parameters: *id
+    get:
+      operationId: listSandboxEvents
+      tags: [history]
+      summary: List the history of a sandbox, even a deleted one
+      description: Each sandbox keeps its newest 2,000 events. The default `limit` is 200.
+      parameters: &eventFilter
+        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network] } }
+        - { name: status, in: query, schema: { type: string, enum: [success, error] } }
+        - { name: q, in: query, description: Part of the sandbox's name or the action., schema: { type: string } }
+        - { name: start, in: query, schema: { type: string, format: date-time } }
+        - { name: end, in: query, schema: { type: string, format: date-time } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+      responses: &events
+        "200":
+          description: A page of events, newest first.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Event" } }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /activity:
+    get:
+      operationId: listActivity
+      tags: [history]
+      summary: List the team's events
+      parameters: *eventFilter
+      responses: *events
+
+  /events:
+    get:
+      operationId: followEvents
+      tags: [history]
+      summary: Follow the team's events
+      parameters:
+        - { name: after, in: query, description: An event's `id`. The default is to get only new ones., schema: { type: integer, format: int64 } }
+        - $ref: "#/components/parameters/lastEvent"
+      responses:
+        "200":
+          description: Server-sent events, each once and in order.
+          content:
+            text/event-stream:
+              schema: { $ref: "#/components/schemas/Event" }
+        "400": *error
+        "401": *error
+
+  /sandboxes/{id}/usage:
+    parameters: *id
+    get:
+      operationId: getUsage
+      tags: [history]
+      summary: Measure what a sandbox takes, without waking it
+      responses:
+        "200":
+          description: As the guest reports it. For a paused sandbox there is only the disk, as the host sees it.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [cpu_seconds, cpu_percent, memory_used_bytes, disk_used_bytes]
+                properties:
+                  cpu_seconds: { type: number, description: All that its programs have used since it booted. }
+                  cpu_percent: { type: number, description: Over a quarter of a second. 100 is one CPU. }
+                  memory_used_bytes: { type: integer, format: int64 }
+                  disk_used_bytes: { type: integer, format: int64 }
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/console:
+    parameters: *id
+    get:
+      operationId: getConsole
+      tags: [history]
+      summary: Read the kernel's console, without waking the sandbox
+      responses:
+        "200":
+          description: The last 64 KiB, across reboots.
+          content:
+            text/plain: {}
+        "401": *error
+        "404": *error
+
+  /drain:
+    post:
+      operationId: drain
+      tags: [server]
+      summary: Pause every team's sandboxes for a reboot, and start no more
+      description: The server's next start resumes them. Only the host's first team may.
+      responses:
+        "200":
+          description: No VM runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [paused]
+                properties:
+                  paused: { type: integer }
+        "400": *error
+        "401": *error
+        "403": *error
+        "409": *error
+    delete:
+      operationId: undrain
+      tags: [server]
+      summary: End a drain, and resume its sandboxes
+      responses:
+        "204": { description: Done. }
+        "401": *error
+        "403": *error
+
   /snapshots:
     get:
       operationId: listSnapshots
@@ -303,9 +685,10 @@ paths:
         "401": *error
         "404": *error
     patch:
-      operationId: renameSnapshot
+      operationId: updateSnapshot
       tags: [snapshots]
-      summary: Rename a snapshot
+      summary: Rename a snapshot, or change its expiry
+      description: Either also turns a checkpoint into an ordinary snapshot, which newer ones do not displace.
       requestBody:
         required: true
         content:
@@ -313,9 +696,10 @@ paths:
             schema:
               type: object
               additionalProperties: false
-              required: [name]
+              minProperties: 1
               properties:
                 name: { $ref: "#/components/schemas/Name" }
+                expires_in_seconds: *expiresIn
       responses:
         "200": { description: The snapshot., content: *snapshot }
         "400": *error
@@ -419,6 +803,35 @@ paths:
         "400": *error
         "401": *badToken
         "404": *error
+        "503": *error
+
+  /terminal:
+    parameters: *named
+    get:
+      operationId: terminal
+      tags: [commands]
+      summary: Open a terminal over a WebSocket
+      description: |
+        Offer the subprotocols `superserve.terminal.v1` and `token.<access token>`. A frame holds 64 KiB at most.
+        Binary frames are keystrokes and screen output. Text frames are `{"type":"resize","cols":…,"rows":…}`
+        and `{"type":"signal","name":…}`. When the shell ends, the close is 1000 with the reason `exit <code>`.
+
+        The connection lasts through a pause. A terminal is a durable process, and is listed as one.
+      security: *token
+      parameters:
+        - name: name
+          in: query
+          description: Join the terminal with this name, and get its last 256 KiB; or start it. Without a name, the shell ends with the connection.
+          schema: { type: string }
+        - { name: user, in: query, schema: { type: string } }
+        - { name: cols, in: query, schema: { type: integer, default: 80 } }
+        - { name: rows, in: query, schema: { type: integer, default: 24 } }
+      responses:
+        "101": { description: The WebSocket is open. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
         "503": *error
 
   /files:
@@ -532,6 +945,8 @@ components:
       in: header
       description: If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox.
       schema: { type: string }
+    process: { name: process, in: path, required: true, description: "An id, or a name: the live process with it, else the newest.", schema: { type: string } }
+    lastEvent: { name: Last-Event-ID, in: header, description: "An event's `id`, to go on after it. It overrides the query.", schema: { type: integer } }
     limit: { name: limit, in: query, description: "Absent for all; more than 200 gives 200.", schema: { type: integer, minimum: 1 } }
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
 
@@ -548,17 +963,20 @@ components:
         | 400 | `bad_request` | The message names the fault. |
         | 400 | `unsupported` | A Superserve feature that this version lacks. |
         | 401 | `unauthorized` | The API key is missing or wrong. |
+        | 403 | `forbidden` | The key's team may not do this. |
         | 404 | `not_found` | Unknown, deleted, or another team's. |
         | 404 | `sandbox_route_stale` | The token's sandbox is deleted. Nothing was run. |
         | 405 | `method_not_allowed` | The path takes other methods. |
         | 409 | `conflict` | The sandbox or file is not in the state that the call needs. |
         | 409 | `sandbox_pausing` | Try again in a second. |
-        | 409 | `sandbox_interrupted` | A pause, delete, crash or server stop cut the call short. It may have run: do not resend it blindly. |
+        | 409 | `sandbox_interrupted` | A pause, rollback, delete, crash or server stop cut the call short. It may have run: do not resend it blindly. |
+        | 409 | `process_not_ready` | The process ended, or time ran out, before its port opened. |
         | 410 | `gone` | The idempotency key's snapshot is deleted. |
         | 413 | `too_large` | The message names the limit. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
         | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
+        | 503 | `host_draining` | The host is about to reboot. |
         | 503 | `sandbox_unavailable` | The sandbox is not running. Nothing was run: activate it and resend. |
         | 507 | `sandbox_storage_full` | The sandbox's disk is full. |
       content:
@@ -595,6 +1013,40 @@ components:
     Unsupported:
       description: Not in this version. Any value but null or an empty one answers 400 `unsupported`.
 
+    AutoPause:
+      type: integer
+      nullable: true
+      minimum: 1
+      maximum: 604800
+      description: Pause this long after the latest start or resume, busy or idle.
+    AutoDelete:
+      type: integer
+      nullable: true
+      minimum: 0
+      maximum: 2592000
+      description: Delete after this much unbroken time paused. Set while paused, it counts from then. A drain, a crash or a full host does not start it.
+    IdleTimeout:
+      type: integer
+      nullable: true
+      minimum: 1
+      maximum: 316224000
+      description: Pause after this long without a command, a connection or real use of the CPU.
+    MaxLifetime:
+      type: integer
+      nullable: true
+      minimum: 1
+      maximum: 316224000
+      description: Delete this long after creation, running or paused.
+    Checkpoints:
+      type: object
+      nullable: true
+      additionalProperties: false
+      description: Take a snapshot at each interval of running, and keep the newest.
+      required: [interval_seconds, keep]
+      properties:
+        interval_seconds: { type: integer, minimum: 1, maximum: 316224000 }
+        keep: { type: integer, minimum: 1, maximum: 1000 }
+
     SandboxSpec:
       type: object
       additionalProperties: false
@@ -616,8 +1068,11 @@ components:
           maxProperties: 64
           additionalProperties: { type: string }
           description: For every command. Names of 256 bytes, values of 8,192, and 65,536 in all.
-        timeout_seconds: *unsupported
-        auto_delete_seconds: *unsupported
+        timeout_seconds: *autoPause
+        auto_delete_seconds: *autoDelete
+        idle_timeout_seconds: *idleTimeout
+        max_lifetime_seconds: *maxLifetime
+        checkpoints: *checkpoints
         secrets: *unsupported
         network: *unsupported
         preview_access: *unsupported
@@ -636,10 +1091,16 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         preview_access: { type: string, enum: [public, private], description: No port can be published in this version. }
         created_at: { $ref: "#/components/schemas/Time" }
+        timeout_seconds: *autoPause
+        auto_delete_seconds: *autoDelete
+        auto_delete_at: { $ref: "#/components/schemas/Time" }
+        idle_timeout_seconds: *idleTimeout
+        max_lifetime_seconds: *maxLifetime
+        checkpoints: *checkpoints
         key: { type: string }
         parent_id: { type: string, format: uuid, description: "The sandbox that it was forked from, directly or through a snapshot." }
         source_snapshot_id: { type: string, format: uuid }
-        disk_boots: { type: integer, description: How often it has lost its memory and booted from its disk. }
+        disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
         access_token: { type: string, description: For the data plane. Lists leave it out. }
@@ -647,7 +1108,7 @@ components:
     Snapshot:
       type: object
       additionalProperties: false
-      required: [id, sandbox_id, template_id, kind, status, name, size_bytes, resources, created_at, ready_at]
+      required: [id, sandbox_id, template_id, kind, status, name, size_bytes, resources, automatic, created_at, ready_at]
       properties:
         id: { type: string, format: uuid }
         sandbox_id: { type: string, format: uuid }
@@ -666,6 +1127,8 @@ components:
             disk_mib: { type: integer }
         created_at: { $ref: "#/components/schemas/Time" }
         ready_at: { $ref: "#/components/schemas/Time" }
+        expires_at: { $ref: "#/components/schemas/Time" }
+        automatic: { type: boolean, description: A checkpoint. }
 
     Exec:
       type: object
@@ -714,6 +1177,73 @@ components:
         error: { type: string, description: Why there is no result. Then `exit_code` is -1. }
         code: { type: string, description: The error's code. }
         finished: { type: boolean, enum: [true] }
+
+    Process:
+      type: object
+      additionalProperties: false
+      required: [id, name, argv, terminal, status, restart, restarts, created_at]
+      properties:
+        id: { type: string, format: uuid, description: A fork's copy has the same one. }
+        name: { type: string }
+        argv: { type: array, items: { type: string } }
+        terminal: { type: boolean }
+        status: { type: string, enum: [running, restarting, exited, lost], description: A `lost` one has a `reason` and no exit code. }
+        restart: *restart
+        restarts: { type: integer }
+        exit_code: *exitCode
+        timed_out: *timedOut
+        oom_killed: *oomKilled
+        reason: { type: string }
+        created_at: { $ref: "#/components/schemas/Time" }
+        ended_at: { $ref: "#/components/schemas/Time" }
+
+    LogEntry:
+      type: object
+      additionalProperties: false
+      required: [offset, next_offset]
+      properties:
+        offset: { type: integer, format: int64 }
+        next_offset: { type: integer, format: int64 }
+        dropped_bytes: { type: integer, format: int64, description: "How many bytes before this were asked for, and are no longer kept." }
+        stream: { type: string, enum: [stdout, stderr] }
+        text: { type: string }
+        base64: { type: string, format: byte, description: "The exact bytes, where they are not UTF-8." }
+        finished: { type: boolean }
+        process: { $ref: "#/components/schemas/Process" }
+        error:
+          type: object
+          properties:
+            code: { type: string }
+            message: { type: string }
+
+    Event:
+      type: object
+      additionalProperties: false
+      required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
+      properties:
+        id: { type: integer, format: int64 }
+        category: { type: string, enum: [sandbox] }
+        action:
+          type: string
+          description: |
+            `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
+            `snapshot_deleted`, `process_started`, `process_ended` or `killed_for_memory`. More may come.
+        cause:
+          type: string
+          description: |
+            `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+            `crash`, `server_start` or `guest`. More may come.
+        status: { type: string, enum: [success, error] }
+        sandbox_id: { type: string, format: uuid }
+        sandbox_name: { type: string }
+        actor_id: { type: string, nullable: true, description: The id of the API key that asked. }
+        metadata: { type: object, additionalProperties: { type: string } }
+        error: { type: string, nullable: true }
+        created_at: { $ref: "#/components/schemas/Time" }
+        template_id: { type: string, nullable: true }
+        secret_id: { type: string, nullable: true }
+        secret_name: { type: string, nullable: true }
+        duration_ms: { type: integer, nullable: true }
 
     Entry:
       type: object

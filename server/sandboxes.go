@@ -17,7 +17,7 @@ func showSandbox(sb core.Sandbox) api.Sandbox {
 		sb.Metadata = map[string]string{}
 	}
 	return api.Sandbox{
-		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Metadata: sb.Metadata,
+		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Timers: sb.Timers, AutoDeleteAt: api.Time{Time: sb.AutoDeleteAt()}, Metadata: sb.Metadata,
 		PreviewAccess: "public", // Superserve's default; no port can be published yet
 		CreatedAt:     api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
 		DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
@@ -32,17 +32,12 @@ func (s *server) showWithToken(c call, sb core.Sandbox) api.Sandbox {
 
 // unbuiltSettings are those that both a create and an update may name.
 type unbuiltSettings struct {
-	Timeout       unbuilt `json:"timeout_seconds"`
-	AutoDelete    unbuilt `json:"auto_delete_seconds"`
 	Network       unbuilt `json:"network"`
 	PreviewAccess unbuilt `json:"preview_access"`
 }
 
 func (u unbuiltSettings) refuse() error {
-	return cmp.Or(
-		u.Timeout.refuse("timeout_seconds"), u.AutoDelete.refuse("auto_delete_seconds"),
-		u.Network.refuse("network"), u.PreviewAccess.refuse("preview_access"),
-	)
+	return cmp.Or(u.Network.refuse("network"), u.PreviewAccess.refuse("preview_access"))
 }
 
 func (s *server) createSandbox(c call) error {
@@ -111,10 +106,7 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 
 func (s *server) getSandbox(c call) error {
 	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
-	if err != nil {
-		return err
-	}
-	return c.JSON(s.showWithToken(c, sb))
+	return c.send(s.showWithToken(c, sb), err)
 }
 
 func (s *server) updateSandbox(c call) error {
@@ -128,13 +120,10 @@ func (s *server) updateSandbox(c call) error {
 	if err := body.refuse(); err != nil {
 		return err
 	}
-	if body.Name == nil && body.Metadata == nil && body.unbuiltSettings == (unbuiltSettings{}) {
-		return core.Errorf(core.BadRequest, "nothing to change; give name or metadata")
+	if body.Name == nil && body.Metadata == nil && body.TimersUpdate == (core.TimersUpdate{}) && body.unbuiltSettings == (unbuiltSettings{}) {
+		return core.Errorf(core.BadRequest, "nothing to change; give name, metadata or a timer")
 	}
-	if err := s.service.Update(c.ctx, c.actor, c.id, body.SandboxUpdate); err != nil {
-		return err
-	}
-	return c.Status(fiber.StatusNoContent).Send(nil)
+	return c.done(s.service.Update(c.ctx, c.actor, c.id, body.SandboxUpdate))
 }
 
 func (s *server) wake(act func(context.Context, core.Actor, string) (core.Sandbox, error)) handler {
@@ -143,12 +132,37 @@ func (s *server) wake(act func(context.Context, core.Actor, string) (core.Sandbo
 			return err
 		}
 		sb, err := act(c.ctx, c.actor, c.id)
-		if err != nil {
-			return err
-		}
-		return c.JSON(s.showWithToken(c, sb))
+		return c.send(s.showWithToken(c, sb), err)
 	}
 }
+
+func (s *server) restart(c call) error {
+	var size core.SizeRequest
+	if err := c.decode(&size); err != nil {
+		return err
+	}
+	sb, err := s.service.Restart(c.ctx, c.actor, c.id, size)
+	return c.send(s.showWithToken(c, sb), err)
+}
+
+func (s *server) rollback(c call) error {
+	var body api.Rollback
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	sb, err := s.service.Rollback(c.ctx, c.actor, c.id, body.SnapshotID)
+	return c.send(s.showWithToken(c, sb), err)
+}
+
+func (s *server) drain(c call) error {
+	if err := c.decode(&struct{}{}); err != nil {
+		return err
+	}
+	paused, err := s.service.Drain(c.ctx, c.actor)
+	return c.send(api.Drained{Paused: paused}, err)
+}
+
+func (s *server) undrain(c call) error { return c.done(s.service.Undrain(c.ctx, c.actor)) }
 
 func (s *server) fork(act func(context.Context, core.Actor, string, int) ([]*core.Sandbox, error)) handler {
 	return func(c call) error {
@@ -174,9 +188,7 @@ func (s *server) listFiles(c call) error {
 	if err != nil {
 		return err
 	}
+	defer session.Close()
 	listing, err := session.List(c.ctx, path)
-	if err != nil {
-		return err
-	}
-	return c.JSON(showListing(listing))
+	return c.send(showListing(listing), err)
 }

@@ -33,6 +33,9 @@ func New(service *sandbox.Service, health api.Health) http.Handler {
 	mux.Handle("/exec/connect", s.dataPlane(routes{"GET": execSocket}))
 	mux.Handle("/terminal", s.dataPlane(routes{"GET": terminal}))
 	mux.Handle("/files", s.dataPlane(routes{"GET": readFile, "POST": writeFile, "DELETE": removeFile}))
+	mux.Handle("GET /sandboxes/{id}/processes/{process}/logs", s.streamed(s.logs, true))
+	mux.Handle("GET /sandboxes/{id}/changes", s.streamed(s.changes, false))
+	mux.Handle("GET /events", s.streamed(s.followEvents, false))
 	mux.Handle("/", bridge(s.controlPlane(health)))
 	return mux
 }
@@ -58,10 +61,28 @@ func (s *server) controlPlane(health api.Health) *fiber.App {
 	app.Get("/sandboxes/:id/files", s.control(s.listFiles))
 	app.Post("/sandboxes/:id/snapshot", s.control(s.takeSnapshot))
 	app.Get("/sandboxes/:id/snapshots", s.control(s.listSnapshots))
+	app.Post("/sandboxes/:id/restart", s.control(s.restart))
+	app.Post("/sandboxes/:id/rollback", s.control(s.rollback))
+	app.Get("/sandboxes/:id/events", s.control(s.listEvents))
+	app.Get("/sandboxes/:id/usage", s.control(s.usage))
+	app.Get("/sandboxes/:id/console", s.control(s.console))
+
+	app.Post("/sandboxes/:id/processes", s.control(s.startProcess))
+	app.Get("/sandboxes/:id/processes", s.control(s.listProcesses))
+	app.Get("/sandboxes/:id/processes/:process", s.control(onProcess(s.service.Process)))
+	app.Delete("/sandboxes/:id/processes/:process", s.control(s.removeProcess))
+	app.Post("/sandboxes/:id/processes/:process/stop", s.control(onProcess(s.service.StopProcess)))
+	app.Get("/sandboxes/:id/processes/:process/wait", s.control(s.waitProcess))
+	app.Post("/sandboxes/:id/processes/:process/stdin", s.control(s.writeStdin))
+	app.Post("/sandboxes/:id/processes/:process/signal", s.control(s.signalProcess))
+
+	app.Get("/activity", s.control(s.listEvents))
+	app.Post("/drain", s.control(s.drain))
+	app.Delete("/drain", s.control(s.undrain))
 
 	app.Get("/snapshots", s.control(s.listSnapshots))
 	app.Get("/snapshots/:id", s.control(s.getSnapshot))
-	app.Patch("/snapshots/:id", s.control(s.renameSnapshot))
+	app.Patch("/snapshots/:id", s.control(s.updateSnapshot))
 	app.Delete("/snapshots/:id", s.control(noContent(s.service.DeleteSnapshot)))
 	app.Post("/snapshots/:id/fork", s.control(s.fork(s.service.ForkSnapshot)))
 	return app

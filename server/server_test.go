@@ -20,7 +20,7 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 	testenv.Must(t, err)
 	testenv.Must(t, doc.Validate(t.Context()))
 	for _, route := range new(server).controlPlane(api.Health{}).GetRoutes() {
-		item := doc.Paths.Find(strings.ReplaceAll(route.Path, ":id", "{id}"))
+		item := doc.Paths.Find(strings.NewReplacer(":id", "{id}", ":process", "{process}").Replace(route.Path))
 		if route.Method != fiber.MethodHead && (item == nil || item.GetOperation(route.Method) == nil) {
 			t.Errorf("%s %s is not described", route.Method, route.Path)
 		}

@@ -8,14 +8,10 @@ import (
 )
 
 func showSnapshot(s core.Snapshot) api.Snapshot {
-	shown := api.Snapshot{
-		ID: s.ID, SandboxID: s.SandboxID, Kind: core.SnapshotKind, Status: s.Status, SizeBytes: s.Bytes,
-		Resources: s.Size, CreatedAt: api.Time{Time: s.CreatedAt}, ReadyAt: api.Time{Time: s.ReadyAt},
+	return api.Snapshot{
+		ID: s.ID, SandboxID: s.SandboxID, Kind: core.SnapshotKind, Status: s.Status, Name: orNull(s.Name), SizeBytes: s.Bytes, Resources: s.Size,
+		Automatic: s.Automatic, CreatedAt: api.Time{Time: s.CreatedAt}, ReadyAt: api.Time{Time: s.ReadyAt}, ExpiresAt: api.Time{Time: s.ExpiresAt},
 	}
-	if s.Name != "" {
-		shown.Name = &s.Name
-	}
-	return shown
 }
 
 func (s *server) takeSnapshot(c call) error {
@@ -47,22 +43,14 @@ func (s *server) listSnapshots(c call) error {
 
 func (s *server) getSnapshot(c call) error {
 	snapshot, err := s.service.Snapshot(c.ctx, c.actor, c.id)
-	if err != nil {
-		return err
-	}
-	return c.JSON(showSnapshot(snapshot))
+	return c.send(showSnapshot(snapshot), err)
 }
 
-func (s *server) renameSnapshot(c call) error {
-	var body struct {
-		Name string `json:"name"`
-	}
-	if err := c.decode(&body); err != nil {
+func (s *server) updateSnapshot(c call) error {
+	var update core.SnapshotUpdate
+	if err := c.decode(&update); err != nil {
 		return err
 	}
-	snapshot, err := s.service.RenameSnapshot(c.ctx, c.actor, c.id, body.Name)
-	if err != nil {
-		return err
-	}
-	return c.JSON(showSnapshot(snapshot))
+	snapshot, err := s.service.UpdateSnapshot(c.ctx, c.actor, c.id, update)
+	return c.send(showSnapshot(snapshot), err)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -47,7 +48,14 @@ func (h *Host) adopt(ctx context.Context, id string) error {
 	case errors.Is(err, jail.ErrGone), m.running.Err() != nil:
 		return m.Stop()
 	case err == nil && m.vmm == nil:
-		m.askNicely(ctx, "sync its disk", m.Guest.Sync)
+		m.Flush(ctx)
+		return m.Stop()
+	case err != nil && m.process != nil:
+		// One VMM that has gone wrong must not keep the server from starting.
+		slog.Error("failed to reconnect to a VMM; stopping it", "machine", id, "error", err)
+		if m.cell.Network != nil {
+			m.Flush(ctx)
+		}
 		return m.Stop()
 	}
 	return err
@@ -59,11 +67,13 @@ func (m *Machine) reconnect(ctx context.Context) error {
 		return err
 	}
 	m.watch(process)
-	if m.cell.Network, err = netns.OfProcess(process.PID); errors.Is(err, fs.ErrNotExist) {
+	network, err := netns.OfProcess(process.PID)
+	if errors.Is(err, fs.ErrNotExist) {
 		return jail.ErrGone // dead, and not yet reaped
 	} else if err != nil {
 		return err
 	}
+	m.cell.Network = network
 	if m.console, err = jail.OpenConsole(m.cell.File(consoleFile)); err != nil || m.record.Driver != m.host.Driver.Name() {
 		return err
 	}

@@ -69,10 +69,10 @@ func own(t *testing.T, m *vm.Machine) machine {
 func boot(t *testing.T, disk string, size core.Size) machine {
 	t.Helper()
 	id := uuid.NewString()
-	must(t, host.PlaceDisk(id, disk, size))
+	must(t, host.PlaceDisk(id, disk))
 	m, err := host.Boot(t.Context(), id, size)
 	must(t, err)
-	must(t, m.Wake(t.Context()))
+	must(t, m.Wake(t.Context(), 0))
 	return own(t, m)
 }
 
@@ -80,7 +80,7 @@ func restore(t *testing.T, image string) machine {
 	t.Helper()
 	m, err := host.Restore(t.Context(), uuid.NewString(), image)
 	must(t, err)
-	must(t, m.Wake(t.Context()))
+	must(t, m.Wake(t.Context(), 0))
 	return own(t, m)
 }
 

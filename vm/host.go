@@ -76,18 +76,21 @@ func (h *Host) Runtime(saved string) store.Runtime {
 	return store.Runtime{Driver: h.Driver.Name(), VMMVersion: h.Driver.Version(saved), CPU: h.cpu, HostKernel: h.hostKernel}
 }
 
-// PlaceDisk makes a clone of the file at from, lengthened to size, machine id's disk.
-func (h *Host) PlaceDisk(id, from string, size core.Size) error {
-	return h.Store.Put(store.Disks, id, func(path string) error {
-		if err := store.Clone(from, path, 0o600); err != nil {
-			return err
-		}
-		return os.Truncate(path, size.DiskBytes())
-	})
+// PlaceDisk makes a clone of the file at from machine id's disk.
+func (h *Host) PlaceDisk(id, from string) error {
+	return h.Store.Put(store.Disks, id, func(path string) error { return store.Clone(from, path, 0o600) })
 }
 
-// Boot boots machine id from its disk. The caller must Wake it or Stop it.
+// Boot boots machine id from its disk, lengthened to size. The caller must Wake it or Stop it.
 func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, error) {
+	disk := h.Store.Path(store.Disks, id)
+	info, err := os.Stat(disk)
+	if err == nil && info.Size() < size.DiskBytes() {
+		err = os.Truncate(disk, size.DiskBytes())
+	}
+	if err != nil {
+		return nil, err
+	}
 	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size})
 	return m.start(ctx, h.BootDir, func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
 }
@@ -102,7 +105,7 @@ func (h *Host) Restore(ctx context.Context, id, imageName string) (*Machine, err
 	if image.Driver != h.Driver.Name() {
 		return nil, fmt.Errorf("%w: %s saved it, and this server runs %s", store.ErrBadImage, image.Driver, h.Driver.Name())
 	}
-	if err := h.PlaceDisk(id, image.File(store.DiskFile), image.Size); err != nil {
+	if err := h.PlaceDisk(id, image.File(store.DiskFile)); err != nil {
 		return nil, err
 	}
 	m := h.newMachine(id, record{Runtime: h.Runtime(image.VMMVersion), Size: image.Size})
@@ -124,6 +127,13 @@ func (h *Host) Machine(id string) *Machine {
 	return h.machines[id]
 }
 
+// Busy reports whether any machine runs, or is about to.
+func (h *Host) Busy() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.machines)+len(h.claims) > 0
+}
+
 // Machines returns all that run.
 func (h *Host) Machines() []*Machine {
 	h.mu.Lock()
@@ -138,7 +148,9 @@ func (h *Host) Machines() []*Machine {
 // Close lets go of every machine, and leaves it running.
 func (h *Host) Close() error {
 	for _, m := range h.Machines() {
-		m.process.Forget()
+		if m.process != nil {
+			m.process.Forget()
+		}
 		m.release()
 	}
 	if h.Store.InUse() {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,6 +56,7 @@ type Machine struct {
 	// blame explains a failure to restore, where the host is not the one that saved the image.
 	blame error
 
+	frozen   atomic.Bool
 	running  context.Context
 	ended    context.CancelFunc
 	stopping sync.Once
@@ -90,7 +92,7 @@ func (m *Machine) Console() string {
 	if m.console == nil {
 		return ""
 	}
-	return m.console.Tail(2048)
+	return m.console.Tail()
 }
 
 // limit bounds a call to the VMM or the guest by time, and by the VMM's life.
@@ -122,7 +124,7 @@ func (m *Machine) fail(doing string, err error) error {
 	if m.blame != nil && (errors.Is(err, ErrRefused) || m.running.Err() != nil) {
 		err = fmt.Errorf("%w: %w", m.blame, err)
 	}
-	return errors.Join(m.Stop(), fmt.Errorf("%s: %w (console: %q)", doing, err, m.Console()))
+	return errors.Join(m.Stop(), fmt.Errorf("%s: %w (console: %q)", doing, err, last(m.Console(), 2048)))
 }
 
 func (m *Machine) prepare(bootDir string) (err error) {
@@ -175,16 +177,16 @@ func (m *Machine) watch(process *jail.Process) {
 	}()
 }
 
-// Wake lets the guest run, and gives it its identity, entropy and the time. A
-// machine that fails to wake is stopped.
-func (m *Machine) Wake(ctx context.Context) error {
+// Wake lets the guest run, and gives it its identity, entropy and the time. In a new
+// generation it gives up the commands that were being read. A machine that fails to wake is stopped.
+func (m *Machine) Wake(ctx context.Context, generation int) error {
 	ctx, cancel := m.limit(ctx, wakeLimit)
 	defer cancel()
 	if err := m.Thaw(ctx); err != nil {
 		return m.fail("thaw the VM", err)
 	}
 	machineID := strings.ReplaceAll(m.ID, "-", "")
-	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID}
+	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID, Generation: generation}
 	for {
 		err := m.Guest.Wake(ctx, identity)
 		if err == nil {
@@ -201,8 +203,10 @@ func (m *Machine) Wake(ctx context.Context) error {
 
 // Thaw lets a frozen guest run, and tells it nothing.
 func (m *Machine) Thaw(ctx context.Context) error {
-	ctx, cancel := m.limit(ctx, startLimit)
+	// An adopted VMM may still be busy with its last server's snapshot.
+	ctx, cancel := m.limit(ctx, saveLimit)
 	defer cancel()
+	m.frozen.Store(false)
 	return m.vmm.Thaw(ctx)
 }
 
@@ -234,3 +238,5 @@ func (m *Machine) release() {
 		m.cell.Network.Close()
 	}
 }
+
+func last(text string, n int) string { return text[max(len(text)-n, 0):] }

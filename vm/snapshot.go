@@ -39,6 +39,14 @@ func (m *Machine) Suspend(ctx context.Context, name string) error {
 	return m.host.Store.Put(store.Images, name, func(dir string) error { return m.capture(ctx, dir) })
 }
 
+// Freeze stops the guest where it is. Suspend then saves it without asking anything of it.
+func (m *Machine) Freeze(ctx context.Context) error {
+	ctx, cancel := m.limit(ctx, guestLimit)
+	defer cancel()
+	m.frozen.Store(true)
+	return m.vmm.Freeze(ctx)
+}
+
 // Continue lets a guest run on after a freeze, with its clock put right.
 func (m *Machine) Continue(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
@@ -48,6 +56,9 @@ func (m *Machine) Continue(ctx context.Context) error {
 	m.askNicely(ctx, "set its clock", m.Guest.SetClock)
 	return nil
 }
+
+// Flush asks the guest to hand over its durable commands' output, and to sync its disk.
+func (m *Machine) Flush(ctx context.Context) { m.askNicely(ctx, "sync its disk", m.Guest.Sync) }
 
 // askNicely makes a call that a busy or hostile guest must not be able to hold up.
 func (m *Machine) askNicely(ctx context.Context, what string, call func(context.Context) error) {
@@ -63,7 +74,9 @@ func (m *Machine) capture(ctx context.Context, dir string) error {
 		return err
 	}
 	// The sync is for the day when only the image's disk can be used.
-	m.askNicely(ctx, "sync its disk", m.Guest.Sync)
+	if !m.frozen.Load() {
+		m.Flush(ctx)
+	}
 
 	ctx, cancel := m.limit(ctx, saveLimit)
 	defer cancel()

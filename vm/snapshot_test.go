@@ -104,7 +104,7 @@ func TestCommandGoesOnAfterSuspendAndRestore(t *testing.T) {
 
 	resumed, err := host.Restore(t.Context(), m.ID, image)
 	must(t, err)
-	must(t, resumed.Wake(t.Context()))
+	must(t, resumed.Wake(t.Context(), 0))
 	m = own(t, resumed)
 	if got := out.stdout.String() + m.run(command).stdout.String(); got != "before\nafter\n" {
 		t.Errorf("output = %q", got)

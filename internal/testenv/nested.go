@@ -66,7 +66,7 @@ func runInEmulatedHost(ctx context.Context) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, machine.Stop()) }()
-	if err := machine.Wake(ctx); err != nil {
+	if err := machine.Wake(ctx, 0); err != nil {
 		return 0, err
 	}
 	go func() {

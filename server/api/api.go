@@ -9,13 +9,15 @@ import (
 
 // Header names and WebSocket subprotocols, as Superserve's clients send them.
 const (
-	KeyHeader      = "X-API-Key"
-	TokenHeader    = "X-Access-Token"
-	SandboxHeader  = "X-Superserve-Sandbox-Id"
-	ExecProtocol   = "superserve.exec.v1"
-	TokenProtocol  = "token."
-	PreferAsync    = "respond-async"
-	MaxSocketFrame = 4 * core.MiB
+	KeyHeader        = "X-API-Key"
+	TokenHeader      = "X-Access-Token"
+	SandboxHeader    = "X-Superserve-Sandbox-Id"
+	ExecProtocol     = "superserve.exec.v1"
+	TerminalProtocol = "superserve.terminal.v1"
+	LogsProtocol     = "emberbox.logs.v1"
+	TokenProtocol    = "token."
+	PreferAsync      = "respond-async"
+	MaxSocketFrame   = 4 * core.MiB
 )
 
 // Time is RFC 3339 with exactly six decimals: older Pythons parse no other number of them.
@@ -44,6 +46,8 @@ type Sandbox struct {
 	Name   string      `json:"name"`
 	Status core.Status `json:"status"`
 	core.Size
+	core.Timers
+	AutoDeleteAt     Time              `json:"auto_delete_at,omitzero"`
 	Metadata         map[string]string `json:"metadata"`
 	PreviewAccess    string            `json:"preview_access"`
 	CreatedAt        Time              `json:"created_at"`
@@ -68,11 +72,52 @@ type Snapshot struct {
 	Resources  core.Size           `json:"resources"`
 	CreatedAt  Time                `json:"created_at"`
 	ReadyAt    Time                `json:"ready_at"`
+	Automatic  bool                `json:"automatic"`
+	ExpiresAt  Time                `json:"expires_at,omitzero"`
 }
 
 // Fork asks for copies. The count is 1 if left out.
 type Fork struct {
 	Count *int `json:"count,omitempty"`
+}
+
+// Rollback names the snapshot to go back to.
+type Rollback struct {
+	SnapshotID string `json:"snapshot_id"`
+}
+
+// Drained is the answer of POST /drain.
+type Drained struct {
+	Paused int `json:"paused"`
+}
+
+// Event is a row of Superserve's activity, with its cause.
+type Event struct {
+	ID          int64             `json:"id"`
+	Category    string            `json:"category"`
+	Action      core.Action       `json:"action"`
+	Cause       core.Cause        `json:"cause"`
+	Status      string            `json:"status"`
+	SandboxID   string            `json:"sandbox_id"`
+	SandboxName string            `json:"sandbox_name"`
+	ActorID     *string           `json:"actor_id"`
+	Metadata    map[string]string `json:"metadata"`
+	Error       *string           `json:"error"`
+	CreatedAt   Time              `json:"created_at"`
+	// These are always null.
+	TemplateID *string `json:"template_id"`
+	SecretID   *string `json:"secret_id"`
+	SecretName *string `json:"secret_name"`
+	DurationMS *int    `json:"duration_ms"`
+}
+
+// Change is a file that differs.
+type Change struct {
+	Path string `json:"path"`
+	// PathBase64 is the exact path, where it is not UTF-8.
+	PathBase64 []byte          `json:"path_base64,omitempty"`
+	Change     core.ChangeKind `json:"change"`
+	Size       int64           `json:"size"`
 }
 
 // Exec asks for a command.
@@ -112,6 +157,7 @@ type ExecEnd struct {
 // The types of Control.
 const (
 	ControlStdinClose = "stdin_close"
+	ControlResize     = "resize"
 	ControlSignal     = "signal"
 )
 
@@ -119,6 +165,8 @@ const (
 type Control struct {
 	Type string `json:"type"`
 	Name string `json:"name,omitempty"` // of the signal
+	Cols uint16 `json:"cols,omitempty"`
+	Rows uint16 `json:"rows,omitempty"`
 }
 
 // Entry describes a file.

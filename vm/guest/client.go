@@ -107,8 +107,12 @@ func (c *Client) do(ctx context.Context, request wire.Request, talk func(*call) 
 	return c.explain(cl, talk(cl))
 }
 
-// ask makes a call that has one reply.
+var errTooSlow = core.Errorf(core.Interrupted, "the sandbox's guest did not answer in time; restart it if this goes on")
+
+// ask makes a call that has one reply. Heartbeats cannot keep it open for ever.
 func (c *Client) ask(ctx context.Context, request wire.Request, reply any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, errTooSlow)
+	defer cancel()
 	return c.do(ctx, request, func(cl *call) error { return cl.Expect(wire.KindReply, reply) })
 }
 
@@ -146,4 +150,16 @@ func tellTime(cl *call) error {
 // Sync has the guest write its file systems to disk.
 func (c *Client) Sync(ctx context.Context) error {
 	return c.ask(ctx, wire.Request{Op: wire.OpSync}, nil)
+}
+
+// Usage reports what the guest takes, all but its CPUPercent.
+func (c *Client) Usage(ctx context.Context) (usage core.Usage, err error) {
+	err = c.ask(ctx, wire.Request{Op: wire.OpUsage}, &usage)
+	return usage, err
+}
+
+// Activity reports whether the guest is doing anything.
+func (c *Client) Activity(ctx context.Context) (activity wire.Activity, err error) {
+	err = c.ask(ctx, wire.Request{Op: wire.OpActivity}, &activity)
+	return activity, err
 }

@@ -18,7 +18,7 @@ type Command struct {
 	spec    wire.Command
 	input   wire.Spool
 	signals chan syscall.Signal
-	offset  int64 // of the next output
+	offset  int64 // of the next output, or Oldest
 }
 
 // Output takes a command's output. The data is valid only during the call.
@@ -26,7 +26,7 @@ type Output func(stream core.Stream, data []byte) error
 
 // NewCommand gives a command its id. However often it is run, it starts once.
 func NewCommand(c core.Command) *Command {
-	spec := wire.Command{Dir: wire.Raw(c.Dir), User: c.User, Timeout: c.Timeout, Stdin: c.Stdin}
+	spec := wire.Command{Dir: wire.Raw(c.Dir), User: c.User, Timeout: c.Timeout, Stdin: c.Stdin, Terminal: c.Terminal}
 	for _, arg := range c.Argv {
 		spec.Argv = append(spec.Argv, wire.Raw(arg))
 	}
@@ -56,9 +56,15 @@ func (c *Command) Signal(signal syscall.Signal) {
 // error leaves the command as it is: run it again, or Kill it.
 func (c *Client) Run(ctx context.Context, cmd *Command, output Output) (exit core.Exit, err error) {
 	request := wire.Request{Op: wire.OpRun, CommandID: cmd.id, Command: cmd.spec, Offset: cmd.offset}
+	if cmd.spec.Timeout > 0 {
+		// The guest enforces the timeout, but may not be trusted to.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, cmd.spec.Timeout+silenceLimit, errTooSlow)
+		defer cancel()
+	}
 	err = c.do(ctx, request, func(cl *call) error {
 		go cmd.sendSignals(cl)
-		if cmd.spec.Stdin {
+		if cmd.spec.Stdin && !cmd.spec.Durable {
 			go cmd.sendInput(cl)
 		}
 		for {
@@ -67,8 +73,10 @@ func (c *Client) Run(ctx context.Context, cmd *Command, output Output) (exit cor
 				return err
 			}
 			if frame.Kind == wire.KindReply {
-				// If this is lost, the guest forgets the command a little later.
-				_ = cl.Send(wire.KindRelease)
+				if !cmd.spec.Durable {
+					// If this is lost, the guest forgets the command a little later.
+					_ = cl.Send(wire.KindRelease)
+				}
 				return frame.Decode(&exit)
 			}
 			if err := cmd.handle(cl, frame, output); err != nil {
@@ -93,21 +101,33 @@ func (c *Command) handle(cl *call, frame wire.Frame, output Output) error {
 		if err != nil {
 			return err
 		}
-		if piece.Offset < c.offset || piece.Stream != core.Stdout && piece.Stream != core.Stderr {
-			return fmt.Errorf("got stream %d at offset %d, wanting output at %d", piece.Stream, piece.Offset, c.offset)
-		}
-		if lost := piece.Offset - c.offset; lost > 0 {
-			if err := output(core.Stderr, fmt.Appendf(nil, "\n[emberbox: %d bytes of output were dropped while nobody was reading]\n", lost)); err != nil {
-				return err
-			}
-		}
-		if err := output(piece.Stream, piece.Data); err != nil {
+		if err := c.deliver(piece, output); err != nil {
 			return err
 		}
-		c.offset = piece.End()
 		return cl.SendJSON(wire.KindAck, c.offset)
 	}
 	return fmt.Errorf("got a %q frame from a command", frame.Kind)
+}
+
+func (c *Command) deliver(piece wire.Piece, output Output) error {
+	if piece.Offset < max(c.offset, 0) || piece.Stream != core.Stdout && piece.Stream != core.Stderr {
+		return fmt.Errorf("got stream %d at offset %d, wanting output at %d", piece.Stream, piece.Offset, c.offset)
+	}
+	pass := func(stream core.Stream, data []byte, end int64) error {
+		before := c.offset
+		c.offset = end
+		err := output(stream, data)
+		if err != nil {
+			c.offset = before
+		}
+		return err
+	}
+	if lost := piece.Offset - c.offset; lost > 0 && c.offset != Oldest {
+		if err := pass(core.Stderr, fmt.Appendf(nil, "\n[emberbox: %d bytes of output were dropped here]\n", lost), piece.Offset); err != nil {
+			return err
+		}
+	}
+	return pass(piece.Stream, piece.Data, piece.End())
 }
 
 // sendInput sends all that the guest has not acknowledged; the guest skips what it already has.

@@ -9,6 +9,8 @@ import (
 	"emberbox/vm/guest/wire"
 )
 
+const maxListBytes = 8 * core.MiB
+
 // Stat describes a file.
 func (c *Client) Stat(ctx context.Context, path string) (core.FileInfo, error) {
 	var info wire.FileInfo
@@ -17,13 +19,27 @@ func (c *Client) Stat(ctx context.Context, path string) (core.FileInfo, error) {
 }
 
 // List returns one level of a directory.
-func (c *Client) List(ctx context.Context, path string) (core.Listing, error) {
-	var reply wire.Listing
-	err := c.ask(ctx, wire.Request{Op: wire.OpList, Path: wire.Raw(path)}, &reply)
-	listing := core.Listing{Truncated: reply.Truncated}
-	for _, entry := range reply.Entries[:min(len(reply.Entries), core.MaxListEntries)] {
-		listing.Entries = append(listing.Entries, entry.Core())
-	}
+func (c *Client) List(ctx context.Context, path string) (listing core.Listing, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, errTooSlow)
+	defer cancel()
+	err = c.do(ctx, wire.Request{Op: wire.OpList, Path: wire.Raw(path)}, func(cl *call) error {
+		for room := maxListBytes; ; {
+			var part wire.Listing
+			if err := cl.Expect(wire.KindReply, &part); err != nil {
+				return err
+			}
+			for _, entry := range part.Entries {
+				if room -= len(entry.Name) + len(entry.Target); room < 0 || len(listing.Entries) == core.MaxListEntries {
+					listing.Truncated = true
+					return nil
+				}
+				listing.Entries = append(listing.Entries, entry.Core())
+			}
+			if listing.Truncated = part.Truncated; !part.More {
+				return nil
+			}
+		}
+	})
 	return listing, err
 }
 

@@ -87,7 +87,8 @@ func (c *Cgroups) Confine(name string, size core.Size, pid int) error {
 type setting struct{ file, value string }
 
 func (h hierarchy) settings(parent, name string, size core.Size) []setting {
-	memory := strconv.FormatInt(size.MemoryBytes()+vmmMemory, 10)
+	// The host's page tables for the guest are charged here too.
+	memory := strconv.FormatInt(size.MemoryBytes()+size.MemoryBytes()/64+vmmMemory, 10)
 	// One more CPU than the guest's, for its devices.
 	quota := strconv.Itoa((size.VCPU + 1) * cpuPeriod)
 	limits := map[string]setting{

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const consoleBytes = 16 << 10
+// ConsoleBytes is how much of a console is kept.
+const ConsoleBytes = 64 << 10
 
 // Console keeps the end of what a VMM and its guest's kernel print. They write
 // to a named pipe, so they can fill no disk, and the next server can read on.
@@ -53,7 +54,7 @@ func (c *Console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tail = append(c.tail, p...)
-	c.tail = c.tail[max(len(c.tail)-consoleBytes, 0):]
+	c.tail = c.tail[max(len(c.tail)-ConsoleBytes, 0):]
 	return len(p), nil
 }
 
@@ -71,9 +72,9 @@ func (c *Console) Close() {
 	c.pipe.Close()
 }
 
-// Tail returns the last n bytes printed. They come from the guest: quote them.
-func (c *Console) Tail(n int) string {
+// Tail returns what is kept. It comes from the guest: quote it.
+func (c *Console) Tail() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return string(c.tail[max(len(c.tail)-n, 0):])
+	return string(c.tail)
 }

@@ -23,6 +23,13 @@ func Free(path string) (int64, error) {
 	return int64(fs.Bavail) * fs.Bsize, err
 }
 
+// DiskBytes is what a sandbox's disk holds, counting blocks that it shares; zero if it has none.
+func (s *Store) DiskBytes(id string) int64 {
+	var info unix.Stat_t
+	_ = unix.Stat(s.Path(Disks, id), &info)
+	return info.Blocks * 512
+}
+
 // Ensure makes sure that bytes are free in the store, growing it if need be.
 // Where the host has no room the error is core.NoCapacity.
 func (s *Store) Ensure(ctx context.Context, bytes int64) error {

@@ -26,6 +26,8 @@ type Area string
 // The areas, and what each holds.
 const (
 	Disks    Area = "disks"     // each sandbox's live disk
+	Origins  Area = "origins"   // the disk that each sandbox began with
+	Logs     Area = "logs"      // what each sandbox has printed
 	Images   Area = "images"    // snapshots of every kind
 	Machines Area = "machines"  // the jail of each running VM
 	Shared   Area = "shared"    // kernels and templates
@@ -73,7 +75,7 @@ func (s *Store) prepare() error {
 	if err := errors.Join(os.Chmod(s.root, 0o700), os.RemoveAll(s.Path(tmp, ""))); err != nil {
 		return err
 	}
-	for _, area := range []Area{Disks, Images, Machines, Shared, VMMs, Aside, tmp} {
+	for _, area := range []Area{Disks, Origins, Logs, Images, Machines, Shared, VMMs, Aside, tmp} {
 		if err := os.MkdirAll(s.Path(area, ""), 0o700); err != nil {
 			return err
 		}
@@ -151,6 +153,9 @@ func (s *Store) put(area Area, name string, build, sync func(path string) error)
 
 // Remove deletes name, if it exists. A crash leaves all of it or none.
 func (s *Store) Remove(area Area, name string) error {
+	if name == "" {
+		return fmt.Errorf("remove from %s: no name", area)
+	}
 	doomed := s.Path(tmp, uuid.NewString())
 	if err := os.Rename(s.Path(area, name), doomed); err != nil {
 		if !s.Has(area, name) {
@@ -167,6 +172,6 @@ func (s *Store) SetAside(area Area, name string) (string, error) {
 	if !s.Has(area, name) {
 		return "", nil
 	}
-	path := s.Path(Aside, time.Now().UTC().Format("20060102T150405.000")+"-"+name)
+	path := s.Path(Aside, time.Now().UTC().Format("20060102T150405.000")+"-"+string(area)+"-"+name)
 	return path, os.Rename(s.Path(area, name), path)
 }

@@ -44,8 +44,10 @@ EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
 	})
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
 	addGroup(root, "Sandboxes:", createCommand(), listCommand(), inspectCommand(), execCommand(), copyCommand(),
-		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand())
-	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand())
+		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand(),
+		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand())
+	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
+	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand())
 	root.AddCommand(versionCommand(version))
 
 	err, code := root.Execute(), 1
@@ -96,6 +98,17 @@ func withClient(run func(invocation) error) func(*cobra.Command, []string) error
 		defer stop()
 		return run(invocation{Client: client.Client{Config: config}, output: outputOf(cmd), ctx: ctx, args: args})
 	}
+}
+
+// withSandbox is withClient for a command whose first argument names a sandbox.
+func withSandbox(run func(in invocation, sb api.Sandbox, path string) error) func(*cobra.Command, []string) error {
+	return withClient(func(in invocation) error {
+		sb, err := in.FindSandbox(in.ctx, in.args[0])
+		if err != nil {
+			return err
+		}
+		return run(in, sb, "/sandboxes/"+sb.ID)
+	})
 }
 
 // argCount accepts least to most arguments, or any more for a negative most.

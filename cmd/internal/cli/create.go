@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +19,7 @@ func createCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a sandbox",
-		Long:  "Create a sandbox. It runs until you pause or remove it. The first of each size boots once; the rest start from its snapshot.",
+		Long:  "Create a sandbox. It has 1 vCPU, 1 GiB of memory and a 4 GiB disk, and no timer, unless you say otherwise.\nThe first of each size boots once; the rest start from its snapshot.",
 		Example: `  emberbox create demo
   emberbox create big --vcpu 2 --memory 4G --disk 20G -e NODE_ENV=test
   emberbox create --key user:123`,
@@ -46,9 +44,8 @@ func createCommand() *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.Func("vcpu", fmt.Sprintf("`number` of CPUs (default %d)", core.DefaultSize.VCPU), into(&spec.VCPU, strconv.Atoi))
-	flags.Func("memory", "memory `size`, in MiB or with a unit (default "+inMiB(core.DefaultSize.MemoryMiB)+")", into(&spec.MemoryMiB, parseMiB))
-	flags.Func("disk", "disk `size`, in MiB or with a unit (default "+inMiB(core.DefaultSize.DiskMiB)+")", into(&spec.DiskMiB, parseMiB))
+	sizeFlags(flags, &spec.SizeRequest)
+	timerFlags(flags, &spec.TimersUpdate)
 	flags.FuncP("env", "e", "`NAME=VALUE` for every command; a bare NAME takes yours", addVariable(spec.Env))
 	flags.FuncP("metadata", "m", "`NAME=VALUE` to find the sandbox by", addPair(spec.Metadata))
 	flags.Func("key", "return the sandbox that has this `key`, and create one only if none has", into(&spec.Key, parseText))

@@ -5,9 +5,9 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"emberbox/cmd/internal/client"
@@ -18,8 +18,7 @@ import (
 const exitOwnFailure = 125
 
 func execCommand() *cobra.Command {
-	request := api.Exec{Env: map[string]string{}}
-	var timeout *time.Duration
+	var request api.Exec
 	var noStdin bool
 	cmd := &cobra.Command{
 		Use:   "exec SANDBOX -- COMMAND [ARG...]",
@@ -34,9 +33,6 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			request.Command, request.Args = args[1], args[2:]
-			if timeout != nil {
-				request.TimeoutS = timeout.Seconds()
-			}
 			code, err := execute(args[0], request, noStdin)
 			if err != nil {
 				code = exitOwnFailure
@@ -44,13 +40,21 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 			return exitError{code, err}
 		},
 	}
-	flags := cmd.Flags()
-	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", addVariable(request.Env))
-	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: the user's home)")
-	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default root)")
-	flags.Func("timeout", "kill it after this `time`, and exit with 124 (default: none)", into(&timeout, parseDuration))
-	flags.BoolVarP(&noStdin, "no-stdin", "n", false, "give it no input, and leave yours unread")
+	commandFlags(cmd.Flags(), &request, "the user's home")
+	cmd.Flags().BoolVarP(&noStdin, "no-stdin", "n", false, "give it no input, and leave yours unread")
 	return cmd
+}
+
+func commandFlags(flags *pflag.FlagSet, request *api.Exec, defaultDir string) {
+	request.Env = map[string]string{}
+	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", addVariable(request.Env))
+	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: "+defaultDir+")")
+	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default root)")
+	flags.Func("timeout", "kill it after this `time`, with exit code 124 (default: none)", func(text string) error {
+		timeout, err := parseDuration(text)
+		request.TimeoutS = timeout.Seconds()
+		return err
+	})
 }
 
 func execute(ref string, request api.Exec, noStdin bool) (int, error) {

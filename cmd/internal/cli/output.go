@@ -58,13 +58,18 @@ func sandboxRows(sandboxes ...api.Sandbox) [][]string {
 }
 
 func snapshotRows(snapshots ...api.Snapshot) [][]string {
-	rows := [][]string{{"NAME", "SIZE", "TAKEN", "SANDBOX", "ID"}}
+	rows := [][]string{{"NAME", "SIZE", "TAKEN", "EXPIRES", "SANDBOX", "ID"}}
 	for _, s := range snapshots {
-		name := "-"
+		name, expires := "-", "never"
 		if s.Name != nil {
 			name = *s.Name
 		}
-		rows = append(rows, []string{name, humanize.IBytes(uint64(s.SizeBytes)), humanize.Time(s.CreatedAt.Time), s.SandboxID, s.ID})
+		if s.Automatic {
+			name, expires = "(checkpoint)", "when displaced"
+		} else if !s.ExpiresAt.IsZero() {
+			expires = humanize.Time(s.ExpiresAt.Time)
+		}
+		rows = append(rows, []string{name, humanize.IBytes(uint64(s.SizeBytes)), humanize.Time(s.CreatedAt.Time), expires, s.SandboxID, s.ID})
 	}
 	return rows
 }

@@ -49,12 +49,8 @@ func inspectCommand() *cobra.Command {
 		Long:              "Show all that is known of a sandbox, without waking it. With --json that includes its access token.",
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
-		RunE: withClient(func(in invocation) error {
-			sb, err := in.FindSandbox(in.ctx, in.args[0])
-			if err != nil {
-				return err
-			}
-			if err := in.Call(in.ctx, http.MethodGet, "/sandboxes/"+sb.ID, nil, &sb); err != nil {
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, path string) error {
+			if err := in.Call(in.ctx, http.MethodGet, path, nil, &sb); err != nil {
 				return err
 			}
 			rows := [][]string{
@@ -63,7 +59,7 @@ func inspectCommand() *cobra.Command {
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}
-			rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+			rows = slices.DeleteFunc(append(rows, timerRows(sb.Timers)...), func(row []string) bool { return row[1] == "" })
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
 				rows = append(rows, []string{"metadata." + name, sb.Metadata[name]})
 			}

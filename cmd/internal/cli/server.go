@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"emberbox/cmd/internal/daemon"
+	"emberbox/server/api"
 	"emberbox/vm/setup"
 )
 
@@ -140,4 +142,27 @@ func doctorCommand() *cobra.Command {
 			return nil
 		},
 	})
+}
+
+func drainCommand() *cobra.Command {
+	var cancel bool
+	cmd := &cobra.Command{
+		Use:     "drain",
+		Short:   "Pause every sandbox, for a reboot of the host",
+		Long:    "Pause every sandbox, and start no more. The server's next start resumes them, with their processes.",
+		Example: "  emberbox drain && sudo reboot",
+		Args:    argCount(0, 0),
+		RunE: withClient(func(in invocation) error {
+			if cancel {
+				return in.Call(in.ctx, http.MethodDelete, "/drain", nil, nil)
+			}
+			var drained api.Drained
+			if err := in.Call(in.ctx, http.MethodPost, "/drain", nil, &drained); err != nil {
+				return err
+			}
+			return in.show(drained, [][]string{{fmt.Sprintf("Sandboxes paused: %d. The host can reboot now; to carry on instead, run: emberbox drain --cancel", drained.Paused)}})
+		}),
+	}
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "resume them now")
+	return cmd
 }

@@ -20,19 +20,16 @@ func snapshotCommand() *cobra.Command {
   emberbox snapshot ls`,
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
-		RunE: withClient(func(in invocation) error {
-			sb, err := in.FindSandbox(in.ctx, in.args[0])
-			if err != nil {
-				return err
-			}
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
 			var snapshot api.Snapshot
-			if err := in.Call(in.ctx, http.MethodPost, "/sandboxes/"+sb.ID+"/snapshot", spec, &snapshot); err != nil {
+			if err := in.Call(in.ctx, http.MethodPost, path+"/snapshot", spec, &snapshot); err != nil {
 				return err
 			}
 			return in.show(snapshot, snapshotRows(snapshot))
 		}),
 	}
 	cmd.Flags().Func("name", "a `name` to fork it by", into(&spec.Name, parseText))
+	cmd.Flags().Func("expires-in", "delete it after this `time` (default: never)", into(&spec.ExpiresIn, parseSeconds))
 	cmd.AddCommand(&cobra.Command{
 		Use:               "ls [SANDBOX]",
 		Short:             "List snapshots, newest first",

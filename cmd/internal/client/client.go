@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/gorilla/websocket"
+
 	"emberbox/core"
 	"emberbox/server/api"
 )
@@ -64,6 +66,20 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 		}
 	}
 	return err
+}
+
+// dial opens a WebSocket with an access token.
+func (c Client) dial(ctx context.Context, path, protocol, token string) (*websocket.Conn, error) {
+	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, Subprotocols: []string{protocol, api.TokenProtocol + token}}
+	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(c.URL, "http")+path, nil)
+	if response == nil {
+		return nil, c.unreachable(ctx, err)
+	}
+	defer response.Body.Close()
+	if err != nil {
+		return nil, c.refusal(response)
+	}
+	return conn, nil
 }
 
 func (c Client) unreachable(ctx context.Context, err error) error {

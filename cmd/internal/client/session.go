@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 
 	"github.com/gorilla/websocket"
@@ -63,15 +62,9 @@ type Streams struct {
 
 // Exec runs a command to its end. Giving up on it kills it.
 func (s Session) Exec(ctx context.Context, request api.Exec, streams Streams) (core.Exit, error) {
-	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, Subprotocols: []string{api.ExecProtocol, api.TokenProtocol + s.token}}
-	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(s.client.URL, "http")+"/exec/connect", nil)
-	if response != nil {
-		defer response.Body.Close()
-	}
-	if err != nil && response != nil {
-		return core.Exit{}, s.client.refusal(response)
-	} else if err != nil {
-		return core.Exit{}, s.client.unreachable(ctx, err)
+	conn, err := s.client.dial(ctx, "/exec/connect", api.ExecProtocol, s.token)
+	if err != nil {
+		return core.Exit{}, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -78,7 +78,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	stop()
 	service.Wait()
 	if running := len(install.Host.Machines()); running > 0 {
-		fmt.Fprintf(options.Progress, "Stopped. Sandboxes still running: %d. The next start takes them over.\n", running)
+		fmt.Fprintf(options.Progress, "Stopped. Sandboxes still running: %d. The next start takes them over. (To reboot, first start it and run: emberbox drain)\n", running)
 	}
 	return err
 }

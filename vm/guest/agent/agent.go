@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"emberbox/core"
 	"emberbox/vm/guest/wire"
 )
@@ -99,12 +101,22 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 	case wire.OpClock:
 		return setClock(c, nil)
 	case wire.OpSync:
-		return syncDisks(c)
+		a.commands.flush(ctx)
+		unix.Sync()
+		return c.reply(nil)
 	case wire.OpRun:
 		return a.commands.run(ctx, c)
 	case wire.OpKill:
 		a.commands.kill(c.CommandID)
 		return c.reply(nil)
+	case wire.OpStart:
+		return a.commands.start(c)
+	case wire.OpInput, wire.OpSignal, wire.OpResize:
+		return a.commands.control(ctx, c)
+	case wire.OpUsage:
+		return usage(c)
+	case wire.OpActivity:
+		return a.commands.activity(c)
 	}
 	if handle, ok := fileOps[c.Op]; ok {
 		return fileError(string(c.Path), handle(c, string(c.Path)))

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -55,8 +54,7 @@ func newCgroup(name string) (cgroup, error) {
 func (g cgroup) kill() { _ = g.set("cgroup.kill", "1") }
 
 func (g cgroup) oomKilled() bool {
-	events, _ := os.ReadFile(filepath.Join(string(g), "memory.events"))
-	return bytes.Contains(events, []byte("\noom_kill ")) && !bytes.Contains(events, []byte("\noom_kill 0\n"))
+	return valueAfter(filepath.Join(string(g), "memory.events"), "oom_kill") > 0
 }
 
 // remove deletes the group, and reports false while processes are left in it.

@@ -34,6 +34,7 @@ type commands struct {
 type command struct {
 	*process
 	id      string
+	durable bool
 	readers int
 	grace   *time.Timer
 }
@@ -55,7 +56,7 @@ func (t *commands) run(ctx context.Context, c *call) error {
 			_ = c.reply(cmd.exit)
 		}
 	}()
-	if c.Command.Stdin {
+	if c.Command.Stdin && !cmd.durable {
 		go acknowledge(ctx, c, &cmd.input)
 	}
 	for {
@@ -119,7 +120,7 @@ func (t *commands) attach(id string, spec wire.Command) (*command, error) {
 		if err != nil {
 			return nil, err
 		}
-		cmd = &command{process: p, id: id}
+		cmd = &command{process: p, id: id, durable: spec.Durable}
 		t.byID[id] = cmd
 	}
 	cmd.readers++
@@ -133,7 +134,7 @@ func (t *commands) attach(id string, spec wire.Command) (*command, error) {
 func (t *commands) detach(cmd *command) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if cmd.readers--; cmd.readers == 0 && t.byID[cmd.id] == cmd {
+	if cmd.readers--; cmd.readers == 0 && !cmd.durable && t.byID[cmd.id] == cmd {
 		cmd.grace = time.AfterFunc(readerGrace, func() { t.abandon(cmd) })
 	}
 }
@@ -148,12 +149,14 @@ func (t *commands) abandon(cmd *command) {
 	}()
 }
 
-// abandonAll is for a fork: the readers of its commands stay with its parent.
+// abandonAll is for a fork or a rollback, where only durable commands will be read again.
 func (t *commands) abandonAll() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, cmd := range t.byID {
-		t.abandon(cmd)
+		if !cmd.durable {
+			t.abandon(cmd)
+		}
 	}
 }
 

@@ -24,6 +24,7 @@ var fileOps = map[wire.Op]func(c *call, name string) error{
 	wire.OpRead:   readFile,
 	wire.OpWrite:  writeFile,
 	wire.OpRemove: removeFile,
+	wire.OpTree:   walkTree,
 	wire.OpZip:    zipDir,
 }
 
@@ -93,6 +94,9 @@ func statFile(c *call, name string) error {
 	return c.reply(entry)
 }
 
+// listPage entries fit a frame, even with the longest names and links.
+const listPage = 40
+
 func listDir(c *call, name string) error {
 	dir, err := os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -104,20 +108,20 @@ func listDir(c *call, name string) error {
 		return err
 	}
 	slices.Sort(names)
-	var listing wire.Listing
-	room := wire.MaxFrame
-	for _, child := range names {
-		entry, err := inspect(filepath.Join(name, child))
-		if err != nil {
-			continue // removed meanwhile
+	listing := wire.Listing{Truncated: len(names) > core.MaxListEntries, More: true}
+	for page := range slices.Chunk(names[:min(len(names), core.MaxListEntries)], listPage) {
+		listing.Entries = listing.Entries[:0]
+		for _, child := range page {
+			// What cannot be seen was removed meanwhile.
+			if entry, err := inspect(filepath.Join(name, child)); err == nil {
+				listing.Entries = append(listing.Entries, entry)
+			}
 		}
-		room -= 160 + (len(entry.Name)+len(entry.Target))*4/3
-		if listing.Truncated = room < 0 || len(listing.Entries) == core.MaxListEntries; listing.Truncated {
-			break
+		if err := c.reply(listing); err != nil {
+			return err
 		}
-		listing.Entries = append(listing.Entries, entry)
 	}
-	return c.reply(listing)
+	return c.reply(wire.Listing{Truncated: listing.Truncated})
 }
 
 // openRegular opens a file for reading without waiting on a FIFO.

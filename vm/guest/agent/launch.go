@@ -16,7 +16,10 @@ import (
 	"emberbox/vm/guest/wire"
 )
 
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+const (
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	workspace   = "/workspace"
+)
 
 // launch is a command with the guest's defaults filled in.
 type launch struct {
@@ -40,6 +43,9 @@ func resolve(spec wire.Command) (launch, error) {
 		l.env[key] = value
 	}
 	home := account.Home
+	if spec.Durable && spec.Terminal == nil && isDir(workspace) {
+		home = workspace
+	}
 	if !isDir(home) {
 		home = "/"
 	}

@@ -3,22 +3,27 @@ package agent
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"emberbox/core"
+	"emberbox/vm/guest/wire"
 )
 
 // pipes holds both ends of a command's streams, indexed by core.Stream.
 type pipes struct {
 	child  [3]int      // blocking, as programs expect
-	parent [3]*os.File // non-blocking; nil for stdin where the command has none
+	parent [3]*os.File // non-blocking; nil for a stream that the command lacks
 }
 
-func newPipes(owner int, withStdin bool) (*pipes, error) {
+func newStreams(owner int, spec wire.Command) (*pipes, error) {
+	if spec.Terminal != nil {
+		return newTerminal(owner, *spec.Terminal)
+	}
 	p := &pipes{child: [3]int{devices.null, devices.null, devices.null}}
 	for _, stream := range []core.Stream{core.Stdin, core.Stdout, core.Stderr} {
-		if stream == core.Stdin && !withStdin {
+		if stream == core.Stdin && !spec.Stdin {
 			continue
 		}
 		if err := p.open(stream, owner); err != nil {
@@ -46,7 +51,7 @@ func (p *pipes) open(stream core.Stream, owner int) error {
 }
 
 func (p *pipes) closeChild() {
-	for _, fd := range p.child {
+	for _, fd := range slices.Compact(p.child[:]) {
 		if fd != devices.null {
 			unix.Close(fd)
 		}

@@ -23,6 +23,7 @@ type process struct {
 	pid           int
 	group         cgroup
 	input, output wire.Spool
+	terminal      *os.File // the master side, if it has one
 
 	exit core.Exit // set before done and output are closed
 	done chan struct{}
@@ -37,10 +38,13 @@ func startProcess(children *reaper, id string, spec wire.Command) (_ *process, e
 	if p.group, err = newCgroup(id); err != nil {
 		return nil, core.Errorf(core.ExecFailed, "cannot make the command's cgroup: %v", err)
 	}
-	pipes, err := newPipes(launch.user.Uid, spec.Stdin)
+	pipes, err := newStreams(launch.user.Uid, spec)
 	if err != nil {
 		p.group.remove()
 		return nil, core.Errorf(core.ExecFailed, "cannot make the command's pipes: %v", err)
+	}
+	if spec.Terminal != nil {
+		p.terminal = pipes.parent[core.Stdout]
 	}
 	status, err := p.spawn(children, launch, pipes.child)
 	pipes.closeChild()
@@ -70,7 +74,7 @@ func (p *process) spawn(children *reaper, l launch, files [3]int) (status <-chan
 		Dir:   l.dir,
 		Env:   l.environ(),
 		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: l.credential(), UseCgroupFD: true, CgroupFD: group},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: p.terminal != nil, Credential: l.credential(), UseCgroupFD: true, CgroupFD: group},
 	})
 	return status, err
 }
@@ -105,7 +109,9 @@ func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, time
 	}
 	var collecting sync.WaitGroup
 	for _, stream := range []core.Stream{core.Stdout, core.Stderr} {
-		collecting.Go(func() { p.collect(stream, pipes.parent[stream]) })
+		if pipe := pipes.parent[stream]; pipe != nil {
+			collecting.Go(func() { p.collect(stream, pipe) })
+		}
 	}
 	result := <-status
 	stopTimer()
@@ -132,6 +138,10 @@ func (p *process) collect(stream core.Stream, pipe *os.File) {
 		return
 	}
 	// All that the command wrote before it exited is in the pipe by now.
+	if pipe == p.terminal {
+		drainTerminal(sink, pipe)
+		return
+	}
 	_ = pipe.SetDeadline(time.Time{})
 	_, _ = io.CopyN(sink, pipe, unread(pipe))
 	// Closing the pipe would kill its background children with SIGPIPE.

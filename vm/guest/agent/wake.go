@@ -25,14 +25,14 @@ func (a *agent) wake(c *call) error {
 			stale.socket.Close()
 		}
 	}
-	forked := a.identity != c.Identity
+	branched := a.identity != c.Identity
 	a.identity = c.Identity
 	a.mu.Unlock()
 
 	if err := reseed(c.Entropy); err != nil {
 		return err
 	}
-	if forked {
+	if branched {
 		a.commands.abandonAll()
 		if err := assume(c.Identity); err != nil {
 			return err
@@ -54,11 +54,6 @@ func setClock(c *call, ready any) error {
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return err
 	}
-	return c.reply(nil)
-}
-
-func syncDisks(c *call) error {
-	unix.Sync()
 	return c.reply(nil)
 }
 

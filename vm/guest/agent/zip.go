@@ -20,8 +20,11 @@ func zipDir(c *call, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkOrdinary(root); err != nil {
+		return err
+	}
 	// A refusal has to come before the first byte, or it would read as a short archive.
-	if err := cmp.Or(checkOrdinary(root), checkZipLimits(root)); err != nil {
+	if err := checkZipLimits(root); err != nil {
 		return err
 	}
 	if err := c.reply(nil); err != nil {

@@ -31,8 +31,10 @@ const (
 )
 
 const (
-	// MaxFrame bounds what a peer can make the other side allocate.
-	MaxFrame = 8 * core.MiB
+	// A request holds a whole command. Other frames are small, because decoding
+	// one from a hostile guest can take a hundred times its size.
+	maxRequest = 8 * core.MiB
+	maxFrame   = dataSize
 
 	headerSize      = 5
 	pieceHeaderSize = 9
@@ -135,8 +137,8 @@ func (c *Conn) next() (Frame, error) {
 		return Frame{}, err
 	}
 	size := int(binary.BigEndian.Uint32(header[1:]))
-	if size > MaxFrame {
-		return Frame{}, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, MaxFrame)
+	if size > maxFrame && (size > maxRequest || Kind(header[0]) != KindRequest) {
+		return Frame{}, fmt.Errorf("a frame of %d bytes is over the limit", size)
 	}
 	c.received = slices.Grow(c.received[:0], size)[:size]
 	_, err := io.ReadFull(c.reader, c.received)

@@ -40,17 +40,24 @@ type Op string
 
 // The operations, each with the frames that follow its Request.
 const (
-	OpWake   Op = "wake"   // guest: Reply(Woken); host: Reply(Clock); guest: Reply
-	OpClock  Op = "clock"  // guest: Reply; host: Reply(Clock); guest: Reply
-	OpSync   Op = "sync"   // guest: Reply
-	OpRun    Op = "run"    // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
-	OpKill   Op = "kill"   // guest: Reply
-	OpStat   Op = "stat"   // guest: Reply(FileInfo)
-	OpList   Op = "list"   // guest: Reply(Listing)
-	OpRemove Op = "remove" // guest: Reply
-	OpWrite  Op = "write"  // guest: Reply; host: Data..., End; guest: Reply(FileInfo)
-	OpRead   Op = "read"   // guest: Reply(FileInfo); host: Reply(offset); guest: Data..., End
-	OpZip    Op = "zip"    // guest: Reply, Data..., End
+	OpWake     Op = "wake"     // guest: Reply(Woken); host: Reply(Clock); guest: Reply
+	OpClock    Op = "clock"    // guest: Reply; host: Reply(Clock); guest: Reply
+	OpSync     Op = "sync"     // guest: Reply
+	OpRun      Op = "run"      // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
+	OpKill     Op = "kill"     // guest: Reply
+	OpStart    Op = "start"    // guest: Reply; OpRun then joins the command
+	OpInput    Op = "input"    // guest: Reply
+	OpSignal   Op = "signal"   // guest: Reply
+	OpResize   Op = "resize"   // guest: Reply
+	OpUsage    Op = "usage"    // guest: Reply(core.Usage)
+	OpActivity Op = "activity" // guest: Reply(Activity)
+	OpTree     Op = "tree"     // guest: Reply, Data..., End; the data is a TreeEntry in JSON for each file
+	OpStat     Op = "stat"     // guest: Reply(FileInfo)
+	OpList     Op = "list"     // guest: Reply(Listing)...
+	OpRemove   Op = "remove"   // guest: Reply
+	OpWrite    Op = "write"    // guest: Reply; host: Data..., End; guest: Reply(FileInfo)
+	OpRead     Op = "read"     // guest: Reply(FileInfo); host: Reply(offset); guest: Data..., End
+	OpZip      Op = "zip"      // guest: Reply, Data..., End
 )
 
 // Raw is a string of any bytes. Plain JSON would replace those that aren't UTF-8.
@@ -79,15 +86,23 @@ type Request struct {
 	Command   Command `json:"command,omitzero"`
 	Offset    int64   `json:"offset,omitempty"` // of the first output that the host lacks
 
-	Path      Raw     `json:"path,omitempty"`
-	Mode      *uint32 `json:"mode,omitempty"`
-	Recursive bool    `json:"recursive,omitempty"`
+	Input      []byte      `json:"input,omitempty"`
+	CloseInput bool        `json:"close_input,omitempty"`
+	Signal     int         `json:"signal,omitempty"` // SIGKILL takes all that the command started
+	Window     core.Window `json:"window,omitzero"`
+
+	Path      Raw      `json:"path,omitempty"`
+	Mode      *uint32  `json:"mode,omitempty"`
+	Recursive bool     `json:"recursive,omitempty"`
+	Exclude   []string `json:"exclude,omitempty"` // patterns for names or paths
 }
 
 // Identity is what tells one clone from another.
 type Identity struct {
 	Hostname  string `json:"hostname"`
 	MachineID string `json:"machine_id"`
+	// Generation tells a sandbox that has been rolled back from one that has been resumed.
+	Generation int `json:"generation,omitempty"`
 }
 
 // Woken is the guest's answer to a wake.
@@ -102,12 +117,16 @@ type Clock struct {
 
 // Command is a core.Command on the wire.
 type Command struct {
-	Argv    []Raw         `json:"argv"`
-	Env     []Raw         `json:"env,omitempty"` // NAME=value
-	Dir     Raw           `json:"dir,omitempty"`
-	User    string        `json:"user,omitempty"`
-	Timeout time.Duration `json:"timeout,omitempty"`
-	Stdin   bool          `json:"stdin,omitempty"`
+	Argv     []Raw         `json:"argv"`
+	Env      []Raw         `json:"env,omitempty"` // NAME=value
+	Dir      Raw           `json:"dir,omitempty"`
+	User     string        `json:"user,omitempty"`
+	Timeout  time.Duration `json:"timeout,omitempty"`
+	Stdin    bool          `json:"stdin,omitempty"`
+	Terminal *core.Window  `json:"terminal,omitempty"`
+	// Durable keeps its output for the host however long that takes, and in forks too.
+	// Only OpKill releases it. Its default directory is /workspace.
+	Durable bool `json:"durable,omitempty"`
 }
 
 // FileInfo is a core.FileInfo on the wire.
@@ -128,8 +147,29 @@ func (f FileInfo) Core() core.FileInfo {
 	}
 }
 
-// Listing is one level of a directory.
+// Listing is part of one level of a directory.
 type Listing struct {
 	Entries   []FileInfo `json:"entries"`
 	Truncated bool       `json:"truncated,omitempty"`
+	More      bool       `json:"more,omitempty"` // another part follows
+}
+
+// Activity tells whether a guest is doing anything.
+type Activity struct {
+	CPUSeconds float64 `json:"cpu_seconds"`
+	// Working is set while a command has processes, unless it is a server or a shell at its prompt.
+	Working bool `json:"working"`
+	// Ports are the TCP ports that something listens on.
+	Ports []int `json:"ports"`
+}
+
+// TreeEntry is a regular file or a link, by its path under the directory asked for.
+type TreeEntry struct {
+	Path       Raw   `json:"p"`
+	Target     Raw   `json:"t,omitempty"` // of a link
+	Executable bool  `json:"x,omitempty"`
+	Size       int64 `json:"s"`
+	// Inode and Changed stay the same for as long as the file does, in clones of its disk too.
+	Inode   uint64 `json:"i"`
+	Changed int64  `json:"c"`
 }

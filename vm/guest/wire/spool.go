@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -81,18 +82,22 @@ func (s *Spool) fits(n int) bool {
 // Append copies data in, waiting for room. After Close it drops the data.
 func (s *Spool) Append(ctx context.Context, stream core.Stream, data []byte) error {
 	for part := range slices.Chunk(data, pieceBytes) {
-		if err := s.appendPart(ctx, stream, part); err != nil {
+		if err := s.AppendWhole(ctx, stream, part); err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Spool) appendPart(ctx context.Context, stream core.Stream, part []byte) error {
+// AppendWhole copies in all of part, which must fit an empty spool, or none of it. After Close it gives io.ErrClosedPipe.
+func (s *Spool) AppendWhole(ctx context.Context, stream core.Stream, part []byte) error {
 	s.mu.Lock()
 	defer s.unlock()
 	err := s.await(ctx, func() bool { return s.closed || s.lossy || s.fits(len(part)) })
-	if err == nil && !s.closed {
+	if err == nil && s.closed {
+		return io.ErrClosedPipe
+	}
+	if err == nil {
 		for !s.fits(len(part)) {
 			s.dropBefore(s.pieces[0].End())
 		}
@@ -169,6 +174,13 @@ func (s *Spool) AwaitAck(ctx context.Context, offset int64) (int64, error) {
 	defer s.mu.Unlock()
 	err := s.await(ctx, func() bool { return s.start > offset })
 	return s.start, err
+}
+
+// End is the offset of the next byte to be appended.
+func (s *Spool) End() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.end
 }
 
 // SetLossy chooses what a full spool does: drop its oldest bytes, or make writers wait.

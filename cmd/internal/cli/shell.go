@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/url"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"emberbox/cmd/internal/client"
+)
+
+const (
+	detachKey    = 0x1d // Ctrl-]
+	endOfFileKey = 0x04 // Ctrl-D
+)
+
+func shellCommand() *cobra.Command {
+	var name, user string
+	cmd := &cobra.Command{
+		Use:   "shell SANDBOX",
+		Short: "Open a terminal in a sandbox",
+		Long: `Open a terminal in a sandbox. Ctrl-] leaves it. One with a --name keeps running
+without you, through pauses too, and shows its scrollback when you come back.`,
+		Example:           "  emberbox shell demo --name work",
+		Args:              argCount(1, 1),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withClient(func(in invocation) error {
+			session, err := in.Enter(in.ctx, in.args[0])
+			if err != nil {
+				return err
+			}
+			query := url.Values{"name": {name}, "user": {user}}
+			if cols, rows, _ := term.GetSize(int(os.Stdout.Fd())); cols > 0 {
+				query.Set("cols", strconv.Itoa(cols))
+				query.Set("rows", strconv.Itoa(rows))
+			}
+			ctx, leave := context.WithCancel(in.ctx)
+			defer leave()
+			terminal, err := session.OpenTerminal(ctx, query)
+			if err != nil {
+				return err
+			}
+			code, err := attach(terminal, leave)
+			if ctx.Err() != nil {
+				note("")
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			return exitError{code: code}
+		}),
+	}
+	cmd.Flags().StringVar(&name, "name", "", "join the terminal with this `name`, or start it")
+	cmd.Flags().StringVarP(&user, "user", "u", "", "the `user` of a new terminal (default root)")
+	return cmd
+}
+
+// attach joins this terminal to a sandbox's until its shell ends.
+func attach(terminal *client.Terminal, leave func()) (int, error) {
+	if before, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil {
+		defer term.Restore(int(os.Stdin.Fd()), before) //nolint:errcheck // Nothing more can be done for it.
+	}
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	go func() {
+		for range resized {
+			if cols, rows, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
+				_ = terminal.Resize(cols, rows) // Show reports a broken connection
+			}
+		}
+	}()
+	go func() {
+		if _, err := io.Copy(keyboard{terminal, leave}, os.Stdin); err == nil {
+			_, _ = terminal.Write([]byte{endOfFileKey})
+		}
+	}()
+	return terminal.Show(os.Stdout)
+}
+
+// keyboard passes keys on, up to the one that leaves.
+type keyboard struct {
+	io.Writer
+	leave func()
+}
+
+func (k keyboard) Write(keys []byte) (int, error) {
+	before, _, leaving := bytes.Cut(keys, []byte{detachKey})
+	n, err := k.Writer.Write(before)
+	if leaving {
+		k.leave()
+	}
+	return n, err
+}

@@ -1,0 +1,91 @@
+package core
+
+import (
+	"fmt"
+	"time"
+)
+
+// Limits on a sandbox's processes. Past the second, the oldest ended ones are forgotten.
+const (
+	MaxLiveProcesses = 64
+	MaxKeptProcesses = 128
+)
+
+// ProcessStatus is a durable process's place in its life.
+type ProcessStatus string
+
+// The statuses of a process.
+const (
+	ProcessRunning    ProcessStatus = "running"
+	ProcessRestarting ProcessStatus = "restarting"
+	ProcessExited     ProcessStatus = "exited"
+	// ProcessLost has no exit code: it went with the sandbox's memory.
+	ProcessLost ProcessStatus = "lost"
+)
+
+// RestartPolicy says when a process that has ended is started again.
+type RestartPolicy string
+
+// The policies. Being lost counts as a failure.
+const (
+	RestartNever     RestartPolicy = "never"
+	RestartOnFailure RestartPolicy = "on_failure"
+	RestartAlways    RestartPolicy = "always"
+)
+
+// Process is a command that depends on no connection, and whose output the host keeps.
+// It is stored as JSON, under these names.
+type Process struct {
+	ID        string        `json:"id"`
+	SandboxID string        `json:"sandbox_id"`
+	Name      string        `json:"name"`
+	Command   Command       `json:"command"`
+	Restart   RestartPolicy `json:"restart"`
+	// Transient is a terminal without a name, which ends with its connection.
+	Transient bool `json:"transient,omitempty"`
+
+	Status   ProcessStatus `json:"status"`
+	Restarts int           `json:"restarts"`
+	// DiskBoots is the sandbox's when the process last started. Under another, it is lost.
+	DiskBoots int       `json:"disk_boots"`
+	Exit      *Exit     `json:"exit,omitempty"`
+	Reason    string    `json:"reason,omitempty"` // why it was lost
+	CreatedAt time.Time `json:"created_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// CommandID is what the guest knows the process's present start by.
+func (p Process) CommandID() string { return fmt.Sprintf("%s.%d", p.ID, p.Restarts) }
+
+// Ended reports whether the process will print nothing more.
+func (p Process) Ended() bool { return p.Status == ProcessExited || p.Status == ProcessLost }
+
+// End records an exit, or with nil that the process was lost, and applies the restart policy.
+func (p *Process) End(exit *Exit, reason string) {
+	p.Exit, p.Reason = exit, reason
+	switch failed := exit == nil || exit.Code != 0; {
+	case p.Restart == RestartAlways, p.Restart == RestartOnFailure && failed:
+		p.Status = ProcessRestarting
+	case exit == nil:
+		p.Status, p.EndedAt = ProcessLost, time.Now()
+	default:
+		p.Status, p.EndedAt = ProcessExited, time.Now()
+	}
+}
+
+// Output is a run of a process's output. Offsets count bytes across both streams.
+type Output struct {
+	Stream Stream
+	Offset int64
+	Data   []byte
+}
+
+// Usage is what a sandbox takes.
+type Usage struct {
+	// CPUSeconds is all that its programs have used since it booted.
+	CPUSeconds float64 `json:"cpu_seconds"`
+	// CPUPercent is what they use now, where 100 is one CPU.
+	CPUPercent      float64 `json:"cpu_percent"`
+	MemoryUsedBytes int64   `json:"memory_used_bytes"`
+	DiskUsedBytes   int64   `json:"disk_used_bytes"`
+}

@@ -1,0 +1,72 @@
+package db
+
+import (
+	"context"
+	"errors"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+)
+
+// movedColumns are those that belong to the lifecycle, rather than to the sandbox's owner.
+var movedColumns = []string{
+	"status", "vcpu", "memory_mib", "disk_mib", "pause_image", "should_run", "disk_boots", "generation", "last_error", "since", "last_checkpoint", "due",
+}
+
+// Move takes all or none of the sandboxes from their Status to next, and stores
+// their lifecycle fields and unsaved events with it. Moving to the same status
+// stores only those. It is a core.Conflict if the move is illegal, or if a row no
+// longer has the status, node and epoch that the caller saw.
+func (d *DB) Move(ctx context.Context, next core.Status, sandboxes ...*core.Sandbox) error {
+	return d.move(ctx, next, sandboxes, func(*gorm.DB) error { return nil })
+}
+
+// MoveWith is Move for one sandbox, and saves processes of it in the same commit.
+func (d *DB) MoveWith(ctx context.Context, next core.Status, sb *core.Sandbox, processes ...core.Process) error {
+	return d.move(ctx, next, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return saveProcesses(tx, sb.ID, processes...) })
+}
+
+func (d *DB) move(ctx context.Context, next core.Status, sandboxes []*core.Sandbox, also func(*gorm.DB) error) error {
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		for _, s := range sandboxes {
+			if err := moveOne(tx, next, s); err != nil {
+				return err
+			}
+		}
+		return also(tx)
+	})
+	for _, s := range sandboxes {
+		// After a failure the events tell of what did not happen.
+		if s.Unsaved = nil; err == nil {
+			s.Status = next
+		}
+	}
+	return err
+}
+
+func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
+	if s.Status != next && !s.Status.CanBecome(next) {
+		return core.Errorf(core.Conflict, "sandbox %s is %s, and cannot become %s", s.ID, s.Status, next)
+	}
+	unchanged := tx.Where("id = ? AND status = ? AND node = ? AND epoch = ?", s.ID, s.Status, s.Node, s.Epoch).Session(&gorm.Session{})
+	var stored sandbox
+	if err := unchanged.Select("timers").Take(&stored).Error; errors.Is(err, gorm.ErrRecordNotFound) {
+		return core.Errorf(core.Conflict, "sandbox %s is no longer %s", s.ID, s.Status)
+	} else if err != nil {
+		return err
+	}
+	s.Timers = stored.Timers
+	moved := *s
+	moved.Status = next
+	if err := unchanged.Select(movedColumns).Updates(new(sandboxRow(moved))).Error; err != nil {
+		return err
+	}
+	if next == core.Deleted {
+		// Both may hold secrets.
+		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error); err != nil {
+			return err
+		}
+	}
+	return addEvents(tx, s.Unsaved)
+}

@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/core"
+)
+
+// Drain pauses every team's sandboxes for a reboot of the host, and returns how
+// many. None starts again until Undrain or the next start of the server, which both resume them.
+func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
+	if err := s.checkOperator(ctx, actor); err != nil {
+		return 0, err
+	}
+	s.draining.Store(true)
+	var paused atomic.Int32
+	// Those that were already on their way up are paused when they arrive.
+	for first := true; s.host.Busy(); first = false {
+		if !first && !sleep(ctx, 50*time.Millisecond) {
+			return int(paused.Load()), context.Cause(ctx)
+		}
+		if !s.draining.Load() {
+			return int(paused.Load()), core.Errorf(core.Conflict, "the drain was cancelled")
+		}
+		var group errgroup.Group
+		group.SetLimit(4)
+		for _, r := range s.allRuns() {
+			group.Go(func() error {
+				return s.changeDuring(r, core.ByDrain, func(ctx context.Context, sb *core.Sandbox) error {
+					paused.Add(1)
+					return s.pause(ctx, sb)
+				})
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return int(paused.Load()), err
+		}
+	}
+	return int(paused.Load()), nil
+}
+
+// Undrain lets sandboxes start again, and resumes those that the server paused.
+func (s *Service) Undrain(ctx context.Context, actor core.Actor) error {
+	if err := s.checkOperator(ctx, actor); err != nil {
+		return err
+	}
+	s.draining.Store(false)
+	return s.resumeWanted(ctx, core.ByDrain)
+}
+
+// checkOperator admits the first team, which is the one that runs the host.
+func (s *Service) checkOperator(ctx context.Context, actor core.Actor) error {
+	first, err := s.db.FirstTeam(ctx)
+	if err == nil && actor.TeamID != first {
+		return core.Errorf(core.Forbidden, "only the host's first team may do this, because it affects every team")
+	}
+	return err
+}
+
+func (s *Service) checkNotDraining() error {
+	if s.draining.Load() {
+		return core.Errorf(core.Draining, "the host is drained for a reboot; try again after it, or run: emberbox drain --cancel")
+	}
+	return nil
+}
+
+// resumeWanted starts, one at a time, the sandboxes that should run and don't.
+func (s *Service) resumeWanted(ctx context.Context, cause core.Cause) error {
+	sandboxes, err := s.db.NodeSandboxes(ctx, s.store.InstallID)
+	for _, sb := range sandboxes {
+		if !sb.ShouldRun || sb.Status != core.Paused || s.life.Err() != nil {
+			continue
+		}
+		logFailure(s.change(s.life, unasked(sb, cause), sb.ID, func(ctx context.Context, sb *core.Sandbox) error {
+			if !sb.ShouldRun || sb.Status != core.Paused {
+				return nil
+			}
+			return s.resume(ctx, sb, 0)
+		}), "resume a sandbox", "sandbox", sb.ID)
+	}
+	return err
+}

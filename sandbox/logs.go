@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"emberbox/core"
+	"emberbox/sandbox/proclog"
+	"emberbox/vm"
+	"emberbox/vm/jail"
+	"emberbox/vm/store"
+)
+
+func (s *Service) logDir(p core.Process) string {
+	return s.store.Path(store.Logs, filepath.Join(p.SandboxID, p.ID))
+}
+
+// forgetProcess deletes a process that has ended, or never began, and its log.
+func (s *Service) forgetProcess(ctx context.Context, p core.Process) error {
+	return errors.Join(os.RemoveAll(s.logDir(p)), s.db.RemoveProcess(ctx, p.SandboxID, p.ID))
+}
+
+func (s *Service) syncLogs(id string) error {
+	live, err := s.liveProcesses(context.Background(), id)
+	for _, p := range live {
+		err = errors.Join(err, proclog.Sync(s.logDir(p)))
+	}
+	return err
+}
+
+// Log reads one process's output from the host. It never wakes the sandbox.
+type Log struct {
+	// Process is as it was at the last Next.
+	Process core.Process
+	// Offset is where the reading began.
+	Offset int64
+
+	service *Service
+	reader  *proclog.Reader
+}
+
+// OpenLog starts reading a process's log at offset. A negative one counts back from its end.
+func (s *Service) OpenLog(ctx context.Context, actor core.Actor, id, ref string, offset int64) (*Log, error) {
+	p, err := s.Process(ctx, actor, id, ref)
+	if err != nil {
+		return nil, err
+	}
+	end, err := proclog.End(s.logDir(p))
+	if offset < 0 {
+		offset = max(end+offset, 0)
+	}
+	// Only a power cut takes back output that somebody has read.
+	offset = min(offset, end)
+	return &Log{Process: p, Offset: offset, service: s, reader: proclog.NewReader(s.logDir(p), offset)}, err
+}
+
+// Next returns more output. Where old output has been dropped, its offset shows the
+// gap. It returns none at the end of an ended process's log, or at once if it may not wait.
+func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
+	s, dir := l.service, l.service.logDir(l.Process)
+	for {
+		changed, more := s.changes.of(l.Process.SandboxID).next(), s.outputs.of(dir).next()
+		if output, err := l.reader.Read(); len(output) > 0 || err != nil {
+			return output, err
+		}
+		p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID)
+		if core.CodeOf(err) == core.NotFound {
+			err = core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
+		}
+		if err != nil {
+			return nil, err
+		}
+		// Its last output is in the log before its end is in the database.
+		if l.Process = p; p.Ended() {
+			return l.reader.Read()
+		}
+		if !wait {
+			return nil, nil
+		}
+		select {
+		case <-changed:
+		case <-more:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (s *Service) consolePath(id string) string {
+	return s.store.Path(store.Logs, filepath.Join(id, "console"))
+}
+
+// withSavedConsole puts the console of a sandbox's earlier runs before the given one.
+func (s *Service) withSavedConsole(id, latest string) (string, error) {
+	saved, err := os.ReadFile(s.consolePath(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	all := string(saved) + latest
+	return all[max(len(all)-jail.ConsoleBytes, 0):], err
+}
+
+func (s *Service) saveConsole(machine *vm.Machine) {
+	if latest := machine.Console(); latest != "" {
+		all, err := s.withSavedConsole(machine.ID, latest)
+		path := s.consolePath(machine.ID)
+		logFailure(errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(all), 0o600)), "save a console", "sandbox", machine.ID)
+	}
+}
+
+// Console returns the last of what a sandbox's kernel and VMM have printed. It never wakes it.
+func (s *Service) Console(ctx context.Context, actor core.Actor, id string) (string, error) {
+	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+		return "", err
+	}
+	var latest string
+	if r := s.currentRun(id); r != nil {
+		latest = r.machine.Console()
+	}
+	return s.withSavedConsole(id, latest)
+}

@@ -1,0 +1,88 @@
+// Package patch writes the differences between files as a patch that `git apply` takes.
+package patch
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+// The modes that git knows.
+const (
+	Regular    fs.FileMode = 0o100644
+	Executable fs.FileMode = 0o100755
+	Link       fs.FileMode = 0o120000
+)
+
+// maxTextLines bounds the memory that comparing a guest's files can take. Longer ones go as binary.
+const maxTextLines = 200_000
+
+// File is one side of a change. The zero value is a file that does not exist; a link holds its target.
+type File struct {
+	Mode    fs.FileMode
+	Content []byte
+}
+
+func (f File) objectID() string {
+	if f.Mode == 0 {
+		return strings.Repeat("0", 2*sha1.Size)
+	}
+	sum := sha1.New()
+	fmt.Fprintf(sum, "blob %d\x00", len(f.Content))
+	sum.Write(f.Content)
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+func (f File) isText() bool {
+	return bytes.IndexByte(f.Content, 0) < 0 && bytes.Count(f.Content, []byte("\n")) <= maxTextLines
+}
+
+// Write writes what turns before into after, at a relative path. They must differ.
+func Write(w io.Writer, path string, before, after File) error {
+	if before.Mode != 0 && after.Mode != 0 && (before.Mode == Link) != (after.Mode == Link) {
+		if err := Write(w, path, before, File{}); err != nil {
+			return err
+		}
+		before = File{}
+	}
+	file := gitdiff.File{IsNew: before.Mode == 0, IsDelete: after.Mode == 0, OldMode: before.Mode}
+	if after.Mode != before.Mode {
+		file.NewMode = after.Mode
+	}
+	if !file.IsNew {
+		file.OldName = path
+	}
+	if !file.IsDelete {
+		file.NewName = path
+	}
+	if !bytes.Equal(before.Content, after.Content) {
+		// git applies a binary patch only to the very object that it names.
+		file.OldOIDPrefix, file.NewOIDPrefix = before.objectID(), after.objectID()
+		if file.IsBinary = !before.isText() || !after.isText(); file.IsBinary {
+			file.BinaryFragment = literal(after.Content)
+		} else {
+			parsed, _, err := gitdiff.Parse(bytes.NewReader(diff.Diff("a", before.Content, "a", after.Content)))
+			if err != nil {
+				return err
+			}
+			file.TextFragments = parsed[0].TextFragments
+		}
+	}
+	_, err := io.WriteString(w, file.String())
+	return err
+}
+
+func literal(content []byte) *gitdiff.BinaryFragment {
+	var compressed bytes.Buffer
+	deflater := zlib.NewWriter(&compressed)
+	_, _ = deflater.Write(content) // a buffer takes everything
+	deflater.Close()
+	return &gitdiff.BinaryFragment{Method: gitdiff.BinaryPatchLiteral, Size: int64(len(content)), RawData: compressed.Bytes()}
+}

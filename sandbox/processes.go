@@ -1,0 +1,262 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"emberbox/core"
+	"emberbox/vm/guest"
+)
+
+// StartProcess starts a durable process, resuming the sandbox if it is paused.
+// It reads the process's Name, Command, Restart and Transient. No two live ones share a name.
+func (s *Service) StartProcess(ctx context.Context, actor core.Actor, id string, p core.Process) (core.Process, error) {
+	p.ID = uuid.NewString()
+	return s.startProcess(ctx, actor, id, p)
+}
+
+func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string, p core.Process) (_ core.Process, err error) {
+	p.SandboxID, p.Status, p.CreatedAt, p.Command.Stdin = id, core.ProcessRunning, time.Now(), true
+	if p.Name, err = core.CleanName(cmp.Or(p.Name, p.ID[:8])); err != nil {
+		return p, err
+	}
+	if strings.Contains(p.Name, "/") || strings.Trim(p.Name, ".") == "" {
+		return p, core.Errorf(core.BadRequest, "a process's name goes in URLs, so it cannot hold / or be only dots")
+	}
+	if err := p.Command.Check(); err != nil {
+		return p, err
+	}
+	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, r *run) error {
+		if err := s.makeRoomFor(ctx, p); err != nil {
+			return err
+		}
+		// It is recorded first, so that no crash leaves a process that nobody reads.
+		p.DiskBoots = sb.DiskBoots
+		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil {
+			return err
+		}
+		if err := s.launch(ctx, r, p); core.CodeOf(err) == core.BadRequest {
+			return errors.Join(err, s.forgetProcess(ctx, p))
+		}
+		// After any other failure it may have started, and its supervisor will find out.
+		s.background.Go(func() { s.supervise(r, p) })
+		sb.Record(core.DidStartProcess, "process_id", p.ID, "name", p.Name)
+		return s.db.AddEvents(ctx, sb)
+	})
+	return p, err
+}
+
+// changeRunning is change for what needs the guest. It resumes a paused sandbox.
+func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *run) error) error {
+	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if sb.Status != core.Active {
+			if err := s.resume(ctx, sb, 0); err != nil {
+				return err
+			}
+		}
+		r, err := s.activeRun(sb)
+		if err != nil {
+			return err
+		}
+		r.idle.touch()
+		return f(ctx, sb, r)
+	})
+}
+
+var errNameTaken = errors.New("the name is taken")
+
+func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
+	all, err := s.db.Processes(ctx, p.SandboxID)
+	live := slices.DeleteFunc(slices.Clone(all), core.Process.Ended)
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(live, func(other core.Process) bool { return other.Name == p.Name }):
+		return errors.Join(core.Errorf(core.Conflict, "a process named %q is running; stop it, or choose another name", p.Name), errNameTaken)
+	case len(live) >= core.MaxLiveProcesses:
+		return core.Errorf(core.Conflict, "a sandbox runs %d durable processes at most; stop some", core.MaxLiveProcesses)
+	case len(all) >= core.MaxKeptProcesses:
+		return s.forgetProcess(ctx, all[slices.IndexFunc(all, core.Process.Ended)])
+	}
+	return nil
+}
+
+// durable is a process's command as a run's guest gets it.
+func durable(r *run, p core.Process, offset int64) *guest.Command {
+	return guest.NewDurable(p.CommandID(), withEnv(r.sandbox.Env, p.Command), offset)
+}
+
+func withEnv(base map[string]string, command core.Command) core.Command {
+	env := map[string]string{}
+	maps.Copy(env, base)
+	maps.Copy(env, command.Env)
+	command.Env = env
+	return command
+}
+
+func (s *Service) launch(ctx context.Context, r *run, p core.Process) error {
+	ctx, cancel := context.WithTimeout(ctx, guestLimit)
+	defer cancel()
+	return r.machine.Guest.Start(ctx, durable(r, p, 0))
+}
+
+// Processes lists a sandbox's processes, oldest first. It never wakes it.
+func (s *Service) Processes(ctx context.Context, actor core.Actor, id string) ([]core.Process, error) {
+	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+		return nil, err
+	}
+	return s.db.Processes(ctx, id)
+}
+
+func (s *Service) liveProcesses(ctx context.Context, id string) ([]core.Process, error) {
+	all, err := s.db.Processes(ctx, id)
+	return slices.DeleteFunc(all, core.Process.Ended), err
+}
+
+// Process finds a process by its id, or by its name: the live one, else the newest.
+func (s *Service) Process(ctx context.Context, actor core.Actor, id, ref string) (found core.Process, err error) {
+	all, err := s.Processes(ctx, actor, id)
+	for _, p := range all {
+		if p.ID == core.CleanID(ref) {
+			return p, nil
+		}
+		if p.Name == strings.TrimSpace(ref) && (found.ID == "" || found.Ended()) {
+			found = p
+		}
+	}
+	if err == nil && found.ID == "" {
+		err = core.Errorf(core.NotFound, "there is no process %q in this sandbox", ref)
+	}
+	return found, err
+}
+
+// WaitProcess returns a process once it has ended, or as it is after patience, unless that is zero. It never wakes the sandbox.
+func (s *Service) WaitProcess(ctx context.Context, actor core.Actor, id, ref string, patience time.Duration) (core.Process, error) {
+	p, err := s.Process(ctx, actor, id, ref)
+	if err != nil {
+		return p, err
+	}
+	waiting := ctx
+	if patience > 0 {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	err = s.await(waiting, id, func() (bool, error) {
+		p, err = s.Process(ctx, actor, id, p.ID)
+		return err == nil && p.Ended(), err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	return p, err
+}
+
+// AwaitPort waits until something in a process's sandbox listens on a port. The
+// error is core.NotReady if the process ends first, or if patience runs out and it is left running.
+func (s *Service) AwaitPort(ctx context.Context, p core.Process, port int, patience time.Duration) error {
+	defer s.hold(p.SandboxID)()
+	for deadline := time.Now().Add(patience); ; {
+		if r := s.currentRun(p.SandboxID); r.open() {
+			if activity, _ := r.machine.Guest.Activity(ctx); slices.Contains(activity.Ports, port) {
+				return nil
+			}
+		}
+		switch now, err := s.db.Process(ctx, p.SandboxID, p.ID); {
+		case err != nil:
+			return err
+		case now.Ended():
+			return core.Errorf(core.NotReady, "process %q ended before anything listened on port %d; its log may say why", p.Name, port)
+		case time.Now().After(deadline):
+			return core.Errorf(core.NotReady, "nothing listened on port %d within %v; process %q is still running, and its log may say why", port, patience, p.Name)
+		case !sleep(ctx, 100*time.Millisecond):
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// withGuest calls the guest about a running process, resuming the sandbox if it is paused.
+func (s *Service) withGuest(ctx context.Context, actor core.Actor, id, ref string, call func(*guest.Client, string) error) error {
+	p, err := s.Process(ctx, actor, id, ref)
+	if err != nil {
+		return err
+	}
+	if p.Status != core.ProcessRunning {
+		return core.Errorf(core.Conflict, "process %q is not running: it is %s", p.Name, p.Status)
+	}
+	session, err := s.Enter(ctx, actor, id)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	return interrupted(call(session.run.machine.Guest, p.CommandID()))
+}
+
+// WriteStdin gives a process all of data or none, and may then close its stdin.
+func (s *Service) WriteStdin(ctx context.Context, actor core.Actor, id, ref string, data []byte, end bool) error {
+	return s.withGuest(ctx, actor, id, ref, func(g *guest.Client, command string) error { return g.Input(ctx, command, data, end) })
+}
+
+// SignalProcess signals a process's group. If it ends, its restart policy applies.
+func (s *Service) SignalProcess(ctx context.Context, actor core.Actor, id, ref string, signal syscall.Signal) error {
+	return s.withGuest(ctx, actor, id, ref, func(g *guest.Client, command string) error { return g.Signal(ctx, command, signal) })
+}
+
+// StopProcess kills a process and all that it started, for good, and returns it once its log is whole.
+func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref string) (core.Process, error) {
+	p, err := s.Process(ctx, actor, id, ref)
+	if err != nil || p.Ended() {
+		return p, err
+	}
+	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, r *run) (err error) {
+		if p, err = s.db.Process(ctx, id, p.ID); err != nil || p.Ended() {
+			return err
+		}
+		if p.Restart = core.RestartNever; p.Status == core.ProcessRestarting {
+			p.End(p.Exit, p.Reason)
+		}
+		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil || p.Ended() {
+			return err
+		}
+		return s.signalQuietly(r, p, syscall.SIGKILL)
+	})
+	if err != nil {
+		return p, err
+	}
+	return s.WaitProcess(ctx, actor, id, p.ID, guestLimit)
+}
+
+// signalQuietly is content with a process that has already ended.
+func (s *Service) signalQuietly(r *run, p core.Process, signal syscall.Signal) error {
+	ctx, cancel := context.WithTimeout(r.ctx, guestLimit)
+	defer cancel()
+	if err := r.machine.Guest.Signal(ctx, p.CommandID(), signal); core.CodeOf(err) != core.Conflict {
+		return interrupted(err)
+	}
+	return nil
+}
+
+// RemoveProcess stops a process, and deletes it with its log.
+func (s *Service) RemoveProcess(ctx context.Context, actor core.Actor, id, ref string) error {
+	p, err := s.StopProcess(ctx, actor, id, ref)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, actor, id, func(ctx context.Context, _ *core.Sandbox) error {
+		if p, err = s.db.Process(ctx, id, p.ID); err == nil && !p.Ended() {
+			err = core.Errorf(core.Conflict, "process %q has not ended yet; try again", p.Name)
+		}
+		if err != nil {
+			return err
+		}
+		return s.forgetProcess(ctx, p)
+	})
+}

@@ -1,0 +1,125 @@
+// Package proclog keeps a process's output on the host, bounded, and readable from any offset.
+//
+// A log is a directory of segments, each named for the offset of its first byte.
+// Every record also says how far the guest's own stream had come, so a writer that
+// died at any instant can be followed by one that repeats and skips nothing. One
+// writer and any number of readers may use a log at once.
+package proclog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"emberbox/core"
+)
+
+// A log keeps its newest segments, each of about this size on disk.
+const (
+	segmentBytes = core.MiB
+	keptSegments = 32
+)
+
+// Source is a place in a guest's stream.
+type Source struct {
+	Stream uint64 // tells one start of the process, in one generation of its sandbox, from another
+	Offset int64
+}
+
+// A record is: checksum of the rest (4), length of the data (4), stream (1), source (16), data.
+const headerBytes = 25
+
+type record struct {
+	stream core.Stream
+	source Source
+	data   []byte
+}
+
+func (r record) encode() []byte {
+	b := binary.BigEndian.AppendUint32(make([]byte, 4, headerBytes+len(r.data)), uint32(len(r.data)))
+	b = binary.BigEndian.AppendUint64(append(b, byte(r.stream)), r.source.Stream)
+	b = append(binary.BigEndian.AppendUint64(b, uint64(r.source.Offset)), r.data...)
+	binary.BigEndian.PutUint32(b, crc32.ChecksumIEEE(b[4:]))
+	return b
+}
+
+// decode reads the first record and its size, which is zero if b does not begin with a whole one.
+func decode(b []byte) (r record, size int) {
+	if len(b) < headerBytes {
+		return r, 0
+	}
+	size = headerBytes + int(binary.BigEndian.Uint32(b[4:]))
+	if size > len(b) || crc32.ChecksumIEEE(b[4:size]) != binary.BigEndian.Uint32(b) {
+		return r, 0
+	}
+	source := Source{Stream: binary.BigEndian.Uint64(b[9:]), Offset: int64(binary.BigEndian.Uint64(b[17:]))}
+	return record{stream: core.Stream(b[8]), source: source, data: b[headerBytes:size:size]}, size
+}
+
+func segmentPath(dir string, start int64) string {
+	return filepath.Join(dir, fmt.Sprintf("%020d", start))
+}
+
+// segments returns where each segment starts, in order. A log that has no directory is empty.
+func segments(dir string) (starts []int64, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if start, err := strconv.ParseInt(entry.Name(), 10, 64); err == nil {
+			starts = append(starts, start)
+		}
+	}
+	return starts, err
+}
+
+// tail is where the whole records of a segment end.
+type tail struct {
+	offset   int64 // in the log
+	position int64 // in the file
+	source   Source
+}
+
+func readTail(dir string, start int64) (tail, error) {
+	t := tail{offset: start}
+	b, err := os.ReadFile(segmentPath(dir, start))
+	for r, size := decode(b); size > 0; r, size = decode(b[t.position:]) {
+		t = tail{offset: t.offset + int64(len(r.data)), position: t.position + int64(size), source: r.source}
+	}
+	return t, err
+}
+
+// End returns the offset that follows a log's last byte.
+func End(dir string) (int64, error) {
+	starts, err := segments(dir)
+	if len(starts) == 0 {
+		return 0, err
+	}
+	t, err := readTail(dir, starts[len(starts)-1])
+	return t.offset, err
+}
+
+// Sync makes all that has been appended to a log safe from a power cut.
+func Sync(dir string) error {
+	starts, err := segments(dir)
+	if len(starts) == 0 {
+		return err
+	}
+	// Older segments were synced when they filled.
+	for _, path := range []string{segmentPath(dir, starts[len(starts)-1]), dir, filepath.Dir(dir)} {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

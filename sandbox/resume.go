@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"emberbox/core"
+	"emberbox/vm"
+	"emberbox/vm/store"
+)
+
+// pauseWait is how long a resume waits for a pause to finish. Clients give up after 30 s.
+const pauseWait = 15 * time.Second
+
+// Resume runs a paused sandbox on from where it was. If that fails, it stays paused.
+func (s *Service) Resume(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
+	return s.makeActive(ctx, actor, id, false)
+}
+
+// Activate is Resume, except that it is content with a sandbox that is active already.
+func (s *Service) Activate(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
+	return s.makeActive(ctx, actor, id, true)
+}
+
+func (s *Service) makeActive(ctx context.Context, actor core.Actor, id string, activeIsFine bool) (core.Sandbox, error) {
+	result, err := s.Sandbox(ctx, actor, id)
+	if err != nil || activeIsFine && result.Status == core.Active && s.currentRun(id).open() {
+		return result, err
+	}
+	if result.Status == core.Pausing {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, pauseWait, core.Errorf(core.StillPausing, "sandbox %q is still pausing; try again", result.Name))
+		defer cancel()
+	}
+	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if activeIsFine && sb.Status == core.Active {
+			return nil
+		}
+		return s.resume(ctx, sb, 0)
+	})
+}
+
+func (s *Service) resume(ctx context.Context, sb *core.Sandbox, crashes int) error {
+	if sb.Status != core.Paused {
+		return wrongStatus(sb, "paused")
+	}
+	release, err := s.admit(ctx, sb)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := s.db.Move(ctx, core.Resuming, sb); err != nil {
+		return err
+	}
+	before := *sb
+	machine, err := s.revive(ctx, sb)
+	if err == nil {
+		sb.Since, sb.ShouldRun = time.Now(), false
+		if sb.DiskBoots > before.DiskBoots {
+			sb.Record(core.DidBootFromDisk, "reason", sb.LastError)
+		} else {
+			sb.Record(core.DidResume)
+		}
+		err = s.db.Move(ctx, core.Active, sb)
+	}
+	if err != nil {
+		// Nothing has gone in or out, so the image is still the last state that anyone saw.
+		s.stop(sb.ID)
+		*sb = before
+		if core.CodeOf(err) == core.Internal {
+			logFailure(err, "resume a sandbox", "sandbox", sb.ID)
+			err = core.Errorf(core.Conflict, "sandbox %q did not wake, and is still paused; try again, or restart it to boot from its disk", sb.Name)
+		}
+		sb.Record(core.DidResume).Error = err.Error()
+		return errors.Join(err, s.db.Move(ctx, core.Paused, sb))
+	}
+	s.beginRun(*sb, machine, crashes)
+	if before.PauseImage != "" && sb.DiskBoots > before.DiskBoots {
+		return s.setAside(store.Images, before.PauseImage)
+	}
+	s.remove(store.Images, before.PauseImage)
+	return nil
+}
+
+// revive gives a resuming sandbox an awake machine: from its memory if that is usable, else from its disk.
+func (s *Service) revive(ctx context.Context, sb *core.Sandbox) (*vm.Machine, error) {
+	if image := sb.PauseImage; image != "" {
+		machine, err := twice(func() (*vm.Machine, error) { return s.restorePaused(ctx, sb, image) })
+		if !errors.Is(err, store.ErrBadImage) {
+			return machine, err
+		}
+		noteBadImage(sb, err)
+		if err := s.takeDisk(sb, image); err != nil {
+			return nil, err
+		}
+	}
+	sb.PauseImage = ""
+	sb.DiskBoots++
+	sb.Generation++
+	if err := s.db.Move(ctx, core.Resuming, sb); err != nil {
+		return nil, err
+	}
+	return s.boot(ctx, sb.ID, sb.Size, sb.Generation)
+}
+
+// twice restores again before believing that an image is bad: the VMM may have died of something that passes.
+func twice(restore func() (*vm.Machine, error)) (*vm.Machine, error) {
+	machine, err := restore()
+	if errors.Is(err, store.ErrBadImage) {
+		return restore()
+	}
+	return machine, err
+}
+
+func (s *Service) restorePaused(ctx context.Context, sb *core.Sandbox, image string) (*vm.Machine, error) {
+	machine, err := s.host.Restore(ctx, sb.ID, image)
+	if err != nil {
+		return nil, err
+	}
+	// The image is retired before the guest runs, so that no later crash can rewind it.
+	sb.PauseImage = ""
+	if err := s.db.Move(ctx, core.Resuming, sb); err != nil {
+		return nil, err
+	}
+	return machine, machine.Wake(ctx, sb.Generation)
+}

@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"emberbox/core"
+	"emberbox/vm/store"
+)
+
+// Restart syncs an active or paused sandbox's disk and boots from it, perhaps at a new size. Its memory is given up.
+func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, request core.SizeRequest) (core.Sandbox, error) {
+	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		next := *sb
+		var err error
+		if next.Size, err = request.Over(sb.Size); err != nil {
+			return err
+		}
+		if next.Size.DiskMiB < sb.Size.DiskMiB {
+			return core.Errorf(core.BadRequest, "a disk can grow but not shrink; disk_mib must be %d or more", sb.Size.DiskMiB)
+		}
+		if err := s.checkRewind(ctx, sb, &next); err != nil {
+			return err
+		}
+		if sb.PauseImage != "" {
+			if err := s.takeDisk(sb, sb.PauseImage); err != nil {
+				return err
+			}
+		}
+		next.PauseImage, next.LastError = "", ""
+		next.Record(core.DidRestart, "size", fmt.Sprint(next.Size))
+		return s.rewind(ctx, sb, next, nil)
+	})
+}
+
+// Rollback takes an active or paused sandbox back to one of the team's
+// snapshots, and leaves it active. Its id, tokens, settings and logs stay.
+func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID string) (core.Sandbox, error) {
+	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if snapshotID == "" {
+			return core.Errorf(core.BadRequest, "snapshot_id is required")
+		}
+		snapshot, err := s.Snapshot(ctx, actor, core.CleanID(snapshotID))
+		if err != nil {
+			return err
+		}
+		next := *sb
+		next.Size, next.PauseImage = snapshot.Size, newPauseImage(id)
+		next.Generation++
+		if err := s.checkRewind(ctx, sb, &next); err != nil {
+			return err
+		}
+		processes, err := s.processesAfterRollback(ctx, sb, snapshot)
+		if err != nil {
+			return err
+		}
+		if err := s.store.Put(store.Images, next.PauseImage, s.store.LinkImage(snapshotImage(snapshot.ID))); err != nil {
+			return snapshotVanished(err, snapshot.ID)
+		}
+		next.Record(core.DidRollBack, "snapshot_id", snapshot.ID)
+		return s.rewind(ctx, sb, next, processes)
+	})
+}
+
+// checkRewind refuses, while nothing has been given up, what could not then be started.
+func (s *Service) checkRewind(ctx context.Context, sb, next *core.Sandbox) error {
+	if sb.Status != core.Active && sb.Status != core.Paused {
+		return wrongStatus(sb, "active or paused")
+	}
+	if sb.Status == core.Active && next.Size.MemoryMiB <= sb.Size.MemoryMiB {
+		return s.checkNotDraining()
+	}
+	release, err := s.admit(ctx, next)
+	if err == nil {
+		release()
+	}
+	return err
+}
+
+// rewind replaces a sandbox's present with next, in one commit, and resumes it.
+// A server that dies after the commit finishes the job at its next start.
+func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbox, processes []core.Process) error {
+	if r := s.currentRun(sb.ID); r.open() {
+		r.closed.Store(true)
+		defer r.closed.Store(false)
+		r.machine.Flush(ctx)
+	}
+	next.ShouldRun = true
+	if err := s.db.MoveWith(ctx, core.Paused, &next, processes...); err != nil {
+		s.remove(store.Images, next.PauseImage)
+		return err
+	}
+	s.stop(sb.ID)
+	s.remove(store.Images, sb.PauseImage)
+	*sb = next
+	return s.resume(ctx, sb, 0)
+}
+
+// processesAfterRollback brings back those of the snapshot, and ends those that began after it.
+func (s *Service) processesAfterRollback(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) ([]core.Process, error) {
+	later, err := s.liveProcesses(ctx, sb.ID)
+	later = slices.DeleteFunc(later, func(p core.Process) bool {
+		return slices.ContainsFunc(snapshot.Processes, func(kept core.Process) bool { return kept.ID == p.ID })
+	})
+	for i := range later {
+		later[i].Restart = core.RestartNever
+		later[i].End(nil, "the sandbox was rolled back to before it started")
+	}
+	return append(later, carryOver(snapshot.Processes, sb.DiskBoots)...), err
+}
+
+// carryOver returns an image's processes, for a sandbox that has booted from its disk so many times.
+func carryOver(processes []core.Process, diskBoots int) []core.Process {
+	carried := slices.Clone(processes)
+	for i := range carried {
+		carried[i].DiskBoots = diskBoots
+	}
+	return carried
+}

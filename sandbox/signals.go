@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"time"
+)
+
+// signal wakes all who wait for something to change. The zero value is ready.
+type signal struct {
+	mu sync.Mutex
+	ch chan struct{}
+}
+
+// next is closed at the next fire. Take it before looking at what may change.
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+// signals spreads keys over a fixed number of signals, so that none needs clearing away.
+type signals [256]signal
+
+var signalSeed = maphash.MakeSeed()
+
+func (s *signals) of(key string) *signal { return &s[maphash.String(signalSeed, key)%uint64(len(s))] }
+
+// announce tells those who wait that a sandbox, its processes or its history may have changed.
+func (s *Service) announce(sandboxID string) {
+	s.changes.of(sandboxID).fire()
+	s.anyChange.fire()
+}
+
+// sleep reports whether the whole time passed before ctx was done.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// await runs check now and after each change to a sandbox, until it is done or fails.
+func (s *Service) await(ctx context.Context, sandboxID string, check func() (done bool, err error)) error {
+	for {
+		changed := s.changes.of(sandboxID).next()
+		done, err := check()
+		if ctx.Err() != nil && !done {
+			return context.Cause(ctx)
+		}
+		if done || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

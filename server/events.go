@@ -1,0 +1,80 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+// eventCategory is the only one of Superserve's categories that has events yet.
+const eventCategory = "sandbox"
+
+func showEvent(e core.Event) api.Event {
+	return api.Event{
+		ID: e.ID, Category: eventCategory, Action: e.Action, Cause: e.Cause, Status: map[bool]string{true: "success", false: "error"}[e.Error == ""],
+		SandboxID: e.SandboxID, SandboxName: e.SandboxName, ActorID: orNull(e.KeyID), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
+	}
+}
+
+func (s *server) listEvents(c call) error {
+	page, pageErr := c.page()
+	category, categoryErr := oneOf("category", c.Query("category"), eventCategory, "template", "secret", "network")
+	status, statusErr := oneOf("status", c.Query("status"), "any", "success", "error")
+	start, startErr := c.queryTime("start")
+	end, endErr := c.queryTime("end")
+	if err := cmp.Or(pageErr, categoryErr, statusErr, startErr, endErr); err != nil {
+		return err
+	}
+	page.Limit = cmp.Or(page.Limit, core.MaxPageSize)
+	filter := core.EventFilter{Page: page, SandboxID: c.id, Query: strings.TrimSpace(c.Query("q")), Start: start, End: end}
+	if status != "any" {
+		filter.Failed = new(status == "error")
+	}
+	events, total, err := s.service.Events(c.ctx, c.actor, filter)
+	if err != nil {
+		return err
+	}
+	if category != eventCategory {
+		events, total = nil, 0
+	}
+	return sendList(c, events, total, showEvent)
+}
+
+func (c call) queryTime(name string) (time.Time, error) {
+	// An unescaped plus, in a time zone, arrives as a space.
+	text := strings.ReplaceAll(strings.TrimSpace(c.Query(name)), " ", "+")
+	at, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	if text != "" && err != nil {
+		return at, core.Errorf(core.BadRequest, "%s must be a time such as 2026-01-31T09:00:00Z, not %q", name, text)
+	}
+	return at, nil
+}
+
+func (s *server) followEvents(w http.ResponseWriter, r *http.Request, actor core.Actor, _ string) error {
+	after, given, err := position(r, "after")
+	if err == nil && !given {
+		after, err = s.service.LastEventID(r.Context())
+	}
+	if err != nil {
+		return err
+	}
+	events, stop := startEvents(w, r)
+	defer stop()
+	// However it ends, the client reconnects with the last id.
+	_ = s.service.FollowEvents(r.Context(), actor, after, func(e core.Event) error { return events.sendWithID(e.ID, showEvent(e)) })
+	return nil
+}
+
+func (s *server) usage(c call) error { return c.send(s.service.Usage(c.ctx, c.actor, c.id)) }
+
+func (s *server) console(c call) error {
+	text, err := s.service.Console(c.ctx, c.actor, c.id)
+	if err != nil {
+		return err
+	}
+	return c.SendString(text)
+}

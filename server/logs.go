@@ -1,0 +1,135 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/gorilla/websocket"
+
+	"emberbox/core"
+	"emberbox/sandbox"
+	"emberbox/server/api"
+)
+
+// logPageBytes is roughly how much output one page holds.
+const logPageBytes = core.MiB
+
+func (s *server) logs(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+	offset, _, offsetErr := position(r, "offset")
+	follow, followErr := queryFlag(r.URL.Query().Get("follow"), "follow")
+	if err := cmp.Or(offsetErr, followErr); err != nil {
+		return err
+	}
+	log, err := s.service.OpenLog(r.Context(), actor, id, r.PathValue("process"), offset)
+	if err != nil {
+		return err
+	}
+	entries := &logEntries{log: log, offset: log.Offset}
+	switch {
+	case websocket.IsWebSocketUpgrade(r):
+		entries.followOnSocket(w, r)
+	case follow || strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
+		events, stop := startEvents(w, r)
+		defer stop()
+		entries.follow(r.Context(), func(entry api.LogEntry) error { return events.sendWithID(entry.NextOffset, entry) })
+	default:
+		return entries.sendPage(w, r)
+	}
+	return nil
+}
+
+// logEntries turns a log into entries whose text splits no character.
+type logEntries struct {
+	log    *sandbox.Log
+	offset int64 // of the first byte that is in no entry yet
+	// held is the start of a character, at offset, whose rest is yet to come.
+	held   runeJoiner
+	stream core.Stream
+}
+
+// next returns more entries, which may be none, and whether the log had nothing more for now.
+func (l *logEntries) next(ctx context.Context, wait bool) (entries []api.LogEntry, atEnd bool, err error) {
+	outputs, err := l.log.Next(ctx, wait)
+	add := func(text string, dropped int64) {
+		if l.offset += dropped; text != "" || dropped > 0 {
+			end := l.offset + int64(len(text))
+			stream := map[core.Stream]string{core.Stdout: "stdout", core.Stderr: "stderr"}[l.stream]
+			entries = append(entries, api.LogEntry{Offset: l.offset, NextOffset: end, Dropped: dropped, Stream: stream, Text: text, Base64: exactUnlessUTF8(text)})
+			l.offset = end
+		}
+	}
+	flush := func() {
+		add(string(l.held), 0)
+		l.held = nil
+	}
+	for _, output := range outputs {
+		dropped := output.Offset - l.offset - int64(len(l.held))
+		if dropped > 0 || output.Stream != l.stream {
+			flush()
+		}
+		l.stream = output.Stream
+		add(l.held.add(output.Data), dropped)
+	}
+	if len(outputs) == 0 && l.log.Process.Ended() {
+		flush()
+	}
+	return entries, len(outputs) == 0, err
+}
+
+func (l *logEntries) sendPage(w http.ResponseWriter, r *http.Request) error {
+	page := api.LogPage{Entries: []api.LogEntry{}, HasMore: true}
+	for size := 0; size < logPageBytes && page.HasMore; {
+		entries, atEnd, err := l.next(r.Context(), false)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			size += len(entry.Text) + 64
+		}
+		page.Entries, page.HasMore, page.Finished = append(page.Entries, entries...), !atEnd, atEnd && l.log.Process.Ended()
+	}
+	page.NextOffset, page.Process = l.offset, showProcess(l.log.Process)
+	writeJSON(w, http.StatusOK, page)
+	return nil
+}
+
+// follow sends every entry, and last one that says how the log ended.
+func (l *logEntries) follow(ctx context.Context, send func(api.LogEntry) error) {
+	for {
+		entries, atEnd, err := l.next(ctx, true)
+		for _, entry := range entries {
+			if send(entry) != nil {
+				return
+			}
+		}
+		if !atEnd {
+			continue
+		}
+		last := api.LogEntry{Offset: l.offset, NextOffset: l.offset}
+		if err != nil {
+			last.Error = explain(ctx, "a followed log", err)
+		} else {
+			last.Finished, last.Process = true, new(showProcess(l.log.Process))
+		}
+		_ = send(last)
+		return
+	}
+}
+
+func (l *logEntries) followOnSocket(w http.ResponseWriter, r *http.Request) {
+	socket := upgrade(w, r, api.LogsProtocol, 1024)
+	if socket == nil {
+		return
+	}
+	defer socket.Close()
+	converse(r.Context(), socket, func(context.Context) {
+		for err := error(nil); err == nil; {
+			_, _, err = socket.NextReader()
+		}
+	}, func(ctx context.Context) {
+		l.follow(ctx, func(entry api.LogEntry) error { return socket.WriteJSON(entry) })
+		sendClose(socket, websocket.CloseNormalClosure, "")
+	})
+}

@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"emberbox/core"
+	"emberbox/vm/guest/wire"
+)
+
+// valueAfter returns the number that follows a word in a file of the kernel's, or zero.
+func valueAfter(file, word string) int64 {
+	text, _ := os.ReadFile(file)
+	fields := strings.Fields(string(text))
+	if i := slices.Index(fields, word); i >= 0 && i+1 < len(fields) {
+		value, _ := strconv.ParseInt(fields[i+1], 10, 64)
+		return value
+	}
+	return 0
+}
+
+// cpuSeconds counts every cgroup but the root, which holds only the agent and the kernel's threads.
+func cpuSeconds() (seconds float64) {
+	files, _ := filepath.Glob(cgroupRoot + "/*/cpu.stat")
+	for _, file := range files {
+		seconds += float64(valueAfter(file, "usage_usec")) / 1e6
+	}
+	return seconds
+}
+
+func usage(c *call) error {
+	var disk unix.Statfs_t
+	if err := unix.Statfs("/", &disk); err != nil {
+		return err
+	}
+	return c.reply(core.Usage{
+		CPUSeconds:      cpuSeconds(),
+		MemoryUsedBytes: (valueAfter("/proc/meminfo", "MemTotal:") - valueAfter("/proc/meminfo", "MemAvailable:")) << 10,
+		DiskUsedBytes:   int64(disk.Blocks-disk.Bfree) * disk.Bsize,
+	})
+}
+
+func (t *commands) activity(c *call) error {
+	activity := wire.Activity{CPUSeconds: cpuSeconds()}
+	listeners := listeningSockets()
+	for _, port := range listeners {
+		activity.Ports = append(activity.Ports, port)
+	}
+	groups, _ := os.ReadDir(commandsCgroup)
+	activity.Working = slices.ContainsFunc(groups, func(group os.DirEntry) bool {
+		if !group.IsDir() {
+			return false
+		}
+		text, _ := os.ReadFile(filepath.Join(commandsCgroup, group.Name(), "cgroup.procs"))
+		pids, cmd := strings.Fields(string(text)), t.find(group.Name())
+		atPrompt := len(pids) == 1 && cmd != nil && cmd.terminal != nil
+		return len(pids) > 0 && !atPrompt && !slices.ContainsFunc(pids, func(pid string) bool { return holdsAny(pid, listeners) })
+	})
+	return c.reply(activity)
+}
+
+// listeningSockets returns the ports of listening TCP sockets, by what a descriptor's link reads as.
+func listeningSockets() map[string]int {
+	const localAddress, state, inode, listening = 1, 3, 9, "0A"
+	sockets := map[string]int{}
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table)
+		for line := range strings.Lines(string(text)) {
+			if fields := strings.Fields(line); len(fields) > inode && fields[state] == listening {
+				_, hex, _ := strings.Cut(fields[localAddress], ":")
+				port, _ := strconv.ParseUint(hex, 16, 16)
+				sockets["socket:["+fields[inode]+"]"] = int(port)
+			}
+		}
+	}
+	return sockets
+}
+
+func holdsAny(pid string, sockets map[string]int) bool {
+	descriptors, _ := filepath.Glob("/proc/" + pid + "/fd/*")
+	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		link, _ := os.Readlink(descriptor)
+		return sockets[link] != 0
+	})
+}
