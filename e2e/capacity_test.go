@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -55,5 +56,29 @@ func TestWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
 	// Hosts with more memory than a sandbox may have can only be refused for their disk.
 	if all := int(host.Totalram / core.MiB); all <= core.MaxSize.MemoryMiB {
 		c.call("POST", "/sandboxes", object{"memory_mib": all}).fails(503, "capacity_unavailable", "--overcommit")
+	}
+}
+
+func TestFailedPauseLeavesTheSandboxRunning(t *testing.T) {
+	s := shared(t)
+	b := s.client(t).create(nil)
+	b.sh("echo older >/dev/shm/note")
+	older := b.snapshot(nil)
+	b.sh("echo newer >/dev/shm/note")
+	// The image is written whole, and then cannot be given its name.
+	images := s.storePath("images")
+	must(t, os.Rename(images, images+".away"))
+	response, err := b.open("POST", b.path("/pause"), nil)
+	must(t, err, response.Body.Close(), os.Rename(images+".away", images))
+	if response.StatusCode != http.StatusInternalServerError || b.get().Status != "active" {
+		t.Errorf("the pause gave %s", response.Status)
+	}
+	b.expect("cat /dev/shm/note", "newer")
+	b.forkOf(older.path(), 1)[0].expect("cat /dev/shm/note", "older")
+	b.pause()
+	b.resume()
+	b.expect("cat /dev/shm/note", "newer")
+	if failures := as[[]event](b.call("GET", b.path("/events?status=error"), nil).is(200)); len(failures) != 1 || failures[0].Action != "paused" {
+		t.Errorf("the failures in its history are %+v", failures)
 	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,12 +25,7 @@ type operator struct {
 func newOperator(t *testing.T) operator { return shared(t).operator(t) }
 
 func (s *server) operator(t *testing.T) operator {
-	t.Cleanup(func() {
-		c := s.client(t)
-		for _, b := range c.list("") {
-			c.call("DELETE", b.path(""), nil)
-		}
-	})
+	t.Cleanup(s.client(t).deleteEverything)
 	return operator{t: t, server: s}
 }
 
@@ -214,5 +210,40 @@ func TestCLIErrorsSayWhatToDo(t *testing.T) {
 	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{program}, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "with sudo") {
 		t.Errorf("serve without root gave %v: %s", err, out)
+	}
+}
+
+func TestCLILongRunningWork(t *testing.T) {
+	cli := newOperator(t)
+	cli.create("box", "--idle-timeout", "1d", "--checkpoints", "1h, 2")
+	cli.run("update", "box", "--idle-timeout", "OFF", "--pause-after", "90m")
+	if shown := cli.run("inspect", "box"); strings.Contains(shown, "idle") || !strings.Contains(shown, "1h30m0s") || !strings.Contains(shown, "keeping 2") {
+		t.Errorf("inspect shows %s", shown)
+	}
+	cli.run("start", "box", "--name", "my job", "--", "echo one; until test -e go; do sleep 0.1; done; echo two; exit 6")
+	cli.prints("running", "ps", "box")
+
+	logs := cli.server.command("logs", "box", "my job", "-f")
+	stdout, err := logs.StdoutPipe()
+	must(t, err, logs.Start())
+	lines := bufio.NewReader(stdout)
+	first, _ := lines.ReadString('\n')
+	cli.server.kill()
+	cli.server.start(t)
+	cli.run("snapshot", "box", "--name", "before")
+	cli.run("exec", "box", "--", "echo new >/workspace/go")
+	rest, _ := io.ReadAll(lines)
+	if _ = logs.Wait(); first+string(rest) != "one\ntwo\n" || logs.ProcessState.ExitCode() != 6 {
+		t.Errorf("logs -f printed %q, and ended with %v", first+string(rest), logs.ProcessState)
+	}
+	cli.prints("one\ntwo\n", "logs", "box")
+	cli.prints("+new", "diff", "box", "before")
+	cli.run("rollback", "box", "before")
+	cli.prints("exited (137)", "stop", "box", "my job")
+	cli.prints("rolled_back", "events", "box")
+
+	cli.stdin = "echo $((6 * 7)); exit 3\n"
+	if shown, _, code := cli.try("shell", "box"); code != 3 || !strings.Contains(shown, "42") {
+		t.Errorf("the shell showed %q, and gave %d", shown, code)
 	}
 }

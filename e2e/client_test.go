@@ -158,6 +158,8 @@ type box struct {
 	SourceSnapshotID                string `json:"source_snapshot_id"`
 	DiskBoots                       int    `json:"disk_boots"`
 	LastError                       string `json:"last_error"`
+	Timeout                         *int   `json:"timeout_seconds"`
+	AutoDeleteAt                    string `json:"auto_delete_at"`
 	Token                           string `json:"access_token"`
 
 	client
@@ -167,6 +169,8 @@ type snapshot struct {
 	ID, Status string
 	Name       *string
 	SandboxID  string `json:"sandbox_id"`
+	Automatic  bool
+	ExpiresAt  string `json:"expires_at"`
 	SizeBytes  int64  `json:"size_bytes"`
 }
 
@@ -265,3 +269,12 @@ func (b box) await(condition string) {
 }
 
 func files(path string) string { return "/files?path=" + url.QueryEscape(path) }
+
+func (c client) deleteEverything() {
+	for _, b := range c.list("") {
+		c.call("DELETE", b.path(""), nil)
+	}
+	for _, s := range as[[]snapshot](c.call("GET", "/snapshots", nil).is(200)) {
+		c.call("DELETE", s.path(), nil)
+	}
+}

@@ -146,10 +146,16 @@ func TestFileOperations(t *testing.T) {
 	b.sh("test ! -e /w")
 }
 
-func TestFullDiskIsATypedError(t *testing.T) {
+func TestSandboxWithAFullDiskStillWorks(t *testing.T) {
 	b := shared(t).client(t).create(nil)
-	b.sh("fallocate -l 10G /filler; true")
-	b.call("POST", files("/workspace/big"), noise(32*core.MiB)).fails(507, "sandbox_storage_full", "remove some files")
+	b.call("POST", files("/workspace/note"), "kept").is(200)
+	b.sh("fallocate -l 10G /filler; head -c 100M /dev/zero >/filler2; true")
+	b.pause()
+	b.resume()
+	b.call("POST", files("/workspace/note"), noise(32*core.MiB)).fails(507, "sandbox_storage_full", "remove some files")
+	if note := b.call("GET", files("/workspace/note"), nil).is(200).body; string(note) != "kept" {
+		t.Errorf("the note is %.20q", note)
+	}
 	b.call("DELETE", files("/filler"), nil).is(204)
-	b.call("POST", files("/workspace/big"), noise(core.MiB)).is(200)
+	b.call("POST", files("/workspace/note"), noise(core.MiB)).is(200)
 }

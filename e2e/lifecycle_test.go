@@ -105,19 +105,14 @@ func TestSnapshotsLeaveNoGapInAStream(t *testing.T) {
 	}
 	b.sh("touch /tmp/stop")
 	end := stream.rest()
-	numbers := strings.Fields(first.Stdout + end.Stdout)
-	for i, number := range numbers {
-		if number != strconv.Itoa(i+1) {
-			t.Fatalf("line %d of the stream is %s", i+1, number)
-		}
-	}
+	last := counts(t, first.Stdout+end.Stdout)
 	if end.ExitCode != 0 {
 		t.Errorf("the stream ended with %+v", end)
 	}
-	b.expect("cat /tmp/count", strconv.Itoa(len(numbers)))
+	b.expect("cat /tmp/count", strconv.Itoa(last))
 	for _, s := range []snapshot{taken[0], taken[3]} {
 		// The command runs on in a clone.
-		b.forkOf(s.path(), 1)[0].await(fmt.Sprintf("test $(cat /tmp/count) -gt %d 2>/dev/null", len(numbers)))
+		b.forkOf(s.path(), 1)[0].await(fmt.Sprintf("test $(cat /tmp/count) -gt %d 2>/dev/null", last))
 	}
 }
 

@@ -91,3 +91,118 @@ func TestSandboxBootsFromItsDiskWhenItsMemoryIsLost(t *testing.T) {
 	b.hasOnlyItsDisk(2, "VM ended")
 	b.expect("cat /workspace/starts /workspace/later", "x\nlater")
 }
+
+func TestCrashLoopIsLimited(t *testing.T) {
+	b := shared(t).client(t).create(object{"auto_delete_seconds": 0})
+	b.call("POST", files("/workspace/note"), "disk").is(200)
+	crash := func(key string) {
+		b.call("POST", "/exec", script("echo "+key+" >/proc/sysrq-trigger")).fails(409, "sandbox_interrupted", "lost its memory")
+		b.call("PATCH", b.path(""), object{"timeout_seconds": nil}).is(204) // which waits for the boot
+	}
+	crash("b")
+	b.hasOnlyItsDisk(1, "rebooted")
+	crash("c")
+	b.hasOnlyItsDisk(2, "panicked")
+	crash("b")
+	if now := b.get(); now.Status != "paused" || !strings.Contains(now.LastError, "keeps happening") || now.AutoDeleteAt != "" {
+		t.Errorf("after three crashes it is %+v", now)
+	}
+	if console := b.call("GET", b.path("/console"), nil).is(200).body; !strings.Contains(string(console), "Kernel panic") {
+		t.Errorf("the console is %q", console)
+	}
+	b.hasEvents("crashed/crash", "booted_from_disk/crash", "crashed/crash", "booted_from_disk/crash", "crashed/crash")
+}
+
+func TestRestartResizesAndCuresAMuteGuest(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	b.sh("touch /dev/shm/note; printf disk >/workspace/note")
+	// Once this has run the agent cannot be reached. Syncing would need it.
+	b.sh("sync; (sleep 0.2; ip link set eth0 down; echo mute >/dev/console) >/dev/null 2>&1 &")
+	eventually(t, "the guest is mute", func() bool { return strings.Contains(string(b.call("GET", b.path("/console"), nil).body), "mute") })
+	restarted := as[box](b.call("POST", b.path("/restart"), object{"vcpu": 2, "memory_mib": 384, "disk_mib": 5120}).is(200))
+	if restarted.ID != b.ID || restarted.VCPU != 2 || restarted.MemoryMiB != 384 {
+		t.Errorf("it is now %+v", restarted)
+	}
+	b.hasOnlyItsDisk(1, "")
+	b.pause()
+	b.resume()
+	b.expect("nproc; df -BG --output=size / | tail -1 | tr -d ' '; test $(free -m | awk '/Mem/ {print $2}') -gt 300", "2\n5G")
+}
+
+func TestDrain(t *testing.T) {
+	s := shared(t)
+	c, cli := s.client(t), s.operator(t)
+	mine, theirs, paused := c.create(object{"auto_delete_seconds": 0}), c.otherTeam().create(nil), c.create(nil)
+	paused.pause()
+	mine.sh("echo memory >/dev/shm/note")
+	theirs.sh("echo memory >/dev/shm/note")
+	cli.prints("Sandboxes paused: 2", "drain")
+	mine.call("POST", mine.path("/activate"), nil).fails(503, "host_draining", "--cancel")
+	c.call("POST", "/sandboxes", small(nil)).fails(503, "host_draining", "--cancel")
+	cli.run("drain", "--cancel")
+	mine.expect("cat /dev/shm/note", "memory")
+
+	cli.run("drain")
+	if vms, _ := os.ReadDir(s.storePath("machines")); len(vms) > 0 {
+		t.Errorf("%d VMs still run", len(vms))
+	}
+	must(t, s.stop())
+	s.start(t)
+	for _, b := range []box{mine, theirs} {
+		eventually(t, "it has resumed", func() bool { return b.get().Status == "active" })
+		b.expect("cat /dev/shm/note", "memory")
+	}
+	if paused.get().Status != "paused" {
+		t.Error("one that its owner had paused was resumed")
+	}
+	mine.hasEvents("paused/drain", "resumed/drain", "paused/drain", "resumed/server_start")
+}
+
+// Each kill comes when the store shows that the operation is under way.
+func TestServerKilledMidwayThroughEachOperation(t *testing.T) {
+	s := shared(t)
+	c := s.client(t)
+	b := c.create(nil)
+	b.start("counter", "i=0; while :; do echo $((i += 1)); sleep 0.05; done", nil)
+	b.sh("head -c 20M /dev/urandom >/dev/shm/ballast")
+	killDuring := func(path string, body any, area string) {
+		t.Helper()
+		before, _ := os.ReadDir(s.storePath(area))
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			if response, err := c.open("POST", path, body); err == nil {
+				response.Body.Close()
+			}
+		}()
+		for underWay := false; !underWay; {
+			now, _ := os.ReadDir(s.storePath(area))
+			select {
+			case <-answered:
+				underWay = true
+			default:
+				underWay = len(now) > len(before)
+			}
+		}
+		s.kill()
+		<-answered
+		s.start(t)
+		b.call("POST", b.path("/activate"), nil).is(200)
+	}
+	killDuring("/sandboxes", small(nil), "machines")
+	killDuring(b.path("/pause"), nil, "tmp")
+	killDuring(b.path("/snapshot"), nil, "tmp")
+	killDuring(b.path("/fork"), object{"count": 2}, "machines")
+	b.pause()
+	killDuring(b.path("/resume"), nil, "machines")
+
+	sofar := counts(t, b.log("counter", 0))
+	eventually(t, "it counts on", func() bool { return counts(t, b.log("counter", 0)) > sofar })
+	if now := b.get(); now.DiskBoots != 0 {
+		t.Errorf("it lost its memory: %s", now.LastError)
+	}
+	c.deleteEverything()
+	if left := s.stored(); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}

@@ -3,9 +3,11 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -126,8 +128,10 @@ func (s *server) command(args ...string) *exec.Cmd {
 func (s *server) start(t testing.TB, args ...string) {
 	t.Helper()
 	const ready = "Emberbox is ready"
+	// It comes back where it was, as clients expect.
+	address := cmp.Or(strings.TrimPrefix(s.url, "http://"), "127.0.0.1:0")
 	starts := strings.Count(s.log.String(), ready)
-	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+	cmd := s.command(append([]string{"serve", "--listen", address}, args...)...)
 	cmd.Env = append(cmd.Env, "EMBERBOX_BOOTSTRAP_KEY="+bootstrapKey+"\r\n")
 	cmd.Stdout, cmd.Stderr = &s.log, &s.log
 	must(t, cmd.Start())
@@ -144,7 +148,9 @@ func (s *server) start(t testing.TB, args ...string) {
 		}
 		return strings.Count(s.log.String(), ready) > starts
 	})
-	s.url = s.config(t).URL
+	if s.url == "" {
+		s.url = s.config(t).URL
+	}
 }
 
 type config struct {
@@ -169,6 +175,7 @@ func (s *server) stop() error {
 func (s *server) kill() {
 	_ = s.process.Kill()
 	<-s.exited
+	http.DefaultClient.CloseIdleConnections()
 }
 
 func (s *server) storePath(parts ...string) string {

@@ -47,3 +47,45 @@ func TestSnapshotIdempotencyKey(t *testing.T) {
 	b.call("DELETE", first.path(), nil).is(204)
 	b.call("POST", b.path("/snapshot"), request).fails(410, "gone", "idempotency_key")
 }
+
+func TestRollback(t *testing.T) {
+	b := shared(t).client(t).create(nil)
+	write := func(text string) { b.sh("echo " + text + " | tee /dev/shm/note >/workspace/note") }
+	const read = "cat /dev/shm/note /workspace/note"
+	write("good")
+	name := b.sh("hostname")
+	b.start("kept", "n=0; while read -r _; do echo $((n += 1)); done", nil)
+	bump := func(want string) {
+		b.call("POST", b.processPath("kept", "/stdin"), "\n").is(204)
+		b.awaitLog("kept", want)
+	}
+	bump("1\n")
+	good := b.snapshot(nil)
+
+	write("bad")
+	bump("1\n2\n")
+	b.call("POST", b.processPath("kept", "/stop"), nil).is(200)
+	b.start("later", "sleep 999", object{"restart": "always"})
+	socket := b.connect("echo started; sleep 999")
+	socket.next()
+	if now := as[box](b.call("POST", b.path("/rollback"), object{"snapshot_id": good.ID}).is(200)); now.ID != b.ID || now.Token != b.Token || now.Status != "active" {
+		t.Errorf("it is now %+v", now)
+	}
+	if r := socket.rest(); r.Code != "sandbox_interrupted" {
+		t.Errorf("a command from after the snapshot gave %+v", r)
+	}
+	b.expect(read+"; hostname; pgrep -c sleep; true", "good\ngood\n"+name+"\n0")
+	b.clockIsRight()
+	// The process is back where it was, and its log has lost nothing.
+	bump("1\n2\n2\n")
+	if p := b.process("later", ""); p.Status != "lost" {
+		t.Errorf("a process from after the snapshot is %+v", p)
+	}
+
+	write("bad")
+	b.pause()
+	b.call("POST", b.path("/rollback"), object{"snapshot_id": good.ID}).is(200)
+	b.call("DELETE", good.path(), nil).is(204)
+	b.expect(read, "good\ngood")
+	b.hasEvents("created/request", "rolled_back/request", "paused/request", "rolled_back/request", "snapshot_deleted/request")
+}

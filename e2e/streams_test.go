@@ -75,14 +75,16 @@ type socket struct {
 	conn *websocket.Conn
 }
 
-func (b box) dial() socket {
+func (b box) dial() socket { return b.dialPath("/exec/connect", "superserve.exec.v1") }
+
+func (b box) dialPath(path, protocol string) socket {
 	b.t.Helper()
-	dialer := websocket.Dialer{Subprotocols: []string{"superserve.exec.v1", "token." + b.Token, "route.v1.x.y"}}
-	conn, response, err := dialer.Dial("ws"+strings.TrimPrefix(b.server.url, "http")+"/exec/connect", http.Header{"Origin": {"https://app.example"}})
+	dialer := websocket.Dialer{Subprotocols: []string{protocol, "token." + b.Token, "route.v1.x.y"}}
+	conn, response, err := dialer.Dial("ws"+strings.TrimPrefix(b.server.url, "http")+path, http.Header{"Origin": {"https://app.example"}})
 	must(b.t, err)
 	response.Body.Close()
 	b.t.Cleanup(func() { conn.Close() })
-	if conn.Subprotocol() != "superserve.exec.v1" {
+	if conn.Subprotocol() != protocol {
 		b.t.Fatalf("the subprotocol is %q", conn.Subprotocol())
 	}
 	must(b.t, conn.SetReadDeadline(time.Now().Add(testenv.Patience())))
