@@ -41,7 +41,7 @@ type Sandbox struct {
 	ShouldRun bool
 	// DiskBoots counts the times that it has booted from its disk, without its memory.
 	DiskBoots int
-	// Generation rises with each of those and each rollback. Commands and their
+	// Generation rises whenever its memory is lost, given up or rolled back. Commands and their
 	// offsets in the guest do not outlive one.
 	Generation int
 

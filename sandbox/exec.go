@@ -95,7 +95,7 @@ func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Dura
 			return false, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")
 		case err != nil:
 			return false, err
-		case sb.Generation != last.sandbox.Generation, sb.Status == core.Paused && sb.PauseImage == "":
+		case sb.Generation != last.sandbox.Generation:
 			return false, core.Errorf(core.Interrupted, "the sandbox lost its memory or was rolled back, and the command with it")
 		}
 		return next != last && next.open(), nil

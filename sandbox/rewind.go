@@ -47,7 +47,6 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		}
 		next := *sb
 		next.Size, next.PauseImage = snapshot.Size, newPauseImage(id)
-		next.Generation++
 		if err := s.checkRewind(ctx, sb, &next); err != nil {
 			return err
 		}
@@ -87,11 +86,13 @@ func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbo
 		r.machine.Flush(ctx)
 	}
 	next.ShouldRun = true
+	next.Generation++
 	if err := s.db.MoveWith(ctx, core.Paused, &next, processes...); err != nil {
 		s.remove(store.Images, next.PauseImage)
 		return err
 	}
 	s.stop(sb.ID)
+	s.announce(sb.ID)
 	s.remove(store.Images, sb.PauseImage)
 	*sb = next
 	return s.resume(ctx, sb, 0)

@@ -142,7 +142,9 @@ func (s *Service) afterRun(r *run) {
 // loseMemory records that a sandbox's VM has gone. It is paused, with only its disk, and should run.
 func (s *Service) loseMemory(ctx context.Context, sb *core.Sandbox, reason string) error {
 	sb.LastError, sb.ShouldRun = reason, true
+	sb.Generation++
 	sb.Record(core.DidCrash, "reason", reason)
+	defer s.announce(sb.ID)
 	return s.db.Move(ctx, core.Paused, sb)
 }
 

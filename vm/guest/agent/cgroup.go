@@ -35,12 +35,13 @@ func limitCommands() error {
 	if err := unix.Sysinfo(&info); err != nil {
 		return err
 	}
-	parent := cgroup(commandsCgroup)
+	parent, limit := cgroup(commandsCgroup), int64(info.Freeram)*int64(info.Unit)-agentMemory
+	defer func() { go endThrashing(limit) }()
 	return errors.Join(
 		cgroup(cgroupRoot).set("cgroup.subtree_control", "+memory +pids"),
 		os.Mkdir(commandsCgroup, 0o755),
 		parent.set("cgroup.subtree_control", "+memory"),
-		parent.set("memory.max", strconv.FormatUint(info.Freeram*uint64(info.Unit)-agentMemory, 10)),
+		parent.limitMemory(limit),
 		parent.set("pids.max", strconv.Itoa(maxTasks)),
 	)
 }
