@@ -18,7 +18,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-firecracker bench lint clean
+.PHONY: build run test test-firecracker soak bench lint clean
 
 build:
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -34,7 +34,11 @@ test:
 	$(GO_TEST) -timeout 20m ./...
 
 test-firecracker:
-	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 120m -v ./vm ./e2e
+	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v ./vm ./e2e/...
+
+SEED ?= 1
+soak:
+	$(GO_TEST) -timeout 180m -v -run TestChaos ./e2e -args -chaos.seed $(SEED) -chaos.operations 1000 -chaos.kills 50
 
 bench:
 	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./e2e

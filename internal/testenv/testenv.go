@@ -74,6 +74,14 @@ func Main(m *testing.M, run func() int) {
 	}
 }
 
+// MainAboveEmulatedHost is Main for tests that drive an EmulatedHost from outside. Firecracker must be on PATH.
+func MainAboveEmulatedHost(m *testing.M) {
+	aboveEmulatedHost = true
+	Main(m, m.Run)
+}
+
+var aboveEmulatedHost bool
+
 // NeedVMs skips a test under -short.
 func NeedVMs(t testing.TB) {
 	t.Helper()
@@ -89,7 +97,10 @@ func runAttached(cmd *exec.Cmd) error {
 
 func buildAndBecomeRoot() (err error) {
 	next := stage{Driver: cmp.Or(os.Getenv("EMBERBOX_TEST_DRIVER"), qemu.Name)}
-	if next.Driver == firecracker.Name {
+	if aboveEmulatedHost {
+		next.Driver = qemu.Name
+	}
+	if next.Driver == firecracker.Name || aboveEmulatedHost {
 		if next.Firecracker, err = exec.LookPath(firecracker.Name); err != nil {
 			return errors.New("put firecracker, with its jailer beside it, on PATH")
 		}
@@ -103,7 +114,8 @@ func buildAndBecomeRoot() (err error) {
 	if err := runAttached(build); err != nil {
 		return err
 	}
-	argv := append([]string{"env", next.variable()}, os.Args...)
+	// sudo has a PATH of its own, and the tests must find the same Firecracker.
+	argv := append([]string{"env", next.variable(), "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}, os.Args...)
 	if os.Geteuid() != 0 {
 		argv = append([]string{"sudo", "--preserve-env=http_proxy,https_proxy,no_proxy,EMBERBOX_DEBIAN_MIRROR"}, argv...)
 	}
@@ -127,7 +139,7 @@ func fetch(ctx context.Context) error {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	if needsEmulatedHost() {
+	if needsEmulatedHost() || aboveEmulatedHost {
 		return errors.Join(setup.Fetch(ctx, cacheOptions(), qemu.Name), fetchHostTree(ctx))
 	}
 	return setup.Fetch(ctx, cacheOptions(), current.Driver)
