@@ -3,10 +3,12 @@ package core_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -58,4 +60,29 @@ func TestUncodedErrorsAreHidden(t *testing.T) {
 	if shown := core.Public(wrapped); *shown != (core.Error{Code: core.Conflict, Message: "busy"}) {
 		t.Errorf("shown as %+v", shown)
 	}
+}
+
+func TestATimerFiresOnlyWhenItIsSetAndItsStatusHolds(t *testing.T) {
+	seconds := rapid.Ptr(rapid.IntRange(0, 100), true)
+	property.Check(t, func(t *rapid.T) {
+		sb := core.Sandbox{
+			Status: rapid.SampledFrom(core.Statuses).Draw(t, "status"), ShouldRun: rapid.Bool().Draw(t, "should run"),
+			CreatedAt: time.Unix(1000, 0), Since: time.Unix(int64(rapid.IntRange(1000, 1100).Draw(t, "since")), 0),
+			Timers: core.Timers{AutoPause: seconds.Draw(t, "pause"), AutoDelete: seconds.Draw(t, "delete"), MaxLifetime: seconds.Draw(t, "life")},
+		}
+		deadlines := map[core.Cause]int64{}
+		if sb.Timers.MaxLifetime != nil && sb.Status != core.Deleted {
+			deadlines[core.ByMaxLifetime] = 1000 + int64(*sb.Timers.MaxLifetime)
+		}
+		if sb.Timers.AutoPause != nil && sb.Status == core.Active {
+			deadlines[core.ByAutoPause] = sb.Since.Unix() + int64(*sb.Timers.AutoPause)
+		}
+		if sb.Timers.AutoDelete != nil && sb.Status == core.Paused && !sb.ShouldRun {
+			deadlines[core.ByAutoDelete] = sb.Since.Unix() + int64(*sb.Timers.AutoDelete)
+		}
+		at, cause := sb.NextTimer()
+		if at.IsZero() != (len(deadlines) == 0) || !at.IsZero() && (deadlines[cause] != at.Unix() || at.Unix() != slices.Min(slices.Collect(maps.Values(deadlines)))) {
+			t.Fatalf("got %s at %d, of %v", cause, at.Unix(), deadlines)
+		}
+	})
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Limits on a sandbox's processes. Past the second, the oldest ended ones are forgotten.
+// Limits on a sandbox's processes. Past the second, those that ended first are forgotten.
 const (
 	MaxLiveProcesses = 64
 	MaxKeptProcesses = 128

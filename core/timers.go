@@ -27,7 +27,7 @@ type Timers struct {
 	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
 }
 
-// Checkpoints asks for a snapshot at each interval of running, and says how many to keep.
+// Checkpoints asks for a snapshot at each interval, while it runs, and says how many to keep.
 type Checkpoints struct {
 	IntervalSeconds int `json:"interval_seconds"`
 	Keep            int `json:"keep"`
@@ -129,8 +129,9 @@ func (s Sandbox) NextTimer() (at time.Time, cause Cause) {
 	if s.Status == Active {
 		consider(After(s.Since, s.Timers.AutoPause), ByAutoPause)
 		if c := s.Timers.Checkpoints; c != nil {
-			last := s.Since
-			if s.LastCheckpoint.After(last) {
+			// The interval runs on through a pause, or short stretches of work would never get one.
+			last := s.CreatedAt
+			if !s.LastCheckpoint.IsZero() {
 				last = s.LastCheckpoint
 			}
 			consider(After(last, &c.IntervalSeconds), ByCheckpoint)

@@ -34,6 +34,7 @@ func TestWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
 	leave(1100 * core.MiB)
 	c.call("POST", "/sandboxes", small(nil)).fails(503, "capacity_unavailable", "disk")
 	b.call("POST", b.path("/snapshot"), nil).fails(503, "capacity_unavailable", "disk")
+	b.call("POST", b.path("/restart"), nil).fails(503, "capacity_unavailable", "disk")
 	if after := s.stored(); !slices.Equal(before, after) || len(c.list("")) != 1 {
 		t.Errorf("refusals changed the store from %v to %v", before, after)
 	}

@@ -216,10 +216,12 @@ func TestReadyAndRestart(t *testing.T) {
 	b.call("POST", b.path("/processes"), object{"command": "exit 1", "ready": object{"port": 3001}}).fails(409, "process_not_ready", "ended before")
 	b.call("POST", b.path("/processes"), object{"command": "sleep 999", "ready": object{"port": 3001, "timeout_seconds": 1}}).fails(409, "process_not_ready", "still running")
 
-	b.start("flaky", "echo x >>tries; wc -l <tries; test $(wc -l <tries) = 3", object{"restart": "on_failure"})
+	b.start("flaky", "sleep 9999 & echo x >>tries; wc -l <tries; test $(wc -l <tries) = 3", object{"restart": "on_failure"})
 	if p := b.process("flaky", "/wait"); !p.endedWith(0) || p.Restarts != 2 || b.log("flaky", 0) != "1\n2\n3\n" {
 		t.Errorf("it ended as %+v, with the log %q", p, b.log("flaky", 0))
 	}
+
+	b.await("! pgrep -fx 'sleep 9999'")
 
 	b.start("daemon", "echo up; exec sleep 999", object{"restart": "always"})
 	b.awaitLog("daemon", "up\n")

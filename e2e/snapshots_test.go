@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestSnapshotOutlivesItsSource(t *testing.T) {
 	c := shared(t).client(t)
@@ -85,6 +88,9 @@ func TestRollback(t *testing.T) {
 	write("bad")
 	b.pause()
 	b.call("POST", b.path("/rollback"), object{"snapshot_id": good.ID}).is(200)
+	damaged := b.snapshot(nil)
+	must(t, os.Truncate(b.server.storePath("images", "snapshot-"+damaged.ID, "disk"), 4096))
+	b.call("POST", b.path("/rollback"), object{"snapshot_id": damaged.ID}).fails(409, "conflict", "damaged")
 	b.call("DELETE", good.path(), nil).is(204)
 	b.expect(read, "good\ngood")
 	b.hasEvents("created/request", "rolled_back/request", "paused/request", "rolled_back/request", "snapshot_deleted/request")

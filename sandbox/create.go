@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"time"
 
 	"emberbox/core"
 	"emberbox/db"
@@ -146,6 +147,9 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 func (s *Service) finishInBackground(sb core.Sandbox) {
 	s.background.Go(func() {
 		failure := s.warmAndBringUp(s.life, &sb)
+		for core.CodeOf(failure) == core.Draining && sleep(s.life, time.Second) {
+			failure = s.warmAndBringUp(s.life, &sb)
+		}
 		if failure == nil || s.life.Err() != nil {
 			return
 		}

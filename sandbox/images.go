@@ -45,10 +45,15 @@ func (s *Service) imageDisk(image string) string {
 	return store.Image{Dir: s.store.Path(store.Images, image)}.File(store.DiskFile)
 }
 
+func (s *Service) hasWholeDisk(image string, size core.Size) bool {
+	info, err := os.Stat(s.imageDisk(image))
+	return err == nil && info.Size() == size.DiskBytes()
+}
+
 // takeDisk gives a sandbox the disk of an image whose memory will not be used. If
 // that is damaged too, the sandbox keeps its own, which after a pause is the same.
 func (s *Service) takeDisk(sb *core.Sandbox, image string) error {
-	if info, err := os.Stat(s.imageDisk(image)); (err != nil || info.Size() != sb.Size.DiskBytes()) && s.store.Has(store.Disks, sb.ID) {
+	if !s.hasWholeDisk(image, sb.Size) && s.store.Has(store.Disks, sb.ID) {
 		return nil
 	}
 	return s.host.PlaceDisk(sb.ID, s.imageDisk(image))

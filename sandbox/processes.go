@@ -43,7 +43,7 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil {
 			return err
 		}
-		if err := s.launch(ctx, r, p); core.CodeOf(err) == core.BadRequest {
+		if err := s.launch(ctx, r, p); core.CodeOf(err) == core.BadRequest || core.CodeOf(err) == core.Unsupported {
 			return errors.Join(err, s.forgetProcess(ctx, p))
 		}
 		// After any other failure it may have started, and its supervisor will find out.
@@ -84,7 +84,8 @@ func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
 	case len(live) >= core.MaxLiveProcesses:
 		return core.Errorf(core.Conflict, "a sandbox runs %d durable processes at most; stop some", core.MaxLiveProcesses)
 	case len(all) >= core.MaxKeptProcesses:
-		return s.forgetProcess(ctx, all[slices.IndexFunc(all, core.Process.Ended)])
+		ended := slices.DeleteFunc(all, func(other core.Process) bool { return !other.Ended() })
+		return s.forgetProcess(ctx, slices.MinFunc(ended, func(a, b core.Process) int { return a.EndedAt.Compare(b.EndedAt) }))
 	}
 	return nil
 }

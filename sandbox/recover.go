@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"emberbox/core"
+	"emberbox/vm"
 	"emberbox/vm/store"
 )
 
@@ -86,10 +87,7 @@ func (s *Service) recoverRunning(ctx context.Context, sb *core.Sandbox) error {
 			err = machine.Continue(ctx) // it may have been frozen for a snapshot
 		}
 		if err == nil {
-			if sb.Status == core.Resuming {
-				sb.Record(core.DidResume)
-			}
-			return s.db.Move(ctx, core.Active, sb)
+			return errors.Join(s.recordRevival(sb, machine), s.db.Move(ctx, core.Active, sb))
 		}
 		logFailure(err, "adopt a VM", "sandbox", sb.ID)
 	}
@@ -99,6 +97,25 @@ func (s *Service) recoverRunning(ctx context.Context, sb *core.Sandbox) error {
 	}
 	sb.ShouldRun = true
 	return s.db.Move(ctx, core.Paused, sb)
+}
+
+// recordRevival does for a resume that a server died in what the resume would have done last.
+func (s *Service) recordRevival(sb *core.Sandbox, machine *vm.Machine) error {
+	if sb.Status != core.Resuming {
+		return nil
+	}
+	if !machine.Booted() {
+		sb.Record(core.DidResume)
+		return nil
+	}
+	sb.Record(core.DidBootFromDisk, "reason", sb.LastError)
+	images, err := s.store.Names(store.Images)
+	for _, image := range images {
+		if strings.HasPrefix(image, pausePrefix+sb.ID) && sb.LastError == badImageReason {
+			err = errors.Join(err, s.setAside(store.Images, image))
+		}
+	}
+	return err
 }
 
 // sweep removes what the database has given up, and sets aside what it has never heard of.

@@ -50,6 +50,10 @@ func (s *Service) resume(ctx context.Context, sb *core.Sandbox, crashes int) err
 		return err
 	}
 	defer release()
+	return s.resumeAdmitted(ctx, sb, crashes)
+}
+
+func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes int) error {
 	if err := s.db.Move(ctx, core.Resuming, sb); err != nil {
 		return err
 	}

@@ -20,9 +20,11 @@ func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, requ
 		if next.Size.DiskMiB < sb.Size.DiskMiB {
 			return core.Errorf(core.BadRequest, "a disk can grow but not shrink; disk_mib must be %d or more", sb.Size.DiskMiB)
 		}
-		if err := s.checkRewind(ctx, sb, &next); err != nil {
+		release, err := s.admitRewind(ctx, &next)
+		if err != nil {
 			return err
 		}
+		defer release()
 		if sb.PauseImage != "" {
 			if err := s.takeDisk(sb, sb.PauseImage); err != nil {
 				return err
@@ -47,8 +49,13 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		}
 		next := *sb
 		next.Size, next.PauseImage = snapshot.Size, newPauseImage(id)
-		if err := s.checkRewind(ctx, sb, &next); err != nil {
+		release, err := s.admitRewind(ctx, &next)
+		if err != nil {
 			return err
+		}
+		defer release()
+		if !s.hasWholeDisk(snapshotImage(snapshot.ID), snapshot.Size) {
+			return core.Errorf(core.Conflict, "the disk of snapshot %s is damaged; choose another", snapshot.ID)
 		}
 		processes, err := s.processesAfterRollback(ctx, sb, snapshot)
 		if err != nil {
@@ -62,19 +69,12 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 	})
 }
 
-// checkRewind refuses, while nothing has been given up, what could not then be started.
-func (s *Service) checkRewind(ctx context.Context, sb, next *core.Sandbox) error {
-	if sb.Status != core.Active && sb.Status != core.Paused {
-		return wrongStatus(sb, "active or paused")
+// admitRewind refuses, while nothing has been given up, what could not then be started.
+func (s *Service) admitRewind(ctx context.Context, next *core.Sandbox) (release func(), err error) {
+	if next.Status != core.Active && next.Status != core.Paused {
+		return nil, wrongStatus(next, "active or paused")
 	}
-	if sb.Status == core.Active && next.Size.MemoryMiB <= sb.Size.MemoryMiB {
-		return s.checkNotDraining()
-	}
-	release, err := s.admit(ctx, next)
-	if err == nil {
-		release()
-	}
-	return err
+	return s.admit(ctx, next)
 }
 
 // rewind replaces a sandbox's present with next, in one commit, and resumes it.
@@ -95,7 +95,7 @@ func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbo
 	s.announce(sb.ID)
 	s.remove(store.Images, sb.PauseImage)
 	*sb = next
-	return s.resume(ctx, sb, 0)
+	return s.resumeAdmitted(ctx, sb, 0)
 }
 
 // processesAfterRollback brings back those of the snapshot, and ends those that began after it.

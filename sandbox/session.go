@@ -66,7 +66,7 @@ func withPath[T any](path string, operation func(path string) (T, error)) (resul
 // interrupted words the end of the VM for a caller.
 func interrupted(err error) error {
 	if errors.Is(err, guest.ErrStopped) {
-		return core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call; activate it and try again")
+		return core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call, which may or may not have taken effect; activate it and look")
 	}
 	return err
 }

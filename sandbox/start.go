@@ -116,9 +116,11 @@ func (s *Service) clone(ctx context.Context, image string, sb *core.Sandbox) (*v
 	return s.boot(ctx, sb.ID, sb.Size, sb.Generation)
 }
 
+const badImageReason = "its saved memory was damaged, or came from another driver or host, so it booted from its disk"
+
 func noteBadImage(sb *core.Sandbox, err error) {
 	logFailure(err, "restore memory; booting from the disk", "sandbox", sb.ID)
-	sb.LastError = "its saved memory was damaged, or came from another driver or host, so it booted from its disk"
+	sb.LastError = badImageReason
 }
 
 // boot boots a machine from its disk, and wakes it.

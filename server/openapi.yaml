@@ -1041,7 +1041,7 @@ components:
       type: object
       nullable: true
       additionalProperties: false
-      description: Take a snapshot at each interval of running, and keep the newest.
+      description: Take a snapshot at each interval while it runs, and keep the newest.
       required: [interval_seconds, keep]
       properties:
         interval_seconds: { type: integer, minimum: 1, maximum: 316224000 }

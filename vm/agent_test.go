@@ -123,3 +123,14 @@ func TestAgentSurvivesFullMemoryAndDisk(t *testing.T) {
 	_, err := clone.Guest.Write(t.Context(), "/tmp/after", nil, strings.NewReader("room"))
 	must(t, err)
 }
+
+// The host may have taken a whole spool of output and lost every acknowledgement.
+func TestRejoiningAcknowledgesWhatCameBefore(t *testing.T) {
+	m := fresh(t)
+	spec := shell("head -c 1M /dev/zero; touch /tmp/full; head -c 1M /dev/zero")
+	must(t, m.Guest.Start(t.Context(), guest.NewDurable("flood", spec, 0)))
+	m.sh("until test -e /tmp/full; do sleep 0.1; done")
+	if r := m.run(guest.NewDurable("flood", spec, core.MiB)); r.stdout.Len() != core.MiB {
+		t.Errorf("got %d more bytes", r.stdout.Len())
+	}
+}

@@ -17,7 +17,11 @@ const (
 )
 
 // claim is room that has been promised to work in progress.
-type claim struct{ memory, disk int64 }
+type claim struct {
+	memory, disk int64
+	// writing is the part of disk that an image in progress is using up.
+	writing int64
+}
 
 // Admit claims room to start the given machines, or refuses with core.NoCapacity.
 // The caller releases the claim once they run, when their real use counts instead.
@@ -44,7 +48,7 @@ func (h *Host) Admit(ctx context.Context, size core.Size, ids ...string) (releas
 // AdmitSnapshot claims room for one more image of a machine, or refuses with
 // core.NoCapacity. A pause needs no claim: its room is always held.
 func (h *Host) AdmitSnapshot(ctx context.Context, size core.Size) (release func(), err error) {
-	release, need := h.claim(claim{disk: size.MemoryBytes()}, uuid.NewString())
+	release, need := h.claim(claim{disk: size.MemoryBytes(), writing: size.MemoryBytes()}, uuid.NewString())
 	return h.ensureDisk(ctx, need, release)
 }
 
@@ -60,6 +64,8 @@ func (h *Host) ensureDisk(ctx context.Context, need claim, release func()) (func
 // they are about to take the room that is held for pausing them.
 func (h *Host) KeepReserve(ctx context.Context) error {
 	_, need := h.claim(claim{})
+	// What has been written of an image is gone from the free space already.
+	need.disk -= need.writing
 	if need.disk == 0 || h.Store.Ensure(ctx, need.disk+diskHeadroom) == nil {
 		return nil
 	}
@@ -76,10 +82,14 @@ func (h *Host) claim(each claim, ids ...string) (release func(), total claim) {
 	for _, c := range h.claims {
 		total.memory += c.memory
 		total.disk += c.disk
+		total.writing += c.writing
 	}
 	for id, m := range h.machines {
 		if _, claimed := h.claims[id]; !claimed {
 			total.disk += m.Size().MemoryBytes()
+		}
+		if m.suspending.Load() {
+			total.writing += m.Size().MemoryBytes()
 		}
 	}
 	return func() {

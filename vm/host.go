@@ -91,7 +91,7 @@ func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, e
 	if err != nil {
 		return nil, err
 	}
-	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size})
+	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size, Booted: true})
 	return m.start(ctx, h.BootDir, func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
 }
 

@@ -38,6 +38,7 @@ type record struct {
 	store.Runtime
 	Size    core.Size `json:"size"`
 	UID     int       `json:"uid"`
+	Booted  bool      `json:"booted"`
 	Process jail.ID   `json:"process"`
 }
 
@@ -56,10 +57,10 @@ type Machine struct {
 	// blame explains a failure to restore, where the host is not the one that saved the image.
 	blame error
 
-	frozen   atomic.Bool
-	running  context.Context
-	ended    context.CancelFunc
-	stopping sync.Once
+	frozen, suspending atomic.Bool
+	running            context.Context
+	ended              context.CancelFunc
+	stopping           sync.Once
 }
 
 func (h *Host) newMachine(id string, r record) *Machine {
@@ -83,6 +84,9 @@ func (h *Host) newMachine(id string, r record) *Machine {
 
 // Size is the machine's shape.
 func (m *Machine) Size() core.Size { return m.record.Size }
+
+// Booted reports whether it began with a boot, rather than from an image.
+func (m *Machine) Booted() bool { return m.record.Booted }
 
 // Done is closed when the VMM has ended, for any reason.
 func (m *Machine) Done() <-chan struct{} { return m.running.Done() }
@@ -207,6 +211,7 @@ func (m *Machine) Thaw(ctx context.Context) error {
 	ctx, cancel := m.limit(ctx, saveLimit)
 	defer cancel()
 	m.frozen.Store(false)
+	m.suspending.Store(false)
 	return m.vmm.Thaw(ctx)
 }
 

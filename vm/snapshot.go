@@ -36,6 +36,7 @@ func (m *Machine) captureLive(ctx context.Context) func(dir string) error {
 // Suspend saves the machine as a durable image and leaves it frozen, so that the
 // image is its last state. The caller must then Stop it, or Continue it.
 func (m *Machine) Suspend(ctx context.Context, name string) error {
+	m.suspending.Store(true)
 	return m.host.Store.Put(store.Images, name, func(dir string) error { return m.capture(ctx, dir) })
 }
 

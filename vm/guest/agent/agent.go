@@ -121,7 +121,7 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 	if handle, ok := fileOps[c.Op]; ok {
 		return fileError(string(c.Path), handle(c, string(c.Path)))
 	}
-	return core.Errorf(core.Unsupported, "this sandbox's agent is too old for %q", c.Op)
+	return core.Errorf(core.Unsupported, "this sandbox's agent is too old for %q; restart the sandbox to get the present one", c.Op)
 }
 
 func (a *agent) track(c *call) (untrack func()) {

@@ -50,6 +50,8 @@ func (t *commands) run(ctx context.Context, c *call) error {
 		return err
 	}
 	defer t.detach(cmd)
+	// The last connection may have died with acknowledgements on their way, and the spool full.
+	cmd.output.Ack(c.Offset)
 
 	go func() {
 		if cmd.output.Drain(ctx, c.Offset, c.SendPiece) == nil {

@@ -56,7 +56,7 @@ func startProcess(children *reaper, id string, spec wire.Command) (_ *process, e
 	if spec.Stdin {
 		go p.feed(pipes.parent[core.Stdin])
 	}
-	go p.supervise(status, pipes, spec.Timeout)
+	go p.supervise(status, pipes, spec)
 	return p, nil
 }
 
@@ -98,11 +98,11 @@ func (p *process) finish(exit core.Exit) {
 
 // supervise ends the command when its first process exits, not when its pipes
 // close: children left in the background hold those for as long as they live.
-func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, timeout time.Duration) {
+func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, spec wire.Command) {
 	var timedOut atomic.Bool
 	stopTimer := func() bool { return false }
-	if timeout > 0 {
-		stopTimer = time.AfterFunc(timeout, func() {
+	if spec.Timeout > 0 {
+		stopTimer = time.AfterFunc(spec.Timeout, func() {
 			timedOut.Store(true)
 			p.group.kill()
 		}).Stop
@@ -115,6 +115,10 @@ func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, time
 	}
 	result := <-status
 	stopTimer()
+	if spec.Durable && spec.Terminal == nil {
+		// Nothing could stop them later, and they would hold the ports that a restart needs.
+		p.group.kill()
+	}
 	for _, pipe := range pipes.parent {
 		_ = pipe.SetDeadline(time.Now())
 	}
