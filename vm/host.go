@@ -91,6 +91,8 @@ func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, e
 	if err != nil {
 		return nil, err
 	}
+	// The jail limits files to the size of the disk.
+	size.DiskMiB = max(size.DiskMiB, int(info.Size()/core.MiB))
 	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size, Booted: true})
 	return m.start(ctx, h.BootDir, func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
 }
