@@ -116,8 +116,8 @@ func TestCrashLoopIsLimited(t *testing.T) {
 func TestRestartResizesAndCuresAMuteGuest(t *testing.T) {
 	b := shared(t).client(t).create(nil)
 	b.sh("touch /dev/shm/note; printf disk >/workspace/note")
-	// Once this has run the agent cannot be reached. Syncing would need it.
-	b.sh("sync; (sleep 0.2; ip link set eth0 down; echo mute >/dev/console) >/dev/null 2>&1 &")
+	// Once this has run the agent cannot be reached, so nothing waits for its answer.
+	b.connect("sync; ip link set eth0 down; echo mute >/dev/console")
 	eventually(t, "the guest is mute", func() bool { return strings.Contains(string(b.call("GET", b.path("/console"), nil).body), "mute") })
 	restarted := as[box](b.call("POST", b.path("/restart"), object{"vcpu": 2, "memory_mib": 384, "disk_mib": 5120}).is(200))
 	if restarted.ID != b.ID || restarted.VCPU != 2 || restarted.MemoryMiB != 384 {
