@@ -40,7 +40,7 @@ func Volume(t testing.TB, mkfs tool.Program, bytes int64) string {
 	image, mountPoint := filepath.Join(dir, "volume"), filepath.Join(dir, "mounted")
 	Must(t, os.WriteFile(image, nil, 0o600), os.Truncate(image, bytes), os.Mkdir(mountPoint, 0o700))
 	_, mkfsErr := mkfs.Run(t.Context(), "-q", image)
-	_, mountErr := tool.Mount.Run(t.Context(), "-o", "loop", image, mountPoint)
+	_, mountErr := tool.Mount.Run(t.Context(), "-o", "loop,discard", image, mountPoint)
 	Must(t, mkfsErr, mountErr)
 	t.Cleanup(func() { Must(t, unix.Unmount(mountPoint, unix.MNT_DETACH)) })
 	return mountPoint
