@@ -178,9 +178,11 @@ func TestProcessLosesNoOutputWhileTheServerIsDown(t *testing.T) {
 
 func TestProcesses(t *testing.T) {
 	b := shared(t).client(t).create(object{"env_vars": object{"A": "sandbox"}})
-	b.start("cat", `echo $A $B $(id -un) $PWD; printf '\303' >&2; read -r _; printf '\251\377' >&2; cat`, object{"user": "user", "env": object{"B": "own"}})
+	b.start("cat", `echo $A $B $(id -un) $PWD; read -r _; printf '\303' >&2; read -r _; printf '\251\377' >&2; cat`, object{"user": "user", "env": object{"B": "own"}})
 	b.call("POST", b.path("/processes"), object{"name": "cat", "command": "true"}).fails(409, "conflict", "another name")
 	b.awaitLog("cat", "sandbox own user /workspace\n")
+	// Half a character now comes, after the other stream's line and not in a race with it.
+	b.call("POST", b.processPath("cat", "/stdin"), "\n").is(204)
 	if p := b.process("cat", "/wait?timeout_seconds=1"); p.Status != "running" {
 		t.Errorf("it is %+v", p)
 	}
