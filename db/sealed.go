@@ -1,0 +1,86 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+)
+
+type sealedValue struct {
+	Name     string `gorm:"primaryKey"`
+	Value    string
+	Modified int64
+}
+
+// PutSealed stores a value that is already encrypted, in place of any other of that name.
+func (d *DB) PutSealed(ctx context.Context, name, value string) error {
+	return putSealed(d.gorm.WithContext(ctx), name, value)
+}
+
+func putSealed(g *gorm.DB, name, value string) error {
+	return g.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sealedValue{Name: name, Value: value, Modified: micros(time.Now())}).Error
+}
+
+// AddSealed is PutSealed that leaves an existing value as it is.
+func (d *DB) AddSealed(ctx context.Context, name, value string) error {
+	return d.gorm.WithContext(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&sealedValue{Name: name, Value: value, Modified: micros(time.Now())}).Error
+}
+
+// Sealed returns an encrypted value and when it was stored, or core.NotFound.
+func (d *DB) Sealed(ctx context.Context, name string) (value string, modified time.Time, err error) {
+	var row sealedValue
+	err = d.gorm.WithContext(ctx).Where("name = ?", name).Take(&row).Error
+	return row.Value, moment(row.Modified), missing(err, "sealed value", name)
+}
+
+// SealedNames returns the names that begin with prefix, in order.
+func (d *DB) SealedNames(ctx context.Context, prefix string) (names []string, err error) {
+	// LIKE ignores letter case in SQLite.
+	err = d.gorm.WithContext(ctx).Model(&sealedValue{}).Where("SUBSTR(name, 1, LENGTH(?)) = ?", prefix, prefix).Order("name").Pluck("name", &names).Error
+	return names, err
+}
+
+// DeleteSealed deletes a value, if there is one.
+func (d *DB) DeleteSealed(ctx context.Context, name string) error {
+	return d.gorm.WithContext(ctx).Where("name = ?", name).Delete(&sealedValue{}).Error
+}
+
+// Reseal replaces every encrypted value in one commit, and leaves no old one in the database's files.
+func (d *DB) Reseal(ctx context.Context, reseal func(name, value string) (string, error)) error {
+	return d.rewrite(ctx, func(tx *gorm.DB) error {
+		var rows []sealedValue
+		if err := tx.Find(&rows).Error; err != nil {
+			return err
+		}
+		for _, row := range rows {
+			value, err := reseal(row.Name, row.Value)
+			if err != nil {
+				return err
+			}
+			if err := tx.Model(&row).Update("value", value).Error; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// DiscardSealed deletes every encrypted value, and so revokes every secret.
+func (d *DB) DiscardSealed(ctx context.Context) error {
+	return d.rewrite(ctx, func(tx *gorm.DB) error {
+		if err := tx.Exec("DELETE FROM sealed_values").Error; err != nil {
+			return err
+		}
+		return tx.Exec("UPDATE secrets SET revoked = ?", true).Error
+	})
+}
+
+func (d *DB) rewrite(ctx context.Context, change func(*gorm.DB) error) error {
+	g := d.gorm.WithContext(ctx)
+	if err := g.Transaction(change); err != nil {
+		return err
+	}
+	return g.Exec("VACUUM").Error
+}
