@@ -31,6 +31,7 @@ run: build
 # Tests that need VMs ask sudo for root by themselves.
 test:
 	@command -v curl >/dev/null || scripts/install-packages curl
+	@command -v git >/dev/null || scripts/install-packages git
 	$(GO_TEST) -timeout 60m ./...
 
 test-firecracker:

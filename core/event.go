@@ -1,6 +1,10 @@
 package core
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Cause is why something happened to a sandbox.
 type Cause string
@@ -39,9 +43,26 @@ const (
 	DidStartProcess   Action = "process_started"
 	DidEndProcess     Action = "process_ended"
 	DidRunOutOfMemory Action = "killed_for_memory"
+	DidChangeNetwork  Action = "network_changed"
+	DidBindSecret     Action = "secret_bound"
+	DidUnbindSecret   Action = "secret_unbound"
+	DidCreateSecret   Action = "secret_created"
+	DidRotateSecret   Action = "secret_rotated"
+	DidRevokeSecret   Action = "secret_revoked"
 )
 
-// Event is one entry in a sandbox's history.
+// Categories are Superserve's for events. An action begins with its own, unless that is the first.
+var Categories = []string{"sandbox", "template", "secret", "network"}
+
+// Category is one of Categories.
+func (a Action) Category() string {
+	if first, _, _ := strings.Cut(string(a), "_"); slices.Contains(Categories, first) {
+		return first
+	}
+	return Categories[0]
+}
+
+// Event is one entry in a team's history. One about its vault has no sandbox.
 type Event struct {
 	ID          int64
 	TeamID      string
@@ -77,6 +98,7 @@ func (s *Sandbox) Record(action Action, details ...string) *Event {
 type EventFilter struct {
 	Page
 	SandboxID  string
+	Category   string
 	AfterID    int64
 	Failed     *bool
 	Query      string // part of the sandbox's name or the action, in any letter case

@@ -26,6 +26,9 @@ type Sandbox struct {
 	Metadata map[string]string
 	Env      map[string]string
 	Timers   Timers
+	Network  Network
+	// Holdings are set only for a sandbox that is being added.
+	Holdings Holdings
 
 	// Node is the host that owns it. Epoch rises when another takes over, and a write must name both.
 	Node  string
@@ -67,6 +70,10 @@ type SandboxSpec struct {
 	FromSnapshot string            `json:"from_snapshot,omitempty"`
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	Env          map[string]string `json:"env_vars,omitempty"`
+	Network      *Network          `json:"network,omitempty"`
+	// Secrets names a secret of the vault for each variable, and Credentials gives one outright.
+	Secrets     map[string]string           `json:"secrets,omitempty"`
+	Credentials map[string]InlineCredential `json:"credentials,omitempty"`
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.
@@ -88,6 +95,7 @@ type SandboxUpdate struct {
 	TimersUpdate
 	Name     *string           `json:"name,omitempty"`
 	Metadata map[string]string `json:"metadata,omitzero"` // replaced whole
+	Network  *Network          `json:"network,omitempty"` // likewise
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.

@@ -25,7 +25,8 @@ type Snapshot struct {
 	Status         SnapshotStatus
 	Size           Size
 	Env            map[string]string
-	Timers         Timers    // those that forks inherit
+	Timers         Timers // those that forks inherit
+	Network        Network
 	Processes      []Process // those that were live
 	Automatic      bool      // a checkpoint, which newer ones displace
 	Bytes          int64

@@ -45,9 +45,14 @@ type Setting[T any] struct {
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *Setting[T]) UnmarshalJSON(text []byte) error {
 	s.Given = true
+	return unmarshalStrictly(text, &s.Value)
+}
+
+// unmarshalStrictly refuses unknown fields, which a decoder's setting does not do inside an Unmarshaler.
+func unmarshalStrictly(text []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(&s.Value)
+	return decoder.Decode(into)
 }
 
 // MarshalJSON implements json.Marshaler.

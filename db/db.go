@@ -1,4 +1,4 @@
-// Package db holds the server's intent: teams, keys, sandboxes and snapshots.
+// Package db holds the server's intent: teams, keys, sandboxes, snapshots and secrets.
 //
 // It takes and returns core types, and its SQL is the same for SQLite and
 // PostgreSQL. A commit is on disk when a call returns. Lookups by team report
@@ -27,7 +27,7 @@ type DB struct{ gorm *gorm.DB }
 // OpenSQLite opens or makes the database at path, and migrates it.
 func OpenSQLite(path string) (*DB, error) {
 	options := url.Values{
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)"},
+		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)", "secure_delete(FAST)"},
 		// A transaction that began as a reader could not wait for the write lock.
 		"_txlock": {"immediate"},
 	}

@@ -16,6 +16,7 @@ type event struct {
 	ID                      int64 `gorm:"autoIncrement:false"`
 	TeamID, SandboxID       string
 	SandboxName, FoldedText string
+	Category                string
 	Action                  core.Action
 	Cause                   core.Cause
 	KeyID                   string
@@ -46,13 +47,13 @@ func addEvents(tx *gorm.DB, events []core.Event) error {
 		}
 		if err := tx.Create(&event{
 			ID: last + 1, TeamID: e.TeamID, SandboxID: e.SandboxID, SandboxName: e.SandboxName,
-			FoldedText: strings.ToLower(e.SandboxName + "\n" + string(e.Action)), Action: e.Action,
+			FoldedText: strings.ToLower(e.SandboxName + "\n" + string(e.Action) + "\n" + e.Details["secret_name"]), Category: e.Action.Category(), Action: e.Action,
 			Cause: e.Cause, KeyID: e.KeyID, Details: e.Details, Error: e.Error, Created: micros(e.CreatedAt),
 		}).Error; err != nil {
 			return err
 		}
-		const prune = "DELETE FROM events WHERE sandbox_id = ? AND id <= (SELECT id FROM events WHERE sandbox_id = ? ORDER BY id DESC LIMIT 1 OFFSET ?)"
-		if err := tx.Exec(prune, e.SandboxID, e.SandboxID, keptEvents).Error; err != nil {
+		const prune = "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE sandbox_id = ? AND team_id = ? ORDER BY id DESC LIMIT 1 OFFSET ?)"
+		if err := tx.Exec(prune, e.SandboxID, e.TeamID, keptEvents).Error; err != nil {
 			return err
 		}
 	}
@@ -74,6 +75,9 @@ func (d *DB) Events(ctx context.Context, teamID string, filter core.EventFilter)
 	query := d.gorm.WithContext(ctx).Where("team_id = ? AND id > ? AND created >= ?", teamID, filter.AfterID, micros(filter.Start))
 	if filter.SandboxID != "" {
 		query = query.Where("sandbox_id = ?", filter.SandboxID)
+	}
+	if filter.Category != "" {
+		query = query.Where("category = ?", filter.Category)
 	}
 	if filter.Failed != nil {
 		query = query.Where("(error <> '') = ?", *filter.Failed)

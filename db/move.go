@@ -62,9 +62,9 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 	if err := unchanged.Select(movedColumns).Updates(new(sandboxRow(moved))).Error; err != nil {
 		return err
 	}
-	if next == core.Deleted {
-		// Both may hold secrets.
-		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error); err != nil {
+	if next == core.Deleted || next == core.Failed {
+		// All may hold secrets.
+		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error, release(tx, s.ID)); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ type sandbox struct {
 	Epoch                               int64
 	ParentID                            string
 	SourceSnapshotID                    string
-	Timers                              core.Timers `gorm:"serializer:json"`
+	Timers                              core.Timers  `gorm:"serializer:json"`
+	Network                             core.Network `gorm:"serializer:json"`
 	PauseImage                          string
 	ShouldRun                           bool
 	Generation                          int
@@ -54,7 +55,7 @@ func sandboxRow(s core.Sandbox) sandbox {
 		ID: s.ID, TeamID: s.TeamID, Name: s.Name, FoldedName: strings.ToLower(s.Name), CreateKey: s.Key,
 		Status: s.Status, Size: size(s.Size), Metadata: s.Metadata, Env: s.Env, Node: s.Node, Epoch: s.Epoch,
 		ParentID: s.ParentID, SourceSnapshotID: s.SourceSnapshotID,
-		Timers: s.Timers, PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
+		Timers: s.Timers, Network: s.Network, PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
 		Created: micros(s.CreatedAt), Since: micros(s.Since), LastCheckpoint: micros(s.LastCheckpoint), Due: micros(due),
 	}
 }
@@ -64,7 +65,7 @@ func (r sandbox) core() core.Sandbox {
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
 		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
 		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
-		Timers: r.Timers, PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
+		Timers: r.Timers, Network: r.Network, PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
 		CreatedAt: moment(r.Created), Since: moment(r.Since), LastCheckpoint: moment(r.LastCheckpoint),
 	}
 }
@@ -76,7 +77,7 @@ func (d *DB) AddSandboxes(ctx context.Context, processes []core.Process, sandbox
 			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
 				return err
 			}
-			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), saveProcesses(tx, s.ID, processes...)); err != nil {
+			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), saveProcesses(tx, s.ID, processes...), addHoldings(tx, s.ID, s.Holdings)); err != nil {
 				return err
 			}
 		}
@@ -133,7 +134,7 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 
 // NodeSandboxes returns every sandbox that a node owns or owned, without its maps.
 func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
-	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env").Where("node = ?", node).Order("created"), sandbox.core)
+	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env", "network").Where("node = ?", node).Order("created"), sandbox.core)
 }
 
 // UpdateSandbox changes a sandbox's name, metadata or timers.

@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"gorm.io/gorm"
@@ -16,6 +17,7 @@ type snapshot struct {
 	Size                    size              `gorm:"embedded"`
 	Env                     map[string]string `gorm:"serializer:json"`
 	Timers                  core.Timers       `gorm:"serializer:json"`
+	Network                 core.Network      `gorm:"serializer:json"`
 	Processes               []core.Process    `gorm:"serializer:json"`
 	Automatic               bool
 	Bytes                   int64
@@ -25,7 +27,7 @@ type snapshot struct {
 func (r snapshot) core() core.Snapshot {
 	return core.Snapshot{
 		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
-		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
+		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Network: r.Network, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
 		CreatedAt: moment(r.Created), ReadyAt: moment(r.Ready), ExpiresAt: moment(r.Expires),
 	}
 }
@@ -34,15 +36,17 @@ func (r snapshot) core() core.Snapshot {
 func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 	return d.gorm.WithContext(ctx).Create(&snapshot{
 		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
-		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Processes: s.Processes, Automatic: s.Automatic,
+		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, Processes: s.Processes, Automatic: s.Automatic,
 		Created: micros(s.CreatedAt), Expires: micros(s.ExpiresAt),
 	}).Error
 }
 
-// FinishSnapshot records that a snapshot's files are durable.
-func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64) error {
-	return d.gorm.WithContext(ctx).Model(&snapshot{ID: id}).
-		Updates(map[string]any{"status": core.SnapshotReady, "bytes": bytes, "ready": time.Now().UnixMicro()}).Error
+// FinishSnapshot records that a snapshot's files are durable, and what its memory refers to.
+func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64, holdings core.Holdings) error {
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		ready := map[string]any{"status": core.SnapshotReady, "bytes": bytes, "ready": time.Now().UnixMicro()}
+		return errors.Join(tx.Model(&snapshot{ID: id}).Updates(ready).Error, addHoldings(tx, id, holdings))
+	})
 }
 
 // AbandonSnapshot gives up a snapshot that was never ready, and frees its idempotency key.
@@ -51,14 +55,14 @@ func (d *DB) AbandonSnapshot(ctx context.Context, id string) error {
 		Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil, "processes": nil}).Error
 }
 
-func (d *DB) readySnapshots(ctx context.Context, teamID string) *gorm.DB {
-	return d.gorm.WithContext(ctx).Model(&snapshot{}).Where("team_id = ? AND status = ?", teamID, core.SnapshotReady)
+func readySnapshots(g *gorm.DB, teamID string) *gorm.DB {
+	return g.Model(&snapshot{}).Where("team_id = ? AND status = ?", teamID, core.SnapshotReady)
 }
 
 // Snapshot returns a team's ready snapshot.
 func (d *DB) Snapshot(ctx context.Context, teamID, id string) (core.Snapshot, error) {
 	var row snapshot
-	err := d.readySnapshots(ctx, teamID).Where("id = ?", id).Take(&row).Error
+	err := readySnapshots(d.gorm.WithContext(ctx), teamID).Where("id = ?", id).Take(&row).Error
 	return row.core(), missing(err, "snapshot", id)
 }
 
@@ -72,7 +76,7 @@ func (d *DB) SnapshotByKey(ctx context.Context, sandboxID, key string) (core.Sna
 // Snapshots returns a page of a team's ready snapshots, newest first, and how
 // many there are in all. A sandboxID keeps only those of that sandbox.
 func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, page core.Page) ([]core.Snapshot, int, error) {
-	query := d.readySnapshots(ctx, teamID)
+	query := readySnapshots(d.gorm.WithContext(ctx), teamID)
 	if sandboxID != "" {
 		query = query.Where("sandbox_id = ?", sandboxID)
 	}
@@ -99,7 +103,7 @@ func (d *DB) UpdateSnapshot(ctx context.Context, teamID, id string, update core.
 	if update.ExpiresIn.Given {
 		changes["expires"] = micros(core.After(time.Now(), update.ExpiresIn.Value))
 	}
-	return d.changeSnapshot(ctx, teamID, id, changes)
+	return changeSnapshot(d.gorm.WithContext(ctx), teamID, id, changes)
 }
 
 // ExpiredSnapshots returns the ready snapshots whose time is up.
@@ -109,16 +113,21 @@ func (d *DB) ExpiredSnapshots(ctx context.Context, now time.Time) ([]core.Snapsh
 
 // SurplusCheckpoints returns a sandbox's automatic snapshots, but for the newest keep.
 func (d *DB) SurplusCheckpoints(ctx context.Context, sb core.Sandbox, keep int) ([]core.Snapshot, error) {
-	return findAll(d.readySnapshots(ctx, sb.TeamID).Where("sandbox_id = ? AND automatic", sb.ID).Order("created DESC").Offset(keep), snapshot.core)
+	return findAll(readySnapshots(d.gorm.WithContext(ctx), sb.TeamID).Where("sandbox_id = ? AND automatic", sb.ID).Order("created DESC").Offset(keep), snapshot.core)
 }
 
 // DeleteSnapshot hides a ready snapshot. Its row stays, to answer a replay of its idempotency key.
 func (d *DB) DeleteSnapshot(ctx context.Context, teamID, id string) error {
-	return d.changeSnapshot(ctx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil, "processes": nil})
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		if err := changeSnapshot(tx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil, "processes": nil}); err != nil {
+			return err
+		}
+		return release(tx, id)
+	})
 }
 
-func (d *DB) changeSnapshot(ctx context.Context, teamID, id string, changes map[string]any) error {
-	result := d.readySnapshots(ctx, teamID).Where("id = ?", id).Updates(changes)
+func changeSnapshot(g *gorm.DB, teamID, id string, changes map[string]any) error {
+	result := readySnapshots(g, teamID).Where("id = ?", id).Updates(changes)
 	if result.Error == nil && result.RowsAffected == 0 {
 		return missing(gorm.ErrRecordNotFound, "snapshot", id)
 	}

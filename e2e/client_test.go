@@ -161,6 +161,8 @@ type box struct {
 	Timeout                         *int   `json:"timeout_seconds"`
 	AutoDeleteAt                    string `json:"auto_delete_at"`
 	Token                           string `json:"access_token"`
+	Network                         rules
+	Secrets                         []binding
 
 	client
 }

@@ -27,6 +27,7 @@ func (c client) otherTeam() client {
 var validBodies = map[string]any{
 	"updateSandbox": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
 	"startProcess": object{"command": "true"}, "signalProcess": object{"name": "SIGTERM"},
+	"allow": object{"rules": []string{"all"}}, "deny": object{"rules": []string{"all"}},
 }
 
 // Every route in the OpenAPI file is tried, so that a new one cannot be forgotten.
@@ -34,11 +35,12 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	c := shared(t).client(t)
 	b, sibling := c.create(nil), c.create(nil)
 	taken, stranger := b.snapshot(nil), c.otherTeam()
+	ours := c.secret(object{"name": "OPENAI_API_KEY", "value": newKey()})
 	doc, _ := spec()
 	for pattern, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
-			path = strings.Replace(path, "{process}", "any", 1)
+			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{name}", ours.ID).Replace(path)
 			switch {
 			case operation.Security == nil || len(*operation.Security) > 1:
 				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
@@ -63,7 +65,8 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	theirs.call("GET", theirs.path("/changes?snapshot_id="+taken.ID), nil).fails(404, "not_found", "snapshot")
 	theirs.remove()
 	sibling.with("X-API-Key", "").call("GET", b.path("/processes/any/logs"), nil).fails(401, "unauthorized", "another sandbox")
-	if strings.Contains(string(stranger.call("GET", "/activity", nil).body), b.ID) || len(stranger.list("")) > 0 || string(stranger.call("GET", "/snapshots", nil).body) != "[]" {
+	if strings.Contains(string(stranger.call("GET", "/activity", nil).body), b.ID) || len(stranger.list("")) > 0 ||
+		string(stranger.call("GET", "/snapshots", nil).body)+string(stranger.call("GET", "/secrets", nil).body) != "[][]" {
 		t.Error("another team's lists are not empty")
 	}
 	byHost := c.with("X-Access-Token", b.Token)
@@ -133,8 +136,6 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"GET " + b.path("/processes/x/logs?offset=end"), nil, 400, bad, "offset"},
 		{"GET " + b.path("/changes?exclude=%5B"), nil, 400, bad, "pattern"},
 		{"GET /activity?start=yesterday", nil, 400, bad, "2026-"},
-		{"POST /sandboxes", object{"secrets": object{"A": "a"}}, 400, unsupported, "secrets"},
-		{"POST /sandboxes", object{"network": object{"deny_out": []string{"0.0.0.0/0"}}}, 400, unsupported, "network"},
 		{"POST /sandboxes", object{"preview_access": "private"}, 400, unsupported, "preview_access"},
 		{"PATCH " + b.path(""), object{}, 400, bad, "nothing to change"},
 		{"PATCH " + b.path(""), object{"name": "x", "preview_access": "public"}, 400, unsupported, "preview_access"},

@@ -31,8 +31,9 @@ var (
 // server is a running `emberbox serve`.
 type server struct {
 	setup.Options
-	home string
-	url  string
+	home   string
+	caFile string // of the world that it can reach
+	url    string
 	// otherTeam is the id of a second team, once a test has needed one.
 	otherTeam string
 
@@ -103,7 +104,7 @@ func private(t *testing.T, volumeBytes int64) *server {
 func newServer(t testing.TB, dir string) *server {
 	options, err := testenv.Options(filepath.Join(dir, "data"))
 	must(t, err)
-	return &server{Options: options, home: filepath.Join(dir, "home")}
+	return &server{Options: options, home: filepath.Join(dir, "home"), caFile: freshWorld(t).caFile}
 }
 
 func (s *server) logOnFailure(t testing.TB) {
@@ -121,6 +122,7 @@ func (s *server) command(args ...string) *exec.Cmd {
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home,
 		"EMBERBOX_DATA=" + s.Data, "EMBERBOX_DRIVER=" + s.Driver, "EMBERBOX_FIRECRACKER=" + s.Firecracker,
+		"EMBERBOX_EGRESS_DNS=" + dnsAddr, "EMBERBOX_EGRESS_CA=" + s.caFile,
 	}
 	return cmd
 }

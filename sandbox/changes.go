@@ -116,8 +116,6 @@ func (c *Comparison) compare(ctx context.Context, exclude []string) error {
 	return nil
 }
 
-func isNotFound(err error) bool { return core.CodeOf(err) == core.NotFound }
-
 // sameContent looks into a file that has been touched, but is as long as it was.
 func (c *Comparison) sameContent(ctx context.Context, name string) (bool, error) {
 	before, after := sha256.New(), sha256.New()

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"maps"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	}
 	for {
 		if spec.Key != nil {
-			if sb, err = s.reuse(ctx, actor, *spec.Key, async); core.CodeOf(err) != core.NotFound {
+			if sb, err = s.reuse(ctx, actor, *spec.Key, async); !isNotFound(err) {
 				return sb, false, err
 			}
 		}
@@ -63,7 +62,7 @@ func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async
 
 func (s *Service) create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (core.Sandbox, error) {
 	sb := s.newSandbox(actor, "sandbox")
-	sb.Metadata, sb.Env = spec.Metadata, spec.Env
+	sb.Metadata = spec.Metadata
 	if spec.Name != nil {
 		sb.Name = *spec.Name
 	}
@@ -73,24 +72,23 @@ func (s *Service) create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	var err error
 	if spec.FromSnapshot != "" {
 		err = s.createFromSnapshot(ctx, actor, spec, sb)
-	} else {
+	} else if err = s.equip(ctx, actor, sb, spec); err == nil {
 		err = s.createFromTemplate(ctx, spec, sb, async)
 	}
 	return *sb, err
 }
 
 func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec core.SandboxSpec, sb *core.Sandbox) error {
-	snapshot, err := s.Snapshot(ctx, actor, core.CleanID(spec.FromSnapshot))
+	snapshot, holdings, err := s.snapshotToFork(ctx, actor, core.CleanID(spec.FromSnapshot))
 	if err != nil {
 		return err
 	}
 	if size, _ := spec.Over(snapshot.Size); size != snapshot.Size {
 		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", snapshot.Size)
 	}
-	inherit(sb, snapshot)
+	inherit(sb, snapshot, holdings)
 	sb.Timers = spec.Apply(sb.Timers)
-	maps.Copy(sb.Env, spec.Env)
-	if err := core.CheckEnv(sb.Env); err != nil {
+	if err := s.equip(ctx, actor, sb, spec); err != nil {
 		return err
 	}
 	return s.forkSnapshot(ctx, snapshot, sb)

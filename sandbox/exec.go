@@ -14,7 +14,7 @@ func (c *Session) Prepare(command core.Command) (*guest.Command, error) {
 	if err := command.Check(); err != nil {
 		return nil, err
 	}
-	return guest.NewCommand(withEnv(c.run.sandbox.Env, command)), nil
+	return guest.NewCommand(withEnv(*c.run.env.Load(), command)), nil
 }
 
 // Run runs a command once, and passes on its output until it ends. A caller who

@@ -19,7 +19,7 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 	if err != nil {
 		return nil, err
 	}
-	forks := s.newForks(actor, parent.Name, count, core.Snapshot{SandboxID: id, Size: parent.Size, Env: parent.Env, Timers: parent.Timers})
+	forks := s.newForks(actor, parent.Name, count, core.Snapshot{Size: parent.Size}, core.Holdings{})
 	return forks, s.startForks(ctx, forks, func() (image string, processes []core.Process, err error) {
 		image = scratchImage()
 		err = s.change(ctx, actor, id, func(ctx context.Context, now *core.Sandbox) (err error) {
@@ -29,7 +29,14 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 			if processes, err = s.liveProcesses(ctx, id); err != nil {
 				return err
 			}
-			return s.capture(ctx, now, image, false)
+			if err := s.capture(ctx, now, image, false); err != nil {
+				return err
+			}
+			holdings, err := s.db.Holdings(ctx, id)
+			for _, fork := range forks {
+				inherit(fork, core.Snapshot{SandboxID: id, Size: now.Size, Env: now.Env, Timers: now.Timers, Network: now.Network}, holdings)
+			}
+			return err
 		})
 		return image, processes, err
 	})
@@ -40,12 +47,19 @@ func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string,
 	if err := core.CheckRange("count", count, 1, core.MaxForks); err != nil {
 		return nil, err
 	}
-	snapshot, err := s.Snapshot(ctx, actor, id)
+	snapshot, holdings, err := s.snapshotToFork(ctx, actor, id)
 	if err != nil {
 		return nil, err
 	}
-	forks := s.newForks(actor, cmp.Or(snapshot.Name, "fork"), count, snapshot)
+	forks := s.newForks(actor, cmp.Or(snapshot.Name, "fork"), count, snapshot, holdings)
 	return forks, s.forkSnapshot(ctx, snapshot, forks...)
+}
+
+// snapshotToFork reads the holdings first: a snapshot that is still there afterwards had not yet given them up.
+func (s *Service) snapshotToFork(ctx context.Context, actor core.Actor, id string) (core.Snapshot, core.Holdings, error) {
+	holdings, holdingsErr := s.db.Holdings(ctx, id)
+	snapshot, err := s.Snapshot(ctx, actor, id)
+	return snapshot, holdings, cmp.Or(err, holdingsErr)
 }
 
 func (s *Service) forkSnapshot(ctx context.Context, snapshot core.Snapshot, forks ...*core.Sandbox) error {
@@ -55,21 +69,20 @@ func (s *Service) forkSnapshot(ctx context.Context, snapshot core.Snapshot, fork
 	})
 }
 
-func (s *Service) newForks(actor core.Actor, stem string, count int, source core.Snapshot) []*core.Sandbox {
+func (s *Service) newForks(actor core.Actor, stem string, count int, source core.Snapshot, holdings core.Holdings) []*core.Sandbox {
 	forks := make([]*core.Sandbox, count)
 	for i := range forks {
 		forks[i] = s.newSandbox(actor, stem)
-		inherit(forks[i], source)
+		inherit(forks[i], source, holdings)
 	}
 	return forks
 }
 
 // inherit gives a fork what it takes from its source. Metadata is not among it:
 // clients find one sandbox by its labels.
-func inherit(fork *core.Sandbox, source core.Snapshot) {
+func inherit(fork *core.Sandbox, source core.Snapshot, holdings core.Holdings) {
 	fork.Size, fork.ParentID, fork.SourceSnapshotID = source.Size, source.SandboxID, source.ID
-	fork.Timers = source.Timers.Inherited()
-	fork.Env = map[string]string{}
+	fork.Timers, fork.Network, fork.Holdings = source.Timers.Inherited(), source.Network, holdings
 	maps.Copy(fork.Env, source.Env)
 }
 
@@ -81,10 +94,10 @@ func (s *Service) startForks(ctx context.Context, forks []*core.Sandbox, makeIma
 	}
 	defer release()
 	image, processes, err := makeImage()
+	defer s.remove(store.Images, image)
 	if err != nil {
 		return err
 	}
-	defer s.remove(store.Images, image)
 	if err := s.db.AddSandboxes(ctx, carryOver(processes, 0), forks...); err != nil {
 		return err
 	}

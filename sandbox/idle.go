@@ -88,7 +88,7 @@ func (s *Service) probeIdle(r *run) error {
 	defer cancel()
 	activity, err := r.machine.Guest.Activity(ctx)
 	// A guest that cannot answer may be too busy to.
-	r.idle.observe(activity.CPUSeconds, err != nil || activity.Working || s.held(r.sandbox.ID))
+	r.idle.observe(activity.CPUSeconds, err != nil || activity.Working || r.gateway.Busy() || s.held(r.sandbox.ID))
 	if !r.idle.expired() {
 		return nil
 	}

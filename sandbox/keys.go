@@ -32,7 +32,7 @@ func (s *Service) Authenticate(ctx context.Context, key string) (core.Actor, err
 		return core.Actor{}, core.Errorf(core.Unauthorized, "send an API key in the X-API-Key header")
 	}
 	actor, err := s.db.KeyByHash(ctx, hashKey(key))
-	if core.CodeOf(err) == core.NotFound {
+	if isNotFound(err) {
 		err = core.Errorf(core.Unauthorized, "this server does not know that API key; check the key and the server's URL")
 	}
 	return actor, err
@@ -70,7 +70,7 @@ func CheckBootstrapKey(key string) error {
 // both, so it is useless for another sandbox and dies with the actor's key.
 func (s *Service) AccessToken(actor core.Actor, sandboxID string) string {
 	claims := sandboxID + "." + actor.KeyID
-	mac := hmac.New(sha256.New, s.masterKey)
+	mac := hmac.New(sha256.New, s.tokenKey)
 	mac.Write([]byte("access token\x00" + claims))
 	return claims + "." + hex.EncodeToString(mac.Sum(nil))
 }
@@ -88,7 +88,7 @@ func (s *Service) ReadToken(ctx context.Context, token, named string) (actor cor
 		return actor, "", core.Errorf(core.Unauthorized, "the access token is for another sandbox")
 	}
 	actor, err = s.db.KeyByID(ctx, keyID)
-	if core.CodeOf(err) == core.NotFound {
+	if isNotFound(err) {
 		err = core.Errorf(core.Unauthorized, "the API key that this access token was issued to has been revoked")
 	}
 	return actor, sandboxID, err

@@ -67,7 +67,7 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 			return output, err
 		}
 		p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID)
-		if core.CodeOf(err) == core.NotFound {
+		if isNotFound(err) {
 			err = core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
 		}
 		if err != nil {

@@ -92,7 +92,7 @@ func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
 
 // durable is a process's command as a run's guest gets it.
 func durable(r *run, p core.Process, offset int64) *guest.Command {
-	return guest.NewDurable(p.CommandID(), withEnv(r.sandbox.Env, p.Command), offset)
+	return guest.NewDurable(p.CommandID(), withEnv(*r.env.Load(), p.Command), offset)
 }
 
 func withEnv(base map[string]string, command core.Command) core.Command {

@@ -32,12 +32,12 @@ func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, requ
 		}
 		next.PauseImage, next.LastError = "", ""
 		next.Record(core.DidRestart, "size", fmt.Sprint(next.Size))
-		return s.rewind(ctx, sb, next, nil)
+		return s.rewind(ctx, sb, next, nil, "")
 	})
 }
 
 // Rollback takes an active or paused sandbox back to one of the team's
-// snapshots, and leaves it active. Its id, tokens, settings and logs stay.
+// snapshots, and leaves it active. Its id, tokens, settings, rules, secrets and logs stay.
 func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID string) (core.Sandbox, error) {
 	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
 		if snapshotID == "" {
@@ -65,21 +65,21 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 			return snapshotVanished(err, snapshot.ID)
 		}
 		next.Record(core.DidRollBack, "snapshot_id", snapshot.ID)
-		return s.rewind(ctx, sb, next, processes)
+		return s.rewind(ctx, sb, next, processes, snapshot.ID)
 	})
 }
 
 // admitRewind refuses, while nothing has been given up, what could not then be started.
 func (s *Service) admitRewind(ctx context.Context, next *core.Sandbox) (release func(), err error) {
-	if next.Status != core.Active && next.Status != core.Paused {
-		return nil, wrongStatus(next, "active or paused")
+	if err := activeOrPaused(next); err != nil {
+		return nil, err
 	}
 	return s.admit(ctx, next)
 }
 
 // rewind replaces a sandbox's present with next, in one commit, and resumes it.
 // A server that dies after the commit finishes the job at its next start.
-func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbox, processes []core.Process) error {
+func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbox, processes []core.Process, snapshotID string) error {
 	if r := s.currentRun(sb.ID); r.open() {
 		r.closed.Store(true)
 		defer r.closed.Store(false)
@@ -93,9 +93,21 @@ func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbo
 	}
 	s.stop(sb.ID)
 	s.announce(sb.ID)
+	if snapshotID != "" {
+		// Without it, a program that remembers an address is refused, and looks the name up again.
+		logFailure(s.takeAddressBook(ctx, sb.ID, snapshotID), "roll back a sandbox's addresses", "sandbox", sb.ID)
+	}
 	s.remove(store.Images, sb.PauseImage)
 	*sb = next
 	return s.resumeAdmitted(ctx, sb, 0)
+}
+
+func (s *Service) takeAddressBook(ctx context.Context, id, snapshotID string) error {
+	book, err := s.db.AddressBook(ctx, snapshotID)
+	if err != nil {
+		return err
+	}
+	return s.db.SaveAddressBook(ctx, id, book)
 }
 
 // processesAfterRollback brings back those of the snapshot, and ends those that began after it.

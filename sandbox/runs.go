@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/egress"
 	"emberbox/vm"
 )
 
@@ -34,6 +35,9 @@ type run struct {
 	// logging is read-locked by each writer of its logs, so that its end can wait for them.
 	logging sync.RWMutex
 	idle    idleWatch
+	gateway *egress.Gateway
+	// env is the sandbox's variables, with the stand-ins that are bound now.
+	env atomic.Pointer[map[string]string]
 }
 
 // open reports whether there is a run, and it takes calls.
@@ -44,6 +48,7 @@ func (s *Service) beginRun(sb core.Sandbox, machine *vm.Machine, crashes int) {
 	ctx, cancel := context.WithCancel(s.life)
 	r := &run{machine: machine, sandbox: sb, ctx: ctx, began: time.Now(), crashes: crashes}
 	r.idle.reset(sb.Timers.Idle)
+	s.openGateway(r)
 	logFailure(s.adoptProcesses(r), "take over processes", "sandbox", sb.ID)
 	s.mu.Lock()
 	s.runs[sb.ID] = r
@@ -57,9 +62,11 @@ func (s *Service) beginRun(sb core.Sandbox, machine *vm.Machine, crashes int) {
 		select {
 		case <-machine.Done():
 			cancel()
+			s.closeGateway(r)
 			s.afterRun(r)
 		case <-s.life.Done():
 			cancel()
+			s.closeGateway(r)
 			s.saveConsole(machine)
 		}
 	})
@@ -111,6 +118,7 @@ func (s *Service) stop(id string) {
 		logFailure(machine.Stop(), "stop a VM", "sandbox", id)
 	}
 	if r != nil {
+		s.closeGateway(r)
 		r.logging.Lock()
 		defer r.logging.Unlock()
 		s.saveConsole(r.machine)

@@ -9,6 +9,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"sync"
@@ -19,6 +20,9 @@ import (
 
 	"emberbox/core"
 	"emberbox/db"
+	"emberbox/egress"
+	"emberbox/egress/rules"
+	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
 	"emberbox/vm/store"
@@ -30,17 +34,19 @@ type Config struct {
 	Host *vm.Host
 	// BaseDisk is the path, in the store, of the base template's disk.
 	BaseDisk string
-	// MasterKey is the install's secret, kept outside the database.
-	MasterKey []byte
+	Vault    *vault.Vault
+	Egress   egress.Settings
 }
 
 // Service runs the sandboxes of one host.
 type Service struct {
-	db        *db.DB
-	host      *vm.Host
-	store     *store.Store
-	baseDisk  string
-	masterKey []byte
+	db       *db.DB
+	host     *vm.Host
+	store    *store.Store
+	baseDisk string
+	vault    *vault.Vault
+	egress   *egress.Egress
+	tokenKey []byte
 
 	life       context.Context // done when the server stops
 	background sync.WaitGroup
@@ -51,6 +57,10 @@ type Service struct {
 	changes   signals // by sandbox
 	outputs   signals // by log
 	anyChange signal
+
+	// policies is held from reading a sandbox's rules and keys until its gateway has them, so the last reading wins.
+	policies sync.Mutex
+	gateways map[string]*run
 
 	mu       sync.Mutex
 	runs     map[string]*run
@@ -66,19 +76,31 @@ const guestLimit = time.Minute
 // Start recovers from however the last server ended, and serves until life is done.
 func Start(life context.Context, config Config) (*Service, error) {
 	s := &Service{
-		db: config.DB, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, masterKey: config.MasterKey,
+		db: config.DB, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*run{},
 		life: life, runs: map[string]*run{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
+	var err error
+	if s.tokenKey, err = s.vault.Ensure(life, "token-key", func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil }); err != nil {
+		return nil, err
+	}
+	if s.egress, err = egress.New(life, config.Egress, s.db, s.vault); err != nil {
+		return nil, err
+	}
+	s.host.Trust = s.egress.Trust()
 	if err := s.recover(context.WithoutCancel(life)); err != nil {
 		return nil, err
 	}
 	s.background.Go(s.guardReserve)
 	s.background.Go(s.runTimers)
+	s.background.Go(func() { s.egress.Log.Run(life) })
 	return s, nil
 }
 
 // Wait returns when the service's own work has ended, after its life is done.
-func (s *Service) Wait() { s.background.Wait() }
+func (s *Service) Wait() {
+	s.background.Wait()
+	logFailure(s.egress.Log.Flush(), "store the network log")
+}
 
 // Sandbox returns one of the actor's sandboxes. It never wakes it.
 func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
@@ -99,16 +121,29 @@ func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.S
 	return sandboxes, total, err
 }
 
-// Update changes a sandbox's name, metadata or timers, in any status.
+// Update changes a sandbox's name, metadata or timers, in any status, or the rules of an active one.
 func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
 	if err := update.Clean(); err != nil {
 		return err
 	}
-	if update.TimersUpdate == (core.TimersUpdate{}) {
+	if update.Network != nil {
+		network, err := rules.Clean(*update.Network)
+		if update.Network = &network; err != nil {
+			return err
+		}
+	} else if update.TimersUpdate == (core.TimersUpdate{}) {
 		return s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
 	}
 	// A timer that is firing finishes first, and the next sees the change.
-	return s.change(ctx, actor, id, func(ctx context.Context, _ *core.Sandbox) error {
+	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if update.Network != nil {
+			if sb.Status != core.Active {
+				return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny", wrongStatus(sb, "active"))
+			}
+			if err := s.setNetwork(ctx, sb, *update.Network); err != nil {
+				return err
+			}
+		}
 		err := s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
 		if r := s.currentRun(id); err == nil && r != nil && update.Idle.Given {
 			r.idle.reset(update.Idle.Value)
@@ -200,6 +235,15 @@ func logFailure(err error, doing string, attrs ...any) {
 	}
 }
 
+func activeOrPaused(sb *core.Sandbox) error {
+	if sb.Status != core.Active && sb.Status != core.Paused {
+		return wrongStatus(sb, "active or paused")
+	}
+	return nil
+}
+
 func wrongStatus(sb *core.Sandbox, wanted string) error {
 	return core.Errorf(core.Conflict, "sandbox %q is %s, and must be %s for this", sb.Name, sb.Status, wanted)
 }
+
+func isNotFound(err error) bool { return core.CodeOf(err) == core.NotFound }

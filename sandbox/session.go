@@ -34,7 +34,7 @@ func (s *Service) Connect(ctx context.Context, token, named string) (*Session, e
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
 	switch {
-	case core.CodeOf(err) == core.NotFound:
+	case isNotFound(err):
 		return nil, core.Errorf(core.RouteStale, "sandbox %s has been deleted", id)
 	case err != nil:
 		return nil, err

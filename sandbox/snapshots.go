@@ -20,7 +20,7 @@ func (s *Service) TakeSnapshot(ctx context.Context, actor core.Actor, id string,
 	}
 	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) (err error) {
 		if spec.IdempotencyKey != nil {
-			if snapshot, err = s.replay(ctx, id, *spec.IdempotencyKey); core.CodeOf(err) != core.NotFound {
+			if snapshot, err = s.replay(ctx, id, *spec.IdempotencyKey); !isNotFound(err) {
 				return err
 			}
 		}
@@ -44,7 +44,7 @@ func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snaps
 // takeSnapshot completes and stores a snapshot of a locked sandbox.
 func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) (_ core.Snapshot, err error) {
 	snapshot.ID, snapshot.TeamID, snapshot.SandboxID, snapshot.CreatedAt = uuid.NewString(), sb.TeamID, sb.ID, time.Now()
-	snapshot.Size, snapshot.Env, snapshot.Timers = sb.Size, sb.Env, sb.Timers.Inherited()
+	snapshot.Size, snapshot.Env, snapshot.Timers, snapshot.Network = sb.Size, sb.Env, sb.Timers.Inherited(), sb.Network
 	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err
 	}
@@ -68,7 +68,11 @@ func (s *Service) saveSnapshot(ctx context.Context, sb *core.Sandbox, id string)
 	if err != nil && (sb.Status != core.Paused || !errors.Is(err, store.ErrBadImage)) {
 		return err
 	}
-	return s.db.FinishSnapshot(ctx, id, image.Bytes)
+	holdings, err := s.db.Holdings(ctx, sb.ID)
+	if err != nil {
+		return err
+	}
+	return s.db.FinishSnapshot(ctx, id, image.Bytes, holdings)
 }
 
 // capture stores a locked sandbox's present moment as an image.

@@ -23,7 +23,7 @@ func (s *Service) runTimers() {
 		if _, running := busy.LoadOrStore(key, nil); !running {
 			s.background.Go(func() {
 				defer busy.Delete(key)
-				if err := f(); err != nil && s.life.Err() == nil && core.CodeOf(err) != core.NotFound {
+				if err := f(); err != nil && s.life.Err() == nil && !isNotFound(err) {
 					logFailure(err, "act on a timer", "for", key)
 					sleep(s.life, timerRetry)
 				}

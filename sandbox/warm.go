@@ -22,7 +22,7 @@ var warmUp = core.Command{Argv: []string{"/bin/sh", "-c", "bash -c true; ls / | 
 
 // warmGeneration starts the names of the warm images that this server can use.
 func (s *Service) warmGeneration() string {
-	inputs := fmt.Sprint(s.host.Runtime(""), filepath.Base(s.host.BootDir), filepath.Base(s.baseDisk))
+	inputs := fmt.Sprint(s.host.Runtime(""), filepath.Base(s.host.BootDir), filepath.Base(s.baseDisk), s.host.Trust)
 	return fmt.Sprintf("%s%.6x-", warmPrefix, sha256.Sum256([]byte(inputs)))
 }
 

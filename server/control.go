@@ -15,6 +15,7 @@ import (
 // call is an authenticated request to the control plane.
 type call struct {
 	*fiber.Ctx
+	query
 	ctx   context.Context
 	actor core.Actor
 	id    string // the route's :id, if it has one
@@ -31,7 +32,7 @@ func (s *server) control(handle handler) fiber.Handler {
 		}
 		// Answers carry access tokens.
 		c.Set(fiber.HeaderCacheControl, "no-store")
-		return handle(call{Ctx: c, ctx: ctx, actor: actor, id: core.CleanID(c.Params("id"))})
+		return handle(call{Ctx: c, query: func(name string) string { return c.Query(name) }, ctx: ctx, actor: actor, id: core.CleanID(c.Params("id"))})
 	}
 }
 
@@ -71,36 +72,6 @@ func (c call) prefersAsync() bool {
 		}
 	}
 	return false
-}
-
-func (c call) page() (core.Page, error) {
-	limit, err := c.queryInt("limit", 1)
-	if err != nil {
-		return core.Page{}, err
-	}
-	offset, err := c.queryInt("offset", 0)
-	return core.Page{Limit: min(limit, core.MaxPageSize), Offset: offset}, err
-}
-
-// queryInt reads a whole number that is zero if absent.
-func (c call) queryInt(name string, least int) (int, error) {
-	text := strings.TrimSpace(c.Query(name))
-	n, err := strconv.Atoi(text)
-	if text != "" && (err != nil || n < least) {
-		return 0, core.Errorf(core.BadRequest, "%s must be a whole number, %d or more, not %q", name, least, text)
-	}
-	return n, nil
-}
-
-// oneOf reads a word in any letter case. The first choice is the default.
-func oneOf[T ~string](name, word string, choices ...T) (T, error) {
-	word = strings.TrimSpace(word)
-	for _, choice := range choices {
-		if word == "" || strings.EqualFold(word, string(choice)) {
-			return choice, nil
-		}
-	}
-	return "", core.Errorf(core.BadRequest, "%s must be one of %v, not %q", name, choices, word)
 }
 
 // sendList renders a page of values as a bare array.

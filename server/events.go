@@ -4,25 +4,22 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
 	"emberbox/core"
 	"emberbox/server/api"
 )
 
-// eventCategory is the only one of Superserve's categories that has events yet.
-const eventCategory = "sandbox"
-
 func showEvent(e core.Event) api.Event {
 	return api.Event{
-		ID: e.ID, Category: eventCategory, Action: e.Action, Cause: e.Cause, Status: map[bool]string{true: "success", false: "error"}[e.Error == ""],
-		SandboxID: e.SandboxID, SandboxName: e.SandboxName, ActorID: orNull(e.KeyID), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
+		ID: e.ID, Category: e.Action.Category(), Action: e.Action, Cause: e.Cause, Status: map[bool]string{true: "success", false: "error"}[e.Error == ""],
+		SandboxID: orNull(e.SandboxID), SandboxName: orNull(e.SandboxName), SecretID: orNull(e.Details["secret_id"]), SecretName: orNull(e.Details["secret_name"]),
+		ActorID: orNull(e.KeyID), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
 	}
 }
 
 func (s *server) listEvents(c call) error {
 	page, pageErr := c.page()
-	category, categoryErr := oneOf("category", c.Query("category"), eventCategory, "template", "secret", "network")
+	category, categoryErr := oneOf("category", c.Query("category"), append([]string{""}, core.Categories...)...)
 	status, statusErr := oneOf("status", c.Query("status"), "any", "success", "error")
 	start, startErr := c.queryTime("start")
 	end, endErr := c.queryTime("end")
@@ -30,7 +27,7 @@ func (s *server) listEvents(c call) error {
 		return err
 	}
 	page.Limit = cmp.Or(page.Limit, core.MaxPageSize)
-	filter := core.EventFilter{Page: page, SandboxID: c.id, Query: strings.TrimSpace(c.Query("q")), Start: start, End: end}
+	filter := core.EventFilter{Page: page, SandboxID: c.id, Category: category, Query: strings.TrimSpace(c.Query("q")), Start: start, End: end}
 	if status != "any" {
 		filter.Failed = new(status == "error")
 	}
@@ -38,20 +35,7 @@ func (s *server) listEvents(c call) error {
 	if err != nil {
 		return err
 	}
-	if category != eventCategory {
-		events, total = nil, 0
-	}
 	return sendList(c, events, total, showEvent)
-}
-
-func (c call) queryTime(name string) (time.Time, error) {
-	// An unescaped plus, in a time zone, arrives as a space.
-	text := strings.ReplaceAll(strings.TrimSpace(c.Query(name)), " ", "+")
-	at, err := time.Parse(time.RFC3339, strings.ToUpper(text))
-	if text != "" && err != nil {
-		return at, core.Errorf(core.BadRequest, "%s must be a time such as 2026-01-31T09:00:00Z, not %q", name, text)
-	}
-	return at, nil
 }
 
 func (s *server) followEvents(w http.ResponseWriter, r *http.Request, actor core.Actor, _ string) error {

@@ -6,7 +6,7 @@ info:
   description: |
     MicroVM sandboxes that can be paused, snapshotted and forked. The API is Superserve's, with additions.
 
-    The control plane (`/sandboxes`, `/snapshots`) takes an API key. The data plane (`/exec`, `/files`)
+    The control plane (`/sandboxes`, `/snapshots`, `/secrets`) takes an API key. The data plane (`/exec`, `/files`)
     takes one sandbox's access token, and never wakes it. Unknown fields in a body are refused.
 servers:
   - url: /
@@ -18,6 +18,8 @@ tags:
   - { name: commands, description: Running programs in a sandbox. }
   - { name: processes, description: Programs that depend on no connection. }
   - { name: history, description: What has happened to a sandbox. }
+  - { name: network, description: "What a sandbox may reach, and what it has." }
+  - { name: secrets, description: Keys that sandboxes use without holding them. }
   - { name: files, description: Reading and writing a sandbox's files. }
   - { name: server, description: The server itself. }
 
@@ -125,8 +127,8 @@ paths:
     patch:
       operationId: updateSandbox
       tags: [sandboxes]
-      summary: Rename a sandbox, replace its metadata, or change its timers
-      description: Null turns a timer off.
+      summary: Change a sandbox's name, metadata, timers or egress rules
+      description: Null turns a timer off. `network` is replaced whole, needs an active sandbox, and cuts the connections that it refuses.
       requestBody:
         required: true
         content:
@@ -143,10 +145,11 @@ paths:
                 idle_timeout_seconds: &idleTimeout { $ref: "#/components/schemas/IdleTimeout" }
                 max_lifetime_seconds: &maxLifetime { $ref: "#/components/schemas/MaxLifetime" }
                 checkpoints: &checkpoints { $ref: "#/components/schemas/Checkpoints" }
-                network: &unsupported { $ref: "#/components/schemas/Unsupported" }
-                preview_access: *unsupported
+                network: &network { $ref: "#/components/schemas/Network" }
+                preview_access: &unsupported { $ref: "#/components/schemas/Unsupported" }
       responses:
         "204": { description: Changed. }
+        "409": *error
         "400": *error
         "401": *error
         "404": *error
@@ -929,6 +932,279 @@ paths:
         "500": *error
         "503": *error
 
+  /sandboxes/{id}/network:
+    parameters: *id
+    get:
+      operationId: networkLog
+      tags: [network]
+      summary: Page through, follow or export a sandbox's network log
+      description: |
+        The log outlives the sandbox. A page is newest first. An export or a stream is oldest first, ignores `limit`, and when
+        it follows, ends with the sandbox. A connection's row is sent when it opens; its byte counts are added when it ends.
+      parameters:
+        - $ref: "#/components/parameters/logLimit"
+        - $ref: "#/components/parameters/logBefore"
+        - $ref: "#/components/parameters/logSince"
+        - $ref: "#/components/parameters/lastEvent"
+        - { name: after, in: query, description: Only rows after this id., schema: { type: integer, format: int64 } }
+        - { name: kind, in: query, description: "Any of `lookup`, `connection` and `request`, with commas between.", schema: { type: string } }
+        - { name: verdict, in: query, description: "Without `kind`, this hides requests.", schema: { $ref: "#/components/schemas/Verdict" } }
+        - { name: format, in: query, schema: { type: string, enum: [json, jsonl], default: json } }
+        - name: follow
+          in: query
+          description: Go on as rows come. Unless the format is `jsonl`, they are server-sent events, from now or from `after` or `since`.
+          schema: { type: boolean }
+      responses:
+        "200":
+          description: Rows of the log.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [data, next_cursor, has_more]
+                properties:
+                  data: &networkEvents { type: array, items: { $ref: "#/components/schemas/NetworkEvent" } }
+                  next_cursor: { type: string, nullable: true }
+                  has_more: { type: boolean }
+            application/x-ndjson: {}
+            text/event-stream: {}
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/network/allow:
+    parameters: *id
+    post:
+      operationId: allow
+      tags: [network]
+      summary: Add rules to the allow list of an active or paused sandbox
+      description: The first one closes all else. The word `all` removes every rule instead.
+      requestBody: &rules
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [rules]
+              properties:
+                rules: { type: array, minItems: 1, maxItems: 1000, items: { type: string } }
+      responses: &editedRules
+        "200":
+          description: All its rules.
+          content:
+            application/json:
+              schema: *network
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/network/deny:
+    parameters: *id
+    post:
+      operationId: deny
+      tags: [network]
+      summary: Take rules out of the allow list, or add addresses to the deny list
+      description: |
+        The word `all` closes everything, and so does taking out the last allowed rule. A rule that another
+        would go on allowing is refused, and nothing changes.
+      requestBody: *rules
+      responses: *editedRules
+
+  /sandboxes/{id}/secrets:
+    parameters: *id
+    post:
+      operationId: bindSecret
+      tags: [secrets]
+      summary: Bind a secret to an active or paused sandbox
+      description: Commands that start later have its stand-in.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [env_key, secret_name]
+              properties:
+                env_key: { type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$" }
+                secret_name: { type: string }
+      responses:
+        "201":
+          description: Bound.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Binding" }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/secrets/{env_key}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - { name: env_key, in: path, required: true, schema: { type: string } }
+    delete:
+      operationId: unbindSecret
+      tags: [secrets]
+      summary: Take a secret from a sandbox, and cut the connections that used it
+      responses:
+        "204": { description: Its stand-in no longer works. }
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /providers:
+    get:
+      operationId: listProviders
+      tags: [secrets]
+      summary: List the services whose hosts and headers are known
+      responses:
+        "200":
+          description: All of them, by name.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [name, display, auth_type, auth_config, hosts, token_shape, variables]
+                  properties:
+                    name: { type: string }
+                    display: { type: string }
+                    auth_type: &authType { type: string, enum: [bearer, basic, api-key, custom, per_host] }
+                    auth_config: &auth { $ref: "#/components/schemas/Auth" }
+                    hosts: &hosts { $ref: "#/components/schemas/Hosts" }
+                    token_shape: { type: string }
+                    variables: { type: array, items: { type: string }, description: The names that imply this provider. }
+        "401": *error
+
+  /secrets:
+    post:
+      operationId: createSecret
+      tags: [secrets]
+      summary: Add a secret to the vault
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Credential"
+                - type: object
+                  required: [name]
+                  properties:
+                    name: { type: string, pattern: "^[A-Za-z_][A-Za-z0-9_-]{0,127}$" }
+      responses:
+        "201":
+          description: The secret, without its value.
+          content: &secret
+            application/json:
+              schema: { $ref: "#/components/schemas/Secret" }
+        "400": *error
+        "401": *error
+        "409": *error
+    get:
+      operationId: listSecrets
+      tags: [secrets]
+      summary: List the vault
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page of secrets, by name.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Secret" } }
+        "400": *error
+        "401": *error
+
+  /secrets/{name}:
+    parameters: &secretName
+      - $ref: "#/components/parameters/secret"
+    get:
+      operationId: getSecret
+      tags: [secrets]
+      summary: Get a secret, without its value
+      responses:
+        "200": { description: The secret., content: *secret }
+        "401": *error
+        "404": *error
+    patch:
+      operationId: rotateSecret
+      tags: [secrets]
+      summary: Give a secret a new value
+      description: The next request uses it. Stand-ins stay valid. Without `access_key_id`, an AWS key keeps its id and session token.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/SecretValue" }
+      responses:
+        "200": { description: The secret., content: *secret }
+        "400": *error
+        "401": *error
+        "404": *error
+    delete:
+      operationId: revokeSecret
+      tags: [secrets]
+      summary: Revoke a secret, and cut the connections that used it
+      responses:
+        "204": { description: "Its value is gone, its bindings are `revoked`, and its name is free." }
+        "401": *error
+        "404": *error
+
+  /secrets/{name}/audit:
+    parameters: *secretName
+    get:
+      operationId: secretAudit
+      tags: [secrets]
+      summary: List the requests that used a secret, or tried to
+      parameters:
+        - $ref: "#/components/parameters/logLimit"
+        - $ref: "#/components/parameters/logBefore"
+        - $ref: "#/components/parameters/logSince"
+        - { name: status, in: query, description: "`errors` is 400 and up.", schema: { type: string, enum: [2xx, 3xx, 4xx, 5xx, errors] } }
+      responses:
+        "200":
+          description: Rows of the network log, newest first.
+          content:
+            application/json:
+              schema: *networkEvents
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /secrets/{name}/sandboxes:
+    parameters: *secretName
+    get:
+      operationId: secretSandboxes
+      tags: [secrets]
+      summary: List the sandboxes that a secret is bound to
+      responses:
+        "200":
+          description: A row for each binding.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [sandbox_id, sandbox_name, env_key, status]
+                  properties:
+                    sandbox_id: { type: string, format: uuid }
+                    sandbox_name: { type: string }
+                    env_key: { type: string }
+                    status: { type: string }
+        "401": *error
+        "404": *error
+
 components:
   securitySchemes:
     apiKey: { type: apiKey, in: header, name: X-API-Key, description: A team's key. }
@@ -946,6 +1222,10 @@ components:
       description: If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox.
       schema: { type: string }
     process: { name: process, in: path, required: true, description: "An id, or a name: the live process with it, else the newest.", schema: { type: string } }
+    secret: { name: name, in: path, required: true, description: "A secret's name or id. One that came in `credentials` has only its id.", schema: { type: string } }
+    logLimit: { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 50 } }
+    logBefore: { name: before, in: query, description: "Only rows before this `next_cursor`, id or time.", schema: { type: string } }
+    logSince: { name: since, in: query, description: Only rows from this time on., schema: { type: string, format: date-time } }
     lastEvent: { name: Last-Event-ID, in: header, description: "An event's `id`, to go on after it. It overrides the query.", schema: { type: integer } }
     limit: { name: limit, in: query, description: "Absent for all; more than 200 gives 200.", schema: { type: integer, minimum: 1 } }
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
@@ -1058,7 +1338,7 @@ components:
           maxLength: 255
           description: Get or create. If a sandbox of the team has exactly this key, it is returned instead.
         from_template: { type: string, default: emberbox/base, description: "`superserve/base` names the same one." }
-        from_snapshot: { type: string, description: "A snapshot's id. The sandbox has its size, and `env_vars` is laid over its environment." }
+        from_snapshot: { type: string, description: "A snapshot's id. The sandbox has its size, and the variables, secrets and rules that the request does not replace." }
         vcpu: { type: integer, minimum: 1, maximum: 32, default: 1 }
         memory_mib: { type: integer, minimum: 256, maximum: 131072, default: 1024 }
         disk_mib: { type: integer, minimum: 1024, maximum: 131072, default: 4096 }
@@ -1073,8 +1353,19 @@ components:
         idle_timeout_seconds: *idleTimeout
         max_lifetime_seconds: *maxLifetime
         checkpoints: *checkpoints
-        secrets: *unsupported
-        network: *unsupported
+        network: *network
+        secrets:
+          type: object
+          maxProperties: 32
+          additionalProperties: { type: string }
+          description: For each variable, the name of a secret in the vault. The variable holds a stand-in.
+        credentials:
+          type: object
+          additionalProperties:
+            oneOf: [{ type: string }, { $ref: "#/components/schemas/Credential" }]
+          description: |
+            For each variable, a key of the sandbox's own, kept until it, its snapshots and its forks are all deleted. A well-known
+            variable (see `/providers`) needs only the value. `AWS_ACCESS_KEY_ID` and `AWS_SESSION_TOKEN` join the AWS secret key.
         preview_access: *unsupported
 
     Sandbox:
@@ -1089,6 +1380,8 @@ components:
         memory_mib: { type: integer }
         disk_mib: { type: integer }
         metadata: { $ref: "#/components/schemas/Metadata" }
+        network: *network
+        secrets: { type: array, items: { $ref: "#/components/schemas/Binding" }, description: Lists leave it out. }
         preview_access: { type: string, enum: [public, private], description: No port can be published in this version. }
         created_at: { $ref: "#/components/schemas/Time" }
         timeout_seconds: *autoPause
@@ -1222,20 +1515,21 @@ components:
       required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
       properties:
         id: { type: integer, format: int64 }
-        category: { type: string, enum: [sandbox] }
+        category: { type: string, enum: [sandbox, network, secret] }
         action:
           type: string
           description: |
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
-            `snapshot_deleted`, `process_started`, `process_ended` or `killed_for_memory`. More may come.
+            `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
+            `secret_unbound`, `secret_created`, `secret_rotated` or `secret_revoked`. More may come.
         cause:
           type: string
           description: |
             `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
             `crash`, `server_start` or `guest`. More may come.
         status: { type: string, enum: [success, error] }
-        sandbox_id: { type: string, format: uuid }
-        sandbox_name: { type: string }
+        sandbox_id: { type: string, format: uuid, nullable: true }
+        sandbox_name: { type: string, nullable: true }
         actor_id: { type: string, nullable: true, description: The id of the API key that asked. }
         metadata: { type: object, additionalProperties: { type: string } }
         error: { type: string, nullable: true }
@@ -1244,6 +1538,131 @@ components:
         secret_id: { type: string, nullable: true }
         secret_name: { type: string, nullable: true }
         duration_ms: { type: integer, nullable: true }
+
+    Network:
+      type: object
+      additionalProperties: false
+      description: |
+        With no rules, all that is public is open. Allow beats deny, and once anything is allowed, all else is refused.
+        Rules read back as they were given, but trimmed, and with `/32` after a bare address.
+      properties:
+        allow_out:
+          type: array
+          nullable: true
+          maxItems: 1000
+          items: { type: string, maxLength: 2048 }
+          description: IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`.
+        deny_out: { type: array, nullable: true, maxItems: 1000, items: { type: string }, description: IPv4 addresses and ranges. }
+
+    Verdict: { type: string, enum: [allowed, blocked, failed] }
+    NetworkEvent:
+      type: object
+      additionalProperties: false
+      required: [id, ts, sandbox_id, kind, verdict]
+      properties:
+        id: { type: integer, format: int64 }
+        ts: { $ref: "#/components/schemas/Time" }
+        sandbox_id: { type: string, format: uuid }
+        sandbox_name: { type: string, description: In a secret's audit. }
+        kind: { type: string, enum: [lookup, connection, request] }
+        host: { type: string }
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        match_rule: { type: string, description: "`domain`, `url`, `cidr`, `default`, `implicit-deny`, `internal-ip`, `name-mismatch` or `limit`." }
+        rule: { type: string, description: The text of the rule that decided. }
+        error_code:
+          type: string
+          description: |
+            `egress_blocked`, `host_mismatch`, `too_many_requests`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
+            `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
+        dropped: { type: integer, description: How many rows after this one came too fast to be kept. }
+        record_type: { type: string, description: Of a lookup. }
+        dst_ip: { type: string }
+        dst_port: { type: integer }
+        bytes_sent: { type: integer, format: int64 }
+        bytes_recv: { type: integer, format: int64 }
+        method: { type: string }
+        path: { type: string, description: "Without the query, and cut at 512 bytes." }
+        status: { type: integer, description: What the guest got. }
+        upstream_status: { type: integer }
+        latency_ms: { type: integer, description: Until the answer began. }
+        secret_id: { type: string, format: uuid }
+
+    Hosts:
+      type: array
+      minItems: 1
+      maxItems: 16
+      items: { type: string }
+      description: Names with a dot and no port. `*.` spans one label; for AWS, any number.
+    Auth:
+      type: object
+      additionalProperties: false
+      description: How a key is sent. It has a `type`, or else `per_host`; an `auth_config` leaves the type out.
+      properties:
+        type: &ruleType { type: string, enum: [bearer, basic, api-key, custom] }
+        username: &username { type: string, description: "For `basic`. The default is the guest's own, else `x`." }
+        header: &header { type: string, description: For `api-key`. }
+        prefix: &prefix { type: string, description: For `api-key`. }
+        headers: &headers
+          type: object
+          maxProperties: 8
+          additionalProperties: { type: string }
+          description: For `custom`. Each holds `{{ value }}`.
+        per_host:
+          type: array
+          maxItems: 16
+          items:
+            type: object
+            additionalProperties: false
+            required: [hosts, type]
+            properties: { hosts: *hosts, type: *ruleType, username: *username, header: *header, prefix: *prefix, headers: *headers }
+        aws:
+          type: object
+          readOnly: true
+          description: Requests are signed again. The `auth_type` is then `custom`.
+          properties:
+            has_access_key_id: { type: boolean }
+            allow_new_credentials: { type: boolean }
+    SecretValue:
+      type: object
+      required: [value]
+      properties:
+        value: { type: string, minLength: 1, maxLength: 8192, description: One line. Spaces around it are dropped. }
+        access_key_id: { type: string, description: "For AWS. Without one, requests are signed with their own." }
+        session_token: { type: string, description: For AWS. }
+    Credential:
+      allOf:
+        - $ref: "#/components/schemas/SecretValue"
+        - type: object
+          description: Give `provider`, or `hosts` and perhaps `auth`, whose default is `bearer`. A well-known name implies its provider.
+          properties:
+            provider: { type: string, description: "With `hosts`, those replace its own." }
+            hosts: *hosts
+            auth: *auth
+            allow_new_credentials: { type: boolean, description: "For AWS: permit the calls, such as STS's, that return real credentials." }
+    Secret:
+      type: object
+      additionalProperties: false
+      required: [id, name, auth_type, auth_config, hosts, created_at, updated_at]
+      properties:
+        id: { type: string, format: uuid }
+        name: { type: string }
+        auth_type: *authType
+        auth_config: *auth
+        provider_shortcut: { type: string }
+        hosts: *hosts
+        created_at: { $ref: "#/components/schemas/Time" }
+        updated_at: { $ref: "#/components/schemas/Time" }
+        last_used_at: { $ref: "#/components/schemas/Time" }
+    Binding:
+      type: object
+      additionalProperties: false
+      required: [env_key, secret_name, secret_id, revoked]
+      properties:
+        env_key: { type: string }
+        secret_name: { type: string }
+        secret_id: { type: string, format: uuid }
+        revoked: { type: boolean }
+        inline: { type: boolean, description: "It came in `credentials`, and is not in the vault's list." }
 
     Entry:
       type: object

@@ -16,40 +16,52 @@ func showSandbox(sb core.Sandbox) api.Sandbox {
 	if sb.Metadata == nil {
 		sb.Metadata = map[string]string{}
 	}
+	var network *core.Network
+	if len(sb.Network.AllowOut)+len(sb.Network.DenyOut) > 0 {
+		network = new(showNetwork(sb.Network))
+	}
 	return api.Sandbox{
 		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Timers: sb.Timers, AutoDeleteAt: api.Time{Time: sb.AutoDeleteAt()}, Metadata: sb.Metadata,
 		PreviewAccess: "public", // Superserve's default; no port can be published yet
 		CreatedAt:     api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
-		DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
+		Network: network, DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
 	}
 }
 
-func (s *server) showWithToken(c call, sb core.Sandbox) api.Sandbox {
+// showWhole is a sandbox with what lists leave out.
+func (s *server) showWhole(c call, sb core.Sandbox) (api.Sandbox, error) {
+	bindings, err := s.service.Bindings(c.ctx, sb)
 	shown := showSandbox(sb)
-	shown.AccessToken = s.service.AccessToken(c.actor, sb.ID)
-	return shown
+	shown.AccessToken, shown.Secrets = s.service.AccessToken(c.actor, sb.ID), showAll(bindings, showBinding)
+	return shown, err
+}
+
+// sendSandbox answers with a sandbox, unless there is an error.
+func (s *server) sendSandbox(c call, sb core.Sandbox, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.send(s.showWhole(c, sb))
 }
 
 // unbuiltSettings are those that both a create and an update may name.
 type unbuiltSettings struct {
-	Network       unbuilt `json:"network"`
 	PreviewAccess unbuilt `json:"preview_access"`
 }
 
 func (u unbuiltSettings) refuse() error {
-	return cmp.Or(u.Network.refuse("network"), u.PreviewAccess.refuse("preview_access"))
+	return u.PreviewAccess.refuse("preview_access")
 }
 
 func (s *server) createSandbox(c call) error {
 	var body struct {
 		core.SandboxSpec
 		unbuiltSettings
-		Secrets unbuilt `json:"secrets"`
 	}
 	if err := c.decode(&body); err != nil {
 		return err
 	}
-	if err := cmp.Or(body.refuse(), body.Secrets.refuse("secrets")); err != nil {
+	if err := body.refuse(); err != nil {
 		return err
 	}
 	sb, created, err := s.service.Create(c.ctx, c.actor, body.SandboxSpec, c.prefersAsync())
@@ -62,7 +74,7 @@ func (s *server) createSandbox(c call) error {
 		c.Status(fiber.StatusCreated)
 	}
 	c.Location("/sandboxes/" + sb.ID)
-	return c.JSON(s.showWithToken(c, sb))
+	return s.sendSandbox(c, sb, nil)
 }
 
 func (s *server) listSandboxes(c call) error {
@@ -86,13 +98,8 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 	sort, sortErr := oneOf("sort", query.Get("sort"), core.SandboxSorts...)
 	order, orderErr := oneOf("order", query.Get("order"), "desc", "asc")
 	filter := core.SandboxFilter{Page: page, Query: strings.TrimSpace(query.Get("q")), Sort: sort, Ascending: order == "asc", Metadata: map[string]string{}}
-	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(query["status"], " "), ",", " ")) {
-		status, err := oneOf("status", word, core.Statuses...)
-		if err != nil {
-			return filter, err
-		}
-		filter.Statuses = append(filter.Statuses, status)
-	}
+	statuses, statusErr := anyOf("status", query["status"], core.Statuses...)
+	filter.Statuses = statuses
 	for name, values := range query {
 		if key, ok := strings.CutPrefix(name, "metadata."); ok {
 			if len(values) > 1 {
@@ -101,12 +108,12 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 			filter.Metadata[key] = values[0]
 		}
 	}
-	return filter, cmp.Or(pageErr, sortErr, orderErr, core.CheckMetadata(filter.Metadata))
+	return filter, cmp.Or(pageErr, sortErr, orderErr, statusErr, core.CheckMetadata(filter.Metadata))
 }
 
 func (s *server) getSandbox(c call) error {
 	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
-	return c.send(s.showWithToken(c, sb), err)
+	return s.sendSandbox(c, sb, err)
 }
 
 func (s *server) updateSandbox(c call) error {
@@ -120,8 +127,8 @@ func (s *server) updateSandbox(c call) error {
 	if err := body.refuse(); err != nil {
 		return err
 	}
-	if body.Name == nil && body.Metadata == nil && body.TimersUpdate == (core.TimersUpdate{}) && body.unbuiltSettings == (unbuiltSettings{}) {
-		return core.Errorf(core.BadRequest, "nothing to change; give name, metadata or a timer")
+	if body.Name == nil && body.Metadata == nil && body.Network == nil && body.TimersUpdate == (core.TimersUpdate{}) && body.unbuiltSettings == (unbuiltSettings{}) {
+		return core.Errorf(core.BadRequest, "nothing to change; give name, metadata, network or a timer")
 	}
 	return c.done(s.service.Update(c.ctx, c.actor, c.id, body.SandboxUpdate))
 }
@@ -132,7 +139,7 @@ func (s *server) wake(act func(context.Context, core.Actor, string) (core.Sandbo
 			return err
 		}
 		sb, err := act(c.ctx, c.actor, c.id)
-		return c.send(s.showWithToken(c, sb), err)
+		return s.sendSandbox(c, sb, err)
 	}
 }
 
@@ -142,7 +149,7 @@ func (s *server) restart(c call) error {
 		return err
 	}
 	sb, err := s.service.Restart(c.ctx, c.actor, c.id, size)
-	return c.send(s.showWithToken(c, sb), err)
+	return s.sendSandbox(c, sb, err)
 }
 
 func (s *server) rollback(c call) error {
@@ -151,7 +158,7 @@ func (s *server) rollback(c call) error {
 		return err
 	}
 	sb, err := s.service.Rollback(c.ctx, c.actor, c.id, body.SnapshotID)
-	return c.send(s.showWithToken(c, sb), err)
+	return s.sendSandbox(c, sb, err)
 }
 
 func (s *server) drain(c call) error {
@@ -174,7 +181,13 @@ func (s *server) fork(act func(context.Context, core.Actor, string, int) ([]*cor
 		if err != nil {
 			return err
 		}
-		return c.Status(fiber.StatusCreated).JSON(showAll(forks, func(sb *core.Sandbox) api.Sandbox { return s.showWithToken(c, *sb) }))
+		shown := make([]api.Sandbox, len(forks))
+		for i, fork := range forks {
+			if shown[i], err = s.showWhole(c, *fork); err != nil {
+				return err
+			}
+		}
+		return c.Status(fiber.StatusCreated).JSON(shown)
 	}
 }
 

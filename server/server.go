@@ -35,6 +35,7 @@ func New(service *sandbox.Service, health api.Health) http.Handler {
 	mux.Handle("/files", s.dataPlane(routes{"GET": readFile, "POST": writeFile, "DELETE": removeFile}))
 	mux.Handle("GET /sandboxes/{id}/processes/{process}/logs", s.streamed(s.logs, true))
 	mux.Handle("GET /sandboxes/{id}/changes", s.streamed(s.changes, false))
+	mux.Handle("GET /sandboxes/{id}/network", s.streamed(s.networkLog, false))
 	mux.Handle("GET /events", s.streamed(s.followEvents, false))
 	mux.Handle("/", bridge(s.controlPlane(health)))
 	return mux
@@ -75,6 +76,20 @@ func (s *server) controlPlane(health api.Health) *fiber.App {
 	app.Get("/sandboxes/:id/processes/:process/wait", s.control(s.waitProcess))
 	app.Post("/sandboxes/:id/processes/:process/stdin", s.control(s.writeStdin))
 	app.Post("/sandboxes/:id/processes/:process/signal", s.control(s.signalProcess))
+
+	app.Post("/sandboxes/:id/network/allow", s.control(editNetwork(s.service.Allow)))
+	app.Post("/sandboxes/:id/network/deny", s.control(editNetwork(s.service.Deny)))
+	app.Post("/sandboxes/:id/secrets", s.control(s.bind))
+	app.Delete("/sandboxes/:id/secrets/:variable", s.control(s.unbind))
+
+	app.Get("/providers", s.control(listProviders))
+	app.Post("/secrets", s.control(s.createSecret))
+	app.Get("/secrets", s.control(s.listSecrets))
+	app.Get("/secrets/:name", s.control(s.getSecret))
+	app.Patch("/secrets/:name", s.control(s.rotateSecret))
+	app.Delete("/secrets/:name", s.control(s.revokeSecret))
+	app.Get("/secrets/:name/audit", s.control(s.secretAudit))
+	app.Get("/secrets/:name/sandboxes", s.control(s.secretUsers))
 
 	app.Get("/activity", s.control(s.listEvents))
 	app.Post("/drain", s.control(s.drain))

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 	testenv.Must(t, err)
 	testenv.Must(t, doc.Validate(t.Context()))
 	for _, route := range new(server).controlPlane(api.Health{}).GetRoutes() {
-		item := doc.Paths.Find(strings.NewReplacer(":id", "{id}", ":process", "{process}").Replace(route.Path))
+		item := doc.Paths.Find(regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}"))
 		if route.Method != fiber.MethodHead && (item == nil || item.GetOperation(route.Method) == nil) {
 			t.Errorf("%s %s is not described", route.Method, route.Path)
 		}

@@ -39,8 +39,3 @@ func position(r *http.Request, name string) (at int64, given bool, err error) {
 	}
 	return at, text != "", err
 }
-
-func queryFlag(value, name string) (bool, error) {
-	word, err := oneOf(name, value, "false", "true")
-	return word == "true", err
-}

@@ -23,6 +23,8 @@ type Config struct {
 	BootDir string
 	// Overcommit divides a new machine's memory to give what it is expected to use.
 	Overcommit float64
+	// Trust is certificates, in PEM, that guests add to their own.
+	Trust string
 }
 
 // Host runs the VMs of one store.

@@ -95,8 +95,10 @@ func TestNetworkIsClosed(t *testing.T) {
 	if !slices.Equal(names, []string{"tap0"}) {
 		t.Errorf("the namespace's links are %v", names)
 	}
-	// Something listens on the gateway, and 192.0.2.1 is a documentation address. Both must refuse, not hang.
-	for _, target := range []string{"tcp/192.0.0.1/8000", "tcp/192.0.2.1/443", "udp/192.0.2.1/53"} {
+	// Something listens on the gateway, and 192.0.2.1 is a documentation address. With nobody
+	// at the outlet, as while the server is down, both must refuse, not hang.
+	m.Outlet().Close()
+	for _, target := range []string{"tcp/192.0.0.1/8000", "tcp/192.0.2.1/443", "udp/192.0.2.1/53", "udp/192.0.2.1/443"} {
 		if out := m.sh("bash -c 'exec 3<>/dev/" + target + " && echo >&3 && read -r -u 3' 2>&1; true"); !strings.Contains(out, "Connection refused") {
 			t.Errorf("%s: %q", target, out)
 		}

@@ -91,6 +91,9 @@ func (m *Machine) Booted() bool { return m.record.Booted }
 // Done is closed when the VMM has ended, for any reason.
 func (m *Machine) Done() <-chan struct{} { return m.running.Done() }
 
+// Outlet is where the guest's traffic arrives. It waits there until somebody carries it.
+func (m *Machine) Outlet() netns.Outlet { return m.cell.Network.Outlet }
+
 // Console returns the last of what the guest's kernel and the VMM printed.
 func (m *Machine) Console() string {
 	if m.console == nil {
@@ -181,7 +184,7 @@ func (m *Machine) watch(process *jail.Process) {
 	}()
 }
 
-// Wake lets the guest run, and gives it its identity, entropy and the time. In a new
+// Wake lets the guest run, and gives it its identity, entropy, the time and the host's Trust. In a new
 // generation it gives up the commands that were being read. A machine that fails to wake is stopped.
 func (m *Machine) Wake(ctx context.Context, generation int) error {
 	ctx, cancel := m.limit(ctx, wakeLimit)
@@ -192,7 +195,7 @@ func (m *Machine) Wake(ctx context.Context, generation int) error {
 	machineID := strings.ReplaceAll(m.ID, "-", "")
 	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID, Generation: generation}
 	for {
-		err := m.Guest.Wake(ctx, identity)
+		err := m.Guest.Wake(ctx, identity, m.host.Trust)
 		if err == nil {
 			return nil
 		}

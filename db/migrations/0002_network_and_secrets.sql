@@ -37,9 +37,6 @@ CREATE TABLE address_books (
     book     TEXT NOT NULL
 );
 
-ALTER TABLE sandboxes ADD COLUMN network TEXT;
-ALTER TABLE snapshots ADD COLUMN network TEXT;
-
 CREATE TABLE network_events (
     sandbox_id TEXT NOT NULL REFERENCES sandboxes (id),
     id         BIGINT NOT NULL, -- its time, made unique

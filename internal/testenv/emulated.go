@@ -21,7 +21,7 @@ import (
 	"emberbox/vm/tool"
 )
 
-const hostAsset = "test-host-1"
+const hostAsset = "test-host-2"
 
 // hostSize has one CPU, because the emulator runs them all on one thread anyway.
 var hostSize = core.Size{VCPU: 1, MemoryMiB: 4096, DiskMiB: 32768}
@@ -43,7 +43,7 @@ type EmulatedHost struct {
 func fetchHostTree(ctx context.Context) error {
 	assets := cacheOptions().Assets()
 	return assets.Ensure(hostAsset, "Building an emulated host for Firecracker", func(dir string) error {
-		return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", "e2fsprogs", "kmod", "mount", "xfsprogs")
+		return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", "e2fsprogs", "git", "kmod", "mount", "xfsprogs")
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // LoadHostModules is a line of shell that makes an EmulatedHost ready for Firecracker.
-const LoadHostModules = "modprobe -a kvm_amd tun loop xfs nf_tables nft_reject_ipv4"
+const LoadHostModules = "modprobe -a kvm_amd tun loop xfs nf_tables nft_reject_ipv4 nft_chain_nat nft_redir veth"
 
 func needsEmulatedHost() bool {
 	return current.Driver == firecracker.Name && !current.Nested && !setup.HasVirtualisation()

@@ -49,6 +49,8 @@ type Sandbox struct {
 	core.Timers
 	AutoDeleteAt     Time              `json:"auto_delete_at,omitzero"`
 	Metadata         map[string]string `json:"metadata"`
+	Network          *core.Network     `json:"network,omitempty"`
+	Secrets          []Binding         `json:"secrets,omitempty"`
 	PreviewAccess    string            `json:"preview_access"`
 	CreatedAt        Time              `json:"created_at"`
 	Key              string            `json:"key,omitempty"`
@@ -98,16 +100,16 @@ type Event struct {
 	Action      core.Action       `json:"action"`
 	Cause       core.Cause        `json:"cause"`
 	Status      string            `json:"status"`
-	SandboxID   string            `json:"sandbox_id"`
-	SandboxName string            `json:"sandbox_name"`
+	SecretID    *string           `json:"secret_id"`
+	SecretName  *string           `json:"secret_name"`
+	SandboxID   *string           `json:"sandbox_id"`
+	SandboxName *string           `json:"sandbox_name"`
 	ActorID     *string           `json:"actor_id"`
 	Metadata    map[string]string `json:"metadata"`
 	Error       *string           `json:"error"`
 	CreatedAt   Time              `json:"created_at"`
 	// These are always null.
 	TemplateID *string `json:"template_id"`
-	SecretID   *string `json:"secret_id"`
-	SecretName *string `json:"secret_name"`
 	DurationMS *int    `json:"duration_ms"`
 }
 

@@ -124,12 +124,12 @@ func (s impatient) Read(p []byte) (int, error) {
 	return s.TCPConn.Read(p)
 }
 
-// Wake gives a booted or restored guest its identity, fresh entropy and the
-// time. It also drops the guest's other calls, so it must come before any.
-func (c *Client) Wake(ctx context.Context, identity wire.Identity) error {
+// Wake gives a booted or restored guest its identity, fresh entropy, the time and certificates
+// to trust. It also drops the guest's other calls and its outside connections, so it must come before any.
+func (c *Client) Wake(ctx context.Context, identity wire.Identity, trust string) error {
 	entropy := make([]byte, 64)
 	rand.Read(entropy)
-	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy}, tellTime)
+	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy, Trust: trust}, tellTime)
 }
 
 // SetClock corrects the clock of a guest that has been frozen.

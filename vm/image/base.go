@@ -14,8 +14,8 @@ import (
 )
 
 var basePackages = []string{
-	"bash", "ca-certificates", "curl", "git", "iproute2", "kmod", "less", "netbase", "nodejs", "npm", "passwd",
-	"procps", "python3", "python3-pip", "python3-venv", "sudo", "tar", "unzip", "xz-utils",
+	"bash", "ca-certificates", "curl", "git", "iproute2", "kmod", "less", "netbase", "nodejs", "npm", "openssh-client",
+	"passwd", "procps", "python3", "python3-pip", "python3-venv", "sudo", "tar", "unzip", "xz-utils",
 }
 
 // baseFiles replace what the build copied from the host, and set the defaults

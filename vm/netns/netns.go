@@ -1,8 +1,9 @@
 // Package netns gives each VM a network namespace with no way out.
 //
 // A namespace holds one tap device and no uplink, so it is closed whatever the
-// server does or fails to do. It has no name: it lasts while the VMM or the server
-// holds it, and nothing is left to clear after a crash.
+// server does or fails to do. All that gets out is what the server carries from its
+// Outlet. It has no name: it lasts while the VMM or the server holds it, and nothing is left
+// to clear after a crash.
 package netns
 
 import (
@@ -24,7 +25,8 @@ const threadNamespace = "/proc/thread-self/ns/net"
 
 // Namespace is one VM's network.
 type Namespace struct {
-	file *os.File
+	Outlet Outlet
+	file   *os.File
 
 	closing sync.Once
 	// finish waits for, and releases, what New left running in the background.
@@ -41,8 +43,10 @@ func New(tapOwner int) (*Namespace, error) {
 		if err := addTap(tapOwner); err != nil {
 			return err
 		}
-		n.finish, err = refuseGuestTraffic()
-		return err
+		if n.finish, err = steerGuestTraffic(); err != nil {
+			return err
+		}
+		return n.Outlet.open()
 	})
 	if err != nil {
 		n.Close()
@@ -54,12 +58,21 @@ func New(tapOwner int) (*Namespace, error) {
 // OfProcess opens the namespace that a running VMM is in.
 func OfProcess(pid int) (*Namespace, error) {
 	file, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
-	return &Namespace{file: file, finish: func() {}}, err
+	if err != nil {
+		return nil, err
+	}
+	n := &Namespace{file: file, finish: func() {}}
+	if err := n.Do(n.Outlet.open); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
 }
 
 // Close lets go of the namespace.
 func (n *Namespace) Close() {
 	n.closing.Do(func() {
+		n.Outlet.Close()
 		n.finish()
 		n.file.Close()
 	})

@@ -51,7 +51,7 @@ func Open(ctx context.Context, options Options) (_ *Install, err error) {
 		return nil, err
 	}
 	i := &Install{}
-	if i.Dir, i.lock, err = lockData(options.Data); err != nil {
+	if i.Dir, i.lock, err = LockData(options.Data); err != nil {
 		return nil, err
 	}
 	options.Data = i.Dir
@@ -124,7 +124,8 @@ func (i *Install) Close() error {
 	return errors.Join(i.Host.Close(), i.Host.Store.Close(), i.lock.Close())
 }
 
-func lockData(dir string) (resolved string, lock *os.File, err error) {
+// LockData makes a data directory if need be, and keeps every other emberbox out of it until lock is closed.
+func LockData(dir string) (resolved string, lock *os.File, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", nil, fmt.Errorf("make the data directory: %w; choose another with --data", err)
 	}

@@ -47,7 +47,8 @@ EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
 		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand(),
 		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand())
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
-	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand())
+	addGroup(root, "Network and keys:", networkCommand(), secretCommand())
+	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), rotateKeyCommand())
 	root.AddCommand(versionCommand(version))
 
 	err, code := root.Execute(), 1
@@ -71,6 +72,13 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 		root.AddCommand(command)
 	}
+}
+
+// withSubcommands makes a command that is only a heading, and fails on a word that is none of its own.
+func withSubcommands(parent *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	parent.Args, parent.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	parent.AddCommand(commands...)
+	return parent
 }
 
 // interruptible is done at the first Ctrl-C. A second ends the program at once.

@@ -60,6 +60,7 @@ func inspectCommand() *cobra.Command {
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}
 			rows = slices.DeleteFunc(append(rows, timerRows(sb.Timers)...), func(row []string) bool { return row[1] == "" })
+			rows = slices.Concat(rows, networkRows(sb.Network), bindingRows(sb.Secrets...))
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
 				rows = append(rows, []string{"metadata." + name, sb.Metadata[name]})
 			}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -24,7 +25,7 @@ const agentName = "emberbox-guest"
 // hostCommand gives a command the flags that describe the host, and lets EMBERBOX_* variables set all its flags.
 func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringVar(&options.Data, "data", "/var/lib/emberbox", "the `directory` for the database and the store")
+	dataFlag(flags, &options.Data)
 	flags.StringVar(&options.Driver, "driver", setup.Auto, "auto, firecracker or qemu; naming another than the last boots sandboxes from their disks")
 	flags.StringVar(&options.Firecracker, "firecracker", "", "the `path` of your own Firecracker, with its jailer beside it (default: download the pinned release)")
 	flags.StringVar(&options.DebianMirror, "debian-mirror", "", "the `URL` of a Debian mirror (default: the host's own, else Debian's)")
@@ -41,6 +42,23 @@ func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
 		options.Agent, options.Progress = filepath.Join(filepath.Dir(self), agentName), os.Stderr
 		return err
 	}
+	return cmd
+}
+
+func dataFlag(flags *pflag.FlagSet, dir *string) {
+	flags.StringVar(dir, "data", "/var/lib/emberbox", "the `directory` for the database and the store")
+}
+
+func masterKeyFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "master-key-file", "", "the `file` of the key that secrets are encrypted under (default: master.key in the data directory)")
+}
+
+// dataCommand is hostCommand for one that needs only the database.
+func dataCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
+	dataFlag(cmd.Flags(), &data.Dir)
+	masterKeyFlag(cmd.Flags(), &data.MasterKey)
+	cmd.Args = argCount(0, 0)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.LocalFlags()) }
 	return cmd
 }
 
@@ -117,6 +135,38 @@ the server leaves sandboxes running.`,
 	})
 	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the `address` of the API, in plain HTTP")
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
+	flags := cmd.Flags()
+	masterKeyFlag(flags, &options.MasterKey)
+	flags.StringSliceVar(&options.Egress.DNS, "egress-dns", nil, "resolve sandboxes' names at this `address` (default: the host's resolvers)")
+	flags.StringSliceVar(&options.Egress.AllowPrivate, "egress-allow-private", nil, "let sandboxes reach this private `range`, as far as their rules do")
+	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")
+	options.Egress.LogRetention = 30 * 24 * time.Hour
+	flags.Func("network-log-retention", "keep the network log for this `time` (default 30d)", func(text string) (err error) {
+		if options.Egress.LogRetention, err = parseDuration(text); err == nil && options.Egress.LogRetention < time.Second {
+			err = errors.New("give a second or more")
+		}
+		return err
+	})
+	return cmd
+}
+
+func rotateKeyCommand() *cobra.Command {
+	var data daemon.Data
+	var lost bool
+	cmd := dataCommand(&data, &cobra.Command{
+		Use:     "rotate-key",
+		Short:   "Encrypt all secrets under a new master key",
+		Long:    "Make a new master key, and encrypt all secrets and private keys under it. Stop the server first; sandboxes\nrun on. Their stand-ins and access tokens stay valid. Backups made before still need the old key.",
+		Example: "  sudo emberbox rotate-key",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			path, err := data.RotateKey(cmd.Context(), lost)
+			if err == nil {
+				note("%s holds a new master key. Back it up, apart from the database.", path)
+			}
+			return err
+		},
+	})
+	cmd.Flags().BoolVar(&lost, "lost", false, "the old key is gone: revoke every secret and token, and replace the certificate authorities")
 	return cmd
 }
 

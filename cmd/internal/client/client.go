@@ -41,7 +41,8 @@ func (c Client) Call(ctx context.Context, method, path string, body, result any)
 	return c.send(ctx, method, path, header, bytes.NewReader(text), result)
 }
 
-// send makes a request, and gives a successful answer to result: an io.Writer, a value to decode into, or nil.
+// send makes a request, and gives a successful answer to result: an io.Writer,
+// a function that decodes each of its values in turn, a value to decode into, or nil.
 func (c Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err != nil {
@@ -60,6 +61,15 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	case nil:
 	case io.Writer:
 		_, err = io.Copy(result, response.Body)
+	case func(*json.Decoder) error:
+		for values := json.NewDecoder(response.Body); err == nil; {
+			err = result(values)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if errors.Is(err, io.ErrUnexpectedEOF) {
+			return c.unreachable(ctx, err)
+		}
 	default:
 		if err = json.NewDecoder(response.Body).Decode(result); err != nil {
 			err = fmt.Errorf("the answer from %s is not Emberbox's: %w; check EMBERBOX_URL", c.URL, err)

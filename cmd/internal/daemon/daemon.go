@@ -3,25 +3,19 @@ package daemon
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"emberbox/core"
 	"emberbox/db"
+	"emberbox/egress"
 	"emberbox/sandbox"
+	"emberbox/secrets/vault"
 	"emberbox/server"
 	"emberbox/server/api"
 	"emberbox/vm/qemu"
@@ -34,6 +28,8 @@ const drainLimit = 30 * time.Second
 // Options are the settings of `emberbox serve`.
 type Options struct {
 	setup.Options
+	Egress       egress.Options
+	MasterKey    string
 	Listen       string
 	BootstrapKey string
 	Version      string
@@ -46,6 +42,10 @@ func Serve(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
+	egressSettings, err := options.Egress.Check()
+	if err != nil {
+		return err
+	}
 	// A taken port should be reported before minutes of set-up, not after.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.Listen)
 	if err != nil {
@@ -57,19 +57,20 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, install.Close()) }()
-	database, err := openDatabase(install.Dir)
+	data := Data{Dir: install.Dir, MasterKey: options.MasterKey}
+	database, err := data.openDatabase()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	masterKey, err := loadMasterKey(filepath.Join(install.Dir, "master.key"))
+	sealed, err := vault.Open(ctx, database, data.keyPath())
 	if err != nil {
 		return err
 	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Host: install.Host, BaseDisk: install.BaseDisk, MasterKey: masterKey})
+	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings})
 	if err != nil {
 		return err
 	}
@@ -175,32 +176,4 @@ func localURL(address *net.TCPAddr) string {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
 	}
 	return "http://" + address.String()
-}
-
-func openDatabase(dir string) (*db.DB, error) {
-	path := filepath.Join(dir, "emberbox.db")
-	// It holds sandboxes' environments, and SQLite gives its other files this one's mode.
-	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	file.Close()
-	return db.OpenSQLite(path)
-}
-
-func loadMasterKey(path string) ([]byte, error) {
-	key := make([]byte, 32)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		rand.Read(key)
-		return key, renameio.WriteFile(path, fmt.Appendf(nil, "%x\n", key), 0o600)
-	}
-	if err != nil {
-		return nil, err
-	}
-	stored, err := hex.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(stored) != len(key) {
-		return nil, fmt.Errorf("%s must hold 64 hexadecimal digits; restore it, or delete it to void every access token", path)
-	}
-	return stored, nil
 }

@@ -27,6 +27,7 @@ type agent struct {
 	mu       sync.Mutex
 	calls    map[*call]struct{}
 	identity wire.Identity
+	trusted  string
 }
 
 // call is one connection from the host.

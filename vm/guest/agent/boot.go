@@ -45,7 +45,7 @@ func boot() error {
 		}
 	}
 	// A guest whose disk is full or mangled must still come up, so that it can be mended.
-	for _, step := range []func() error{growRoot, mountModules, func() error { return os.MkdirAll(rootHome, 0o755) }} {
+	for _, step := range []func() error{growRoot, mountModules, loadSocketModules, func() error { return os.MkdirAll(rootHome, 0o755) }} {
 		if err := step(); err != nil {
 			log.Print(err)
 		}
@@ -59,6 +59,10 @@ func loadBootModules() error {
 	if err != nil {
 		return err
 	}
+	return loadModules(names...)
+}
+
+func loadModules(names ...string) error {
 	for _, name := range names {
 		module, err := os.Open(name)
 		if err != nil {
@@ -130,11 +134,17 @@ func openDevices() (err error) {
 
 // mountModules shows the running kernel's modules to whatever image this is.
 func mountModules() error {
-	var name unix.Utsname
-	if err := unix.Uname(&name); err != nil {
+	dir, err := modulesDir()
+	if err != nil {
 		return err
 	}
-	return mount{modulesDevice, "/lib/modules/" + unix.ByteSliceToString(name.Release[:]), "ext4", unix.MS_RDONLY, ""}.do()
+	return mount{modulesDevice, dir, "ext4", unix.MS_RDONLY, ""}.do()
+}
+
+func modulesDir() (string, error) {
+	var name unix.Utsname
+	err := unix.Uname(&name)
+	return "/lib/modules/" + unix.ByteSliceToString(name.Release[:]), err
 }
 
 // growRoot extends the file system over its whole disk. The host never parses a

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,6 +36,7 @@ func resolve(spec wire.Command) (launch, error) {
 		return launch{}, err
 	}
 	l := launch{user: account, env: map[string]string{"PATH": defaultPath, "HOME": account.Home, "USER": name}}
+	maps.Copy(l.env, trustVariables)
 	for _, arg := range spec.Argv {
 		l.argv = append(l.argv, string(arg))
 	}

@@ -3,8 +3,10 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"emberbox/vm/guest/wire"
 )
@@ -32,4 +34,33 @@ func configureNetwork() error {
 		// A restored guest then answers its first packet without asking ARP.
 		netlink.NeighSet(&netlink.Neigh{LinkIndex: index, State: netlink.NUD_PERMANENT, IP: gateway, HardwareAddr: wire.GatewayMAC}),
 	)
+}
+
+// loadSocketModules loads what resetOutside needs. The image may have no modprobe.
+func loadSocketModules() error {
+	dir, err := modulesDir()
+	if err != nil {
+		return err
+	}
+	return loadModules(dir+"/kernel/net/ipv4/inet_diag.ko.xz", dir+"/kernel/net/ipv4/tcp_diag.ko.xz")
+}
+
+// resetOutside fails the connections whose other ends went with the last namespace.
+// A program that is only reading from one would otherwise wait for ever.
+func resetOutside() error {
+	const stateListen, stateTimeWait = 10, 6
+	var failures error
+	// An IPv6 socket can be connected to an IPv4 address.
+	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+		sockets, err := netlink.SocketDiagTCP(family)
+		failures = errors.Join(failures, err)
+		for _, s := range sockets {
+			own := wire.GuestAddr.Addr().AsSlice()
+			if id := s.ID; s.State != stateListen && s.State != stateTimeWait && id.SourcePort != wire.Port && id.Source.Equal(own) && !id.Destination.Equal(own) {
+				// It may have closed meanwhile.
+				_ = netlink.SocketDestroy(&net.TCPAddr{IP: id.Source, Port: int(id.SourcePort)}, &net.TCPAddr{IP: id.Destination, Port: int(id.DestinationPort)})
+			}
+		}
+	}
+	return failures
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -25,10 +26,19 @@ func (a *agent) wake(c *call) error {
 			stale.socket.Close()
 		}
 	}
-	branched := a.identity != c.Identity
-	a.identity = c.Identity
+	branched, newTrust := a.identity != c.Identity, a.trusted != c.Trust
+	a.identity, a.trusted = c.Identity, c.Trust
 	a.mu.Unlock()
 
+	// Neither may keep a sandbox from waking.
+	if err := resetOutside(); err != nil {
+		log.Print(err)
+	}
+	if newTrust {
+		if err := trust([]byte(c.Trust)); err != nil {
+			log.Print(err)
+		}
+	}
 	if err := reseed(c.Entropy); err != nil {
 		return err
 	}
@@ -100,6 +110,9 @@ func rewrite(name string, edit func(old []byte) []byte) error {
 		return err
 	}
 	text := edit(old)
+	if bytes.Equal(text, old) {
+		return nil
+	}
 	if _, err := file.WriteAt(text, 0); err != nil {
 		return err
 	}

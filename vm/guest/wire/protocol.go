@@ -81,6 +81,7 @@ type Request struct {
 
 	Identity Identity `json:"identity,omitzero"`
 	Entropy  []byte   `json:"entropy,omitempty"`
+	Trust    string   `json:"trust,omitempty"` // certificates in PEM
 
 	CommandID string  `json:"command_id,omitempty"`
 	Command   Command `json:"command,omitzero"`

@@ -1,0 +1,241 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"emberbox/core"
+	"emberbox/secrets"
+	"emberbox/server/api"
+)
+
+func secretCommand() *cobra.Command {
+	return withSubcommands(&cobra.Command{Use: "secret", Aliases: []string{"secrets"}, Short: "Keep keys that sandboxes can use and cannot read"},
+		setSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(), bindCommand(), unbindCommand())
+}
+
+func secretPath(name string) string { return "/secrets/" + url.PathEscape(strings.TrimSpace(name)) }
+
+func secretRows(list ...api.Secret) [][]string {
+	rows := [][]string{{"NAME", "PROVIDER", "HOSTS", "UPDATED", "LAST USED"}}
+	for _, s := range list {
+		used := "never"
+		if !s.LastUsedAt.IsZero() {
+			used = humanize.Time(s.LastUsedAt.Time)
+		}
+		rows = append(rows, []string{s.Name, cmp.Or(s.Provider, "-"), strings.Join(s.Hosts, ","), humanize.Time(s.UpdatedAt.Time), used})
+	}
+	return rows
+}
+
+func setSecretCommand() *cobra.Command {
+	var spec core.SecretSpec
+	var header, basic string
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Add a secret, or give one a new value",
+		Long: `Add a secret, or give one a new value. The value comes from stdin or a prompt, so that
+no shell history has it. A well-known NAME needs nothing more; any other needs --provider or --host.`,
+		Example: `  emberbox secret set OPENAI_API_KEY
+  gh auth token | emberbox secret set ci --provider github
+  emberbox secret set acme --host api.acme.com --header 'X-Api-Key'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 || len(args) == 1 && strings.Contains(args[0], "=") {
+				return errors.New("give only the name here, and the value on stdin or at the prompt, so that no shell history has it")
+			}
+			return argCount(1, 1)(cmd, args)
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: withClient(func(in invocation) (err error) {
+			switch name, prefix, _ := strings.Cut(header, ":"); {
+			case header != "" && basic != "":
+				return errors.New("give --header or --basic, not both")
+			case header != "":
+				spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.APIKey, Header: name, Prefix: strings.TrimLeft(prefix, " ")}}
+			case basic != "":
+				spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.Basic, Username: basic}}
+			}
+			spec.Name = in.args[0]
+			if spec.Value, err = readSecretValue(in, spec.Name); err != nil {
+				return err
+			}
+			secret, err := putSecret(in, spec)
+			if err != nil {
+				return err
+			}
+			return in.show(secret, secretRows(secret))
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&spec.Provider, "provider", "", "the `name` of its provider, such as openai, github or aws")
+	flags.StringSliceVar(&spec.Hosts, "host", nil, "a `host` that may get the key, as a bearer token unless you say otherwise")
+	flags.StringVar(&header, "header", "", "send it in this `header`, perhaps after a prefix: 'Authorization: Token '")
+	flags.StringVar(&basic, "basic", "", "send it as the password of this `user`")
+	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws, the key's `id`")
+	flags.BoolVar(&spec.AllowNewCredentials, "allow-new-credentials", false, "for aws, permit calls that return real credentials")
+	return cmd
+}
+
+// readText reads a file in whichever encoding its byte order mark names, as Windows tools write them.
+func readText(file io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), core.MiB+1))
+	if len(text) > core.MiB {
+		err = errors.New("the input is larger than 1 MiB, so it cannot be the right one")
+	}
+	return text, err
+}
+
+func readSecretValue(in invocation, name string) (string, error) {
+	read, stdin := func() ([]byte, error) { return readText(os.Stdin) }, int(os.Stdin.Fd())
+	if state, err := term.GetState(stdin); err == nil {
+		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
+		defer note("")
+		// Ctrl-C must not leave the terminal without its echo.
+		defer term.Restore(stdin, state) //nolint:errcheck // Nothing more can be done.
+		read = func() ([]byte, error) { return term.ReadPassword(stdin) }
+	}
+	var value []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case <-in.ctx.Done():
+		return "", in.ctx.Err()
+	case err := <-done:
+		if err == nil && !utf8.Valid(value) {
+			err = errors.New("the value is not UTF-8 text, so no header can carry it")
+		}
+		return string(value), err
+	}
+}
+
+var errUnknownProvider = errors.New("its provider is not known")
+
+// putSecret adds a secret, or rotates the one of that name if it is for the same place.
+func putSecret(in invocation, spec core.SecretSpec) (secret api.Secret, err error) {
+	if err = in.Call(in.ctx, http.MethodGet, secretPath(spec.Name), nil, &secret); core.CodeOf(err) == core.NotFound {
+		if spec.Provider == "" && spec.Hosts == nil && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "" {
+			return secret, fmt.Errorf("%s: %w; say who may get the key, with --provider NAME or --host api.example.com", spec.Name, errUnknownProvider)
+		}
+		err = in.Call(in.ctx, http.MethodPost, "/secrets", spec, &secret)
+		return secret, err
+	} else if err != nil {
+		return secret, err
+	}
+	if spec.Provider != "" || spec.Hosts != nil || spec.Auth != nil || spec.AllowNewCredentials {
+		wanted, _, err := secrets.Define(spec)
+		if auth := secret.Config; wanted.Auth.AWS != nil && auth.AWS != nil {
+			wanted.Auth.AWS.HasKeyID = auth.AWS.HasKeyID
+		}
+		if wanted.Auth.Type = ""; err != nil || !slices.Equal(wanted.Hosts, secret.Hosts) || !reflect.DeepEqual(wanted.Auth, secret.Config) {
+			return secret, cmp.Or(err, fmt.Errorf("%s exists with other hosts or settings, and only its value can change; leave those out, or first run: emberbox secret rm %[1]s", secret.Name))
+		}
+	}
+	err = in.Call(in.ctx, http.MethodPatch, secretPath(spec.Name), spec.SecretValue, &secret)
+	return secret, err
+}
+
+func listSecretsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List secrets, without their values",
+		Args:    argCount(0, 0),
+		RunE: withClient(func(in invocation) error {
+			var list []api.Secret
+			if err := in.Call(in.ctx, http.MethodGet, "/secrets", nil, &list); err != nil {
+				return err
+			}
+			return in.show(list, secretRows(list...))
+		}),
+	}
+}
+
+func removeSecretCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "rm NAME...",
+		Short:             "Revoke secrets, and cut the connections that use them",
+		Args:              argCount(1, -1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: withClient(func(in invocation) (failures error) {
+			revoked := []string{}
+			var rows [][]string
+			for _, name := range in.args {
+				err := in.Call(in.ctx, http.MethodDelete, secretPath(name), nil, nil)
+				if failures = errors.Join(failures, err); err == nil {
+					revoked, rows = append(revoked, name), append(rows, []string{"revoked " + name})
+				}
+			}
+			return errors.Join(failures, in.show(revoked, rows))
+		}),
+	}
+}
+
+func bindCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "bind SANDBOX [VARIABLE=]SECRET",
+		Short:             "Give a sandbox's later commands a secret's stand-in",
+		Example:           "  emberbox secret bind demo GITHUB_TOKEN=ci",
+		Args:              argCount(2, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			var binding api.Binding
+			if err := in.Call(in.ctx, http.MethodPost, path+"/secrets", parseBind(in.args[1]), &binding); err != nil {
+				return err
+			}
+			return in.show(binding, bindingRows(binding))
+		}),
+	}
+}
+
+func parseBind(text string) api.Bind {
+	variable, name, named := strings.Cut(text, "=")
+	if variable = strings.TrimSpace(variable); !named {
+		name = variable
+	}
+	return api.Bind{EnvKey: variable, SecretName: name}
+}
+
+func bindingRows(bindings ...api.Binding) (rows [][]string) {
+	for _, b := range bindings {
+		text := b.EnvKey + "=" + b.SecretName
+		if b.Inline {
+			text = b.EnvKey + ", its own (" + b.SecretID + ")"
+		}
+		if b.Revoked {
+			text += ", revoked"
+		}
+		rows = append(rows, []string{"secret", text})
+	}
+	return rows
+}
+
+func unbindCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "unbind SANDBOX VARIABLE",
+		Short:             "Take a secret from a sandbox, and from its running processes",
+		Args:              argCount(2, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			return in.Call(in.ctx, http.MethodDelete, path+"/secrets/"+url.PathEscape(in.args[1]), nil, nil)
+		}),
+	}
+}

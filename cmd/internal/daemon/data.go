@@ -1,0 +1,63 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"emberbox/db"
+	"emberbox/secrets/vault"
+	"emberbox/vm/setup"
+)
+
+const databaseFile = "emberbox.db"
+
+// Data says where a server's state is.
+type Data struct {
+	Dir       string
+	MasterKey string // the key's file, if it is not in Dir
+}
+
+func (d Data) keyPath() string { return cmp.Or(d.MasterKey, filepath.Join(d.Dir, "master.key")) }
+
+func (d Data) openDatabase() (*db.DB, error) {
+	path := filepath.Join(d.Dir, databaseFile)
+	// It holds sandboxes' environments, and SQLite gives its other files this one's mode.
+	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	file.Close()
+	return db.OpenSQLite(path)
+}
+
+// withDatabase runs f on the database that a server has made.
+func (d Data) withDatabase(f func(*db.DB) error) error {
+	if _, err := os.Stat(filepath.Join(d.Dir, databaseFile)); err != nil {
+		return fmt.Errorf("%w; run this with sudo, and with the --data of a server that has been started", err)
+	}
+	database, err := d.openDatabase()
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(database), database.Close())
+}
+
+// RotateKey seals everything under a new master key, and returns its path. With lost,
+// it gives up what the old one sealed instead. It refuses while a server runs.
+func (d Data) RotateKey(ctx context.Context, lost bool) (path string, err error) {
+	return d.keyPath(), d.withDatabase(func(database *db.DB) error {
+		_, lock, err := setup.LockData(d.Dir)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		if lost {
+			return vault.Reset(ctx, database, d.keyPath())
+		}
+		return vault.Rotate(ctx, database, d.keyPath())
+	})
+}

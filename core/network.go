@@ -1,0 +1,83 @@
+package core
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Network is a sandbox's egress rules, as its owner wrote them. With none, all that is public is open.
+type Network struct {
+	AllowOut []string `json:"allow_out"`
+	DenyOut  []string `json:"deny_out"`
+}
+
+// AddressBook holds the names that a guest was given synthetic addresses for. The
+// last of Names has the address numbered Next-1, and so on backwards.
+type AddressBook struct {
+	Names []string `json:"names"`
+	Next  int      `json:"next"`
+}
+
+// TrafficKind is what a NetworkEvent tells of.
+type TrafficKind string
+
+// The kinds of traffic.
+const (
+	Lookup     TrafficKind = "lookup"
+	Connection TrafficKind = "connection"
+	Request    TrafficKind = "request"
+)
+
+// Verdict is what became of some traffic.
+type Verdict string
+
+// The verdicts. Superserve's clients reject any other.
+const (
+	Allowed     Verdict = "allowed"
+	Blocked     Verdict = "blocked"
+	Unreachable Verdict = "failed"
+)
+
+// NetworkEvent is a row of a sandbox's network log. It never holds a key or a query string.
+type NetworkEvent struct {
+	ID          int64       `json:"id"` // its time in microseconds, made unique
+	SandboxID   string      `json:"sandbox_id"`
+	SandboxName string      `json:"sandbox_name,omitempty"` // in a secret's audit
+	Kind        TrafficKind `json:"kind"`
+	Host        string      `json:"host,omitempty"`
+	Verdict     Verdict     `json:"verdict"`
+	MatchRule   string      `json:"match_rule,omitempty"` // the kind of rule that decided
+	Rule        string      `json:"rule,omitempty"`       // its text
+	ErrorCode   string      `json:"error_code,omitempty"`
+	// Dropped counts the rows after this one that came too fast to be kept.
+	Dropped int `json:"dropped,omitempty"`
+
+	RecordType string `json:"record_type,omitempty"`
+
+	DstIP     netip.Addr `json:"dst_ip,omitzero"`
+	DstPort   uint16     `json:"dst_port,omitempty"`
+	BytesSent *int64     `json:"bytes_sent,omitempty"` // nil until the connection has ended
+	BytesRecv *int64     `json:"bytes_recv,omitempty"`
+
+	Method         string `json:"method,omitempty"`
+	Path           string `json:"path,omitempty"`
+	Status         int    `json:"status,omitempty"`
+	UpstreamStatus int    `json:"upstream_status,omitempty"`
+	LatencyMS      *int64 `json:"latency_ms,omitempty"`
+	SecretID       string `json:"secret_id,omitempty"`
+}
+
+// Time is when it happened.
+func (e NetworkEvent) Time() time.Time { return time.UnixMicro(e.ID) }
+
+// NetworkFilter selects rows of one sandbox's log, or of one secret's audit. They
+// come newest first, unless Ascending is set. Zero values select everything.
+type NetworkFilter struct {
+	SandboxID, SecretID  string
+	AfterID, BeforeID    int64
+	Kinds                []TrafficKind
+	Verdict              Verdict
+	MinStatus, MaxStatus int
+	Limit                int
+	Ascending            bool
+}

@@ -1,0 +1,113 @@
+package core
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Limits on secrets.
+const (
+	MaxSecretBytes = 8192
+	MaxBindings    = 32
+)
+
+// Secret is a key that sandboxes use without holding it. Its value is never in here.
+type Secret struct {
+	ID       string
+	TeamID   string
+	Name     string
+	Provider string
+	Auth     Auth
+	Hosts    []string
+	// Inline marks one that came with a create. It is in no list, and lasts while anything is bound to it.
+	Inline  bool
+	Revoked bool
+
+	CreatedAt, UpdatedAt, LastUsedAt time.Time
+}
+
+// Auth says how a key is sent: by one rule, or by one for each host.
+type Auth struct {
+	AuthRule
+	PerHost []HostAuth `json:"per_host,omitempty"`
+	// AWS, which only the server sets, means that requests are signed with the key instead.
+	AWS *AWSAuth `json:"aws,omitempty"`
+}
+
+// AuthRule is one way to put a key in a request's headers.
+type AuthRule struct {
+	Type     string            `json:"type,omitempty"`
+	Username string            `json:"username,omitempty"`
+	Header   string            `json:"header,omitempty"`
+	Prefix   string            `json:"prefix,omitempty"`
+	Headers  map[string]string `json:"headers,omitempty"`
+}
+
+// HostAuth is the rule for some of a secret's hosts.
+type HostAuth struct {
+	Hosts []string `json:"hosts"`
+	AuthRule
+}
+
+// AWSAuth is what may be known of an AWS key.
+type AWSAuth struct {
+	HasKeyID            bool `json:"has_access_key_id"`
+	AllowNewCredentials bool `json:"allow_new_credentials"`
+}
+
+// SecretValue is what the vault keeps of a secret. The last two are for AWS alone.
+type SecretValue struct {
+	Value        string `json:"value"`
+	AccessKeyID  string `json:"access_key_id,omitempty"`
+	SessionToken string `json:"session_token,omitempty"`
+}
+
+// Credential is a key, and where and how to send it: a provider, or else auth and hosts.
+type Credential struct {
+	SecretValue
+	Provider            string   `json:"provider,omitempty"`
+	Auth                *Auth    `json:"auth,omitempty"`
+	Hosts               []string `json:"hosts,omitempty"`
+	AllowNewCredentials bool     `json:"allow_new_credentials,omitempty"`
+}
+
+// SecretSpec describes a secret to add to the vault.
+type SecretSpec struct {
+	Name string `json:"name"`
+	Credential
+}
+
+// InlineCredential is a Credential that may be written as its value alone.
+type InlineCredential struct{ Credential }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *InlineCredential) UnmarshalJSON(text []byte) error {
+	if text[0] == '{' {
+		return unmarshalStrictly(text, &c.Credential)
+	}
+	return json.Unmarshal(text, &c.Value)
+}
+
+// Binding puts a stand-in for a secret in a variable. The stand-in only selects
+// the secret, and only for a sandbox that has the binding.
+type Binding struct {
+	EnvKey  string
+	StandIn string
+	Secret  Secret
+	// Sealed is the encrypted value of an inline secret that is yet to be stored.
+	Sealed string
+}
+
+// Holdings are what a guest's memory refers to outside its VM. They go with it into snapshots and forks.
+type Holdings struct {
+	Bindings []Binding
+	Book     AddressBook
+}
+
+// SecretUser is a sandbox that a secret is bound to.
+type SecretUser struct {
+	SandboxID   string `json:"sandbox_id"`
+	SandboxName string `json:"sandbox_name"`
+	EnvKey      string `json:"env_key"`
+	Status      Status `json:"status"`
+}

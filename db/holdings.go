@@ -1,0 +1,123 @@
+package db
+
+import (
+	"context"
+	"errors"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"emberbox/core"
+)
+
+// What a sandbox or a snapshot holds, outside its VM, is kept under the owner's id.
+type (
+	binding struct {
+		OwnerID, EnvKey, SecretID, StandIn string
+		Secret                             secret `gorm:"->"`
+	}
+	addressBook struct {
+		OwnerID string           `gorm:"primaryKey"`
+		Book    core.AddressBook `gorm:"serializer:json"`
+	}
+)
+
+func (r binding) core() core.Binding {
+	return core.Binding{EnvKey: r.EnvKey, StandIn: r.StandIn, Secret: r.Secret.core()}
+}
+
+// Bindings returns those of a sandbox or a snapshot, in the order of their variables.
+func (d *DB) Bindings(ctx context.Context, ownerID string) ([]core.Binding, error) {
+	return findAll(d.gorm.WithContext(ctx).Preload("Secret").Where("owner_id = ?", ownerID).Order("env_key"), binding.core)
+}
+
+// AddressBook returns that of a sandbox or a snapshot, which may be empty.
+func (d *DB) AddressBook(ctx context.Context, ownerID string) (core.AddressBook, error) {
+	var row addressBook
+	err := d.gorm.WithContext(ctx).Where("owner_id = ?", ownerID).Limit(1).Find(&row).Error
+	return row.Book, err
+}
+
+// Holdings returns all that forks take from a sandbox or a snapshot, beside its row.
+func (d *DB) Holdings(ctx context.Context, ownerID string) (core.Holdings, error) {
+	bindings, bindingsErr := d.Bindings(ctx, ownerID)
+	book, bookErr := d.AddressBook(ctx, ownerID)
+	return core.Holdings{Bindings: bindings, Book: book}, errors.Join(bindingsErr, bookErr)
+}
+
+// SaveAddressBook replaces a sandbox's.
+func (d *DB) SaveAddressBook(ctx context.Context, ownerID string, book core.AddressBook) error {
+	return saveAddressBook(d.gorm.WithContext(ctx), ownerID, book)
+}
+
+func saveAddressBook(g *gorm.DB, ownerID string, book core.AddressBook) error {
+	return g.Clauses(clause.OnConflict{UpdateAll: true}).Create(&addressBook{ownerID, book}).Error
+}
+
+func addHoldings(tx *gorm.DB, ownerID string, holdings core.Holdings) error {
+	for _, b := range holdings.Bindings {
+		if err := addBinding(tx, ownerID, b); err != nil {
+			return err
+		}
+	}
+	if holdings.Book.Next == 0 {
+		return nil
+	}
+	return saveAddressBook(tx, ownerID, holdings.Book)
+}
+
+func addBinding(tx *gorm.DB, ownerID string, b core.Binding) error {
+	if b.Sealed != "" {
+		if err := addSecret(tx, b.Secret, b.Sealed); err != nil {
+			return err
+		}
+	}
+	err := tx.Omit("Secret").Create(&binding{OwnerID: ownerID, EnvKey: b.EnvKey, SecretID: b.Secret.ID, StandIn: b.StandIn}).Error
+	if errors.Is(err, gorm.ErrForeignKeyViolated) {
+		return core.Errorf(core.Conflict, "the credential in %s has just gone, with the last sandbox or snapshot that had it", b.EnvKey)
+	}
+	return err
+}
+
+// AddBinding gives a sandbox one more, and stores its unsaved events.
+func (d *DB) AddBinding(ctx context.Context, sb *core.Sandbox, b core.Binding) error {
+	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return addBinding(tx, sb.ID, b) })
+}
+
+// RemoveBinding takes one from a sandbox, and stores its unsaved events.
+func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string) error {
+	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return unbind(tx, binding{OwnerID: sb.ID, EnvKey: envKey}) })
+}
+
+// SetNetwork stores a sandbox's rules, and its unsaved events.
+func (d *DB) SetNetwork(ctx context.Context, sb *core.Sandbox) error {
+	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+		return tx.Select("network").Updates(&sandbox{ID: sb.ID, Network: sb.Network}).Error
+	})
+}
+
+// release deletes all that an owner holds.
+func release(tx *gorm.DB, ownerID string) error {
+	return errors.Join(unbind(tx, binding{OwnerID: ownerID}), tx.Delete(&addressBook{OwnerID: ownerID}).Error)
+}
+
+// unbind deletes the bindings that are like one, and the inline secrets that nothing else is bound to.
+func unbind(tx *gorm.DB, like binding) error {
+	var secretIDs []string
+	if err := tx.Model(&binding{}).Where(&like).Pluck("secret_id", &secretIDs).Error; err != nil || len(secretIDs) == 0 {
+		return err
+	}
+	if err := tx.Where(&like).Delete(&binding{}).Error; err != nil {
+		return err
+	}
+	for _, id := range secretIDs {
+		gone := tx.Where("inline AND NOT EXISTS (SELECT 1 FROM bindings WHERE secret_id = secrets.id)").Delete(&secret{ID: id})
+		if gone.Error == nil && gone.RowsAffected > 0 {
+			gone = tx.Delete(&sealedValue{Name: SealedSecret(id)})
+		}
+		if gone.Error != nil {
+			return gone.Error
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+)
+
+type secret struct {
+	ID, TeamID, Name, Provider string
+	Auth                       core.Auth `gorm:"serializer:json"`
+	Hosts                      []string  `gorm:"serializer:json"`
+	Inline, Revoked            bool
+	Created, Updated, LastUsed int64
+}
+
+func (r secret) core() core.Secret {
+	return core.Secret{
+		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Provider: r.Provider, Auth: r.Auth, Hosts: r.Hosts, Inline: r.Inline, Revoked: r.Revoked,
+		CreatedAt: moment(r.Created), UpdatedAt: moment(r.Updated), LastUsedAt: moment(r.LastUsed),
+	}
+}
+
+// SealedSecret is the name of a secret's sealed value.
+func SealedSecret(id string) string { return "secret/" + id }
+
+// AddSecret stores a secret with its sealed value. It is a core.Conflict if the team has one of that name.
+func (d *DB) AddSecret(ctx context.Context, s core.Secret, sealed string) error {
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return addSecret(tx, s, sealed) })
+	if errors.Is(err, gorm.ErrDuplicatedKey) {
+		return core.Errorf(core.Conflict, "there is a secret named %s already; give it a new value, or choose another name", s.Name)
+	}
+	return err
+}
+
+func addSecret(tx *gorm.DB, s core.Secret, sealed string) error {
+	row := secret{ID: s.ID, TeamID: s.TeamID, Name: s.Name, Provider: s.Provider, Auth: s.Auth, Hosts: s.Hosts, Inline: s.Inline, Created: micros(s.CreatedAt), Updated: micros(s.UpdatedAt)}
+	if err := tx.Create(&row).Error; err != nil {
+		return err
+	}
+	return putSealed(tx, SealedSecret(s.ID), sealed)
+}
+
+// Secret returns a team's unrevoked secret, by its name or its id. An inline one has only its id.
+func (d *DB) Secret(ctx context.Context, teamID, ref string) (core.Secret, error) {
+	var row secret
+	err := d.gorm.WithContext(ctx).Where("team_id = ? AND NOT revoked AND (name = ? AND NOT inline OR id = ?)", teamID, ref, core.CleanID(ref)).Take(&row).Error
+	return row.core(), missing(err, "secret", ref)
+}
+
+// Secrets returns a page of a team's vault, by name, and how many it has in all.
+func (d *DB) Secrets(ctx context.Context, teamID string, page core.Page) ([]core.Secret, int, error) {
+	return findPage(d.gorm.WithContext(ctx).Where("team_id = ? AND NOT inline AND NOT revoked", teamID), page, "name", secret.core)
+}
+
+// RotateSecret stores a secret's new sealed value, and its Auth with it.
+func (d *DB) RotateSecret(ctx context.Context, s core.Secret, sealed string) error {
+	return d.changeSecret(ctx, secret{ID: s.ID, Auth: s.Auth, Updated: micros(s.UpdatedAt)}, func(tx *gorm.DB) error { return putSealed(tx, SealedSecret(s.ID), sealed) })
+}
+
+// RevokeSecret deletes a secret's value, and frees its name. Its bindings stay, to say so.
+func (d *DB) RevokeSecret(ctx context.Context, id string) error {
+	return d.changeSecret(ctx, secret{ID: id, Revoked: true, Updated: micros(time.Now())}, func(tx *gorm.DB) error {
+		return tx.Delete(&sealedValue{Name: SealedSecret(id)}).Error
+	})
+}
+
+func (d *DB) changeSecret(ctx context.Context, changes secret, changeValue func(*gorm.DB) error) error {
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		result := tx.Where("NOT revoked").Updates(&changes)
+		if result.Error != nil {
+			return result.Error
+		}
+		if result.RowsAffected == 0 {
+			return missing(gorm.ErrRecordNotFound, "secret", changes.ID)
+		}
+		return changeValue(tx)
+	})
+}
+
+// SecretUsers returns the sandboxes that a secret is bound to.
+func (d *DB) SecretUsers(ctx context.Context, id string) ([]core.SecretUser, error) {
+	users := []core.SecretUser{}
+	return users, d.gorm.WithContext(ctx).Raw(`SELECT sandboxes.id AS sandbox_id, name AS sandbox_name, env_key, status
+		FROM bindings JOIN sandboxes ON sandboxes.id = owner_id WHERE secret_id = ? ORDER BY created, env_key`, id).Scan(&users).Error
+}

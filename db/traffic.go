@@ -1,0 +1,109 @@
+package db
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"emberbox/core"
+)
+
+type networkEvent struct {
+	SandboxID   string `gorm:"primaryKey"`
+	ID          int64  `gorm:"primaryKey;autoIncrement:false"`
+	Kind        core.TrafficKind
+	Verdict     core.Verdict
+	SecretID    string
+	Status      int
+	Body        core.NetworkEvent `gorm:"serializer:json"`
+	SandboxName string            `gorm:"->"`
+}
+
+func (r networkEvent) core() core.NetworkEvent {
+	r.Body.SandboxName = r.SandboxName
+	return r.Body
+}
+
+// trafficBatch keeps a statement's parameters few: SQLite's driver binds them in quadratic time.
+const trafficBatch = 25
+
+// SaveNetworkEvents adds rows to the network log or replaces them, and notes the use of their secrets.
+func (d *DB) SaveNetworkEvents(ctx context.Context, events []core.NetworkEvent) error {
+	rows, lastUse := make([]networkEvent, len(events)), map[string]int64{}
+	for i, e := range events {
+		rows[i] = networkEvent{SandboxID: e.SandboxID, ID: e.ID, Kind: e.Kind, Verdict: e.Verdict, SecretID: e.SecretID, Status: e.Status, Body: e}
+		if e.SecretID != "" && e.Verdict == core.Allowed {
+			lastUse[e.SecretID] = max(lastUse[e.SecretID], e.ID)
+		}
+	}
+	replace := clause.OnConflict{Columns: []clause.Column{{Name: "sandbox_id"}, {Name: "id"}}, DoUpdates: clause.AssignmentColumns([]string{"body"})}
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		for batch := range slices.Chunk(rows, trafficBatch) {
+			if err := tx.Clauses(replace).Create(batch).Error; err != nil {
+				return err
+			}
+		}
+		for id, at := range lastUse {
+			if err := tx.Exec("UPDATE secrets SET last_used = ? WHERE id = ? AND last_used < ?", at, id, at).Error; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// LastNetworkEventID returns the id that all later rows must exceed.
+func (d *DB) LastNetworkEventID(ctx context.Context) (id int64, err error) {
+	err = d.gorm.WithContext(ctx).Raw("SELECT COALESCE(MAX(id), 0) FROM network_events").Scan(&id).Error
+	return id, err
+}
+
+// NetworkEvents returns rows of a sandbox's log or of a secret's audit. The caller has checked whose that is.
+func (d *DB) NetworkEvents(ctx context.Context, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	query := d.gorm.WithContext(ctx).Where("id > ?", filter.AfterID).Limit(filter.Limit)
+	if filter.SecretID != "" {
+		query = query.Where("secret_id <> '' AND secret_id = ?", filter.SecretID).
+			Select("*, (SELECT name FROM sandboxes WHERE sandboxes.id = sandbox_id) AS sandbox_name")
+	} else {
+		query = query.Where("sandbox_id = ?", filter.SandboxID)
+	}
+	if filter.BeforeID != 0 {
+		query = query.Where("id < ?", filter.BeforeID)
+	}
+	if filter.Kinds != nil {
+		query = query.Where("kind IN ?", filter.Kinds)
+	}
+	if filter.Verdict != "" {
+		query = query.Where("verdict = ?", filter.Verdict)
+	}
+	if filter.MaxStatus != 0 {
+		query = query.Where("status BETWEEN ? AND ?", filter.MinStatus, filter.MaxStatus)
+	}
+	return findAll(query.Order(clause.OrderByColumn{Column: clause.Column{Name: "id"}, Desc: !filter.Ascending}), networkEvent.core)
+}
+
+// TrimNetworkEvents keeps a sandbox's newest rows: so many that used a secret, and so many others.
+func (d *DB) TrimNetworkEvents(ctx context.Context, sandboxID string, keep int) error {
+	for _, lane := range []string{"secret_id = ''", "secret_id <> ''"} {
+		rows := d.gorm.WithContext(ctx).Model(&networkEvent{}).Where("sandbox_id = ?", sandboxID).Where(lane).Session(&gorm.Session{})
+		// The search is long, and needs no write lock.
+		var surplus []int64
+		if err := rows.Order("id DESC").Offset(keep).Limit(1).Pluck("id", &surplus).Error; err != nil {
+			return err
+		}
+		if len(surplus) > 0 {
+			if err := rows.Where("id <= ?", surplus[0]).Delete(&networkEvent{}).Error; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ExpireNetworkEvents deletes every row from before a time.
+func (d *DB) ExpireNetworkEvents(ctx context.Context, before time.Time) error {
+	return d.gorm.WithContext(ctx).Where("id < ?", micros(before)).Delete(&networkEvent{}).Error
+}

@@ -1,0 +1,106 @@
+package egress
+
+import (
+	"context"
+	"encoding/binary"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"emberbox/core"
+)
+
+// synthetic is set aside for benchmarks (RFC 2544), so it shadows nothing on the internet.
+var synthetic = netip.MustParsePrefix("198.18.0.0/15")
+
+const (
+	syntheticCount = 1<<17 - 2
+	maxNames       = 1024
+)
+
+// book knows which name each address that a guest was given stands for. Addresses
+// are handed out in turn, so one that has been forgotten is not soon another name's.
+type book struct {
+	save func(context.Context, core.AddressBook) error
+	// Each new name is a commit, which one guest must not be able to queue without end.
+	newNames *rate.Limiter
+	adding   sync.Mutex
+
+	mu     sync.Mutex
+	stored core.AddressBook
+	// real holds the true addresses that were passed on lately.
+	real map[netip.Addr]string
+}
+
+func newBook(stored core.AddressBook, save func(context.Context, core.AddressBook) error) *book {
+	return &book{save: save, newNames: rate.NewLimiter(20, 200), stored: stored, real: map[netip.Addr]string{}}
+}
+
+func number(addr netip.Addr) int { return int(binary.BigEndian.Uint32(addr.AsSlice())) }
+
+func addressAt(b core.AddressBook, index int) netip.Addr {
+	offset := (b.Next - len(b.Names) + index) % syntheticCount
+	addr, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, uint32(number(synthetic.Addr())+1+offset)))
+	return addr
+}
+
+func (b *book) current() core.AddressBook {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.stored
+}
+
+// addressOf returns a name's synthetic address. It is stored first, so every snapshot that has it in memory has it here too.
+func (b *book) addressOf(ctx context.Context, name string) (netip.Addr, error) {
+	find := func(in core.AddressBook) (netip.Addr, bool) {
+		index := slices.Index(in.Names, name)
+		return addressAt(in, index), index >= 0
+	}
+	if addr, ok := find(b.current()); ok {
+		return addr, nil
+	}
+	b.adding.Lock()
+	defer b.adding.Unlock()
+	old := b.current()
+	if addr, ok := find(old); ok {
+		return addr, nil
+	}
+	if err := b.newNames.Wait(ctx); err != nil {
+		return netip.Addr{}, err
+	}
+	next := core.AddressBook{Names: slices.Concat(old.Names[max(len(old.Names)+1-maxNames, 0):], []string{name}), Next: old.Next + 1}
+	if err := b.save(ctx, next); err != nil {
+		return netip.Addr{}, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stored = next
+	return addressAt(next, len(next.Names)-1), nil
+}
+
+func (b *book) noteReal(name string, addrs []netip.Addr) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, addr := range addrs {
+		if len(b.real) >= maxNames {
+			clear(b.real)
+		}
+		b.real[addr] = name
+	}
+}
+
+// nameOf returns the name that the guest was given an address for, or "".
+func (b *book) nameOf(addr netip.Addr) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !synthetic.Contains(addr) {
+		return b.real[addr]
+	}
+	index := (number(addr) - number(addressAt(b.stored, 0)) + syntheticCount) % syntheticCount
+	if index < len(b.stored.Names) && addressAt(b.stored, index) == addr {
+		return b.stored.Names[index]
+	}
+	return ""
+}

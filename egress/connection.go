@@ -1,0 +1,188 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+)
+
+// How long a guest is given to speak first.
+const (
+	// After these the upstream is dialled, in case it is the one that begins.
+	briefPatience = 5 * time.Millisecond
+	webPatience   = time.Second
+	// A connection that only its greeting can save is kept for this long on a web port, and otherwise for webPatience.
+	lastPatience = time.Minute
+)
+
+// connection is one of a guest's TCP connections.
+type connection struct {
+	*Gateway
+	guest  *net.TCPConn
+	to     netip.AddrPort
+	ctx    context.Context // done when it is cut
+	cancel context.CancelFunc
+
+	// These are settled before it is open.
+	greeting       greeting
+	link           link
+	inspected      bool
+	sent, received atomic.Int64
+
+	mu   sync.Mutex
+	open bool
+	// asking are the requests in progress, and used the keys that any has had.
+	asking []*inquiry
+	used   []core.Binding
+}
+
+func (c *connection) serve() {
+	defer c.cancel()
+	defer c.guest.Close()
+	defer context.AfterFunc(c.ctx, func() { reset(c.guest) })()
+	if c.to.Port() == dnsPort {
+		c.serveQuestions(c.guest)
+		return
+	}
+	known := c.book.nameOf(c.to.Addr())
+	c.connect(known)
+	if upstream := c.link.socket; upstream != nil {
+		context.AfterFunc(c.ctx, func() { upstream.Close() })
+	}
+	event := core.NetworkEvent{
+		Kind: core.Connection, Host: cmp.Or(c.greeting.host, known), DstIP: c.link.dialled.Addr(), DstPort: c.to.Port(),
+		Verdict: core.Allowed, MatchRule: c.link.rule.Kind, Rule: c.link.rule.Rule,
+	}
+	if !event.DstIP.IsValid() && !synthetic.Contains(c.to.Addr()) {
+		event.DstIP = c.to.Addr()
+	}
+	if c.link.failure != nil {
+		c.link.failure.describe(&event)
+	}
+	row := c.record(event)
+	defer row.amend(func(e *core.NetworkEvent) { e.BytesSent, e.BytesRecv = new(c.sent.Load()), new(c.received.Load()) })
+
+	switch {
+	case c.link.failure == nil && !c.begin():
+	case c.link.failure != nil && c.greeting.speaksHTTP(), c.inspected:
+		c.inspect(cmp.Or(event.Host, c.to.Addr().String()))
+	case c.link.failure != nil:
+		reset(c.guest)
+	default:
+		c.relay()
+	}
+}
+
+// connect hears the guest's greeting, if it is the one that speaks first, and dials for it.
+func (c *connection) connect(known string) {
+	try := func() {
+		p, early := c.policy.Load(), c.link
+		r, refusal := c.choose(p, c.to, known, c.greeting)
+		if refusal == nil && r.name == early.name && r.addr == early.addr && early.dialled.IsValid() {
+			return
+		}
+		if early.socket != nil {
+			early.socket.Close()
+		}
+		if c.link = (link{failure: refusal}); refusal == nil {
+			c.link = c.follow(c.ctx, p.rules, r, c.to.Port())
+		}
+	}
+	first, last := briefPatience, webPatience
+	if port := c.to.Port(); port == 80 || port == 443 || c.policy.Load().rules.HasPort(port) {
+		first, last = webPatience, lastPatience
+	}
+	if !speaksWithin(c.guest, first) {
+		try()
+		if upstream := c.link.socket; upstream != nil && firstToSpeak(c.guest, upstream) == upstream || upstream == nil && !speaksWithin(c.guest, last) {
+			return
+		}
+	}
+	c.greeting = readGreeting(c.guest)
+	try()
+}
+
+func (c *connection) endpoint() rules.Endpoint {
+	return rules.Endpoint{Host: c.link.name, Port: c.to.Port(), Protocol: c.greeting.protocol}
+}
+
+// judge decides on the connection as it stands: by the address that was dialled, or the name that led there.
+func (c *connection) judge(set *rules.Set) (decision rules.Decision, perRequest bool) {
+	byAddress := set.Address(c.link.dialled.Addr())
+	if decision, perRequest = set.Connection(c.endpoint()); !decision.Allowed || perRequest && byAddress.Allowed {
+		return byAddress, false
+	}
+	return decision, perRequest
+}
+
+// begin decides whether to read the requests, and reports whether the rules still allow what was dialled.
+func (c *connection) begin() bool {
+	c.mu.Lock()
+	p := c.policy.Load()
+	_, perRequest := c.judge(p.rules)
+	c.inspected = c.greeting.speaksHTTP() && (c.greeting.protocol == rules.HTTP || perRequest || p.broker.Covers(c.link.name))
+	c.open = true
+	allowed := c.allowedBy(p)
+	c.mu.Unlock()
+	if !allowed {
+		reset(c.guest)
+	}
+	return allowed
+}
+
+// holdTo cuts the connection unless a new policy allows all that it is doing.
+func (c *connection) holdTo(p *policy) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open && !c.allowedBy(p) {
+		reset(c.guest)
+		reset(c.link.socket)
+		c.cancel()
+	}
+}
+
+func (c *connection) allowedBy(p *policy) bool {
+	decision, perRequest := c.judge(p.rules)
+	return decision.Allowed && (c.inspected || !perRequest) &&
+		!slices.ContainsFunc(c.used, func(b core.Binding) bool { return !p.broker.Holds(b) }) &&
+		!slices.ContainsFunc(c.asking, func(q *inquiry) bool { return c.judgeRequest(p.rules, q) != nil })
+}
+
+// relay passes bytes both ways, untouched, and each side's end or failure with them.
+func (c *connection) relay() {
+	upstream := c.link.socket
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		if pour(upstream, c.greeting.read, c.guest, &c.sent) != nil {
+			// An upstream that stops reading may have said why.
+			_ = upstream.SetReadDeadline(time.Now().Add(time.Second))
+		}
+	})
+	if pour(c.guest, nil, upstream, &c.received) != nil {
+		reset(c.guest)
+		reset(upstream)
+	}
+	sending.Wait()
+}
+
+func pour(to *net.TCPConn, first []byte, from *net.TCPConn, count *atomic.Int64) error {
+	if len(first) > 0 {
+		if _, err := to.Write(first); err != nil {
+			return err
+		}
+	}
+	n, err := io.Copy(to, from) // the kernel splices
+	if count.Add(int64(len(first)) + n); err != nil {
+		return err
+	}
+	return to.CloseWrite()
+}

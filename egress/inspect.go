@@ -1,0 +1,139 @@
+package egress
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"emberbox/egress/rules"
+	"emberbox/internal/forward"
+)
+
+const (
+	idleLimit = 10 * time.Minute
+	// A connection that was dialled ahead may since have been dropped for saying nothing.
+	staleLink = 5 * time.Second
+)
+
+var httpProtocols = []string{"h2", "http/1.1", "http/1.0"}
+
+// inspect answers the guest's requests as host: with the upstream's answers, or with the reason that there is no link.
+func (c *connection) inspect(host string) {
+	ended := make(chan struct{})
+	var guest net.Conn = &tappedConn{
+		Conn: c.guest, source: io.MultiReader(bytes.NewReader(c.greeting.read), c.guest),
+		sent: &c.sent, received: &c.received, closed: sync.OnceFunc(func() { close(ended) }),
+	}
+	if c.greeting.protocol == rules.TLS {
+		guest = tls.Server(guest, &tls.Config{
+			NextProtos: httpProtocols, SessionTicketsDisabled: true,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.leaves.of(host) },
+		})
+	}
+	transport := c.newTransport()
+	defer transport.CloseIdleConnections()
+	// Handlers outlive a closed connection by a moment, and have rows to log.
+	var handling sync.RWMutex
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if handling.TryRLock() {
+				defer handling.RUnlock()
+				c.serveRequest(w, r, transport)
+			}
+		}),
+		BaseContext:       func(net.Listener) context.Context { return c.ctx },
+		ReadHeaderTimeout: lastPatience, IdleTimeout: idleLimit, MaxHeaderBytes: maxHeaderBytes, ErrorLog: forward.Quiet,
+		// The guest is near, so small windows cost no speed.
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: 512 << 10, MaxReceiveBufferPerStream: 256 << 10, MaxReadFrameSize: 16 << 10},
+	}
+	_ = server.Serve(&single{conn: guest}) // it returns once it has taken the one connection
+	select {
+	case <-ended:
+	case <-c.ctx.Done():
+	}
+	c.cancel()
+	handling.Lock()
+}
+
+// newTransport returns one that only ever reaches the address that was vetted, and verifies it by the name that led there.
+func (c *connection) newTransport() *http.Transport {
+	var taken atomic.Bool
+	return &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			if !taken.Swap(true) && time.Since(c.link.made) < staleLink {
+				return c.link.socket, nil
+			}
+			socket, err := dial(c.ctx, c.link.dialled)
+			if err != nil {
+				return nil, err
+			}
+			return closingWith(c.ctx, socket), nil
+		},
+		TLSClientConfig: &tls.Config{RootCAs: c.roots, ServerName: c.link.name}, ForceAttemptHTTP2: true, DisableCompression: true,
+		TLSHandshakeTimeout: 3 * dialLimit, ExpectContinueTimeout: time.Second, IdleConnTimeout: 50 * time.Second, MaxResponseHeaderBytes: 4 * maxHeaderBytes,
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, MaxReadFrameSize: 16 << 10},
+	}
+}
+
+// single is a listener with one connection to give.
+type single struct {
+	conn  net.Conn
+	given bool
+}
+
+func (s *single) Accept() (net.Conn, error) {
+	if s.given {
+		return nil, net.ErrClosed
+	}
+	s.given = true
+	return s.conn, nil
+}
+
+func (s *single) Addr() net.Addr { return s.conn.LocalAddr() }
+func (s *single) Close() error   { return nil }
+
+// tappedConn gives back the greeting that was read from it, and counts its bytes.
+type tappedConn struct {
+	net.Conn
+	source         io.Reader
+	sent, received *atomic.Int64
+	closed         func()
+}
+
+func (t *tappedConn) Read(p []byte) (int, error) {
+	n, err := t.source.Read(p)
+	t.sent.Add(int64(n))
+	return n, err
+}
+
+func (t *tappedConn) Write(p []byte) (int, error) {
+	n, err := t.Conn.Write(p)
+	t.received.Add(int64(n))
+	return n, err
+}
+
+func (t *tappedConn) Close() error {
+	defer t.closed()
+	return t.Conn.Close()
+}
+
+// boundConn is closed with a context, if it has not been before.
+type boundConn struct {
+	net.Conn
+	unbind func() bool
+}
+
+func closingWith(ctx context.Context, conn net.Conn) net.Conn {
+	return boundConn{conn, context.AfterFunc(ctx, func() { conn.Close() })}
+}
+
+func (b boundConn) Close() error {
+	b.unbind()
+	return b.Conn.Close()
+}

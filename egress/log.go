@@ -1,0 +1,162 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"emberbox/core"
+	"emberbox/db"
+)
+
+const (
+	flushInterval = 250 * time.Millisecond
+	trimInterval  = time.Minute
+
+	// A sandbox has these twice: for requests that used a secret, which no flood of other rows may push out, and for the rest.
+	rowsPerSecond = 200
+	rowBurst      = 5000
+	keptRows      = 50_000
+)
+
+// Log is the network log of every sandbox on the host. Rows are stored in batches, so traffic never waits for the disk.
+type Log struct {
+	db        *db.DB
+	retention time.Duration
+	// flushing keeps commits in the order of ids, so that a follower who has seen a row has seen all before it.
+	flushing  sync.Mutex
+	untrimmed map[string]bool
+
+	mu      sync.Mutex
+	lastID  int64
+	pending []*entry
+	stored  chan struct{}
+}
+
+func newLog(ctx context.Context, database *db.DB, retention time.Duration) (*Log, error) {
+	lastID, err := database.LastNetworkEventID(ctx)
+	return &Log{db: database, retention: retention, untrimmed: map[string]bool{}, lastID: lastID, stored: make(chan struct{})}, err
+}
+
+// Run stores rows, and removes those that are too old or too many, until ctx is done.
+func (l *Log) Run(ctx context.Context) {
+	flush := time.NewTicker(flushInterval)
+	defer flush.Stop()
+	for trimmed := (time.Time{}); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-flush.C:
+		}
+		err := l.Flush()
+		if time.Since(trimmed) >= min(trimInterval, l.retention) {
+			trimmed, err = time.Now(), errors.Join(err, l.trim(ctx))
+		}
+		if err != nil && ctx.Err() == nil {
+			slog.Error("failed to keep the network log", "error", err)
+		}
+	}
+}
+
+// Flush stores all rows so far. Those that it fails to store are lost, rather than kept without bound.
+func (l *Log) Flush() error {
+	l.flushing.Lock()
+	defer l.flushing.Unlock()
+	l.mu.Lock()
+	events := make([]core.NetworkEvent, len(l.pending))
+	for i, row := range l.pending {
+		events[i], row.queued, l.untrimmed[row.event.SandboxID] = row.event, false, true
+	}
+	l.pending = nil
+	l.mu.Unlock()
+	if len(events) == 0 {
+		return nil
+	}
+	err := l.db.SaveNetworkEvents(context.Background(), events)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.stored)
+	l.stored = make(chan struct{})
+	return err
+}
+
+// Stored is closed when more rows have been stored.
+func (l *Log) Stored() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stored
+}
+
+func (l *Log) trim(ctx context.Context) error {
+	l.flushing.Lock()
+	untrimmed := l.untrimmed
+	l.untrimmed = map[string]bool{}
+	l.flushing.Unlock()
+	err := l.db.ExpireNetworkEvents(ctx, time.Now().Add(-l.retention))
+	for sandboxID := range untrimmed {
+		err = errors.Join(err, l.db.TrimNetworkEvents(ctx, sandboxID, keptRows))
+	}
+	return err
+}
+
+// entry is a row that may yet change.
+type entry struct {
+	log    *Log
+	event  core.NetworkEvent
+	queued bool
+}
+
+func (e *entry) queue() {
+	if !e.queued {
+		e.queued, e.log.pending = true, append(e.log.pending, e)
+	}
+}
+
+// amend does nothing to a row that was dropped, which is nil.
+func (e *entry) amend(change func(*core.NetworkEvent)) {
+	if e != nil {
+		e.log.mu.Lock()
+		defer e.log.mu.Unlock()
+		change(&e.event)
+		e.queue()
+	}
+}
+
+// journal is one sandbox's share of the log.
+type journal struct {
+	log          *Log
+	sandboxID    string
+	keyed, other lane
+}
+
+type lane struct {
+	limit *rate.Limiter
+	last  *entry
+}
+
+func (l *Log) journal(sandboxID string) *journal {
+	return &journal{l, sandboxID, lane{limit: rate.NewLimiter(rowsPerSecond, rowBurst)}, lane{limit: rate.NewLimiter(rowsPerSecond, rowBurst)}}
+}
+
+func (j *journal) add(event core.NetworkEvent) *entry {
+	l, lane := j.log, &j.other
+	if event.SecretID != "" {
+		lane = &j.keyed
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !lane.limit.Allow() {
+		lane.last.event.Dropped++
+		lane.last.queue()
+		return nil
+	}
+	l.lastID = max(l.lastID+1, time.Now().UnixMicro())
+	event.ID, event.SandboxID = l.lastID, j.sandboxID
+	lane.last = &entry{log: l, event: event}
+	lane.last.queue()
+	return lane.last
+}

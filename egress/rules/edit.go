@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"emberbox/core"
+)
+
+const (
+	// all stands for every destination, in Allow and Deny.
+	all        = "all"
+	everywhere = "0.0.0.0/0"
+)
+
+func isAll(text string) bool { return strings.EqualFold(text, all) }
+
+// sameAs finds a rule however the letters outside its path were typed.
+func sameAs(text string) func(string) bool {
+	key := func(text string) string {
+		text = strings.TrimRight(strings.Join(strings.Fields(text), " "), "/.")
+		if parts := strings.SplitN(text, "/", 4); len(parts) == 4 {
+			return strings.ToLower(strings.Join(parts[:3], "/")) + "/" + parts[3]
+		}
+		return strings.ToLower(text)
+	}
+	return func(other string) bool { return key(other) == key(text) }
+}
+
+// Allow returns a network with more rules in its allow list. "all" removes every rule instead.
+func Allow(network core.Network, texts []string) (core.Network, error) {
+	network, _ = Clean(network) // for a copy
+	for _, text := range cleanList(texts) {
+		if isAll(text) {
+			network = core.Network{}
+		} else if !slices.ContainsFunc(network.AllowOut, sameAs(text)) {
+			network.AllowOut = append(network.AllowOut, text)
+		}
+	}
+	return Clean(network)
+}
+
+// Deny returns a network without some allowed rules. An address that is not among them
+// goes in the deny list, and "all" closes everything. It never opens anything, and
+// refuses what would have no effect.
+func Deny(network core.Network, texts []string) (core.Network, error) {
+	network, _ = Clean(network)
+	wasRestricted, texts := len(network.AllowOut) > 0, cleanList(texts)
+	for _, text := range texts {
+		_, notBlock := parseBlock(text)
+		switch {
+		case isAll(text):
+			network, wasRestricted = core.Network{}, true
+		case slices.ContainsFunc(network.AllowOut, sameAs(text)):
+			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameAs(text))
+		case notBlock != nil:
+			return network, core.Errorf(core.BadRequest, "%.200q is not in allow_out %.500q, so it cannot be taken out; only addresses can be denied by themselves, so allow just what the sandbox needs", text, network.AllowOut)
+		case !slices.Contains(network.DenyOut, text):
+			network.DenyOut = append(network.DenyOut, text)
+		}
+	}
+	// An empty allow list would restrict nothing.
+	if wasRestricted && len(network.AllowOut) == 0 && !slices.Contains(network.DenyOut, everywhere) {
+		network.DenyOut = append(network.DenyOut, everywhere)
+	}
+	set, err := Parse(network)
+	if err != nil {
+		return network, err
+	}
+	for _, text := range texts {
+		if rule := set.stillAllowing(text); rule != "" {
+			return network, core.Errorf(core.BadRequest, "%.200q would still be allowed by %q; deny that too, or narrow it", text, rule)
+		}
+	}
+	return Clean(network)
+}
+
+// stillAllowing returns a rule that allows all that the given one would.
+func (s *Set) stillAllowing(text string) string {
+	var other Set
+	if isAll(text) || other.allow(text) != nil {
+		return ""
+	}
+	for _, wanted := range other.allowed {
+		for _, rule := range s.allowed {
+			if rule.block.Bits() <= wanted.block.Bits() && rule.block.Overlaps(wanted.block) {
+				return rule.text
+			}
+		}
+	}
+	for _, wanted := range other.names {
+		if wanted.wildcard {
+			wanted.host = "*." + wanted.host
+		}
+		if decision, perRequest := s.Connection(Endpoint{wanted.host, wanted.port, wanted.protocol}); decision.Allowed && !perRequest {
+			return decision.Rule
+		}
+	}
+	return ""
+}

@@ -1,0 +1,192 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/internal/hostname"
+)
+
+// Limits on one sandbox's rules.
+const (
+	MaxRules      = 1000 // in each list
+	maxRuleLength = 2048
+)
+
+// Clean returns a network as it is stored and read back: as it was written, but
+// trimmed, and with /32 after a bare address. A bad rule is a core.BadRequest.
+func Clean(network core.Network) (core.Network, error) {
+	clean := core.Network{AllowOut: cleanList(network.AllowOut), DenyOut: cleanList(network.DenyOut)}
+	_, err := Parse(clean)
+	return clean, err
+}
+
+func cleanList(texts []string) []string {
+	clean := make([]string, len(texts))
+	for i, text := range texts {
+		clean[i] = strings.TrimSpace(text)
+		if addr, err := netip.ParseAddr(clean[i]); err == nil && addr.Is4() {
+			clean[i] += "/32"
+		}
+	}
+	return clean
+}
+
+// Parse reads a clean network.
+func Parse(network core.Network) (*Set, error) {
+	if n := max(len(network.AllowOut), len(network.DenyOut)); n > MaxRules {
+		return nil, core.Errorf(core.BadRequest, "allow_out and deny_out may each have %d rules at most, not %d; use wildcards or wider ranges", MaxRules, n)
+	}
+	s := &Set{restricted: len(network.AllowOut) > 0}
+	for _, text := range network.AllowOut {
+		if err := s.allow(text); err != nil {
+			return nil, core.Errorf(core.BadRequest, "allow_out: %.200q %v", text, err)
+		}
+	}
+	for _, text := range network.DenyOut {
+		block, err := parseBlock(text)
+		if err != nil {
+			return nil, core.Errorf(core.BadRequest, "deny_out: %.200q is not an IPv4 address or range, which is all that deny_out takes; to keep a name out, list the others in allow_out", text)
+		}
+		s.denied = append(s.denied, block)
+	}
+	return s, nil
+}
+
+var errIPv6 = errors.New("is IPv6, which sandboxes do not have; give an IPv4 address or a name")
+
+func parseBlock(text string) (addressRule, error) {
+	block, err := netip.ParsePrefix(text)
+	if _, addrErr := netip.ParseAddr(text); addrErr == nil || err == nil && !block.Addr().Is4() {
+		err = errIPv6
+	}
+	return addressRule{text, block.Masked()}, err
+}
+
+var methodsAndRest = regexp.MustCompile(`^([A-Za-z]+(?:\s*[,|]\s*[A-Za-z]+)*)\s+(\S+)$`)
+
+func (s *Set) allow(text string) error {
+	if block, err := parseBlock(text); err == nil {
+		s.allowed = append(s.allowed, block)
+		return nil
+	} else if errors.Is(err, errIPv6) {
+		return err
+	}
+	if text == "*" { // Superserve takes it, and matches nothing with it
+		return nil
+	}
+	if len(text) > maxRuleLength {
+		return fmt.Errorf("is longer than %d bytes", maxRuleLength)
+	}
+	rule, rest := nameRule{text: text}, text
+	if parts := methodsAndRest.FindStringSubmatch(text); parts != nil {
+		rest = parts[2]
+		for method := range strings.FieldsFuncSeq(strings.ToUpper(parts[1]), func(r rune) bool { return r < 'A' || r > 'Z' }) {
+			if !slices.Contains(knownMethods, method) {
+				return fmt.Errorf("begins with %q, which is not an HTTP method; write one rule in each entry, such as GET https://example.com/v1/", method)
+			}
+			rule.methods = append(rule.methods, method)
+		}
+	}
+	var err error
+	switch lower := strings.ToLower(rest); {
+	case strings.Contains(rest, "://"):
+		err = rule.parseURL(rest)
+	case strings.HasPrefix(lower, githubScheme):
+		return s.allowRepository(rule, lower[len(githubScheme):])
+	case rule.methods != nil:
+		err = errors.New("has a method but no scheme; write it like GET https://example.com/v1/")
+	default:
+		err = rule.parseName(rest)
+	}
+	s.names = append(s.names, rule)
+	return err
+}
+
+var knownMethods = []string{
+	http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions,
+	"QUERY", "PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT",
+}
+
+func (r *nameRule) parseName(text string) error {
+	if strings.ContainsAny(text, ":/") {
+		return errors.New("is not a host name or an IPv4 range; a port or a path needs a scheme, as in https://example.com:8443/v1/, and a range is written like 203.0.113.0/24")
+	}
+	name, wildcard := strings.CutPrefix(text, "*.")
+	host := hostname.Clean(name)
+	if host == "" {
+		return errors.New("is not a host name or an IPv4 address; write one rule in each entry, such as example.com, *.example.com or 203.0.113.7")
+	}
+	r.host, r.wildcard = host, wildcard
+	return nil
+}
+
+var schemes = map[string]Protocol{"http": HTTP, "ws": HTTP, "https": TLS, "wss": TLS}
+
+func (r *nameRule) parseURL(text string) error {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || strings.ContainsAny(text, " \t\r\n"):
+		return errors.New("is not a URL; write one rule in each entry, such as https://example.com/v1/")
+	case schemes[u.Scheme] == Opaque:
+		return errors.New("has a scheme other than https or http; for other protocols, allow the host's name")
+	case u.User != nil || strings.ContainsAny(text, "?#"):
+		return errors.New("has a user, a query or a fragment, which rules cannot hold; end it at the path")
+	}
+	r.protocol = schemes[u.Scheme]
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), strconv.Itoa(int(r.protocol.DefaultPort()))), 10, 16)
+	if r.port = uint16(port); err != nil || port == 0 {
+		return errors.New("has a port that is not between 1 and 65535")
+	}
+	if addr, err := netip.ParseAddr(u.Hostname()); err == nil && !addr.Is4() {
+		return errIPv6
+	} else if err == nil {
+		r.host, r.isAddress = addr.String(), true
+	} else if err := r.parseName(u.Hostname()); err != nil {
+		return err
+	}
+	path := strings.TrimSuffix(u.EscapedPath(), "/*")
+	segments, plain := decodedSegments(strings.TrimRight(Normalise(path), "/"))
+	if !plain || strings.Contains(path, "*") {
+		return errors.New("has a * or a hidden .. in its path; a path already covers all that is under it, so end it before that")
+	}
+	r.path = segments
+	return nil
+}
+
+const githubScheme = "github:"
+
+var repository = regexp.MustCompile(`^([a-z0-9_-]+)/([a-z0-9_.-]+?)(?:\.git)?/?$`)
+
+// allowRepository adds the paths of one repository on each of GitHub's hosts.
+func (s *Set) allowRepository(rule nameRule, name string) error {
+	parts := repository.FindStringSubmatch(name)
+	if parts == nil || strings.Trim(parts[2], ".") == "" {
+		return errors.New("must be github:owner/repo; for a whole organisation, allow https://github.com/owner/ and https://api.github.com/repos/owner/")
+	}
+	owner, repo := parts[1], parts[2]
+	add := func(methods []string, host string, path ...string) {
+		s.names = append(s.names, nameRule{text: rule.text, host: host, protocol: TLS, port: 443, methods: methods, path: path, anyCase: true})
+	}
+	for _, dir := range []string{repo, repo + ".git"} {
+		add(rule.methods, "github.com", owner, dir)
+		// A fetch reads, though it is a POST.
+		if slices.Contains(rule.methods, http.MethodGet) {
+			add([]string{http.MethodPost}, "github.com", owner, dir, "git-upload-pack")
+		}
+	}
+	add(rule.methods, "api.github.com", "repos", owner, repo)
+	add(rule.methods, "uploads.github.com", "repos", owner, repo)
+	add(rule.methods, "codeload.github.com", owner, repo)
+	add(rule.methods, "raw.githubusercontent.com", owner, repo)
+	return nil
+}

@@ -1,0 +1,56 @@
+package rules
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Normalise resolves the dot segments of an escaped path, however they are spelled, and its
+// leading slashes. A request that a path rule allows must be sent with this path, so that
+// the upstream cannot read it in another way.
+func Normalise(escaped string) string {
+	var kept []string
+	endsInDir := false
+	for segment := range strings.SplitSeq(escaped, "/") {
+		decoded, _ := url.PathUnescape(segment)
+		endsInDir = decoded == "." || decoded == ".."
+		if decoded == ".." {
+			kept = kept[:max(len(kept)-1, 0)]
+		} else if !endsInDir && (segment != "" || len(kept) > 0) {
+			kept = append(kept, segment)
+		}
+	}
+	if endsInDir {
+		kept = append(kept, "")
+	}
+	return "/" + strings.Join(kept, "/")
+}
+
+// decodedSegments splits a normalised path. It is not plain if some server might still find a way up in it.
+func decodedSegments(normalised string) (segments []string, plain bool) {
+	for _, segment := range strings.Split(normalised, "/")[1:] {
+		decoded, err := url.PathUnescape(segment)
+		if err != nil || climbs(decoded) {
+			return nil, false
+		}
+		segments = append(segments, decoded)
+	}
+	return segments, true
+}
+
+// looseReading is what lenient servers, and chains of proxies that each decode, make of a segment.
+var looseReading = strings.NewReplacer("%25", "%", "%2e", ".", "%2f", "/", "%5c", "/", "%3b", ";", "%00", ";", "%20", " ", "%09", " ", `\`, "/", "\x00", ";")
+
+func climbs(segment string) bool {
+	segment = strings.ToLower(segment)
+	for range 4 {
+		segment = looseReading.Replace(segment)
+	}
+	for part := range strings.SplitSeq(segment, "/") {
+		part, _, _ = strings.Cut(part, ";")
+		if strings.Join(strings.Fields(part), "") == ".." {
+			return true
+		}
+	}
+	return false
+}

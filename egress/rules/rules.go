@@ -1,0 +1,207 @@
+// Package rules parses a sandbox's egress rules, and judges traffic by them.
+//
+// It is pure: it resolves nothing, and knows nothing of which addresses are private. Allow
+// beats deny, and once anything is allowed, all else is refused. Host names given to it
+// must be clean (hostname.Clean), or IPv4 addresses.
+package rules
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Protocol is what a connection turns out to speak.
+type Protocol int
+
+// The protocols that rules tell apart.
+const (
+	Opaque Protocol = iota
+	HTTP
+	TLS
+)
+
+// DefaultPort is the port of a URL that names none.
+func (p Protocol) DefaultPort() uint16 {
+	if p == TLS {
+		return 443
+	}
+	return 80
+}
+
+// The kinds of rule. The first four are Superserve's.
+const (
+	ByDomain     = "domain"
+	ByCIDR       = "cidr"
+	ImplicitDeny = "implicit-deny"
+	ByDefault    = "default"
+	ByURL        = "url"
+)
+
+// Decision is a verdict, and the rule behind it.
+type Decision struct {
+	Allowed bool
+	Kind    string
+	Rule    string // as it was written, if one decided
+}
+
+var unlisted = Decision{Kind: ImplicitDeny}
+
+// Set is one sandbox's rules. It never changes.
+type Set struct {
+	restricted      bool
+	allowed, denied []addressRule
+	names           []nameRule
+}
+
+// Closed allows nothing.
+var Closed = &Set{restricted: true}
+
+type addressRule struct {
+	text  string
+	block netip.Prefix
+}
+
+// nameRule is a host name, or a URL if it has a port.
+type nameRule struct {
+	text                string
+	host                string
+	wildcard, isAddress bool
+
+	protocol Protocol
+	port     uint16
+	methods  []string
+	path     []string
+	anyCase  bool
+}
+
+func (r nameRule) decision() Decision {
+	if r.port == 0 {
+		return Decision{true, ByDomain, r.text}
+	}
+	return Decision{true, ByURL, r.text}
+}
+
+// covers reports whether the rule is about a host, and the path that it requires there.
+func (r nameRule) covers(host string) (path []string, ok bool) {
+	if r.wildcard {
+		return r.path, strings.HasSuffix(host, "."+r.host)
+	}
+	if host == r.host {
+		return r.path, true
+	}
+	// A bucket in the host name is the same as one at the start of the path.
+	bucket, ok := bucketAt(r.host, host)
+	if !ok || bucket == "" || len(r.path) == 0 {
+		return r.path, ok
+	}
+	return r.path[1:], r.path[0] == bucket
+}
+
+// Endpoint is where a connection goes.
+type Endpoint struct {
+	Host     string
+	Port     uint16
+	Protocol Protocol
+}
+
+func (r nameRule) admits(e Endpoint) (path []string, ok bool) {
+	path, ok = r.covers(e.Host)
+	return path, ok && (r.port == 0 || r.port == e.Port && r.protocol == e.Protocol)
+}
+
+// HasNames reports whether any rule names a host. The guest then gets synthetic addresses.
+func (s *Set) HasNames() bool {
+	return slices.ContainsFunc(s.names, func(r nameRule) bool { return !r.isAddress })
+}
+
+// HasPort reports whether any URL has a port.
+func (s *Set) HasPort(port uint16) bool {
+	return slices.ContainsFunc(s.names, func(r nameRule) bool { return r.port == port })
+}
+
+// Address judges traffic to an address, whatever its name.
+func (s *Set) Address(addr netip.Addr) Decision {
+	for _, rule := range s.allowed {
+		if rule.block.Contains(addr) {
+			return Decision{true, ByCIDR, rule.text}
+		}
+	}
+	for _, rule := range s.denied {
+		if rule.block.Contains(addr) {
+			return Decision{false, ByCIDR, rule.text}
+		}
+	}
+	if s.restricted {
+		return unlisted
+	}
+	return Decision{Allowed: true, Kind: ByDefault}
+}
+
+// Lookup judges a question about a name, put to any of the resolvers. Where names are
+// allowed only those resolve, whatever else is open: a question carries data out.
+func (s *Set) Lookup(host string, resolvers ...netip.Addr) Decision {
+	decision := unlisted
+	if !s.HasNames() {
+		for _, resolver := range resolvers {
+			if decision = s.Address(resolver); decision.Allowed {
+				break
+			}
+		}
+		return decision
+	}
+	for _, rule := range s.names {
+		if _, ok := rule.covers(host); ok {
+			return rule.decision()
+		}
+	}
+	return decision
+}
+
+// Connection judges an endpoint by its name alone. With perRequest, only some requests to it are allowed.
+func (s *Set) Connection(e Endpoint) (decision Decision, perRequest bool) {
+	decision = unlisted
+	for _, rule := range s.names {
+		path, ok := rule.admits(e)
+		if ok && len(path) == 0 && rule.methods == nil {
+			return rule.decision(), false
+		}
+		if ok && !perRequest {
+			decision, perRequest = rule.decision(), true
+		}
+	}
+	return decision, perRequest
+}
+
+// Request judges a method and a normalised path, by the endpoint's name alone.
+func (s *Set) Request(e Endpoint, method, normalised string) Decision {
+	segments, plain := decodedSegments(normalised)
+	for _, rule := range s.names {
+		if path, ok := rule.admits(e); ok && rule.takes(method) && (len(path) == 0 || plain && rule.begins(segments, path)) {
+			return rule.decision()
+		}
+	}
+	return unlisted
+}
+
+func (r nameRule) takes(method string) bool {
+	return r.methods == nil || slices.Contains(r.methods, method) || method == http.MethodHead && r.takes(http.MethodGet)
+}
+
+func (r nameRule) begins(segments, prefix []string) bool {
+	return len(segments) >= len(prefix) && slices.EqualFunc(segments[:len(prefix)], prefix, func(got, want string) bool {
+		// Equal lengths keep out the other scripts' letters that fold to ASCII.
+		return got == want || r.anyCase && len(got) == len(want) && strings.EqualFold(got, want)
+	})
+}
+
+// About returns the rules that name a host, for a refusal to quote.
+func (s *Set) About(host string) (texts []string) {
+	for _, rule := range s.names {
+		if _, ok := rule.covers(host); ok && !slices.Contains(texts, rule.text) {
+			texts = append(texts, rule.text)
+		}
+	}
+	return texts
+}

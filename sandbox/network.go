@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+	"emberbox/secrets"
+)
+
+// openGateway gives a new run its way out, and its variables. If those cannot be read, it is closed.
+func (s *Service) openGateway(r *run) {
+	ctx := context.WithoutCancel(r.ctx)
+	book, err := s.db.AddressBook(ctx, r.sandbox.ID)
+	r.gateway = s.egress.NewGateway(r.sandbox.ID, r.machine.Outlet(), book)
+	r.env.Store(&r.sandbox.Env)
+	s.policies.Lock()
+	defer s.policies.Unlock()
+	s.gateways[r.sandbox.ID] = r
+	logFailure(errors.Join(err, s.loadPolicy(ctx, r)), "open a sandbox's network", "sandbox", r.sandbox.ID)
+	r.gateway.Start()
+}
+
+func (s *Service) closeGateway(r *run) {
+	s.policies.Lock()
+	if s.gateways[r.sandbox.ID] == r {
+		delete(s.gateways, r.sandbox.ID)
+	}
+	s.policies.Unlock()
+	r.gateway.Close()
+}
+
+// applyPolicies gives running sandboxes the rules and keys that the database has for them now.
+func (s *Service) applyPolicies(ctx context.Context, sandboxIDs ...string) (err error) {
+	s.policies.Lock()
+	defer s.policies.Unlock()
+	for _, id := range sandboxIDs {
+		if r := s.gateways[id]; r != nil {
+			err = errors.Join(err, s.loadPolicy(ctx, r))
+		}
+	}
+	return err
+}
+
+func (s *Service) loadPolicy(ctx context.Context, r *run) error {
+	sb, sandboxErr := s.db.Sandbox(ctx, r.sandbox.TeamID, r.sandbox.ID)
+	set, rulesErr := rules.Parse(sb.Network)
+	bindings, err := s.db.Bindings(ctx, sb.ID)
+	keys := make([]secrets.Key, len(bindings))
+	for i, binding := range bindings {
+		if keys[i].Binding = binding; binding.Secret.Revoked {
+			continue
+		}
+		value, valueErr := s.secretValue(ctx, binding.Secret.ID)
+		// It has been revoked since its row was read.
+		if keys[i].SecretValue, keys[i].Secret.Revoked = value, isNotFound(valueErr); !keys[i].Secret.Revoked {
+			err = errors.Join(err, valueErr)
+		}
+	}
+	if err := errors.Join(sandboxErr, rulesErr, err); err != nil {
+		r.gateway.Set(rules.Closed, nil)
+		return err
+	}
+	r.gateway.Set(set, keys)
+	r.env.Store(new(secrets.Env(r.sandbox.Env, bindings)))
+	return nil
+}
+
+// setNetwork stores a locked sandbox's rules, and has cut what they refuse when it returns.
+func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core.Network) error {
+	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
+	sb.Network = network
+	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut))
+	if err := s.db.SetNetwork(ctx, sb); err != nil {
+		return err
+	}
+	return s.applyPolicies(ctx, sb.ID)
+}
+
+// Allow adds rules to an active or paused sandbox's allow list, and returns all its rules.
+func (s *Service) Allow(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
+	return s.editNetwork(ctx, actor, id, texts, rules.Allow)
+}
+
+// Deny takes rules out of the allow list, or adds addresses to the deny list.
+func (s *Service) Deny(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
+	return s.editNetwork(ctx, actor, id, texts, rules.Deny)
+}
+
+func (s *Service) editNetwork(ctx context.Context, actor core.Actor, id string, texts []string, edit func(core.Network, []string) (core.Network, error)) (core.Network, error) {
+	if err := core.CheckRange("the number of rules", len(texts), 1, rules.MaxRules); err != nil {
+		return core.Network{}, err
+	}
+	sb, err := s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if err := activeOrPaused(sb); err != nil {
+			return err
+		}
+		network, err := edit(sb.Network, texts)
+		if err != nil {
+			return err
+		}
+		return s.setNetwork(ctx, sb, network)
+	})
+	return sb.Network, err
+}
+
+// NetworkLog returns rows of a sandbox's network log, which outlives it.
+func (s *Service) NetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	if _, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID); err != nil {
+		return nil, err
+	}
+	return s.networkEvents(ctx, filter)
+}
+
+func (s *Service) networkEvents(ctx context.Context, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	// What has been stored is still worth reading when the disk is full.
+	logFailure(s.egress.Log.Flush(), "store the network log")
+	return s.db.NetworkEvents(ctx, filter)
+}
+
+// ReadNetworkLog passes on a sandbox's rows, oldest first. With follow it waits
+// for more, until the sandbox is deleted or ctx is done.
+func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter, follow bool, take func(core.NetworkEvent) error) error {
+	filter.Ascending, filter.Limit = true, core.MaxPageSize
+	for {
+		stored, changed := s.egress.Log.Stored(), s.changes.of(filter.SandboxID).next()
+		sb, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID)
+		if err != nil {
+			return err
+		}
+		// A follower leaves rows to be stored in batches.
+		read, ends := s.db.NetworkEvents, !follow || sb.Status == core.Deleted && s.currentRun(sb.ID) == nil
+		if ends {
+			read = s.networkEvents
+		}
+		events, err := read(ctx, filter)
+		for _, event := range events {
+			if filter.AfterID = event.ID; err == nil {
+				err = take(event)
+			}
+		}
+		if err != nil || ends && len(events) < filter.Limit {
+			return err
+		}
+		if len(events) < filter.Limit {
+			select {
+			case <-stored:
+			case <-changed:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/secrets"
+)
+
+// newSecret checks a secret, and returns it with its sealed value, to be stored.
+func (s *Service) newSecret(teamID string, spec core.SecretSpec) (core.Secret, string, error) {
+	secret, value, err := secrets.Define(spec)
+	now := time.Now().Truncate(time.Microsecond)
+	secret.ID, secret.TeamID, secret.CreatedAt, secret.UpdatedAt = uuid.NewString(), teamID, now, now
+	return secret, s.seal(secret.ID, value), err
+}
+
+func (s *Service) seal(secretID string, value core.SecretValue) string {
+	plain, _ := json.Marshal(value) // strings cannot fail
+	return s.vault.Seal(db.SealedSecret(secretID), plain)
+}
+
+func (s *Service) secretValue(ctx context.Context, secretID string) (value core.SecretValue, err error) {
+	plain, _, err := s.vault.Get(ctx, db.SealedSecret(secretID))
+	if err == nil {
+		err = json.Unmarshal(plain, &value)
+	}
+	return value, err
+}
+
+func (s *Service) noteSecret(ctx context.Context, actor core.Actor, action core.Action, secret core.Secret) {
+	s.note(ctx, core.Sandbox{TeamID: actor.TeamID}, actor, action, "secret_id", secret.ID, "secret_name", secret.Name)
+}
+
+// CreateSecret adds a secret to the actor's vault. Nothing ever returns its value.
+func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.SecretSpec) (core.Secret, error) {
+	secret, sealed, err := s.newSecret(actor.TeamID, spec)
+	if err == nil {
+		err = s.db.AddSecret(ctx, secret, sealed)
+	}
+	if err == nil {
+		s.noteSecret(ctx, actor, core.DidCreateSecret, secret)
+	}
+	return secret, err
+}
+
+// Secret returns one of the actor's secrets, by its name or its id.
+func (s *Service) Secret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
+	return s.db.Secret(ctx, actor.TeamID, strings.TrimSpace(ref))
+}
+
+// Secrets returns a page of the actor's vault, and how many it has in all.
+func (s *Service) Secrets(ctx context.Context, actor core.Actor, page core.Page) ([]core.Secret, int, error) {
+	return s.db.Secrets(ctx, actor.TeamID, page)
+}
+
+// RotateSecret gives a secret a new value, which every request after it gets. Stand-ins stay as they are.
+func (s *Service) RotateSecret(ctx context.Context, actor core.Actor, ref string, next core.SecretValue) (core.Secret, error) {
+	return s.changeSecret(ctx, actor, ref, core.DidRotateSecret, func(ctx context.Context, secret *core.Secret) error {
+		old, err := s.secretValue(ctx, secret.ID)
+		if err != nil {
+			return err
+		}
+		if next, err = secrets.Revalue(secret, old, next); err != nil {
+			return err
+		}
+		secret.UpdatedAt = time.Now()
+		return s.db.RotateSecret(ctx, *secret, s.seal(secret.ID, next))
+	})
+}
+
+// RevokeSecret destroys a secret's value, and has cut the connections that used it when it returns.
+func (s *Service) RevokeSecret(ctx context.Context, actor core.Actor, ref string) error {
+	_, err := s.changeSecret(ctx, actor, ref, core.DidRevokeSecret, func(ctx context.Context, secret *core.Secret) error {
+		return s.db.RevokeSecret(ctx, secret.ID)
+	})
+	return err
+}
+
+func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string, action core.Action, change func(context.Context, *core.Secret) error) (core.Secret, error) {
+	ctx = context.WithoutCancel(ctx)
+	secret, err := s.Secret(ctx, actor, ref)
+	if err == nil {
+		err = change(ctx, &secret)
+	}
+	if err != nil {
+		return secret, err
+	}
+	defer s.noteSecret(ctx, actor, action, secret)
+	// A sandbox that is bound after this reading loads the new value by itself.
+	users, err := s.db.SecretUsers(ctx, secret.ID)
+	ids := make([]string, len(users))
+	for i, user := range users {
+		ids[i] = user.SandboxID
+	}
+	return secret, errors.Join(err, s.applyPolicies(ctx, ids...))
+}
+
+// SecretUsers returns the sandboxes that a secret is bound to.
+func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string) ([]core.SecretUser, error) {
+	secret, err := s.Secret(ctx, actor, ref)
+	if err != nil {
+		return nil, err
+	}
+	return s.db.SecretUsers(ctx, secret.ID)
+}
+
+// SecretAudit returns the requests that used a secret, or tried to, from every sandbox.
+func (s *Service) SecretAudit(ctx context.Context, actor core.Actor, ref string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	secret, err := s.Secret(ctx, actor, ref)
+	if err != nil {
+		return nil, err
+	}
+	filter.SecretID = secret.ID
+	return s.networkEvents(ctx, filter)
+}

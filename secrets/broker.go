@@ -1,0 +1,194 @@
+package secrets
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+)
+
+// Key is a binding with its secret's value, which is empty once that is revoked.
+type Key struct {
+	core.Binding
+	core.SecretValue
+}
+
+// Broker has one sandbox's keys, at one moment. It never changes, and the zero value has none.
+type Broker struct {
+	keys    []Key
+	needles []needles // for each key
+}
+
+// NewBroker returns a broker for a sandbox's keys.
+func NewBroker(keys []Key) Broker {
+	b := Broker{keys: keys}
+	for _, key := range keys {
+		b.needles = append(b.needles, slices.Concat(
+			spellings(key.Value, key.StandIn), spellings(key.AccessKeyID, standInKeyID(key.StandIn)), spellings(key.SessionToken, redacted),
+		))
+	}
+	return b
+}
+
+// Refusal is a request that was not sent on, as the guest is told of it.
+type Refusal struct {
+	Status        int
+	Code, Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(status int, code, format string, args ...any) error {
+	return &Refusal{status, code, fmt.Sprintf(format, args...)}
+}
+
+func (k Key) covers(host string) bool {
+	if k.Secret.Auth.AWS == nil {
+		return hostMatches(k.Secret.Hosts, host)
+	}
+	// Regions and buckets add labels. A signature, unlike a key, is good only for the host that it names.
+	return slices.ContainsFunc(k.Secret.Hosts, func(pattern string) bool {
+		return host == pattern || strings.HasSuffix(host, "."+strings.TrimPrefix(pattern, "*."))
+	})
+}
+
+// Covers reports whether a host is one of a bound secret's, so that its requests must come here.
+func (b Broker) Covers(host string) bool {
+	return slices.ContainsFunc(b.keys, func(k Key) bool { return k.covers(host) })
+}
+
+// Holds reports whether a binding is still there, and its secret not revoked.
+func (b Broker) Holds(binding core.Binding) bool {
+	return slices.ContainsFunc(b.keys, func(k Key) bool {
+		return k.StandIn == binding.StandIn && k.Secret.ID == binding.Secret.ID && !k.Secret.Revoked
+	})
+}
+
+// Redact takes every key and stand-in out of text that is to be logged or shown.
+func (b Broker) Redact(text string) string {
+	for i, key := range b.keys {
+		text = strings.ReplaceAll(b.needles[i].replaceAll(text), key.StandIn, redacted)
+	}
+	return text
+}
+
+// Exchange is one request on its way through a broker.
+type Exchange struct {
+	// Used are the bindings that the request selected, also when it was refused.
+	Used []core.Binding
+
+	needles needles
+	// keysInHeaders is set if the host may know a key, and not just signatures made with one.
+	keysInHeaders bool
+}
+
+// Prepare puts real keys in a request for host, in place of the stand-ins that it has in their secrets'
+// own headers. One without any is left as it is. A body that must be signed is held within budget.
+// An error is a *Refusal, unless the body broke off.
+func (b Broker) Prepare(r *http.Request, host string, budget *Budget) (*Exchange, error) {
+	x, sent := &Exchange{}, r.Header.Clone()
+	for i, key := range b.keys {
+		if key.covers(host) {
+			x.needles = append(x.needles, b.needles[i]...)
+			x.keysInHeaders = x.keysInHeaders || key.Secret.Auth.AWS == nil && !key.Secret.Revoked
+		}
+	}
+	for _, key := range b.keys {
+		if key.Secret.Auth.AWS != nil || !key.selectedBy(sent) {
+			continue
+		}
+		rule, ok := ruleFor(key.Secret, host)
+		if err := x.use(key, host, ok); err != nil {
+			return x, err
+		}
+		x.put(r.Header, sent, key, rule)
+	}
+	if x.keysInHeaders {
+		askForReadable(r.Header)
+	}
+	return x, b.signAgain(x, r, host, budget)
+}
+
+func (x *Exchange) use(key Key, host string, rightHost bool) error {
+	x.Used = append(x.Used, key.Binding)
+	if !rightHost {
+		return refuse(http.StatusForbidden, "credential_host_mismatch", "the key in %s is for %s, and not for %s", key.EnvKey, strings.Join(key.Secret.Hosts, ", "), host)
+	}
+	if key.Secret.Revoked {
+		return refuse(http.StatusServiceUnavailable, "credential_revoked", "the secret %s, in %s, has been revoked; bind another", key.Secret.Name, key.EnvKey)
+	}
+	return nil
+}
+
+func ruleFor(secret core.Secret, host string) (core.AuthRule, bool) {
+	for _, rule := range secret.Auth.PerHost {
+		if hostMatches(rule.Hosts, host) {
+			return rule.AuthRule, true
+		}
+	}
+	return secret.Auth.AuthRule, secret.Auth.PerHost == nil && hostMatches(secret.Hosts, host)
+}
+
+func headersOf(rule core.AuthRule) []string {
+	if rule.Type == Custom {
+		return slices.Collect(maps.Keys(rule.Headers))
+	}
+	return []string{cmp.Or(rule.Header, "Authorization")}
+}
+
+// selectedBy takes any scheme, as providers do: "token KEY", or Basic with the key as the user.
+func (k Key) selectedBy(header http.Header) bool {
+	var names []string
+	for _, rule := range k.Secret.Auth.PerHost {
+		names = append(names, headersOf(rule.AuthRule)...)
+	}
+	if names == nil {
+		names = headersOf(k.Secret.Auth.AuthRule)
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(header.Values(name), func(value string) bool {
+			_, pair := basicParts(value)
+			return strings.Contains(value, k.StandIn) || strings.Contains(pair, k.StandIn)
+		})
+	})
+}
+
+// basicParts returns the token of Basic credentials, and what it decodes to.
+func basicParts(value string) (token, pair string) {
+	scheme, token, _ := strings.Cut(value, " ")
+	token = strings.TrimSpace(token)
+	decoded, err := base64.StdEncoding.DecodeString(token)
+	if err != nil || !strings.EqualFold(scheme, "Basic") {
+		return "", ""
+	}
+	return token, string(decoded)
+}
+
+func (x *Exchange) put(header, sent http.Header, key Key, rule core.AuthRule) {
+	switch rule.Type {
+	case Bearer:
+		header.Set("Authorization", "Bearer "+key.Value)
+	case APIKey:
+		header.Set(rule.Header, rule.Prefix+key.Value)
+	case Custom:
+		for name, template := range rule.Headers {
+			header.Set(name, placeholder.ReplaceAllLiteralString(template, key.Value))
+		}
+	case Basic:
+		_, pair := basicParts(sent.Get("Authorization"))
+		user, _, _ := strings.Cut(pair, ":")
+		if strings.Contains(user, key.StandIn) {
+			user = ""
+		}
+		encode := func(password string) string {
+			return base64.StdEncoding.EncodeToString([]byte(cmp.Or(rule.Username, user, "x") + ":" + password))
+		}
+		header.Set("Authorization", "Basic "+encode(key.Value))
+		x.needles = append(x.needles, newNeedle(encode(key.Value), encode(key.StandIn)))
+	}
+}
