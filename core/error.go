@@ -19,6 +19,7 @@ const (
 	Conflict        Code = "conflict"
 	Gone            Code = "gone"
 	TooLarge        Code = "too_large"
+	RateLimited     Code = "rate_limited"
 	NoCapacity      Code = "capacity_unavailable"
 	Draining        Code = "host_draining"
 	NotReady        Code = "process_not_ready"

@@ -22,6 +22,7 @@ const (
 	ByFullHost    Cause = "host_disk_full"
 	ByCrash       Cause = "crash"
 	ByServerStart Cause = "server_start"
+	ByPreview     Cause = "preview"
 	ByGuest       Cause = "guest"
 )
 
@@ -44,6 +45,9 @@ const (
 	DidEndProcess     Action = "process_ended"
 	DidRunOutOfMemory Action = "killed_for_memory"
 	DidChangeNetwork  Action = "network_changed"
+	DidPublishPort    Action = "port_published"
+	DidUnpublishPort  Action = "port_unpublished"
+	DidRotatePort     Action = "port_tokens_rotated"
 	DidBindSecret     Action = "secret_bound"
 	DidUnbindSecret   Action = "secret_unbound"
 	DidCreateSecret   Action = "secret_created"

@@ -27,6 +27,8 @@ type Sandbox struct {
 	Env      map[string]string
 	Timers   Timers
 	Network  Network
+	// PreviewAccess is what a port gets that is published without one.
+	PreviewAccess Access
 	// Holdings are set only for a sandbox that is being added.
 	Holdings Holdings
 
@@ -64,13 +66,14 @@ type Sandbox struct {
 type SandboxSpec struct {
 	SizeRequest
 	TimersUpdate
-	Name         *string           `json:"name,omitempty"`
-	Key          *string           `json:"key,omitempty"`
-	FromTemplate string            `json:"from_template,omitempty"`
-	FromSnapshot string            `json:"from_snapshot,omitempty"`
-	Metadata     map[string]string `json:"metadata,omitempty"`
-	Env          map[string]string `json:"env_vars,omitempty"`
-	Network      *Network          `json:"network,omitempty"`
+	Name          *string           `json:"name,omitempty"`
+	Key           *string           `json:"key,omitempty"`
+	FromTemplate  string            `json:"from_template,omitempty"`
+	FromSnapshot  string            `json:"from_snapshot,omitempty"`
+	Metadata      map[string]string `json:"metadata,omitempty"`
+	Env           map[string]string `json:"env_vars,omitempty"`
+	Network       *Network          `json:"network,omitempty"`
+	PreviewAccess *Access           `json:"preview_access,omitempty"`
 	// Secrets names a secret of the vault for each variable, and Credentials gives one outright.
 	Secrets     map[string]string           `json:"secrets,omitempty"`
 	Credentials map[string]InlineCredential `json:"credentials,omitempty"`
@@ -87,20 +90,21 @@ func (s *SandboxSpec) Clean() error {
 		}
 	}
 	_, sizeErr := s.Over(DefaultSize)
-	return cmp.Or(cleanOptionalName(s.Name), sizeErr, s.check(), CheckMetadata(s.Metadata), CheckEnv(s.Env))
+	return cmp.Or(cleanOptionalName(s.Name), sizeErr, s.check(), CheckMetadata(s.Metadata), CheckEnv(s.Env), s.PreviewAccess.clean("preview_access"))
 }
 
 // SandboxUpdate changes the fields that are not nil.
 type SandboxUpdate struct {
 	TimersUpdate
-	Name     *string           `json:"name,omitempty"`
-	Metadata map[string]string `json:"metadata,omitzero"` // replaced whole
-	Network  *Network          `json:"network,omitempty"` // likewise
+	Name          *string           `json:"name,omitempty"`
+	Metadata      map[string]string `json:"metadata,omitzero"` // replaced whole
+	Network       *Network          `json:"network,omitempty"` // likewise
+	PreviewAccess *Access           `json:"preview_access,omitempty"`
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.
 func (u *SandboxUpdate) Clean() error {
-	return cmp.Or(cleanOptionalName(u.Name), u.check(), CheckMetadata(u.Metadata))
+	return cmp.Or(cleanOptionalName(u.Name), u.check(), CheckMetadata(u.Metadata), u.PreviewAccess.clean("preview_access"))
 }
 
 func cleanOptionalName(name *string) (err error) {

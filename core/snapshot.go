@@ -27,6 +27,7 @@ type Snapshot struct {
 	Env            map[string]string
 	Timers         Timers // those that forks inherit
 	Network        Network
+	PreviewAccess  Access
 	Processes      []Process // those that were live
 	Automatic      bool      // a checkpoint, which newer ones displace
 	Bytes          int64

@@ -63,8 +63,8 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 		return err
 	}
 	if next == core.Deleted || next == core.Failed {
-		// All may hold secrets.
-		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error, release(tx, s.ID)); err != nil {
+		// The first three may hold secrets.
+		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error, release(tx, s.ID), tx.Where("sandbox_id = ?", s.ID).Delete(&port{}).Error); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ type sandbox struct {
 	SourceSnapshotID                    string
 	Timers                              core.Timers  `gorm:"serializer:json"`
 	Network                             core.Network `gorm:"serializer:json"`
+	PreviewAccess                       core.Access
 	PauseImage                          string
 	ShouldRun                           bool
 	Generation                          int
@@ -55,7 +57,8 @@ func sandboxRow(s core.Sandbox) sandbox {
 		ID: s.ID, TeamID: s.TeamID, Name: s.Name, FoldedName: strings.ToLower(s.Name), CreateKey: s.Key,
 		Status: s.Status, Size: size(s.Size), Metadata: s.Metadata, Env: s.Env, Node: s.Node, Epoch: s.Epoch,
 		ParentID: s.ParentID, SourceSnapshotID: s.SourceSnapshotID,
-		Timers: s.Timers, Network: s.Network, PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
+		Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
+		PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
 		Created: micros(s.CreatedAt), Since: micros(s.Since), LastCheckpoint: micros(s.LastCheckpoint), Due: micros(due),
 	}
 }
@@ -65,7 +68,8 @@ func (r sandbox) core() core.Sandbox {
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
 		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
 		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
-		Timers: r.Timers, Network: r.Network, PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
+		Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess,
+		PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
 		CreatedAt: moment(r.Created), Since: moment(r.Since), LastCheckpoint: moment(r.LastCheckpoint),
 	}
 }
@@ -137,7 +141,7 @@ func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, er
 	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env", "network").Where("node = ?", node).Order("created"), sandbox.core)
 }
 
-// UpdateSandbox changes a sandbox's name, metadata or timers.
+// UpdateSandbox changes a sandbox's name, metadata, default access or timers.
 func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.SandboxUpdate) error {
 	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		var row sandbox
@@ -153,12 +157,13 @@ func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.S
 				return err
 			}
 		}
+		row.PreviewAccess = *cmp.Or(update.PreviewAccess, &row.PreviewAccess)
 		row.Timers = update.Apply(row.Timers)
 		if update.AutoDelete.Given && row.Status == core.Paused {
 			row.Since = micros(time.Now())
 		}
 		row.Due = sandboxRow(row.core()).Due
-		return tx.Select("name", "folded_name", "metadata", "timers", "since", "due").Updates(&row).Error
+		return tx.Select("name", "folded_name", "metadata", "preview_access", "timers", "since", "due").Updates(&row).Error
 	})
 }
 

@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"gorm.io/gorm"
@@ -82,5 +83,5 @@ func (d *DB) rewrite(ctx context.Context, change func(*gorm.DB) error) error {
 	if err := g.Transaction(change); err != nil {
 		return err
 	}
-	return g.Exec("VACUUM").Error
+	return errors.Join(g.Exec("VACUUM").Error, g.Exec("PRAGMA wal_checkpoint(TRUNCATE)").Error)
 }

@@ -18,7 +18,8 @@ type snapshot struct {
 	Env                     map[string]string `gorm:"serializer:json"`
 	Timers                  core.Timers       `gorm:"serializer:json"`
 	Network                 core.Network      `gorm:"serializer:json"`
-	Processes               []core.Process    `gorm:"serializer:json"`
+	PreviewAccess           core.Access
+	Processes               []core.Process `gorm:"serializer:json"`
 	Automatic               bool
 	Bytes                   int64
 	Created, Ready, Expires int64
@@ -27,7 +28,8 @@ type snapshot struct {
 func (r snapshot) core() core.Snapshot {
 	return core.Snapshot{
 		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
-		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Network: r.Network, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
+		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess,
+		Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
 		CreatedAt: moment(r.Created), ReadyAt: moment(r.Ready), ExpiresAt: moment(r.Expires),
 	}
 }
@@ -36,7 +38,8 @@ func (r snapshot) core() core.Snapshot {
 func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 	return d.gorm.WithContext(ctx).Create(&snapshot{
 		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
-		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, Processes: s.Processes, Automatic: s.Automatic,
+		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
+		Processes: s.Processes, Automatic: s.Automatic,
 		Created: micros(s.CreatedAt), Expires: micros(s.ExpiresAt),
 	}).Error
 }

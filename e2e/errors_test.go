@@ -27,7 +27,7 @@ func (c client) otherTeam() client {
 var validBodies = map[string]any{
 	"updateSandbox": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
 	"startProcess": object{"command": "true"}, "signalProcess": object{"name": "SIGTERM"},
-	"allow": object{"rules": []string{"all"}}, "deny": object{"rules": []string{"all"}},
+	"publishPort": object{"port": 3000}, "allow": object{"rules": []string{"all"}}, "deny": object{"rules": []string{"all"}},
 }
 
 // Every route in the OpenAPI file is tried, so that a new one cannot be forgotten.
@@ -40,7 +40,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	for pattern, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
-			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{name}", ours.ID).Replace(path)
+			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{port}", "3000", "{name}", ours.ID).Replace(path)
 			switch {
 			case operation.Security == nil || len(*operation.Security) > 1:
 				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
@@ -90,7 +90,7 @@ func TestTokenDiesWithItsKey(t *testing.T) {
 func TestBadInputNamesItsCause(t *testing.T) {
 	c := shared(t).client(t)
 	b := c.create(object{"network": object{"allow_out": nil, "deny_out": []string{}}, "secrets": object{}, "timeout_seconds": nil})
-	const bad, unsupported = "bad_request", "unsupported"
+	const bad = "bad_request"
 	for _, row := range []struct {
 		route  string
 		body   any
@@ -136,9 +136,16 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"GET " + b.path("/processes/x/logs?offset=end"), nil, 400, bad, "offset"},
 		{"GET " + b.path("/changes?exclude=%5B"), nil, 400, bad, "pattern"},
 		{"GET /activity?start=yesterday", nil, 400, bad, "2026-"},
-		{"POST /sandboxes", object{"preview_access": "private"}, 400, unsupported, "preview_access"},
+		{"POST /sandboxes", object{"preview_access": "legacy_public"}, 400, bad, "public or private"},
 		{"PATCH " + b.path(""), object{}, 400, bad, "nothing to change"},
-		{"PATCH " + b.path(""), object{"name": "x", "preview_access": "public"}, 400, unsupported, "preview_access"},
+		{"POST " + b.path("/preview-ports"), object{"port": 80}, 400, bad, "1024"},
+		{"POST " + b.path("/preview-ports"), object{"port": 49983}, 400, bad, "guest agent"},
+		{"POST " + b.path("/preview-ports"), object{"port": 3000, "wake": "yes"}, 400, bad, "true or false"},
+		{"POST " + b.path("/preview-ports/web/token"), nil, 400, bad, "a number"},
+		{"POST " + b.path("/preview-ports/3000/token"), object{"expires_in_seconds": 0}, 400, bad, "604800"},
+		{"POST " + b.path("/preview-ports/3000/token"), nil, 404, "not_found", "publish it first"},
+		{"GET /forward?port=49983", nil, 400, bad, "guest agent"},
+		{"GET /forward?port=5432", nil, 404, "not_found", "nothing listens"},
 		{"POST " + b.path("/pause"), object{"force": true}, 400, bad, "force"},
 		{"POST " + b.path("/fork"), object{"count": 0}, 400, bad, "between 1 and 100"},
 		{"POST " + b.path("/snapshot"), object{"kind": "fs"}, 400, bad, "mem+fs"},

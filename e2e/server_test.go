@@ -122,7 +122,7 @@ func (s *server) command(args ...string) *exec.Cmd {
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home,
 		"EMBERBOX_DATA=" + s.Data, "EMBERBOX_DRIVER=" + s.Driver, "EMBERBOX_FIRECRACKER=" + s.Firecracker,
-		"EMBERBOX_EGRESS_DNS=" + dnsAddr, "EMBERBOX_EGRESS_CA=" + s.caFile,
+		"EMBERBOX_LISTEN_TLS=127.0.0.1:0", "EMBERBOX_EGRESS_DNS=" + dnsAddr, "EMBERBOX_EGRESS_CA=" + s.caFile,
 	}
 	return cmd
 }

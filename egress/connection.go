@@ -3,7 +3,6 @@ package egress
 import (
 	"cmp"
 	"context"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/internal/relay"
 )
 
 // How long a guest is given to speak first.
@@ -48,7 +48,7 @@ type connection struct {
 func (c *connection) serve() {
 	defer c.cancel()
 	defer c.guest.Close()
-	defer context.AfterFunc(c.ctx, func() { reset(c.guest) })()
+	defer context.AfterFunc(c.ctx, func() { relay.Reset(c.guest) })()
 	if c.to.Port() == dnsPort {
 		c.serveQuestions(c.guest)
 		return
@@ -76,9 +76,9 @@ func (c *connection) serve() {
 	case c.link.failure != nil && c.greeting.speaksHTTP(), c.inspected:
 		c.inspect(cmp.Or(event.Host, c.to.Addr().String()))
 	case c.link.failure != nil:
-		reset(c.guest)
+		relay.Reset(c.guest)
 	default:
-		c.relay()
+		c.pass()
 	}
 }
 
@@ -134,7 +134,7 @@ func (c *connection) begin() bool {
 	allowed := c.allowedBy(p)
 	c.mu.Unlock()
 	if !allowed {
-		reset(c.guest)
+		relay.Reset(c.guest)
 	}
 	return allowed
 }
@@ -144,8 +144,8 @@ func (c *connection) holdTo(p *policy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.open && !c.allowedBy(p) {
-		reset(c.guest)
-		reset(c.link.socket)
+		relay.Reset(c.guest)
+		relay.Reset(c.link.socket)
 		c.cancel()
 	}
 }
@@ -157,32 +157,12 @@ func (c *connection) allowedBy(p *policy) bool {
 		!slices.ContainsFunc(c.asking, func(q *inquiry) bool { return c.judgeRequest(p.rules, q) != nil })
 }
 
-// relay passes bytes both ways, untouched, and each side's end or failure with them.
-func (c *connection) relay() {
-	upstream := c.link.socket
-	var sending sync.WaitGroup
-	sending.Go(func() {
-		if pour(upstream, c.greeting.read, c.guest, &c.sent) != nil {
-			// An upstream that stops reading may have said why.
-			_ = upstream.SetReadDeadline(time.Now().Add(time.Second))
-		}
-	})
-	if pour(c.guest, nil, upstream, &c.received) != nil {
-		reset(c.guest)
-		reset(upstream)
+// pass carries the connection untouched, from its greeting on.
+func (c *connection) pass() {
+	if first := c.greeting.read; len(first) > 0 {
+		_, _ = c.link.socket.Write(first) // the relay meets the same failure
 	}
-	sending.Wait()
-}
-
-func pour(to *net.TCPConn, first []byte, from *net.TCPConn, count *atomic.Int64) error {
-	if len(first) > 0 {
-		if _, err := to.Write(first); err != nil {
-			return err
-		}
-	}
-	n, err := io.Copy(to, from) // the kernel splices
-	if count.Add(int64(len(first)) + n); err != nil {
-		return err
-	}
-	return to.CloseWrite()
+	sent, received := relay.Join(c.guest, c.link.socket)
+	c.sent.Store(int64(len(c.greeting.read)) + sent)
+	c.received.Store(received)
 }

@@ -13,6 +13,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/internal/relay"
 	"emberbox/secrets"
 )
 
@@ -115,7 +116,7 @@ func (g *Gateway) accept() {
 		}
 		if !g.admit(&connection{Gateway: g, guest: guest, to: to}) {
 			g.record(core.NetworkEvent{Kind: core.Connection, Host: g.book.nameOf(to.Addr()), DstPort: to.Port(), Verdict: core.Blocked, MatchRule: overLimit})
-			reset(guest)
+			relay.Reset(guest)
 		}
 	}
 }
@@ -147,10 +148,4 @@ func (g *Gateway) record(event core.NetworkEvent) *entry {
 		*text = (*text)[:min(len(*text), maxLoggedText)]
 	}
 	return g.journal.add(event)
-}
-
-// reset closes a socket so that its peer sees a failure, and not an end.
-func reset(socket *net.TCPConn) {
-	_ = socket.SetLinger(0)
-	socket.Close()
 }

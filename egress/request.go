@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
-	"net/textproto"
 	"net/url"
 	"slices"
 	"strconv"
@@ -183,11 +181,7 @@ func (c *connection) send(r *http.Request, exchange *secrets.Exchange, transport
 	r.URL.Scheme, r.URL.Host = c.scheme(), c.link.dialled.String()
 	if exchange.Scrubs() {
 		r.Header.Del("Sec-Websocket-Extensions")
-		// The proxy passes interim answers on by itself, after this.
-		r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
-			exchange.ScrubHeader(http.Header(header))
-			return nil
-		}}))
+		r = forward.OnInterim(r, exchange.ScrubHeader)
 	}
 	response, err := transport.RoundTrip(r)
 	if err != nil {

@@ -69,13 +69,14 @@ func checkBindingCount(n int) error {
 	return nil
 }
 
-// equip lays a create's rules, variables and secrets over those that the sandbox has inherited, if any.
+// equip lays a create's rules, access, variables and secrets over those that the sandbox has inherited, if any.
 func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox, spec core.SandboxSpec) (err error) {
 	if spec.Network != nil {
 		if sb.Network, err = rules.Clean(*spec.Network); err != nil {
 			return err
 		}
 	}
+	sb.PreviewAccess = *cmp.Or(spec.PreviewAccess, &sb.PreviewAccess)
 	requested, err := s.requestedBindings(ctx, actor, spec)
 	if err != nil {
 		return err

@@ -34,7 +34,7 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 			}
 			holdings, err := s.db.Holdings(ctx, id)
 			for _, fork := range forks {
-				inherit(fork, core.Snapshot{SandboxID: id, Size: now.Size, Env: now.Env, Timers: now.Timers, Network: now.Network}, holdings)
+				inherit(fork, settingsOf(*now), holdings)
 			}
 			return err
 		})
@@ -78,11 +78,16 @@ func (s *Service) newForks(actor core.Actor, stem string, count int, source core
 	return forks
 }
 
-// inherit gives a fork what it takes from its source. Metadata is not among it:
-// clients find one sandbox by its labels.
+// settingsOf returns what forks take from a sandbox, as a snapshot keeps it.
+func settingsOf(sb core.Sandbox) core.Snapshot {
+	return core.Snapshot{TeamID: sb.TeamID, SandboxID: sb.ID, Size: sb.Size, Env: sb.Env, Timers: sb.Timers.Inherited(), Network: sb.Network, PreviewAccess: sb.PreviewAccess}
+}
+
+// inherit gives a fork what it takes from its source. Metadata is not among it, because
+// clients find one sandbox by its labels, and nor are published ports.
 func inherit(fork *core.Sandbox, source core.Snapshot, holdings core.Holdings) {
 	fork.Size, fork.ParentID, fork.SourceSnapshotID = source.Size, source.SandboxID, source.ID
-	fork.Timers, fork.Network, fork.Holdings = source.Timers.Inherited(), source.Network, holdings
+	fork.Timers, fork.Network, fork.PreviewAccess, fork.Holdings = source.Timers, source.Network, source.PreviewAccess, holdings
 	maps.Copy(fork.Env, source.Env)
 }
 

@@ -61,6 +61,11 @@ func (w *idleWatch) expired() bool {
 
 // hold counts a caller as using a sandbox, or one of its terminals, until release.
 func (s *Service) hold(key string) (release func()) {
+	release, _ = s.holdCounted(key)
+	return release
+}
+
+func (s *Service) holdCounted(key string) (release func(), holders int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.holders[key]++
@@ -73,7 +78,7 @@ func (s *Service) hold(key string) (release func()) {
 		if r := s.runs[key]; r != nil {
 			r.idle.touch()
 		}
-	})
+	}), s.holders[key]
 }
 
 func (s *Service) held(key string) bool {

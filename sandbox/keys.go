@@ -46,8 +46,9 @@ func (s *Service) IssueKey(ctx context.Context, teamID, name string) (string, er
 	return key, s.db.AddKey(ctx, teamID, name, hashKey(key))
 }
 
-// SetBootstrapKey makes an operator's own key valid for a team, in place of their last one.
+// SetBootstrapKey makes an operator's own key valid for a team, in place of their last one. It must come before any request.
 func (s *Service) SetBootstrapKey(ctx context.Context, teamID, key string) error {
+	s.bootstrapHash = hashKey(key)
 	if _, err := s.Authenticate(ctx, key); core.CodeOf(err) != core.Unauthorized {
 		return err
 	}
@@ -70,18 +71,33 @@ func CheckBootstrapKey(key string) error {
 // both, so it is useless for another sandbox and dies with the actor's key.
 func (s *Service) AccessToken(actor core.Actor, sandboxID string) string {
 	claims := sandboxID + "." + actor.KeyID
+	return claims + "." + s.sign("access token\x00"+claims)
+}
+
+func (s *Service) sign(claims string) string {
 	mac := hmac.New(sha256.New, s.tokenKey)
-	mac.Write([]byte("access token\x00" + claims))
-	return claims + "." + hex.EncodeToString(mac.Sum(nil))
+	mac.Write([]byte(claims))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// tokenClaims returns what an access token names, if this server made it.
+func (s *Service) tokenClaims(token string) (sandboxID, keyID string, ok bool) {
+	sandboxID, rest, _ := strings.Cut(token, ".")
+	keyID, _, _ = strings.Cut(rest, ".")
+	return sandboxID, keyID, hmac.Equal([]byte(token), []byte(s.AccessToken(core.Actor{KeyID: keyID}, sandboxID)))
+}
+
+// IsCredential reports, without the database, whether text is an access token or may be an API key.
+func (s *Service) IsCredential(text string) bool {
+	_, _, isToken := s.tokenClaims(text)
+	return isToken || strings.HasPrefix(text, keyPrefix) || hashKey(text) == s.bootstrapHash
 }
 
 // ReadToken returns what an access token names, or core.Unauthorized. A sandbox
 // that the request names must be the token's. The actor may be used on no other.
 func (s *Service) ReadToken(ctx context.Context, token, named string) (actor core.Actor, sandboxID string, err error) {
-	token = strings.TrimSpace(token)
-	sandboxID, rest, _ := strings.Cut(token, ".")
-	keyID, _, _ := strings.Cut(rest, ".")
-	if !hmac.Equal([]byte(token), []byte(s.AccessToken(core.Actor{KeyID: keyID}, sandboxID))) {
+	sandboxID, keyID, ok := s.tokenClaims(strings.TrimSpace(token))
+	if !ok {
 		return actor, "", core.Errorf(core.Unauthorized, "the access token is missing or wrong; send the sandbox's access_token in X-Access-Token")
 	}
 	if named != "" && core.CleanID(named) != sandboxID {

@@ -26,6 +26,11 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
 		return err
 	}
 	r.closed.Store(true)
+	// A visitor who came just now has seen it open.
+	if sb.By.Cause == core.ByIdle && s.held(sb.ID) {
+		defer r.closed.Store(false)
+		return s.db.Move(ctx, core.Active, sb)
+	}
 	paused := *sb
 	paused.PauseImage = newPauseImage(sb.ID)
 	if err = r.machine.Suspend(ctx, paused.PauseImage); err == nil {

@@ -51,8 +51,11 @@ type Service struct {
 	life       context.Context // done when the server stops
 	background sync.WaitGroup
 	locks      locks
+	doors      doors
 	warming    singleflight.Group
 	draining   atomic.Bool
+	// bootstrapHash is that of the operator's own key, which need not look like the others.
+	bootstrapHash string
 
 	changes   signals // by sandbox
 	outputs   signals // by log
@@ -87,6 +90,9 @@ func Start(life context.Context, config Config) (*Service, error) {
 		return nil, err
 	}
 	s.host.Trust = s.egress.Trust()
+	if err := s.loadDoors(life); err != nil {
+		return nil, err
+	}
 	if err := s.recover(context.WithoutCancel(life)); err != nil {
 		return nil, err
 	}
@@ -121,7 +127,7 @@ func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.S
 	return sandboxes, total, err
 }
 
-// Update changes a sandbox's name, metadata or timers, in any status, or the rules of an active one.
+// Update changes a sandbox's settings, in any status, or the rules of an active one.
 func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
 	if err := update.Clean(); err != nil {
 		return err
@@ -207,6 +213,7 @@ func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox
 	if err := s.db.Move(ctx, end, sb); err != nil {
 		return err
 	}
+	s.closeDoors(sb.ID)
 	s.stop(sb.ID)
 	s.remove(store.Images, image)
 	for _, area := range ownAreas {

@@ -101,3 +101,12 @@ func (c *Session) Remove(ctx context.Context, path string, recursive bool) error
 	_, err := withPath(path, func(path string) (any, error) { return nil, c.run.machine.Guest.Remove(ctx, path, recursive) })
 	return err
 }
+
+// Dial connects to a port from inside the sandbox. The caller must close the stream.
+func (c *Session) Dial(ctx context.Context, port int) (*guest.Stream, error) {
+	if err := core.CheckPort(port, 1); err != nil {
+		return nil, err
+	}
+	stream, err := c.run.machine.Guest.Dial(ctx, port)
+	return stream, interrupted(err)
+}

@@ -25,9 +25,9 @@ func (s *Service) TakeSnapshot(ctx context.Context, actor core.Actor, id string,
 			}
 		}
 		created = true
-		snapshot, err = s.takeSnapshot(ctx, sb, core.Snapshot{
-			Name: *cmp.Or(spec.Name, new("")), IdempotencyKey: *cmp.Or(spec.IdempotencyKey, new("")), ExpiresAt: core.After(time.Now(), spec.ExpiresIn),
-		})
+		snapshot = settingsOf(*sb)
+		snapshot.Name, snapshot.IdempotencyKey, snapshot.ExpiresAt = *cmp.Or(spec.Name, new("")), *cmp.Or(spec.IdempotencyKey, new("")), core.After(time.Now(), spec.ExpiresIn)
+		snapshot, err = s.takeSnapshot(ctx, sb, snapshot)
 		return err
 	})
 	return snapshot, created, err
@@ -41,10 +41,9 @@ func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snaps
 	return snapshot, err
 }
 
-// takeSnapshot completes and stores a snapshot of a locked sandbox.
+// takeSnapshot completes and stores a snapshot of a locked sandbox, which has its settings already.
 func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) (_ core.Snapshot, err error) {
-	snapshot.ID, snapshot.TeamID, snapshot.SandboxID, snapshot.CreatedAt = uuid.NewString(), sb.TeamID, sb.ID, time.Now()
-	snapshot.Size, snapshot.Env, snapshot.Timers, snapshot.Network = sb.Size, sb.Env, sb.Timers.Inherited(), sb.Network
+	snapshot.ID, snapshot.CreatedAt = uuid.NewString(), time.Now()
 	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err
 	}

@@ -23,7 +23,8 @@ func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
 	suffix, runes := "-"+id[:6], []rune(stem)
 	return &core.Sandbox{
 		ID: id, TeamID: actor.TeamID, Name: string(runes[:min(len(runes), core.MaxNameLength-len(suffix))]) + suffix,
-		Env: map[string]string{}, By: actor, Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
+		Env: map[string]string{}, PreviewAccess: core.PublicAccess,
+		By: actor, Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
 	}
 }
 

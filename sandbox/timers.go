@@ -71,7 +71,9 @@ func (s *Service) fireTimer(ctx context.Context, sb *core.Sandbox) error {
 
 // checkpoint takes an automatic snapshot, and only then drops the oldest.
 func (s *Service) checkpoint(ctx context.Context, sb *core.Sandbox) error {
-	_, err := s.takeSnapshot(ctx, sb, core.Snapshot{Automatic: true})
+	checkpoint := settingsOf(*sb)
+	checkpoint.Automatic = true
+	_, err := s.takeSnapshot(ctx, sb, checkpoint)
 	if err != nil {
 		logFailure(err, "take a checkpoint", "sandbox", sb.ID)
 		sb.Record(core.DidSnapshot).Error = core.Public(err).Message

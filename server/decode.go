@@ -98,36 +98,3 @@ func jsonType(t reflect.Type) string {
 		return "an object"
 	}
 }
-
-// unbuilt is a field of Superserve's whose feature this server lacks.
-type unbuilt struct{ given, set bool }
-
-// UnmarshalJSON notes whether the value asks for anything. Null and empty ones don't.
-func (u *unbuilt) UnmarshalJSON(text []byte) error {
-	var value any
-	err := json.Unmarshal(text, &value)
-	u.given, u.set = true, asksForSomething(value)
-	return err
-}
-
-func asksForSomething(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, member := range value {
-			if asksForSomething(member) {
-				return true
-			}
-		}
-		return false
-	case []any:
-		return len(value) > 0
-	}
-	return value != nil
-}
-
-func (u unbuilt) refuse(field string) error {
-	if u.set {
-		return core.Errorf(core.Unsupported, "this version of Emberbox does not support %s; leave it out", field)
-	}
-	return nil
-}

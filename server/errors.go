@@ -28,6 +28,7 @@ var statuses = map[core.Code]int{
 	core.Interrupted:     http.StatusConflict,
 	core.Gone:            http.StatusGone,
 	core.TooLarge:        http.StatusRequestEntityTooLarge,
+	core.RateLimited:     http.StatusTooManyRequests,
 	core.Internal:        http.StatusInternalServerError,
 	core.ExecFailed:      http.StatusInternalServerError,
 	core.FilesystemFault: http.StatusInternalServerError,

@@ -6,7 +6,7 @@ info:
   description: |
     MicroVM sandboxes that can be paused, snapshotted and forked. The API is Superserve's, with additions.
 
-    The control plane (`/sandboxes`, `/snapshots`, `/secrets`) takes an API key. The data plane (`/exec`, `/files`)
+    The control plane (`/sandboxes`, `/snapshots`, `/secrets`) takes an API key. The data plane (`/exec`, `/files`, `/forward`)
     takes one sandbox's access token, and never wakes it. Unknown fields in a body are refused.
 servers:
   - url: /
@@ -20,6 +20,7 @@ tags:
   - { name: history, description: What has happened to a sandbox. }
   - { name: network, description: "What a sandbox may reach, and what it has." }
   - { name: secrets, description: Keys that sandboxes use without holding them. }
+  - { name: previews, description: Reaching a sandbox's ports. }
   - { name: files, description: Reading and writing a sandbox's files. }
   - { name: server, description: The server itself. }
 
@@ -55,6 +56,19 @@ paths:
           description: This document.
           content:
             application/yaml: {}
+
+  /ca.crt:
+    get:
+      operationId: localCA
+      tags: [server]
+      summary: Get the certificate of the local authority that signs previews
+      security: []
+      responses:
+        "200":
+          description: It, in PEM.
+          content:
+            application/x-pem-file: {}
+        "404": { $ref: "#/components/responses/Error" }
 
   /sandboxes:
     post:
@@ -127,7 +141,7 @@ paths:
     patch:
       operationId: updateSandbox
       tags: [sandboxes]
-      summary: Change a sandbox's name, metadata, timers or egress rules
+      summary: Change a sandbox's name, metadata, timers, egress rules or default access
       description: Null turns a timer off. `network` is replaced whole, needs an active sandbox, and cuts the connections that it refuses.
       requestBody:
         required: true
@@ -146,7 +160,7 @@ paths:
                 max_lifetime_seconds: &maxLifetime { $ref: "#/components/schemas/MaxLifetime" }
                 checkpoints: &checkpoints { $ref: "#/components/schemas/Checkpoints" }
                 network: &network { $ref: "#/components/schemas/Network" }
-                preview_access: &unsupported { $ref: "#/components/schemas/Unsupported" }
+                preview_access: &previewAccess { $ref: "#/components/schemas/PreviewAccess" }
       responses:
         "204": { description: Changed. }
         "409": *error
@@ -1205,6 +1219,162 @@ paths:
         "401": *error
         "404": *error
 
+  /sandboxes/{id}/ports:
+    parameters: *id
+    get:
+      operationId: listListeners
+      tags: [previews]
+      summary: List the TCP sockets that listen in an active sandbox
+      responses:
+        "200":
+          description: Up to 1,000, by port.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [port, address]
+                  properties:
+                    port: { type: integer }
+                    address: { type: string }
+                    pid: { type: integer }
+                    program: { type: string }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/preview-ports:
+    parameters: *id
+    get:
+      operationId: listPreviewPorts
+      tags: [previews]
+      summary: List a sandbox's published ports
+      responses:
+        "200":
+          description: All of them, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [preview_access, ports]
+                properties:
+                  preview_access: *previewAccess
+                  ports: { type: array, items: { $ref: "#/components/schemas/Port" } }
+        "401": *error
+        "404": *error
+    post:
+      operationId: publishPort
+      tags: [previews]
+      summary: Publish a port, or change one
+      description: What is left out stays as it is. A change of `access` kills the port's tokens and cuts its connections. A sandbox may have 100.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [port]
+              properties:
+                port: { type: integer, minimum: 1024, maximum: 65535, description: Not 49983. }
+                access: &access { $ref: "#/components/schemas/Access" }
+                wake: &wake { type: boolean, description: An authorised request resumes the sandbox. }
+      responses:
+        "200":
+          description: The port.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Port" }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/preview-ports/{port}:
+    parameters: &port
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/port"
+    delete:
+      operationId: unpublishPort
+      tags: [previews]
+      summary: Unpublish a port, and cut its connections
+      responses:
+        "204": { description: "It is not published, and may not have been." }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/preview-ports/{port}/token:
+    parameters: *port
+    post:
+      operationId: previewToken
+      tags: [previews]
+      summary: Get a token for a private port
+      requestBody: &tokenRequest
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                expires_in_seconds: { type: integer, minimum: 1, maximum: 604800, description: Absent for no expiry. }
+      responses: &tokenResponses
+        "200":
+          description: A token.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [token, port, header, query_param, access, preview_access, token_version, wake, url]
+                properties:
+                  token: { type: string }
+                  port: { type: integer }
+                  header: { type: string, enum: [X-Superserve-Preview-Token] }
+                  query_param: { type: string, enum: [superserve_preview_token] }
+                  access: *access
+                  preview_access: *previewAccess
+                  token_version: { type: integer }
+                  wake: *wake
+                  url: { type: string, description: A link that has the token. }
+                  expires_at: { $ref: "#/components/schemas/Time" }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/preview-ports/{port}/token/rotate:
+    parameters: *port
+    post:
+      operationId: rotatePreviewToken
+      tags: [previews]
+      summary: Kill a private port's tokens, cut its connections, and get a new token
+      requestBody: *tokenRequest
+      responses: *tokenResponses
+
+  /forward:
+    get:
+      operationId: forward
+      tags: [previews]
+      summary: Connect to any TCP port of a sandbox, over a WebSocket
+      description: |
+        Offer the subprotocols `emberbox.forward.v1` and `token.<access token>`. Binary messages, of up to 4 MiB, carry the
+        connection's bytes. An empty one ends its direction, and a close before that is a reset. 404 means that nothing listens.
+      security: [{ accessToken: [] }]
+      parameters:
+        - $ref: "#/components/parameters/sandbox"
+        - { name: port, in: query, required: true, description: Not 49983., schema: { type: integer, minimum: 1, maximum: 65535 } }
+      responses:
+        "101": { description: Connected. }
+        "400": *error
+        "401": { $ref: "#/components/responses/BadToken" }
+        "404": *error
+        "409": *error
+        "503": *error
+
 components:
   securitySchemes:
     apiKey: { type: apiKey, in: header, name: X-API-Key, description: A team's key. }
@@ -1223,6 +1393,7 @@ components:
       schema: { type: string }
     process: { name: process, in: path, required: true, description: "An id, or a name: the live process with it, else the newest.", schema: { type: string } }
     secret: { name: name, in: path, required: true, description: "A secret's name or id. One that came in `credentials` has only its id.", schema: { type: string } }
+    port: { name: port, in: path, required: true, schema: { type: integer } }
     logLimit: { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 50 } }
     logBefore: { name: before, in: query, description: "Only rows before this `next_cursor`, id or time.", schema: { type: string } }
     logSince: { name: since, in: query, description: Only rows from this time on., schema: { type: string, format: date-time } }
@@ -1241,7 +1412,7 @@ components:
         | Status | Code | Meaning |
         |---|---|---|
         | 400 | `bad_request` | The message names the fault. |
-        | 400 | `unsupported` | A Superserve feature that this version lacks. |
+        | 400 | `unsupported` | The sandbox's guest agent is too old for this. Restart the sandbox. |
         | 401 | `unauthorized` | The API key is missing or wrong. |
         | 403 | `forbidden` | The key's team may not do this. |
         | 404 | `not_found` | Unknown, deleted, or another team's. |
@@ -1253,6 +1424,7 @@ components:
         | 409 | `process_not_ready` | The process ended, or time ran out, before its port opened. |
         | 410 | `gone` | The idempotency key's snapshot is deleted. |
         | 413 | `too_large` | The message names the limit. |
+        | 429 | `rate_limited` | The message names the limit. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
         | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
@@ -1290,8 +1462,11 @@ components:
       maxProperties: 64
       additionalProperties: { type: string }
       description: Keys of 256 bytes, values of 2,048, and 16,384 in all. Keys may not start with `superserve.` or `_superserve`.
-    Unsupported:
-      description: Not in this version. Any value but null or an empty one answers 400 `unsupported`.
+    Access: { type: string, enum: [public, private] }
+    PreviewAccess:
+      type: string
+      enum: [public, private]
+      description: What a port gets that is published without `access`. The default is `public`, or a fork's source's.
 
     AutoPause:
       type: integer
@@ -1366,7 +1541,7 @@ components:
           description: |
             For each variable, a key of the sandbox's own, kept until it, its snapshots and its forks are all deleted. A well-known
             variable (see `/providers`) needs only the value. `AWS_ACCESS_KEY_ID` and `AWS_SESSION_TOKEN` join the AWS secret key.
-        preview_access: *unsupported
+        preview_access: *previewAccess
 
     Sandbox:
       type: object
@@ -1382,7 +1557,7 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         network: *network
         secrets: { type: array, items: { $ref: "#/components/schemas/Binding" }, description: Lists leave it out. }
-        preview_access: { type: string, enum: [public, private], description: No port can be published in this version. }
+        preview_access: *previewAccess
         created_at: { $ref: "#/components/schemas/Time" }
         timeout_seconds: *autoPause
         auto_delete_seconds: *autoDelete
@@ -1521,12 +1696,13 @@ components:
           description: |
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
-            `secret_unbound`, `secret_created`, `secret_rotated` or `secret_revoked`. More may come.
+            `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished` or
+            `port_tokens_rotated`. More may come.
         cause:
           type: string
           description: |
             `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-            `crash`, `server_start` or `guest`. More may come.
+            `crash`, `server_start`, `preview` or `guest`. More may come.
         status: { type: string, enum: [success, error] }
         sandbox_id: { type: string, format: uuid, nullable: true }
         sandbox_name: { type: string, nullable: true }
@@ -1553,6 +1729,17 @@ components:
           items: { type: string, maxLength: 2048 }
           description: IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`.
         deny_out: { type: array, nullable: true, maxItems: 1000, items: { type: string }, description: IPv4 addresses and ranges. }
+
+    Port:
+      type: object
+      additionalProperties: false
+      required: [port, access, token_version, wake, url]
+      properties:
+        port: { type: integer }
+        access: *access
+        token_version: { type: integer, description: "It rises with each rotation, change of access and new publishing." }
+        wake: *wake
+        url: { type: string }
 
     Verdict: { type: string, enum: [allowed, blocked, failed] }
     NetworkEvent:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/gofiber/fiber/v2"
@@ -22,8 +23,7 @@ func showSandbox(sb core.Sandbox) api.Sandbox {
 	}
 	return api.Sandbox{
 		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Timers: sb.Timers, AutoDeleteAt: api.Time{Time: sb.AutoDeleteAt()}, Metadata: sb.Metadata,
-		PreviewAccess: "public", // Superserve's default; no port can be published yet
-		CreatedAt:     api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
+		PreviewAccess: sb.PreviewAccess, CreatedAt: api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
 		Network: network, DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
 	}
 }
@@ -44,27 +44,12 @@ func (s *server) sendSandbox(c call, sb core.Sandbox, err error) error {
 	return c.send(s.showWhole(c, sb))
 }
 
-// unbuiltSettings are those that both a create and an update may name.
-type unbuiltSettings struct {
-	PreviewAccess unbuilt `json:"preview_access"`
-}
-
-func (u unbuiltSettings) refuse() error {
-	return u.PreviewAccess.refuse("preview_access")
-}
-
 func (s *server) createSandbox(c call) error {
-	var body struct {
-		core.SandboxSpec
-		unbuiltSettings
-	}
-	if err := c.decode(&body); err != nil {
+	var spec core.SandboxSpec
+	if err := c.decode(&spec); err != nil {
 		return err
 	}
-	if err := body.refuse(); err != nil {
-		return err
-	}
-	sb, created, err := s.service.Create(c.ctx, c.actor, body.SandboxSpec, c.prefersAsync())
+	sb, created, err := s.service.Create(c.ctx, c.actor, spec, c.prefersAsync())
 	switch {
 	case err != nil:
 		return err
@@ -117,20 +102,14 @@ func (s *server) getSandbox(c call) error {
 }
 
 func (s *server) updateSandbox(c call) error {
-	var body struct {
-		core.SandboxUpdate
-		unbuiltSettings
-	}
-	if err := c.decode(&body); err != nil {
+	var update core.SandboxUpdate
+	if err := c.decode(&update); err != nil {
 		return err
 	}
-	if err := body.refuse(); err != nil {
-		return err
+	if reflect.ValueOf(update).IsZero() {
+		return core.Errorf(core.BadRequest, "nothing to change; give name, metadata, network, preview_access or a timer")
 	}
-	if body.Name == nil && body.Metadata == nil && body.Network == nil && body.TimersUpdate == (core.TimersUpdate{}) && body.unbuiltSettings == (unbuiltSettings{}) {
-		return core.Errorf(core.BadRequest, "nothing to change; give name, metadata, network or a timer")
-	}
-	return c.done(s.service.Update(c.ctx, c.actor, c.id, body.SandboxUpdate))
+	return c.done(s.service.Update(c.ctx, c.actor, c.id, update))
 }
 
 func (s *server) wake(act func(context.Context, core.Actor, string) (core.Sandbox, error)) handler {

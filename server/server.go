@@ -11,6 +11,8 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
+	"emberbox/core"
+	"emberbox/preview"
 	"emberbox/sandbox"
 	"emberbox/server/api"
 )
@@ -20,31 +22,48 @@ import (
 //go:embed openapi.yaml
 var OpenAPI []byte
 
+// Config is what the API tells of the server itself.
+type Config struct {
+	Health api.Health
+	Site   preview.Site
+	// CA is the certificate of the local authority, if that signs previews.
+	CA []byte
+}
+
 type server struct {
+	Config
 	service *sandbox.Service
 }
 
-// New returns the handler of the whole API. It reports health as given.
-func New(service *sandbox.Service, health api.Health) http.Handler {
-	s := &server{service: service}
+// New returns the handler of the whole API.
+func New(service *sandbox.Service, config Config) http.Handler {
+	s := &server{Config: config, service: service}
 	mux := http.NewServeMux()
 	mux.Handle("/exec", s.dataPlane(routes{"POST": execBuffered}))
 	mux.Handle("/exec/stream", s.dataPlane(routes{"POST": execStream}))
 	mux.Handle("/exec/connect", s.dataPlane(routes{"GET": execSocket}))
 	mux.Handle("/terminal", s.dataPlane(routes{"GET": terminal}))
+	mux.Handle("/forward", s.dataPlane(routes{"GET": forwardPort}))
 	mux.Handle("/files", s.dataPlane(routes{"GET": readFile, "POST": writeFile, "DELETE": removeFile}))
 	mux.Handle("GET /sandboxes/{id}/processes/{process}/logs", s.streamed(s.logs, true))
 	mux.Handle("GET /sandboxes/{id}/changes", s.streamed(s.changes, false))
 	mux.Handle("GET /sandboxes/{id}/network", s.streamed(s.networkLog, false))
 	mux.Handle("GET /events", s.streamed(s.followEvents, false))
-	mux.Handle("/", bridge(s.controlPlane(health)))
+	mux.Handle("/", bridge(s.controlPlane()))
 	return mux
 }
 
-func (s *server) controlPlane(health api.Health) *fiber.App {
+func (s *server) controlPlane() *fiber.App {
 	// Without Immutable, a string kept from one request changes with the next.
 	app := fiber.New(fiber.Config{Immutable: true, UnescapePath: true, ErrorHandler: renderFiberError})
-	app.Get("/health", func(c *fiber.Ctx) error { return c.JSON(health) })
+	app.Get("/health", func(c *fiber.Ctx) error { return c.JSON(s.Health) })
+	app.Get("/ca.crt", func(c *fiber.Ctx) error {
+		if s.CA == nil {
+			return core.Errorf(core.NotFound, "this server's certificates are not from its local authority, so there is nothing more to trust")
+		}
+		c.Set(fiber.HeaderContentType, "application/x-pem-file")
+		return c.Send(s.CA)
+	})
 	app.Get("/openapi.yaml", func(c *fiber.Ctx) error {
 		c.Set(fiber.HeaderContentType, "application/yaml")
 		return c.Send(OpenAPI)
@@ -81,6 +100,13 @@ func (s *server) controlPlane(health api.Health) *fiber.App {
 	app.Post("/sandboxes/:id/network/deny", s.control(editNetwork(s.service.Deny)))
 	app.Post("/sandboxes/:id/secrets", s.control(s.bind))
 	app.Delete("/sandboxes/:id/secrets/:variable", s.control(s.unbind))
+
+	app.Get("/sandboxes/:id/ports", s.control(s.listListeners))
+	app.Get("/sandboxes/:id/preview-ports", s.control(s.listPorts))
+	app.Post("/sandboxes/:id/preview-ports", s.control(s.publish))
+	app.Delete("/sandboxes/:id/preview-ports/:port", s.control(s.unpublish))
+	app.Post("/sandboxes/:id/preview-ports/:port/token", s.control(s.previewToken(false)))
+	app.Post("/sandboxes/:id/preview-ports/:port/token/rotate", s.control(s.previewToken(true)))
 
 	app.Get("/providers", s.control(listProviders))
 	app.Post("/secrets", s.control(s.createSecret))

@@ -13,14 +13,13 @@ import (
 
 	"emberbox/internal/property"
 	"emberbox/internal/testenv"
-	"emberbox/server/api"
 )
 
 func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 	doc, err := openapi3.NewLoader().LoadFromData(OpenAPI)
 	testenv.Must(t, err)
 	testenv.Must(t, doc.Validate(t.Context()))
-	for _, route := range new(server).controlPlane(api.Health{}).GetRoutes() {
+	for _, route := range new(server).controlPlane().GetRoutes() {
 		item := doc.Paths.Find(regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}"))
 		if route.Method != fiber.MethodHead && (item == nil || item.GetOperation(route.Method) == nil) {
 			t.Errorf("%s %s is not described", route.Method, route.Path)

@@ -72,7 +72,9 @@ func generate(title string, domains []string) ([]byte, error) {
 }
 
 // Encode returns a certificate as PEM.
-func Encode(der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}) }
+func Encode(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
 
 // PEM is the authority's own certificate, for clients to trust.
 func (a *Authority) PEM() []byte { return Encode(a.pair.Leaf.Raw) }

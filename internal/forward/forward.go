@@ -5,7 +5,9 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
+	"net/textproto"
 	"strings"
 	"sync"
 )
@@ -59,6 +61,14 @@ func Serve(w http.ResponseWriter, r *http.Request, send RoundTrip) (err error) {
 	}
 	proxy.ServeHTTP(w, r)
 	return err
+}
+
+// OnInterim returns a request whose interim answers, such as early hints, are edited before Serve passes them on.
+func OnInterim(r *http.Request, edit func(http.Header)) *http.Request {
+	return r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+		edit(http.Header(header))
+		return nil
+	}}))
 }
 
 // flushedBody sends on what has been written before it waits for more. The proxy does so by itself

@@ -3,6 +3,7 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,4 +55,10 @@ func Must(t testing.TB, errs ...error) {
 			t.Fatal(err)
 		}
 	}
+}
+
+// QuantileMS returns the time, in milliseconds, that a share of the times are below.
+func QuantileMS(times []time.Duration, share float64) float64 {
+	slices.Sort(times)
+	return times[int(share*float64(len(times)))].Seconds() * 1000
 }

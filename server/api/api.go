@@ -51,7 +51,7 @@ type Sandbox struct {
 	Metadata         map[string]string `json:"metadata"`
 	Network          *core.Network     `json:"network,omitempty"`
 	Secrets          []Binding         `json:"secrets,omitempty"`
-	PreviewAccess    string            `json:"preview_access"`
+	PreviewAccess    core.Access       `json:"preview_access"`
 	CreatedAt        Time              `json:"created_at"`
 	Key              string            `json:"key,omitempty"`
 	ParentID         string            `json:"parent_id,omitempty"`

@@ -42,8 +42,9 @@ func NewClient(running context.Context, dial func(context.Context) (*net.TCPConn
 // call is one connection to the agent.
 type call struct {
 	*wire.Conn
-	ctx   context.Context // done when the caller gives up, the VM stops or the call is closed
-	close func()
+	ctx    context.Context // done when the caller gives up, the VM stops or the call is closed
+	close  func()
+	socket *net.TCPConn
 }
 
 // open sends a request. The caller must close the call, and pass its errors through explain.
@@ -63,7 +64,7 @@ func (c *Client) open(parent context.Context, request wire.Request) (*call, erro
 			}
 			socket.Close()
 		})
-		cl.Conn = wire.NewConn(impatient{socket})
+		cl.Conn, cl.socket = wire.NewConn(impatient{socket}), socket
 		err = cl.SendJSON(wire.KindRequest, request)
 	}
 	if err != nil {

@@ -133,7 +133,7 @@ the server leaves sandboxes running.`,
 			return daemon.Serve(ctx, options)
 		},
 	})
-	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the `address` of the API, in plain HTTP")
+	frontFlags(cmd.Flags(), &options.Front)
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
 	masterKeyFlag(flags, &options.MasterKey)

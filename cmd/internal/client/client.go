@@ -4,13 +4,16 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/gorilla/websocket"
 
@@ -22,7 +25,18 @@ import (
 type Client struct{ Config }
 
 // A redirect would carry the key's header to another host.
-var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var httpClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialTCP, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
+}
+
+// dialTCP takes every name under .localhost for this machine, as browsers do and Go does not.
+func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+	if host, port, _ := net.SplitHostPort(address); strings.HasSuffix(host, ".localhost") {
+		address = net.JoinHostPort("localhost", port)
+	}
+	return (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+}
 
 // Call sends body, if any, to the control plane, and decodes the answer into result, if any.
 func (c Client) Call(ctx context.Context, method, path string, body, result any) error {
@@ -80,7 +94,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 
 // dial opens a WebSocket with an access token.
 func (c Client) dial(ctx context.Context, path, protocol, token string) (*websocket.Conn, error) {
-	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, Subprotocols: []string{protocol, api.TokenProtocol + token}}
+	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: dialTCP, Subprotocols: []string{protocol, api.TokenProtocol + token}}
 	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(c.URL, "http")+path, nil)
 	if response == nil {
 		return nil, c.unreachable(ctx, err)
@@ -98,6 +112,9 @@ func (c Client) unreachable(ctx context.Context, err error) error {
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fmt.Errorf("%s has a certificate that this machine does not trust; save the output of emberbox ca on the server, and name that file in SSL_CERT_FILE", c.URL)
 	}
 	return fmt.Errorf("cannot reach the server at %s: %w; start it with make run, or check EMBERBOX_URL", c.URL, err)
 }

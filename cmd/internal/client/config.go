@@ -54,6 +54,15 @@ func (c Config) Write(path string) error {
 
 // FindConfig lays EMBERBOX_URL and EMBERBOX_API_KEY over the user's config file.
 func FindConfig() (Config, error) {
+	c, err := FindServer()
+	if err == nil && c.APIKey == "" {
+		err = fmt.Errorf("no API key for %s; start the server with make run or sudo emberbox serve, which saves one for you, or set EMBERBOX_API_KEY", c.URL)
+	}
+	return c, err
+}
+
+// FindServer is FindConfig for a call that needs no key.
+func FindServer() (Config, error) {
 	given := Config{URL: strings.TrimSpace(os.Getenv("EMBERBOX_URL")), APIKey: strings.TrimSpace(os.Getenv("EMBERBOX_API_KEY"))}
 	var saved Config
 	if dir, err := os.UserConfigDir(); err == nil && (given.URL == "" || given.APIKey == "") {
@@ -71,9 +80,6 @@ func (c Config) over(saved Config) (_ Config, err error) {
 	// The saved key goes to no server but its own.
 	if own, _ := cleanURL(saved.URL); c.APIKey == "" && strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1) == own {
 		c.APIKey = strings.TrimSpace(saved.APIKey)
-	}
-	if c.APIKey == "" {
-		return c, fmt.Errorf("no API key for %s; start the server with make run or sudo emberbox serve, which saves one for you, or set EMBERBOX_API_KEY", c.URL)
 	}
 	return c, nil
 }

@@ -2,9 +2,11 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -14,6 +16,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
+	"emberbox/preview"
 	"emberbox/sandbox"
 	"emberbox/secrets/vault"
 	"emberbox/server"
@@ -30,7 +33,7 @@ type Options struct {
 	setup.Options
 	Egress       egress.Options
 	MasterKey    string
-	Listen       string
+	Front        FrontOptions
 	BootstrapKey string
 	Version      string
 }
@@ -46,12 +49,11 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	// A taken port should be reported before minutes of set-up, not after.
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.Listen)
+	front, err := openFront(ctx, options.Front)
 	if err != nil {
-		return fmt.Errorf("%w; stop what uses the address, or choose another with --listen HOST:PORT", err)
+		return err
 	}
-	defer listener.Close()
+	defer front.close()
 	install, err := setup.Open(ctx, options.Options)
 	if err != nil {
 		return err
@@ -67,6 +69,11 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	defer front.stopTLS()
+	ca, err := front.startTLS(ctx, install.Dir, sealed, database)
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -74,8 +81,8 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d := daemon{Options: options, install: install, db: database, service: service}
-	err = d.serve(ctx, stop, listener)
+	d := daemon{Options: options, install: install, db: database, service: service, front: front, ca: ca}
+	err = d.serve(ctx, stop)
 	stop()
 	service.Wait()
 	if running := len(install.Host.Machines()); running > 0 {
@@ -89,9 +96,11 @@ type daemon struct {
 	install *setup.Install
 	db      *db.DB
 	service *sandbox.Service
+	front   *front
+	ca      []byte
 }
 
-func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) error {
+func (d daemon) serve(ctx context.Context, stop func()) error {
 	team, err := d.db.FirstTeam(ctx)
 	if err != nil {
 		return err
@@ -101,7 +110,7 @@ func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) e
 			return err
 		}
 	}
-	url := localURL(listener.Addr().(*net.TCPAddr))
+	url := localURL(d.front.plain.Addr().(*net.TCPAddr))
 	keyNote := d.giveOperatorKey(ctx, team, url)
 	driver := d.install.Host.Driver.Name()
 	if driver == qemu.Name {
@@ -110,7 +119,9 @@ func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) e
 
 	// Shutdown does not wait for WebSockets, whose handlers use the service too.
 	var requests sync.WaitGroup
-	handler := server.New(d.service, api.Health{Status: "ok", Version: d.Version, Driver: driver})
+	handler := preview.Route(d.front.site, d.service, server.New(d.service, server.Config{
+		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca,
+	}))
 	httpServer := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			requests.Add(1)
@@ -120,15 +131,23 @@ func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) e
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
+		// Every browser that does not trust the certificate yet would leave a line.
+		ErrorLog: log.New(withoutHandshakes{}, "", 0),
 	}
-	failed := make(chan error, 1)
-	go func() {
-		failed <- httpServer.Serve(listener)
-		stop()
-	}()
+	failed := make(chan error, 2)
+	for _, listener := range d.front.listeners() {
+		go func() {
+			failed <- httpServer.Serve(listener)
+			stop()
+		}()
+	}
+	trustNote := ""
+	if d.ca != nil {
+		trustNote = ", under a local authority: see emberbox ca --help"
+	}
 	d.warm(ctx, team)
 	if ctx.Err() == nil {
-		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote)
+		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote, d.front.site.Origin("<port>-<id>"), trustNote)
 	}
 	<-ctx.Done()
 
@@ -147,9 +166,20 @@ func (d daemon) serve(ctx context.Context, stop func(), listener net.Listener) e
 	return nil
 }
 
+// withoutHandshakes logs net/http's complaints, but for those of failed TLS handshakes.
+type withoutHandshakes struct{}
+
+func (withoutHandshakes) Write(line []byte) (int, error) {
+	if !bytes.Contains(line, []byte("TLS handshake error")) {
+		slog.Warn(string(bytes.TrimSpace(line)))
+	}
+	return len(line), nil
+}
+
 const welcome = `
 Emberbox is ready at %s (driver: %s).
 %s
+Previews are at %s%s.
 
 In another terminal:
 

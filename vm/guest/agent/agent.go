@@ -75,7 +75,9 @@ func (a *agent) serve(socket *net.TCPConn) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	go heartbeat(ctx, c)
+	if c.Op != wire.OpDial {
+		go heartbeat(ctx, c)
+	}
 
 	if err := a.dispatch(ctx, c); err != nil {
 		failure, ok := errors.AsType[*core.Error](err)
@@ -114,6 +116,10 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 		return a.commands.start(c)
 	case wire.OpInput, wire.OpSignal, wire.OpResize:
 		return a.commands.control(ctx, c)
+	case wire.OpDial:
+		return dial(c)
+	case wire.OpListeners:
+		return listListeners(c)
 	case wire.OpUsage:
 		return usage(c)
 	case wire.OpActivity:

@@ -48,8 +48,8 @@ func usage(c *call) error {
 func (t *commands) activity(c *call) error {
 	activity := wire.Activity{CPUSeconds: cpuSeconds()}
 	listeners := listeningSockets()
-	for _, port := range listeners {
-		activity.Ports = append(activity.Ports, port)
+	for _, address := range listeners {
+		activity.Ports = append(activity.Ports, int(address.Port()))
 	}
 	groups, _ := os.ReadDir(commandsCgroup)
 	activity.Working = slices.ContainsFunc(groups, func(group os.DirEntry) bool {
@@ -59,32 +59,7 @@ func (t *commands) activity(c *call) error {
 		text, _ := os.ReadFile(filepath.Join(commandsCgroup, group.Name(), "cgroup.procs"))
 		pids, cmd := strings.Fields(string(text)), t.find(group.Name())
 		atPrompt := len(pids) == 1 && cmd != nil && cmd.terminal != nil
-		return len(pids) > 0 && !atPrompt && !slices.ContainsFunc(pids, func(pid string) bool { return holdsAny(pid, listeners) })
+		return len(pids) > 0 && !atPrompt && !slices.ContainsFunc(pids, func(pid string) bool { return socketsOf(pid, listeners) != nil })
 	})
 	return c.reply(activity)
-}
-
-// listeningSockets returns the ports of listening TCP sockets, by what a descriptor's link reads as.
-func listeningSockets() map[string]int {
-	const localAddress, state, inode, listening = 1, 3, 9, "0A"
-	sockets := map[string]int{}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		text, _ := os.ReadFile(table)
-		for line := range strings.Lines(string(text)) {
-			if fields := strings.Fields(line); len(fields) > inode && fields[state] == listening {
-				_, hex, _ := strings.Cut(fields[localAddress], ":")
-				port, _ := strconv.ParseUint(hex, 16, 16)
-				sockets["socket:["+fields[inode]+"]"] = int(port)
-			}
-		}
-	}
-	return sockets
-}
-
-func holdsAny(pid string, sockets map[string]int) bool {
-	descriptors, _ := filepath.Glob("/proc/" + pid + "/fd/*")
-	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
-		link, _ := os.Readlink(descriptor)
-		return sockets[link] != 0
-	})
 }

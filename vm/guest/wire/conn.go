@@ -82,6 +82,12 @@ func NewConn(rw io.ReadWriter) *Conn {
 	return &Conn{reader: bufio.NewReader(rw), writer: rw}
 }
 
+// Unframed returns the bytes after the last frame that have been read already. Nothing may be received after it.
+func (c *Conn) Unframed() []byte {
+	rest, _ := c.reader.Peek(c.reader.Buffered()) // these are there
+	return rest
+}
+
 // Send writes one frame whose payload is the parts, joined.
 func (c *Conn) Send(kind Kind, parts ...[]byte) error {
 	c.mu.Lock()

@@ -20,7 +20,7 @@ import (
 const Version = 1
 
 // Port is where the agent listens.
-const Port = 49983
+const Port = core.AgentPort
 
 // Every guest has the same link, so a clone needs no renumbering. The addresses
 // come from a block that is set aside for links inside one host (RFC 7335), so
@@ -40,24 +40,26 @@ type Op string
 
 // The operations, each with the frames that follow its Request.
 const (
-	OpWake     Op = "wake"     // guest: Reply(Woken); host: Reply(Clock); guest: Reply
-	OpClock    Op = "clock"    // guest: Reply; host: Reply(Clock); guest: Reply
-	OpSync     Op = "sync"     // guest: Reply
-	OpRun      Op = "run"      // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
-	OpKill     Op = "kill"     // guest: Reply
-	OpStart    Op = "start"    // guest: Reply; OpRun then joins the command
-	OpInput    Op = "input"    // guest: Reply
-	OpSignal   Op = "signal"   // guest: Reply
-	OpResize   Op = "resize"   // guest: Reply
-	OpUsage    Op = "usage"    // guest: Reply(core.Usage)
-	OpActivity Op = "activity" // guest: Reply(Activity)
-	OpTree     Op = "tree"     // guest: Reply, Data..., End; the data is a TreeEntry in JSON for each file
-	OpStat     Op = "stat"     // guest: Reply(FileInfo)
-	OpList     Op = "list"     // guest: Reply(Listing)...
-	OpRemove   Op = "remove"   // guest: Reply
-	OpWrite    Op = "write"    // guest: Reply; host: Data..., End; guest: Reply(FileInfo)
-	OpRead     Op = "read"     // guest: Reply(FileInfo); host: Reply(offset); guest: Data..., End
-	OpZip      Op = "zip"      // guest: Reply, Data..., End
+	OpWake      Op = "wake"      // guest: Reply(Woken); host: Reply(Clock); guest: Reply
+	OpClock     Op = "clock"     // guest: Reply; host: Reply(Clock); guest: Reply
+	OpSync      Op = "sync"      // guest: Reply
+	OpRun       Op = "run"       // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
+	OpKill      Op = "kill"      // guest: Reply
+	OpStart     Op = "start"     // guest: Reply; OpRun then joins the command
+	OpInput     Op = "input"     // guest: Reply
+	OpSignal    Op = "signal"    // guest: Reply
+	OpResize    Op = "resize"    // guest: Reply
+	OpUsage     Op = "usage"     // guest: Reply(core.Usage)
+	OpActivity  Op = "activity"  // guest: Reply(Activity)
+	OpListeners Op = "listeners" // guest: Reply([]core.Listener)
+	OpDial      Op = "dial"      // guest: Reply, and no heartbeats; then both: the connection's own bytes, unframed
+	OpTree      Op = "tree"      // guest: Reply, Data..., End; the data is a TreeEntry in JSON for each file
+	OpStat      Op = "stat"      // guest: Reply(FileInfo)
+	OpList      Op = "list"      // guest: Reply(Listing)...
+	OpRemove    Op = "remove"    // guest: Reply
+	OpWrite     Op = "write"     // guest: Reply; host: Data..., End; guest: Reply(FileInfo)
+	OpRead      Op = "read"      // guest: Reply(FileInfo); host: Reply(offset); guest: Data..., End
+	OpZip       Op = "zip"       // guest: Reply, Data..., End
 )
 
 // Raw is a string of any bytes. Plain JSON would replace those that aren't UTF-8.
@@ -91,6 +93,8 @@ type Request struct {
 	CloseInput bool        `json:"close_input,omitempty"`
 	Signal     int         `json:"signal,omitempty"` // SIGKILL takes all that the command started
 	Window     core.Window `json:"window,omitzero"`
+
+	Port int `json:"port,omitempty"`
 
 	Path      Raw      `json:"path,omitempty"`
 	Mode      *uint32  `json:"mode,omitempty"`

@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"emberbox/core"
+	"emberbox/internal/relay"
+	"emberbox/server/api"
+)
+
+const defaultLinkSeconds = 24 * 3600
+
+func parsePort(text string) (int, error) {
+	number, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(text), ":"))
+	if err != nil {
+		return 0, fmt.Errorf("the port must be a number, such as 3000, not %q", text)
+	}
+	return number, nil
+}
+
+func previewCommand() *cobra.Command {
+	var public, wake, rotate, unpublish bool
+	expires := core.Setting[int]{Value: new(defaultLinkSeconds)}
+	cmd := &cobra.Command{
+		Use:   "preview SANDBOX [PORT]",
+		Short: "Publish a port over HTTPS, and print its link",
+		Long: `Publish a port over HTTPS, and print its link. It is private, and the link lasts for a day,
+unless you say otherwise. With no port, list those that listen or are published.`,
+		Example: `  emberbox preview demo 3000
+  emberbox preview demo 3000 --public --wake
+  emberbox preview demo 3000 --rotate --expires 1h`,
+		Args:              argCount(1, 2),
+		ValidArgsFunction: completeSandboxes(1),
+	}
+	flags := cmd.Flags()
+	cmd.RunE = withSandbox(func(in invocation, sb api.Sandbox, path string) error {
+		if len(in.args) == 1 && (public || wake || rotate || unpublish) {
+			return errors.New("name the port too; usage: " + cmd.UseLine())
+		} else if len(in.args) == 1 {
+			return listPorts(in, sb, path)
+		}
+		number, err := parsePort(in.args[1])
+		if err != nil {
+			return err
+		}
+		if unpublish {
+			return in.Call(in.ctx, http.MethodDelete, fmt.Sprint(path, "/preview-ports/", number), nil, nil)
+		}
+		// A mistake in the link's terms must not change the port.
+		if err := core.CheckSeconds("--expires, in seconds,", expires.Value, 1, core.MaxTokenSeconds); err != nil {
+			return fmt.Errorf(`%w; "off" makes a link that never expires`, err)
+		}
+		spec := core.PortSpec{Number: number}
+		if flags.Changed("wake") {
+			spec.Wake = &wake
+		}
+		if flags.Changed("public") || rotate || expires.Given {
+			spec.Access = new(map[bool]core.Access{true: core.PublicAccess, false: core.PrivateAccess}[public])
+		}
+		return publish(in, path, spec, rotate, api.TokenRequest{ExpiresIn: expires.Value})
+	})
+	flags.BoolVar(&public, "public", false, "let in anyone who has the address; --public=false makes it private again")
+	flags.BoolVar(&wake, "wake", false, "have a visit resume the sandbox")
+	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)", setOrOff(&expires, parseSeconds))
+	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port")
+	flags.BoolVar(&unpublish, "unpublish", false, "close the port instead")
+	for _, other := range []string{"expires", "rotate", "unpublish"} {
+		cmd.MarkFlagsMutuallyExclusive("public", other)
+	}
+	return cmd
+}
+
+func publish(in invocation, path string, spec core.PortSpec, rotate bool, terms api.TokenRequest) error {
+	var before api.Ports
+	path += "/preview-ports"
+	if err := in.Call(in.ctx, http.MethodGet, path, nil, &before); err != nil {
+		return err
+	}
+	// Asking again for a port's address must not change who can open it.
+	if spec.Access == nil && !slices.ContainsFunc(before.Ports, func(p api.Port) bool { return p.Port == spec.Number }) {
+		spec.Access = new(core.PrivateAccess)
+	}
+	var token api.PreviewToken
+	if err := in.Call(in.ctx, http.MethodPost, path, spec, &token.Port); err != nil {
+		return err
+	}
+	if token.Access == core.PublicAccess {
+		note("Port %d is public: anyone who has this address can open it.", spec.Number)
+		return in.show(token.Port, [][]string{{token.URL}})
+	}
+	if path += fmt.Sprintf("/%d/token", spec.Number); rotate {
+		path += "/rotate"
+	}
+	if err := in.Call(in.ctx, http.MethodPost, path, terms, &token); err != nil {
+		return err
+	}
+	until := "does not expire"
+	if !token.ExpiresAt.IsZero() {
+		until = "expires " + humanize.Time(token.ExpiresAt.Time)
+	}
+	note("Port %d is private. This link opens it, and %s.", spec.Number, until)
+	return in.show(token, [][]string{{token.URL}})
+}
+
+func listPorts(in invocation, sb api.Sandbox, path string) error {
+	var published api.Ports
+	listening := []core.Listener{}
+	err := in.Call(in.ctx, http.MethodGet, path+"/preview-ports", nil, &published)
+	if err == nil && sb.Status == core.Active {
+		err = in.Call(in.ctx, http.MethodGet, path+"/ports", nil, &listening)
+	}
+	if err != nil {
+		return err
+	}
+	byPort := map[int][]string{}
+	for _, l := range listening {
+		byPort[l.Port] = []string{strconv.Itoa(l.Port), cmp.Or(l.Program, "yes"), "-", "-"}
+	}
+	for _, p := range published.Ports {
+		access, program := string(p.Access), "-"
+		if p.Wake {
+			access += ", wakes"
+		}
+		if row := byPort[p.Port]; row != nil {
+			program = row[1]
+		}
+		byPort[p.Port] = []string{strconv.Itoa(p.Port), program, access, p.URL}
+	}
+	rows := [][]string{{"PORT", "LISTENING", "ACCESS", "URL"}}
+	for _, number := range slices.Sorted(maps.Keys(byPort)) {
+		rows = append(rows, byPort[number])
+	}
+	return in.show(map[string]any{"listening": listening, "published": published.Ports}, rows)
+}
+
+func forwardCommand() *cobra.Command {
+	var listen string
+	cmd := &cobra.Command{
+		Use:   "forward SANDBOX PORT",
+		Short: "Reach any TCP port of a sandbox, such as a database's, on this machine",
+		Long:  "Listen on this machine, and join each connection to a port in the sandbox, until Ctrl-C.\nThe port need not be published. A connection resumes a paused sandbox.",
+		Example: `  emberbox forward demo 5432
+  emberbox forward demo 5432 --listen 15432`,
+		Args:              argCount(2, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
+			port, err := parsePort(in.args[1])
+			if err = cmp.Or(err, core.CheckPort(port, 1)); err != nil {
+				return err
+			}
+			if listen = cmp.Or(strings.TrimSpace(listen), strconv.Itoa(port)); !strings.Contains(listen, ":") {
+				listen = "127.0.0.1:" + listen
+			}
+			listener, err := new(net.ListenConfig).Listen(in.ctx, "tcp", listen)
+			if err != nil {
+				return fmt.Errorf("%w; choose another with --listen PORT", err)
+			}
+			context.AfterFunc(in.ctx, func() { listener.Close() })
+			note("Forwarding to port %d of %s, until Ctrl-C, from:", port, sb.Name)
+			if err := in.show(map[string]string{"address": listener.Addr().String()}, [][]string{{listener.Addr().String()}}); err != nil {
+				return err
+			}
+			for {
+				local, err := listener.(*net.TCPListener).AcceptTCP()
+				if err != nil {
+					return cmp.Or(in.ctx.Err(), err)
+				}
+				go forward(in, sb.ID, local, port)
+			}
+		}),
+	}
+	cmd.Flags().StringVar(&listen, "listen", "", "the `[host:]port` to listen on; 0 takes any (default: the same port, on 127.0.0.1)")
+	return cmd
+}
+
+func forward(in invocation, sandboxID string, local *net.TCPConn, port int) {
+	defer local.Close()
+	session, err := in.Enter(in.ctx, sandboxID)
+	if err == nil {
+		err = session.Forward(in.ctx, local, port)
+	}
+	if err != nil {
+		note("emberbox: %v", err)
+		relay.Reset(local)
+	}
+}

@@ -1,0 +1,75 @@
+package core
+
+import "strings"
+
+// Access says who may open a preview.
+type Access string
+
+// The kinds of access. Superserve's clients reject any other.
+const (
+	PublicAccess  Access = "public"
+	PrivateAccess Access = "private"
+)
+
+// clean reads an access in any letter case. A nil one is not given.
+func (a *Access) clean(field string) error {
+	if a == nil {
+		return nil
+	}
+	if *a = Access(strings.ToLower(strings.TrimSpace(string(*a)))); *a != PublicAccess && *a != PrivateAccess {
+		return Errorf(BadRequest, "%s must be public or private, not %.40q", field, *a)
+	}
+	return nil
+}
+
+// Limits on previews.
+const (
+	// AgentPort is the guest agent's, which nothing else may reach.
+	AgentPort = 49983
+	// MaxPorts is how many one sandbox may have published.
+	MaxPorts = 100
+	// MaxTokenSeconds is the longest that a preview token can be given, other than for ever.
+	MaxTokenSeconds = 7 * 24 * 3600
+)
+
+// Port is a sandbox's port that has been published.
+type Port struct {
+	SandboxID, TeamID string
+	Number            int
+	Access            Access
+	// Version is part of each token. It rises whenever the old ones must die.
+	Version int
+	// Wake lets an authorised request resume the sandbox.
+	Wake bool
+}
+
+// PortSpec publishes a port, or changes what is given of one that is published.
+type PortSpec struct {
+	Number int     `json:"port"`
+	Access *Access `json:"access,omitempty"`
+	Wake   *bool   `json:"wake,omitempty"`
+}
+
+// Clean returns a BadRequest for the first fault.
+func (p *PortSpec) Clean() error {
+	if err := p.Access.clean("access"); err != nil {
+		return err
+	}
+	return CheckPort(p.Number, 1024)
+}
+
+// CheckPort returns a BadRequest for a port that is out of range, or the agent's.
+func CheckPort(number, lowest int) error {
+	if number == AgentPort {
+		return Errorf(BadRequest, "port %d belongs to the guest agent; use another", number)
+	}
+	return CheckRange("port", number, lowest, 65535)
+}
+
+// Listener is a TCP socket that listens in a guest.
+type Listener struct {
+	Port    int    `json:"port"`
+	Address string `json:"address"`
+	PID     int    `json:"pid,omitempty"`
+	Program string `json:"program,omitempty"`
+}

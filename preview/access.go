@@ -1,0 +1,105 @@
+package preview
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// The three places where a token may be, as on Superserve.
+const (
+	TokenHeader    = "X-Superserve-Preview-Token"
+	TokenParameter = "superserve_preview_token"
+	tokenCookie    = "__Host-superserve_preview_token"
+)
+
+// cutTokens takes the tokens out of a query, and leaves the rest as it was written.
+func cutTokens(query string) (rest string, tokens []string) {
+	if !strings.ContainsAny(query, "_%") {
+		return query, nil
+	}
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		if name, _ = url.QueryUnescape(name); name != TokenParameter {
+			return false
+		}
+		value, _ = url.QueryUnescape(value)
+		tokens = append(tokens, value)
+		return true
+	})
+	return strings.Join(kept, "&"), tokens
+}
+
+// cutCookies does the same for the lines of a Cookie header.
+func cutCookies(lines []string) (rest string, tokens []string) {
+	kept := slices.DeleteFunc(strings.Split(strings.Join(lines, "; "), ";"), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.TrimSpace(name) != tokenCookie {
+			return false
+		}
+		tokens = append(tokens, value)
+		return true
+	})
+	return strings.TrimSpace(strings.Join(kept, ";")), tokens
+}
+
+func (v *visit) goodToken(tokens []string) string {
+	// Each costs a signature, and a browser has one for each partition at most.
+	for _, token := range tokens[:min(len(tokens), 4)] {
+		if token = strings.TrimSpace(token); v.sandboxes.Admits(v.port, token) {
+			return token
+		}
+	}
+	return ""
+}
+
+// authorise reports whether a request for a private port may go on. If not, it has been answered.
+func (v *visit) authorise() bool {
+	r := v.r
+	query, linked := cutTokens(r.URL.RawQuery)
+	link, plainGet := v.goodToken(linked), r.Method == http.MethodGet && r.Header.Get("Upgrade") == ""
+	if link != "" && plainGet {
+		v.redirect(query, &http.Cookie{Name: tokenCookie, Value: link, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteNoneMode, Partitioned: true})
+		return false
+	}
+	if link != "" || v.goodToken(r.Header[TokenHeader]) != "" {
+		return true
+	}
+	switch _, cookies := cutCookies(r.Header["Cookie"]); {
+	case v.goodToken(cookies) == "":
+		unauthorised.show(v.w, r, v.port.Number)
+	case !v.fromItsOwnPages():
+		crossOrigin.show(v.w, r, v.port.Number)
+	default:
+		return true
+	}
+	return false
+}
+
+// redirect trades a link for a cookie, so that the token stays out of the app's address bar.
+func (v *visit) redirect(query string, cookie *http.Cookie) {
+	// With the origin in front, a path that begins with two slashes leads to no other host.
+	target := v.origin + "/" + strings.TrimPrefix(v.r.URL.EscapedPath(), "/")
+	if query != "" {
+		target += "?" + query
+	}
+	http.SetCookie(v.w, cookie)
+	v.w.Header().Set("Location", target)
+	v.w.Header().Set("Cache-Control", "no-store")
+	v.w.Header().Set("Referrer-Policy", "no-referrer")
+	v.w.WriteHeader(http.StatusFound)
+}
+
+// fromItsOwnPages reports whether a request that has only the cookie was the visitor's own wish. All previews
+// are one site, so a browser sends the cookie for any of them. Other pages may only navigate here.
+func (v *visit) fromItsOwnPages() bool {
+	header := v.r.Header
+	origin, site := header.Get("Origin"), header.Get("Sec-Fetch-Site")
+	if origin != "" {
+		// A page that sends no referrer has its forms' origin hidden.
+		return origin == v.origin || origin == "null" && site == "same-origin"
+	}
+	reads := (v.r.Method == http.MethodGet || v.r.Method == http.MethodHead) && header.Get("Upgrade") == ""
+	return reads && (site == "" || site == "none" || site == "same-origin" || header.Get("Sec-Fetch-Mode") == "navigate")
+}

@@ -1,0 +1,104 @@
+// Package preview serves sandboxes' ports at <port>-<id>.<domain>.
+//
+// To the app it is a browser on localhost. To everything else the app is a stranger's code, on a
+// site that it shares with every other preview and with the API: it is sent none of Emberbox's
+// credentials, sets cookies only for itself, and cannot use a visitor's cookie for another preview.
+// A preview's host serves nothing but that preview, and no request for one reads the database.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+)
+
+// Sandboxes is what previews need of the service.
+type Sandboxes interface {
+	Door(sandboxID string, number int) (port core.Port, open context.Context, ok bool)
+	Admits(port core.Port, token string) bool
+	Visit(ctx context.Context, port core.Port) (leave func(), err error)
+	DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error)
+	IsCredential(text string) bool
+}
+
+// Site is where previews are reached from outside.
+type Site struct {
+	Domain string
+	Port   int
+	// BehindProxy means that the operator's own proxy ends TLS, so that plain requests were secure ones.
+	BehindProxy bool
+}
+
+// Origin is the site's own address, or with a label, that of a host under it.
+func (s Site) Origin(label string) string {
+	host := strings.TrimPrefix(label+"."+s.Domain, ".")
+	if s.Port != 443 {
+		host += ":" + strconv.Itoa(s.Port)
+	}
+	return "https://" + host
+}
+
+// URL is where a port is served.
+func (s Site) URL(port core.Port) string {
+	return s.Origin(fmt.Sprintf("%d-%s", port.Number, port.SandboxID))
+}
+
+// find reads a Host header. Every name under the domain that begins with a digit is a preview's, if only a wrong one.
+func (s Site) find(authority string) (sandboxID string, number int, ok bool) {
+	host, _, _ := strings.Cut(strings.ToLower(authority), ":")
+	label, ok := strings.CutSuffix(strings.TrimSuffix(host, "."), "."+s.Domain)
+	if !ok || label == "" || label[0] < '0' || label[0] > '9' {
+		return "", 0, false
+	}
+	digits, id, _ := strings.Cut(label, "-")
+	number, _ = strconv.Atoi(digits)
+	return core.CleanID(id), number, true
+}
+
+type handler struct {
+	Site
+	sandboxes Sandboxes
+	transport *http.Transport
+	others    http.Handler
+}
+
+// Route returns a handler that serves previews by their host names, and gives every other request to others.
+func Route(site Site, sandboxes Sandboxes, others http.Handler) http.Handler {
+	return &handler{Site: site, sandboxes: sandboxes, transport: newTransport(sandboxes), others: others}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	sandboxID, number, ok := h.find(r.Host)
+	if !ok {
+		h.others.ServeHTTP(w, r)
+		return
+	}
+	port, open, ok := h.sandboxes.Door(sandboxID, number)
+	if !ok {
+		unpublished.show(w, r, number)
+		return
+	}
+	v := &visit{handler: h, w: w, r: r, port: port, scheme: "http"}
+	if r.TLS != nil || h.BehindProxy || r.Header.Get("X-Forwarded-Proto") == "https" {
+		v.scheme = "https"
+	}
+	v.origin = v.scheme + "://" + strings.ToLower(strings.TrimSuffix(r.Host, ":443"))
+	if port.Access == core.PublicAccess || v.authorise() {
+		v.serve(open)
+	}
+}
+
+// visit is one request for a published port.
+type visit struct {
+	*handler
+	w      http.ResponseWriter
+	r      *http.Request
+	port   core.Port
+	scheme string
+	origin string // as a browser on this preview's pages sends it
+}

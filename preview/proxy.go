@@ -1,0 +1,152 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"emberbox/core"
+	"emberbox/internal/forward"
+)
+
+// newTransport reaches hosts named <sandbox id>:<port>. Its connections close with their VMs.
+func newTransport(sandboxes Sandboxes) *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			sandboxID, digits, _ := strings.Cut(address, ":")
+			number, _ := strconv.Atoi(digits)
+			return sandboxes.DialPort(ctx, sandboxID, number)
+		},
+		DisableCompression: true, MaxIdleConnsPerHost: 64, MaxResponseHeaderBytes: 256 << 10, ExpectContinueTimeout: time.Second,
+		// Node drops an idle connection after five seconds, and a request that crosses that cannot be sent again.
+		IdleConnTimeout: 4 * time.Second,
+	}
+}
+
+func (v *visit) serve(open context.Context) {
+	ctx, cancel := context.WithCancel(v.r.Context())
+	defer cancel()
+	// A visitor who has stopped reading would keep the handler in a write.
+	cut := make(chan struct{})
+	unwatch := context.AfterFunc(open, func() {
+		defer close(cut)
+		cancel()
+		_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Second))
+	})
+	defer func() {
+		if !unwatch() {
+			<-cut
+		}
+	}()
+	leave, err := v.sandboxes.Visit(ctx, v.port)
+	if err != nil {
+		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
+		return
+	}
+	defer leave()
+	answered := false
+	err = forward.Serve(v.w, v.r.WithContext(ctx), func(out *http.Request) (*http.Response, error) {
+		v.rewriteRequest(out)
+		response, err := v.transport.RoundTrip(forward.OnInterim(out, v.rewriteResponse))
+		if answered = err == nil; answered {
+			v.rewriteResponse(response.Header)
+		}
+		return response, err
+	})
+	switch {
+	case err == nil || answered && v.r.Header.Get("Upgrade") != "":
+	case open.Err() != nil:
+		unauthorised.show(v.w, v.r, v.port.Number)
+	default:
+		pageFor(err, noAnswer).show(v.w, v.r, v.port.Number)
+	}
+}
+
+func pageFor(err error, otherwise page) page {
+	switch coded, _ := errors.AsType[*core.Error](err); {
+	case coded == nil:
+	case coded.Code == core.NotFound && otherwise == noAnswer:
+		return notListening
+	case coded.Code == core.Unavailable:
+		return paused
+	case coded.Code == core.RateLimited:
+		return busy
+	}
+	return otherwise
+}
+
+// rewriteRequest makes a request look as it would on localhost, where dev servers ask no questions.
+func (v *visit) rewriteRequest(out *http.Request) {
+	digits, header := strconv.Itoa(v.port.Number), out.Header
+	out.URL.Scheme, out.URL.Host, out.Host = "http", v.port.SandboxID+":"+digits, "localhost:"+digits
+	out.URL.RawQuery, _ = cutTokens(out.URL.RawQuery)
+	// Another page's origin stays as it is, for the app to judge.
+	if header.Get("Origin") == v.origin {
+		header.Set("Origin", "http://"+out.Host)
+	}
+	if referrer := header.Get("Referer"); referrer != "" {
+		if rest, own := strings.CutPrefix(referrer, v.origin+"/"); own {
+			referrer = "http://" + out.Host + "/" + rest
+		}
+		if address, query, ok := strings.Cut(referrer, "?"); ok {
+			query, _ = cutTokens(query)
+			referrer = strings.TrimSuffix(address+"?"+query, "?")
+		}
+		header.Set("Referer", referrer)
+	}
+
+	header.Del(TokenHeader)
+	if cookies, tokens := cutCookies(header["Cookie"]); tokens != nil && cookies == "" {
+		header.Del("Cookie")
+	} else if tokens != nil {
+		header.Set("Cookie", cookies)
+	}
+	// The app may have keys of its own in these.
+	for _, name := range []string{"X-Api-Key", "X-Access-Token", "Authorization"} {
+		if slices.ContainsFunc(header[name], func(value string) bool { return v.sandboxes.IsCredential(value[strings.LastIndex(value, " ")+1:]) }) {
+			header.Del(name)
+		}
+	}
+
+	visitor, _, _ := net.SplitHostPort(v.r.RemoteAddr)
+	// Only the operator's proxy comes without TLS from elsewhere, and knows better.
+	if earlier := v.r.Header["X-Forwarded-For"]; earlier != nil && v.r.TLS == nil {
+		visitor = strings.Join(earlier, ", ") + ", " + visitor
+	}
+	header["X-Forwarded-For"], header["X-Forwarded-Host"], header["X-Forwarded-Proto"] = []string{visitor}, []string{v.r.Host}, []string{v.scheme}
+}
+
+var (
+	localNames   = []string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}
+	cookieDomain = regexp.MustCompile(`(?i);\s*domain\s*=[^;]*`)
+	// reservedCookie also finds one with no name, whose value a browser sends back as if it were a name.
+	reservedCookie = regexp.MustCompile(`(?i)^[\s=]*` + tokenCookie)
+)
+
+// rewriteResponse leads the app's links to itself back out, and keeps its effects to its own host.
+func (v *visit) rewriteResponse(header http.Header) {
+	for _, name := range []string{"Location", "Access-Control-Allow-Origin"} {
+		if value := header.Get(name); value != "" {
+			if u, err := url.Parse(value); err == nil && u.Port() == strconv.Itoa(v.port.Number) && slices.Contains(localNames, u.Hostname()) {
+				_, rest, _ := strings.Cut(value, u.Host)
+				header.Set(name, v.origin+rest)
+			}
+		}
+	}
+	if cookies := header["Set-Cookie"]; cookies != nil {
+		for i := range cookies {
+			cookies[i] = cookieDomain.ReplaceAllString(cookies[i], "")
+		}
+		header["Set-Cookie"] = slices.DeleteFunc(cookies, reservedCookie.MatchString)
+	}
+	// The first would clear every preview's cookies, and the second send the browser to another port.
+	header.Del("Clear-Site-Data")
+	header.Del("Alt-Svc")
+}

@@ -1,0 +1,36 @@
+package api
+
+import "emberbox/core"
+
+// ForwardProtocol is the WebSocket subprotocol of GET /forward.
+const ForwardProtocol = "emberbox.forward.v1"
+
+// Port is a published port.
+type Port struct {
+	Port         int         `json:"port"`
+	Access       core.Access `json:"access"`
+	TokenVersion int         `json:"token_version"`
+	Wake         bool        `json:"wake"`
+	URL          string      `json:"url"`
+}
+
+// Ports are those of one sandbox, with the access that a new one gets.
+type Ports struct {
+	PreviewAccess core.Access `json:"preview_access"`
+	Ports         []Port      `json:"ports"`
+}
+
+// TokenRequest asks for a preview token, which lasts for ever unless it says otherwise.
+type TokenRequest struct {
+	ExpiresIn *int `json:"expires_in_seconds,omitempty"`
+}
+
+// PreviewToken opens a private port. Its URL is a link that has the token.
+type PreviewToken struct {
+	Port
+	Token         string      `json:"token"`
+	Header        string      `json:"header"`
+	QueryParam    string      `json:"query_param"`
+	PreviewAccess core.Access `json:"preview_access"`
+	ExpiresAt     Time        `json:"expires_at,omitzero"`
+}
