@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [slow]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]

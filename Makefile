@@ -5,6 +5,7 @@ endif
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINDIR ?= /usr/local/bin
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
+VERSITYGW := .tools/versitygw-1.8.0/versitygw
 
 GO := scripts/with go go
 NODE := scripts/with node
@@ -18,7 +19,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-firecracker soak bench lint clean
+.PHONY: build run test test-slow test-firecracker soak bench lint clean
 
 build:
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -34,6 +35,12 @@ test:
 	@command -v git >/dev/null || scripts/install-packages git
 	$(GO_TEST) -timeout 60m ./...
 
+# These need large clients and servers, or take minutes.
+test-slow: $(VERSITYGW) e2e/testdata/vite/node_modules
+	@command -v chromium >/dev/null || scripts/install-packages chromium
+	@command -v certutil >/dev/null || scripts/install-packages libnss3-tools
+	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 60m -v -tags slow -run '^TestSlow' ./e2e
+
 test-firecracker:
 	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v ./vm ./e2e/...
 
@@ -42,7 +49,7 @@ soak:
 	$(GO_TEST) -timeout 180m -v -run TestChaos ./e2e -args -chaos.seed $(SEED) -chaos.operations 1000 -chaos.kills 50
 
 bench:
-	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./e2e
+	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./egress ./preview ./e2e
 
 lint: $(GOLANGCI_LINT) node_modules
 	scripts/with go $(GOLANGCI_LINT) run
@@ -54,9 +61,12 @@ lint: $(GOLANGCI_LINT) node_modules
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))
 
-node_modules: package-lock.json
-	$(NODE) npm ci
+$(VERSITYGW):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
+
+node_modules e2e/testdata/vite/node_modules: %node_modules: %package-lock.json
+	$(NODE) npm ci --prefix $(@D)
 	@touch $@
 
 clean:
-	rm -rf bin .tools node_modules
+	rm -rf bin .tools node_modules e2e/testdata/vite/node_modules

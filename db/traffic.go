@@ -87,7 +87,7 @@ func (d *DB) NetworkEvents(ctx context.Context, filter core.NetworkFilter) ([]co
 
 // TrimNetworkEvents keeps a sandbox's newest rows: so many that used a secret, and so many others.
 func (d *DB) TrimNetworkEvents(ctx context.Context, sandboxID string, keep int) error {
-	for _, lane := range []string{"secret_id = ''", "secret_id <> ''"} {
+	for _, lane := range []string{"secret_id = '' OR verdict = 'blocked'", "secret_id <> '' AND verdict <> 'blocked'"} {
 		rows := d.gorm.WithContext(ctx).Model(&networkEvent{}).Where("sandbox_id = ?", sandboxID).Where(lane).Session(&gorm.Session{})
 		// The search is long, and needs no write lock.
 		var surplus []int64

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -98,7 +97,4 @@ func BenchmarkFirstCommand(b *testing.B) {
 	}
 }
 
-func medianMS(times []time.Duration) float64 {
-	slices.Sort(times)
-	return times[len(times)/2].Seconds() * 1000
-}
+func medianMS(times []time.Duration) float64 { return testenv.QuantileMS(times, 0.5) }

@@ -101,6 +101,12 @@ func TestOpenSandboxReachesAllThatIsPublic(t *testing.T) {
 	b.expect("curl -sS http://good.test https://other.test:8443", "hello from good.testhello from other.test:8443")
 	b.fetches("-o /dev/null -w '%{certs}' https://good.test", "Mock internet")
 	b.fetches("-H 'Host: virtual.test' http://"+otherAddr, "hello from virtual.test")
+	b.expect(`python3 -c '
+import socket
+s = socket.create_connection(("good.test", 80))
+s.send(b"GET / HTTP/1.0\r\nHost: half.test\r\n\r\n")
+s.shutdown(socket.SHUT_WR)
+print(s.makefile().readlines()[-1])'`, "hello from half.test")
 	b.expect(askResolver, goodAddr+" "+goodAddr)
 	b.fetches("http://absent.test", "Could not resolve host")
 	b.fetches("http://good.test:81", "connection refused")
@@ -270,7 +276,7 @@ func TestURLRules(t *testing.T) {
 	// Fetch, but not push; and this repository only.
 	w.handle(t, "github.com", gitHost(t, "", "acme/site.git", "acme/else.git"))
 	b.sh("git clone -q https://github.com/acme/site.git && cd site && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m one")
-	b.expect("cd site; git push origin HEAD:main 2>&1 | grep -om1 403; git ls-remote https://github.com/acme/else.git 2>&1 | grep -om1 403", "403\n403")
+	b.expect("cd site; git push origin HEAD:main 2>&1 | grep -o 'HTTP 403'; git ls-remote https://github.com/acme/else.git 2>&1 | grep -o 'it has GET github:acme/site'", "HTTP 403\nit has GET github:acme/site")
 	b.call("POST", b.path("/network/allow"), object{"rules": []string{"github:acme/site"}}).is(200)
 	b.sh("cd site; git push origin HEAD:main")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/time/rate"
@@ -24,7 +25,7 @@ const (
 // are handed out in turn, so one that has been forgotten is not soon another name's.
 type book struct {
 	save func(context.Context, core.AddressBook) error
-	// Each new name is a commit, which one guest must not be able to queue without end.
+	// Each new name is a commit of them all, which one guest must not be able to queue without end.
 	newNames *rate.Limiter
 	adding   sync.Mutex
 
@@ -67,7 +68,7 @@ func (b *book) addressOf(ctx context.Context, name string) (netip.Addr, error) {
 	if addr, ok := find(old); ok {
 		return addr, nil
 	}
-	if err := b.newNames.Wait(ctx); err != nil {
+	if err := b.newNames.WaitN(ctx, 1+len(strings.Join(old.Names, ""))>>14); err != nil {
 		return netip.Addr{}, err
 	}
 	next := core.AddressBook{Names: slices.Concat(old.Names[max(len(old.Names)+1-maxNames, 0):], []string{name}), Next: old.Next + 1}

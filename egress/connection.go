@@ -129,7 +129,7 @@ func (c *connection) begin() bool {
 	c.mu.Lock()
 	p := c.policy.Load()
 	_, perRequest := c.judge(p.rules)
-	c.inspected = c.greeting.speaksHTTP() && (c.greeting.protocol == rules.HTTP || perRequest || p.broker.Covers(c.link.name))
+	c.inspected = c.greeting.speaksHTTP() && (c.greeting.protocol == rules.HTTP || perRequest || p.brokers(c.link.name, c.to.Port(), c.greeting))
 	c.open = true
 	allowed := c.allowedBy(p)
 	c.mu.Unlock()

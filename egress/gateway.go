@@ -45,6 +45,10 @@ type policy struct {
 	broker secrets.Broker
 }
 
+func (p *policy) brokers(host string, port uint16, g greeting) bool {
+	return g.protocol == rules.TLS && !g.foreign && p.broker.Covers(host, g.announcesHTTP || port == rules.TLS.DefaultPort())
+}
+
 // Gateway carries one running sandbox's traffic.
 type Gateway struct {
 	*Egress
@@ -58,8 +62,10 @@ type Gateway struct {
 	stop    context.CancelFunc
 	working sync.WaitGroup
 	lookups *semaphore.Weighted
-	// requests counts those in progress.
-	requests atomic.Int64
+	// redials are the upstream connections that requests have needed beyond their connections' first.
+	redials *semaphore.Weighted
+	// requests counts those in progress, and upgraded the WebSockets among them.
+	requests, upgraded atomic.Int64
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
@@ -71,7 +77,7 @@ func (e *Egress) NewGateway(sandboxID string, outlet Outlet, stored core.Address
 	g := &Gateway{
 		Egress: e, outlet: outlet, journal: e.Log.journal(sandboxID), budget: secrets.NewBudget(),
 		book:    newBook(stored, func(ctx context.Context, b core.AddressBook) error { return e.db.SaveAddressBook(ctx, sandboxID, b) }),
-		lookups: semaphore.NewWeighted(maxLookups), connections: map[*connection]struct{}{},
+		lookups: semaphore.NewWeighted(maxLookups), redials: semaphore.NewWeighted(maxConnections), connections: map[*connection]struct{}{},
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.policy.Store(&policy{rules: rules.Closed})
@@ -96,7 +102,7 @@ func (g *Gateway) Set(set *rules.Set, keys []secrets.Key) {
 }
 
 // Busy reports whether the guest is waiting for the answer to a request.
-func (g *Gateway) Busy() bool { return g.requests.Load() > 0 }
+func (g *Gateway) Busy() bool { return g.requests.Load() > g.upgraded.Load() }
 
 // Close cuts every connection, and waits until all has been handed to the log.
 func (g *Gateway) Close() {

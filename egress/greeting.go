@@ -29,9 +29,9 @@ const (
 type greeting struct {
 	protocol rules.Protocol
 	host     string // from the server name or the Host header, if that is a name
-	// foreign is TLS that announces another protocol than HTTP.
-	foreign bool
-	read    []byte
+	// With TLS, a client may announce that HTTP will follow, or that a foreign protocol will.
+	announcesHTTP, foreign bool
+	read                   []byte
 }
 
 // speaksHTTP reports whether the guest would understand an answer from the gateway itself.
@@ -58,7 +58,8 @@ func readGreeting(guest net.Conn) (g greeting) {
 		_ = tls.Server(listening{guest, all}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			offered := hello.SupportedProtos
 			g.protocol, g.host = rules.TLS, hostname.Clean(hello.ServerName)
-			g.foreign = len(offered) > 0 && !slices.ContainsFunc(offered, func(p string) bool { return slices.Contains(httpProtocols, p) })
+			g.announcesHTTP = slices.ContainsFunc(offered, func(p string) bool { return slices.Contains(httpProtocols, p) })
+			g.foreign = len(offered) > 0 && !g.announcesHTTP
 			return nil, errors.ErrUnsupported
 		}}).Handshake()
 	case requestLine.Match(first):

@@ -49,8 +49,8 @@ func (c *connection) inspect(host string) {
 		}),
 		BaseContext:       func(net.Listener) context.Context { return c.ctx },
 		ReadHeaderTimeout: lastPatience, IdleTimeout: idleLimit, MaxHeaderBytes: maxHeaderBytes, ErrorLog: forward.Quiet,
-		// The guest is near, so small windows cost no speed.
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: 512 << 10, MaxReceiveBufferPerStream: 256 << 10, MaxReadFrameSize: 16 << 10},
+		// The guest is near, so small windows cost no speed. The connection's holds them all, or stalled streams would stop the rest.
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: 100 << 18, MaxReceiveBufferPerStream: 1 << 18, MaxReadFrameSize: 16 << 10},
 	}
 	_ = server.Serve(&single{conn: guest}) // it returns once it has taken the one connection
 	select {
@@ -69,16 +69,30 @@ func (c *connection) newTransport() *http.Transport {
 			if !taken.Swap(true) && time.Since(c.link.made) < staleLink {
 				return c.link.socket, nil
 			}
-			socket, err := dial(c.ctx, c.link.dialled)
-			if err != nil {
-				return nil, err
-			}
-			return closingWith(c.ctx, socket), nil
+			return c.redial()
 		},
 		TLSClientConfig: &tls.Config{RootCAs: c.roots, ServerName: c.link.name}, ForceAttemptHTTP2: true, DisableCompression: true,
 		TLSHandshakeTimeout: 3 * dialLimit, ExpectContinueTimeout: time.Second, IdleConnTimeout: 50 * time.Second, MaxResponseHeaderBytes: 4 * maxHeaderBytes,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, MaxReadFrameSize: 16 << 10},
 	}
+}
+
+// redial counts its connections, because they outlive the requests that were given up.
+func (c *connection) redial() (net.Conn, error) {
+	if !c.redials.TryAcquire(1) {
+		return nil, &tooManyRequests.Refusal
+	}
+	socket, err := dial(c.ctx, c.link.dialled)
+	if err != nil {
+		c.redials.Release(1)
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	context.AfterFunc(ctx, func() {
+		socket.Close()
+		c.redials.Release(1)
+	})
+	return closedBy{socket, cancel}, nil
 }
 
 // single is a listener with one connection to give.
@@ -123,17 +137,13 @@ func (t *tappedConn) Close() error {
 	return t.Conn.Close()
 }
 
-// boundConn is closed with a context, if it has not been before.
-type boundConn struct {
+// closedBy is a connection that ending a context closes.
+type closedBy struct {
 	net.Conn
-	unbind func() bool
+	cancel context.CancelFunc
 }
 
-func closingWith(ctx context.Context, conn net.Conn) net.Conn {
-	return boundConn{conn, context.AfterFunc(ctx, func() { conn.Close() })}
-}
-
-func (b boundConn) Close() error {
-	b.unbind()
-	return b.Conn.Close()
+func (c closedBy) Close() error {
+	c.cancel()
+	return nil
 }

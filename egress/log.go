@@ -144,7 +144,7 @@ func (l *Log) journal(sandboxID string) *journal {
 
 func (j *journal) add(event core.NetworkEvent) *entry {
 	l, lane := j.log, &j.other
-	if event.SecretID != "" {
+	if event.SecretID != "" && event.Verdict != core.Blocked {
 		lane = &j.keyed
 	}
 	l.mu.Lock()

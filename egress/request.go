@@ -2,6 +2,7 @@ package egress
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,6 +68,10 @@ func (c *connection) scheme() string {
 	return "http"
 }
 
+var tooManyRequests = &failure{secrets.Refusal{
+	Status: http.StatusTooManyRequests, Code: "too_many_requests", Message: fmt.Sprintf("a sandbox may have %d requests in progress at most; send fewer at once", maxRequests),
+}, rules.Decision{Kind: overLimit}}
+
 // admitRequest holds a request to the rules, now and at each change of them, until done.
 func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *failure) {
 	if c.link.failure != nil {
@@ -83,8 +88,7 @@ func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *
 	}
 	if c.requests.Add(1) > maxRequests {
 		c.requests.Add(-1)
-		message := fmt.Sprintf("a sandbox may have %d requests in progress at most; send fewer at once", maxRequests)
-		return nil, &failure{secrets.Refusal{Status: http.StatusTooManyRequests, Code: "too_many_requests", Message: message}, rules.Decision{Kind: overLimit}}
+		return nil, tooManyRequests
 	}
 	_, perRequest := c.judge(set)
 	if perRequest {
@@ -128,7 +132,12 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 		c.mu.Lock()
 		event.MatchRule, event.Rule = q.rule.Kind, q.rule.Rule
 		c.mu.Unlock()
-		refusal = c.failureOf(forward.Serve(w, r, func(out *http.Request) (response *http.Response, err error) {
+		if c.greeting.protocol == rules.HTTP {
+			ctx, cancel := c.outlastHalfClose(r.Context())
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		refusal = c.failureOf(r, forward.Serve(w, r, func(out *http.Request) (response *http.Response, err error) {
 			for _, name := range forwardingHeaders {
 				if values := r.Header[name]; values != nil {
 					out.Header[name] = values
@@ -141,13 +150,39 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 				event.UpstreamStatus = response.StatusCode
 				log(response.StatusCode)
 			}
+			if event.UpstreamStatus == http.StatusSwitchingProtocols {
+				c.upgraded.Add(1)
+			}
 			return response, err
 		}))
+		if event.UpstreamStatus == http.StatusSwitchingProtocols {
+			c.upgraded.Add(-1)
+		}
 	}
 	if refusal != nil && !logged {
 		refusal.describe(&event)
 		log(refusal.Status)
-		c.refuse(w, refusal)
+		c.refuse(w, r, refusal)
+	}
+}
+
+// halfCloseGrace is how long a client that has ended its own side, as netcat does, still gets its answer.
+const halfCloseGrace = 10 * time.Second
+
+// outlastHalfClose replaces a request's context, which net/http ends as soon as the client stops sending.
+func (c *connection) outlastHalfClose(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	unwatch := context.AfterFunc(request, func() {
+		defer cancel()
+		select {
+		case <-ctx.Done():
+		case <-c.ctx.Done():
+		case <-time.After(halfCloseGrace):
+		}
+	})
+	return ctx, func() {
+		unwatch()
+		cancel()
 	}
 }
 
@@ -194,9 +229,12 @@ func (c *connection) send(r *http.Request, exchange *secrets.Exchange, transport
 	return response, nil
 }
 
-func (c *connection) failureOf(err error) *failure {
+func (c *connection) failureOf(r *http.Request, err error) *failure {
 	if refusal, ok := errors.AsType[*secrets.Refusal](err); ok {
 		return &failure{Refusal: *refusal}
+	}
+	if err != nil && r.Context().Err() != nil {
+		return abandoned
 	}
 	if err != nil {
 		return unreachable(c.link.name, explain(err))
@@ -205,7 +243,7 @@ func (c *connection) failureOf(err error) *failure {
 }
 
 // refuse answers with Superserve's headers, and a body in the shape that most clients show.
-func (c *connection) refuse(w http.ResponseWriter, f *failure) {
+func (c *connection) refuse(w http.ResponseWriter, r *http.Request, f *failure) {
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("X-Superserve-Proxy-Error", "true")
@@ -217,8 +255,14 @@ func (c *connection) refuse(w http.ResponseWriter, f *failure) {
 	if c.link.failure != nil {
 		header.Set("Connection", "close")
 	}
+	message := "Emberbox: " + c.policy.Load().broker.Redact(f.Message)
+	// Git shows only plain text.
+	if strings.HasPrefix(r.UserAgent(), "git/") {
+		http.Error(w, message, f.Status)
+		return
+	}
 	w.WriteHeader(f.Status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(map[string]core.Error{"error": {Code: core.Code(f.Code), Message: "Emberbox: " + c.policy.Load().broker.Redact(f.Message)}})
+	_ = encoder.Encode(map[string]core.Error{"error": {Code: core.Code(f.Code), Message: message}})
 }

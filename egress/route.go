@@ -43,11 +43,16 @@ func (f *failure) describe(event *core.NetworkEvent) {
 	event.Verdict, event.ErrorCode = core.Blocked, f.Code
 	if f.Status == http.StatusBadGateway {
 		event.Verdict = core.Unreachable
+	} else if f == abandoned {
+		event.Verdict = core.Allowed
 	}
 	if f.rule.Kind != "" {
 		event.MatchRule, event.Rule = f.rule.Kind, f.rule.Rule
 	}
 }
+
+// abandoned is a request whose connection ended first. Its status is the one that proxies log for that.
+var abandoned = &failure{Refusal: secrets.Refusal{Status: 499, Code: "cancelled", Message: "the request was given up, or cut, before its answer came"}}
 
 // blocked words a rule's refusal of what the guest wanted from host.
 func blocked(set *rules.Set, rule rules.Decision, wanted, host string) *failure {
@@ -92,14 +97,15 @@ func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) 
 		return route{name: name, byName: byName}, nil
 	}
 	// A key goes only to where its host's name leads, whichever address the guest had in mind.
-	byAddress, brokered := p.rules.Address(addr), g.protocol == rules.TLS && p.broker.Covers(name)
-	if byAddress.Allowed && brokered || !byAddress.Allowed && byName.Allowed {
+	byAddress, brokered := p.rules.Address(addr), p.brokers(name, to.Port(), g)
+	if byAddress.Allowed && brokered && e.judgeLookup(p.rules, name).Allowed || !byAddress.Allowed && byName.Allowed {
 		return route{name: name, byName: byName}, nil
 	}
 	endpoint.Host = addr.String()
 	byURL, perRequest := p.rules.Connection(endpoint)
 	switch {
-	case byAddress.Allowed && name == known && name != "":
+	// Where the name may not be looked up, its certificate must do.
+	case byAddress.Allowed && (brokered || name == known && name != ""):
 		return route{name: name, addr: addr}, nil
 	case byAddress.Allowed:
 		return route{name: endpoint.Host, addr: addr}, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,9 +48,15 @@ func refuse(status int, code, format string, args ...any) error {
 	return &Refusal{status, code, fmt.Sprintf(format, args...)}
 }
 
+// clusterEndpoint is Kubernetes under AWS's name, whose clients trust only the cluster's own authority.
+var clusterEndpoint = regexp.MustCompile(`^[0-9a-f]{32}\..*\.eks\.amazonaws\.com$`)
+
 func (k Key) covers(host string) bool {
 	if k.Secret.Auth.AWS == nil {
 		return hostMatches(k.Secret.Hosts, host)
+	}
+	if clusterEndpoint.MatchString(host) {
+		return false
 	}
 	// Regions and buckets add labels. A signature, unlike a key, is good only for the host that it names.
 	return slices.ContainsFunc(k.Secret.Hosts, func(pattern string) bool {
@@ -58,8 +65,9 @@ func (k Key) covers(host string) bool {
 }
 
 // Covers reports whether a host is one of a bound secret's, so that its requests must come here.
-func (b Broker) Covers(host string) bool {
-	return slices.ContainsFunc(b.keys, func(k Key) bool { return k.covers(host) })
+// AWS has databases and mail under its names too, so those count only for what is surely HTTPS.
+func (b Broker) Covers(host string, surelyHTTPS bool) bool {
+	return (surelyHTTPS || !strings.HasSuffix(host, ".amazonaws.com")) && slices.ContainsFunc(b.keys, func(k Key) bool { return k.covers(host) })
 }
 
 // Holds reports whether a binding is still there, and its secret not revoked.
@@ -85,6 +93,7 @@ type Exchange struct {
 	needles needles
 	// keysInHeaders is set if the host may know a key, and not just signatures made with one.
 	keysInHeaders bool
+	wanted        *span
 }
 
 // Prepare puts real keys in a request for host, in place of the stand-ins that it has in their secrets'
@@ -110,6 +119,7 @@ func (b Broker) Prepare(r *http.Request, host string, budget *Budget) (*Exchange
 	}
 	if x.keysInHeaders {
 		askForReadable(r.Header)
+		x.widenRange(r.Header)
 	}
 	return x, b.signAgain(x, r, host, budget)
 }

@@ -44,15 +44,22 @@ var (
 )
 
 func unreadable(what string) error {
-	return refuse(http.StatusBadGateway, "response_unreadable", "the answer used %s, which was not asked for and cannot be searched for the key", what)
+	return refuse(http.StatusBadGateway, "response_unreadable", "the answer used %s, which cannot be searched for the key", what)
 }
 
 // Scrub takes the keys out of all of a response, as it is read. It holds back
 // only bytes that may turn out to begin a key, and small bodies of a known length.
 func (x *Exchange) Scrub(response *http.Response) error {
-	if !x.Scrubs() {
+	if !x.Scrubs() && x.wanted == nil {
 		return nil
 	}
+	if err := x.scrub(response); err != nil || !x.keysInHeaders || response.StatusCode != http.StatusPartialContent {
+		return err
+	}
+	return x.narrowRange(response)
+}
+
+func (x *Exchange) scrub(response *http.Response) error {
 	header := response.Header
 	x.ScrubHeader(header)
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
@@ -62,12 +69,15 @@ func (x *Exchange) Scrub(response *http.Response) error {
 		response.Body = scrubSocket(socket, x.needles)
 		return nil
 	}
-	if response.ContentLength == 0 || response.Request.Method == http.MethodHead || response.StatusCode == http.StatusNotModified {
-		return nil
-	}
 	body := &scrubbedBody{source: response.Body, scrubber: scrubber{needles: x.needles}, original: response.Body}
 	body.closed = func() { x.ScrubHeader(response.Trailer) }
 	response.Body = body
+	if response.ContentLength == 0 || response.Request.Method == http.MethodHead || response.StatusCode == http.StatusNotModified {
+		return nil
+	}
+	if messages := header.Get("Grpc-Encoding"); x.keysInHeaders && messages != "" && messages != "identity" {
+		return unreadable("compressed gRPC messages")
+	}
 
 	// An object that S3 stores compressed must come out as it went in, and AWS never has the key.
 	encoding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ","))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/gorilla/websocket"
 	"pgregory.net/rapid"
@@ -133,8 +135,14 @@ func TestResponses(t *testing.T) {
 			t.Errorf("%s: %v, length %d, ending %q", name, err, response.ContentLength, got[max(len(got)-50, 0):])
 		}
 	}
-	if exchange(t).Scrub(&http.Response{Request: &http.Request{}, Header: http.Header{"Content-Encoding": {"br"}}, ContentLength: -1}) == nil {
-		t.Error("a body that cannot be searched was let through")
+	for _, header := range []http.Header{{"Content-Encoding": {"br"}}, {"Grpc-Encoding": {"gzip"}}} {
+		if exchange(t).Scrub(&http.Response{Request: &http.Request{}, Header: header, ContentLength: -1}) == nil {
+			t.Errorf("a body with %v was let through", header)
+		}
+	}
+	empty := &http.Response{Request: &http.Request{}, Body: http.NoBody, Trailer: http.Header{"Echo": {realKey}}}
+	if testenv.Must(t, exchange(t).Scrub(empty), empty.Body.Close()); empty.Trailer.Get("Echo") != standIn {
+		t.Errorf("an empty body's trailers are %v", empty.Trailer)
 	}
 	broken := &http.Response{Request: &http.Request{}, ContentLength: -1, Body: io.NopCloser(io.MultiReader(strings.NewReader("a "+realKey[:20]), iotest.ErrReader(io.ErrUnexpectedEOF)))}
 	testenv.Must(t, exchange(t).Scrub(broken))
@@ -189,6 +197,32 @@ func TestWebSocketMessagesStayWhole(t *testing.T) {
 		}
 		if kind, got, err := socket.ReadMessage(); err != nil || kind != websocket.BinaryMessage || len(got) != min(len(text), 300) || bytes.Contains(got, []byte(realKey)) {
 			t.Fatalf("the bytes came back as %d, %q, %v", kind, got, err)
+		}
+	})
+}
+
+func TestRangesAreOfTheScrubbedWhole(t *testing.T) {
+	whole := strings.Repeat("0123456789", 9) + realKey + strings.Repeat("abcdefghij", 9)
+	serve := func(r *http.Request, text string) *http.Response {
+		answer := httptest.NewRecorder()
+		http.ServeContent(answer, r, "", time.Time{}, strings.NewReader(text))
+		response := answer.Result()
+		response.Request = r
+		return response
+	}
+	broker := brokerFor(t, nil)
+	property.Check(t, func(t *rapid.T) {
+		first, length := rapid.IntRange(0, len(whole)+5).Draw(t, "first"), rapid.IntRange(1, 120).Draw(t, "length")
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("Range", rapid.SampledFrom([]string{fmt.Sprintf("bytes=%d-%d", first, first+length-1), fmt.Sprintf("bytes=%d-", first), fmt.Sprintf("bytes=-%d", length)}).Draw(t, "range"))
+		want := serve(r, strings.Replace(whole, realKey, standIn[:len(realKey)], 1)) //nolint:bodyclose // It is in memory.
+		x, _ := broker.Prepare(r, "api.good.test", nil)
+		got := serve(r, whole) //nolint:bodyclose // Likewise.
+		err := x.Scrub(got)
+		gotBody, _ := io.ReadAll(got.Body)
+		wantBody, _ := io.ReadAll(want.Body)
+		if err != nil || got.StatusCode != want.StatusCode || got.Header.Get("Content-Range") != want.Header.Get("Content-Range") || got.StatusCode == http.StatusPartialContent && !bytes.Equal(gotBody, wantBody) {
+			t.Fatalf("got %v %d %v %q, want %d %v %q", err, got.StatusCode, got.Header, gotBody, want.StatusCode, want.Header, wantBody)
 		}
 	})
 }

@@ -27,7 +27,7 @@ func CheckVariable(name string) error {
 }
 
 // Gather turns variables into secrets that are named after them, in order. An AWS key's id
-// and session token become parts of its secret.
+// and session token become parts of its secret; if there is none, the error comes with all the other secrets.
 func Gather(variables map[string]core.InlineCredential) (specs []core.SecretSpec, err error) {
 	parts := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
@@ -49,7 +49,7 @@ func Gather(variables map[string]core.InlineCredential) (specs []core.SecretSpec
 		}
 	}
 	if !used {
-		return nil, core.Errorf(core.BadRequest, "%s and AWS_SESSION_TOKEN are only parts of a key; give %s with them", awsIDVariable, awsSecretVariable)
+		return specs, core.Errorf(core.BadRequest, "%s and AWS_SESSION_TOKEN are only parts of a key; give %s with them", awsIDVariable, awsSecretVariable)
 	}
 	return specs, nil
 }

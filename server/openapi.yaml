@@ -1759,7 +1759,7 @@ components:
         error_code:
           type: string
           description: |
-            `egress_blocked`, `host_mismatch`, `too_many_requests`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
+            `egress_blocked`, `host_mismatch`, `too_many_requests`, `cancelled`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
             `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
         dropped: { type: integer, description: How many rows after this one came too fast to be kept. }
         record_type: { type: string, description: Of a lookup. }

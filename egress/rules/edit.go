@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 
@@ -41,8 +42,8 @@ func Allow(network core.Network, texts []string) (core.Network, error) {
 }
 
 // Deny returns a network without some allowed rules. An address that is not among them
-// goes in the deny list, and "all" closes everything. It never opens anything, and
-// refuses what would have no effect.
+// goes in the deny list, and "all" closes everything. It never leaves a sandbox unrestricted,
+// and refuses what would have no effect.
 func Deny(network core.Network, texts []string) (core.Network, error) {
 	network, _ = Clean(network)
 	wasRestricted, texts := len(network.AllowOut) > 0, cleanList(texts)
@@ -92,8 +93,11 @@ func (s *Set) stillAllowing(text string) string {
 		if wanted.wildcard {
 			wanted.host = "*." + wanted.host
 		}
-		if decision, perRequest := s.Connection(Endpoint{wanted.host, wanted.port, wanted.protocol}); decision.Allowed && !perRequest {
-			return decision.Rule
+		// Only a rule for every method takes one that has no name.
+		for _, method := range append(wanted.methods, "") {
+			if decision := s.Request(Endpoint{wanted.host, wanted.port, wanted.protocol}, method, (&url.URL{Path: "/" + strings.Join(wanted.path, "/")}).EscapedPath()); decision.Allowed {
+				return decision.Rule
+			}
 		}
 	}
 	return ""

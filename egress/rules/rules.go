@@ -140,10 +140,10 @@ func (s *Set) Address(addr netip.Addr) Decision {
 }
 
 // Lookup judges a question about a name, put to any of the resolvers. Where names are
-// allowed only those resolve, whatever else is open: a question carries data out.
+// allowed only those resolve, unless every address is open: a question carries data out.
 func (s *Set) Lookup(host string, resolvers ...netip.Addr) Decision {
 	decision := unlisted
-	if !s.HasNames() {
+	if !s.HasNames() || slices.ContainsFunc(s.allowed, func(r addressRule) bool { return r.block.Bits() == 0 }) {
 		for _, resolver := range resolvers {
 			if decision = s.Address(resolver); decision.Allowed {
 				break
@@ -163,8 +163,9 @@ func (s *Set) Lookup(host string, resolvers ...netip.Addr) Decision {
 func (s *Set) Connection(e Endpoint) (decision Decision, perRequest bool) {
 	decision = unlisted
 	for _, rule := range s.names {
-		path, ok := rule.admits(e)
-		if ok && len(path) == 0 && rule.methods == nil {
+		// A bucket's name alone would let the guest ask S3 for any other, unseen.
+		_, ok := rule.admits(e)
+		if ok && len(rule.path) == 0 && rule.methods == nil {
 			return rule.decision(), false
 		}
 		if ok && !perRequest {

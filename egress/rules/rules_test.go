@@ -116,6 +116,7 @@ func TestAddressesAndLookups(t *testing.T) {
 		{[]string{"203.0.113.9/24"}, []string{everywhere}, Decision{true, ByCIDR, "203.0.113.9/24"}, Decision{false, ByCIDR, everywhere}, false},
 		{[]string{"192.0.2.53"}, nil, unlisted, unlisted, true},
 		{[]string{"192.0.2.53", "good.test"}, nil, unlisted, unlisted, false},
+		{[]string{everywhere, "good.test"}, nil, Decision{true, ByCIDR, everywhere}, Decision{true, ByCIDR, everywhere}, true},
 	} {
 		set := parse(t, c.allow, c.deny...)
 		if set.Address(inside) != c.inside || set.Address(outside) != c.outside || set.Lookup("other.test", resolver).Allowed != c.resolves {
@@ -206,4 +207,18 @@ func TestDenyNeverOpens(t *testing.T) {
 			t.Fatalf("%v became %v", before, after)
 		}
 	})
+}
+
+func TestDenyRefusesWhatWouldChangeNothing(t *testing.T) {
+	for narrow, wide := range map[string]string{
+		"203.0.113.7": "203.0.113.0/24", "a.b.test": "*.b.test", "GET https://a.test/v1/admin/": "https://a.test/v1/", "github:acme/site": "https://github.com/acme/",
+	} {
+		network, _ := Allow(core.Network{}, []string{narrow, wide})
+		if _, err := Deny(network, []string{narrow}); err == nil || !strings.Contains(err.Error(), wide) {
+			t.Errorf("%s under %s: %v", narrow, wide, err)
+		}
+		if _, err := Deny(network, []string{wide}); err != nil {
+			t.Errorf("%s over %s: %v", wide, narrow, err)
+		}
+	}
 }

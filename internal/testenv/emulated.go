@@ -40,13 +40,6 @@ type EmulatedHost struct {
 	stop    context.CancelFunc
 }
 
-func fetchHostTree(ctx context.Context) error {
-	assets := cacheOptions().Assets()
-	return assets.Ensure(hostAsset, "Building an emulated host for Firecracker", func(dir string) error {
-		return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", "e2fsprogs", "git", "kmod", "mount", "xfsprogs")
-	})
-}
-
 // NewEmulatedHost makes one, switched off. The caller must close it.
 func NewEmulatedHost(ctx context.Context) (*EmulatedHost, error) {
 	options, err := Options(filepath.Join(os.TempDir(), "outer"))

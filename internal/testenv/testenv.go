@@ -139,10 +139,27 @@ func fetch(ctx context.Context) error {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
+	driver := current.Driver
 	if needsEmulatedHost() || aboveEmulatedHost {
-		return errors.Join(setup.Fetch(ctx, cacheOptions(), qemu.Name), fetchHostTree(ctx))
+		driver = qemu.Name
+		DebianTree(hostAsset, "e2fsprogs", "git", "kmod", "mount", "xfsprogs")
 	}
-	return setup.Fetch(ctx, cacheOptions(), current.Driver)
+	err, assets := setup.Fetch(ctx, cacheOptions(), driver), cacheOptions().Assets()
+	for name, packages := range trees {
+		err = errors.Join(err, assets.Ensure(name, "Building "+name+" for the tests", func(dir string) error {
+			return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", packages...)
+		}))
+	}
+	return err
+}
+
+var trees = map[string][]string{}
+
+// DebianTree returns where a Debian system with some packages will be, once Main
+// has fetched it. Its name must change whenever they do.
+func DebianTree(name string, packages ...string) string {
+	trees[name] = packages
+	return cacheOptions().Assets().Path(name, "tree")
 }
 
 func fetchAndIsolate() error {

@@ -12,15 +12,6 @@ import (
 	"emberbox/secrets/vault"
 )
 
-// LocalCA returns, as PEM, the authority that Start uses for domain. It makes one if there is none.
-func LocalCA(ctx context.Context, v *vault.Vault, domain string) ([]byte, error) {
-	ca, err := loadAuthority(ctx, v, domain)
-	if err != nil {
-		return nil, err
-	}
-	return ca.PEM(), nil
-}
-
 // Each domain has its own, since an authority's name constraints cannot change.
 func loadAuthority(ctx context.Context, v *vault.Vault, domain string) (*authority.Authority, error) {
 	ca, err := authority.Load(ctx, v, "preview-ca/"+domain, "Emberbox previews", domain)

@@ -20,14 +20,10 @@ func TestTheLocalAuthorityIsReadyAtStart(t *testing.T) {
 	in := newInstall(t)
 	in.domain = "sandbox.localhost"
 	v, d := in.open()
-	root, err := LocalCA(t.Context(), v, in.domain)
-	testenv.Must(t, err)
 	m, err := Start(t.Context(), Options{Domain: in.domain}, v, d)
 	testenv.Must(t, err)
 	defer m.Close()
-	if !bytes.Equal(m.CA(), root) {
-		t.Error("Start and LocalCA have different authorities")
-	}
+	root := m.CA()
 	for i, name := range in.names() {
 		protocol := []string{"h2", "http/1.1"}[i]
 		state, err := in.handshake(m.TLSConfig(), &tls.Config{ServerName: name, RootCAs: pool(root), NextProtos: []string{protocol}})

@@ -39,7 +39,7 @@ func readKeyring(path string) (ring keyring, err error) {
 		ring = append(ring, key)
 	}
 	if ring == nil {
-		return nil, fmt.Errorf("%s must hold 64 hexadecimal digits; %s", path, lostKeyCure)
+		return nil, fmt.Errorf("%s must hold 64 hexadecimal digits; %w", path, errLostKey)
 	}
 	return ring, nil
 }

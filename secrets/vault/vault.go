@@ -15,7 +15,7 @@ import (
 	"emberbox/db"
 )
 
-const lostKeyCure = "put back the file that was made with this database, or give up all that it protects with: emberbox rotate-key --lost"
+var errLostKey = errors.New("put back the file that was made with this database, or give up all that it protects with: emberbox rotate-key --lost")
 
 // Vault is a database and the key to its sealed values.
 type Vault struct {
@@ -35,12 +35,12 @@ func Open(ctx context.Context, database *db.DB, keyPath string) (*Vault, error) 
 		v.ring = keyring{newKey()}
 		return v, v.ring.write(keyPath)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("the master key %s is missing; %s", keyPath, lostKeyCure)
+		return nil, fmt.Errorf("the master key %s is missing; %w", keyPath, errLostKey)
 	case err != nil || len(names) == 0:
 		return v, err
 	}
 	if _, _, err = v.Get(ctx, names[0]); errors.Is(err, errWrongKey) {
-		err = fmt.Errorf("%s is not this database's master key; %s", keyPath, lostKeyCure)
+		err = fmt.Errorf("%s is not this database's master key; %w", keyPath, errLostKey)
 	}
 	return v, err
 }
@@ -65,10 +65,12 @@ func Rotate(ctx context.Context, database *db.DB, keyPath string) error {
 	return both[:1].write(keyPath)
 }
 
-// Reset gives up all that a lost master key protected, and makes a new one. It refuses while the key works.
+// Reset gives up all that a lost master key protected, and makes a new one. It refuses unless the key is proven lost.
 func Reset(ctx context.Context, database *db.DB, keyPath string) error {
 	if _, err := Open(ctx, database, keyPath); err == nil {
 		return fmt.Errorf("%s opens this database, so nothing is lost; leave out --lost", keyPath)
+	} else if !errors.Is(err, errLostKey) {
+		return err
 	}
 	if err := database.DiscardSealed(ctx); err != nil {
 		return err

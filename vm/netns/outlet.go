@@ -18,6 +18,8 @@ const (
 	dnsPort    = 53
 )
 
+const bufferBytes = 512 << 10
+
 // Outlet is where all of a guest's TCP and DNS arrives. It is there before the guest
 // runs, so what a guest sends while it is being woken waits, and is not refused.
 type Outlet struct {
@@ -56,6 +58,8 @@ func (o Outlet) Accept() (*net.TCPConn, netip.AddrPort, error) {
 		}
 		// The probes must outlast a freeze, in which all of the guest's memory may be written out.
 		_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: 2 * time.Minute, Interval: time.Minute, Count: 10})
+		// The guest is near, so these cost no speed, and one that stops reading holds less of the host's memory.
+		_, _ = conn.SetReadBuffer(bufferBytes), conn.SetWriteBuffer(bufferBytes)
 		if to, err := originalDestination(conn); err == nil {
 			return conn, to, nil
 		}

@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,5 +71,25 @@ func TestASandboxsArchiveCannotWriteOutsideItsDirectory(t *testing.T) {
 		if kept, _ := os.ReadFile(secret); err == nil || len(outside) != 1 || string(kept) != "kept" {
 			t.Errorf("%s: %v, leaving %v and %q", name, err, outside, kept)
 		}
+	}
+}
+
+func TestDotenvTakesOnlyWhatIsSurelyAValue(t *testing.T) {
+	specs, err := readDotenv(strings.NewReader("\ufeffA= # fill in\r\nB=abc$DEF\r\nC='abc$DEF'\r\nD=\"two\nlines\"\nc2VjcmV0cw==\nAWS_ACCESS_KEY_ID=alone\nexport E = e # note"))
+	got := map[string]string{}
+	for _, spec := range specs {
+		got[spec.Name] = spec.Value
+	}
+	if want := map[string]string{"C": "abc$DEF", "D": "two\nlines", "E": "e"}; err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestDenyIsNeverSilentlyUndone(t *testing.T) {
+	if network, err := networkOf([]string{"all"}, []string{"203.0.113.7"}); err != nil || len(network.DenyOut) != 1 {
+		t.Errorf("got %v, %v", network, err)
+	}
+	if network, err := networkOf([]string{"203.0.113.0/24"}, []string{"203.0.113.7"}); err == nil {
+		t.Errorf("got %v", network)
 	}
 }

@@ -35,10 +35,7 @@ func createCommand() *cobra.Command {
 				spec.Name = &in.args[0]
 			}
 			if allow != nil || deny != nil {
-				network, err := rules.Deny(core.Network{}, deny)
-				if err == nil {
-					network, err = rules.Allow(network, allow)
-				}
+				network, err := networkOf(allow, deny)
 				if spec.Network = &network; err != nil {
 					return err
 				}
@@ -81,6 +78,19 @@ func createCommand() *cobra.Command {
 	flags.StringVar(&spec.FromSnapshot, "snapshot", "", "start from this `snapshot`")
 	flags.StringVar(&spec.FromTemplate, "template", "", "start from this `template` (default "+core.BaseTemplate+")")
 	return cmd
+}
+
+// networkOf refuses a denial that an allowed rule would undo. To deny all is to deny all else.
+func networkOf(allow, deny []string) (core.Network, error) {
+	network, err := rules.Allow(core.Network{}, allow)
+	for _, rule := range deny {
+		if strings.EqualFold(strings.TrimSpace(rule), "all") {
+			network.DenyOut = append(network.DenyOut, "0.0.0.0/0")
+		} else if err == nil {
+			network, err = rules.Deny(network, []string{rule})
+		}
+	}
+	return network, err
 }
 
 func create(in invocation, spec core.SandboxSpec) (sb api.Sandbox, err error) {

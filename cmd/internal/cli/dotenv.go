@@ -65,15 +65,27 @@ func readDotenv(file io.Reader) ([]core.SecretSpec, error) {
 	if _, nameless := variables[""]; err != nil || nameless {
 		return nil, fmt.Errorf("line %d is not NAME=VALUE, or leaves a quote open; nothing was imported", firstBadLine(string(text)))
 	}
+	// Some programs expand $ in these files and some do not, so the file is read both ways.
+	const dollar = "\uE000"
+	literal, _ := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", dollar))
 	credentials := map[string]core.InlineCredential{}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if strings.TrimSpace(variables[name]) == "" {
+		switch value := strings.TrimSpace(variables[name]); {
+		case secrets.CheckVariable(name) != nil || strings.Trim(value, "=") == "" && name != strings.ToUpper(name):
+			note("Left out a line that is not a variable.") // it may be part of a key
+		case variables[name] != strings.ReplaceAll(literal[name], dollar, "$"):
+			note("Left out %s: its $ may or may not name another variable. Put the value in single quotes.", name)
+		case value == "" || value[0] == '#':
 			note("Left out %s: it is empty.", name)
-		} else {
-			credentials[name] = credentialOf(variables[name])
+		default:
+			credentials[name] = credentialOf(value)
 		}
 	}
-	return secrets.Gather(credentials)
+	specs, err := secrets.Gather(credentials)
+	if err != nil {
+		note("Left out: %v.", err)
+	}
+	return specs, nil
 }
 
 // firstBadLine returns the number of the line after the longest start of a file that parses.

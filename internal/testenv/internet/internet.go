@@ -19,10 +19,10 @@ const (
 	far = "192.0.2.1"
 )
 
-// Far is the namespace that the test hosts are in.
+// Far is another namespace than the tests' own.
 type Far struct{ handle netns.NsHandle }
 
-// Connect makes the far namespace and the route to it. The caller must be in a namespace of the tests' own.
+// Connect makes the test hosts' namespace, and the route to it. The caller must be in a namespace of the tests' own.
 func Connect() (f Far, err error) {
 	if err := onThread(func() (err error) {
 		f.handle, err = netns.New()
@@ -38,6 +38,15 @@ func Connect() (f Far, err error) {
 		netlink.RouteAdd(&netlink.Route{Dst: hosts, Gw: net.ParseIP(far)}),
 	)
 }
+
+// Of returns the namespace that a process is in.
+func Of(pid int) (Far, error) {
+	handle, err := netns.GetFromPid(pid)
+	return Far{handle}, err
+}
+
+// Close lets go of the namespace.
+func (f Far) Close() { f.handle.Close() }
 
 func raise(name, address string) error {
 	link, err := netlink.LinkByName(name)

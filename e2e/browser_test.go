@@ -1,0 +1,83 @@
+//go:build slow
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"emberbox/internal/testenv"
+)
+
+// browser is a tab of a Chromium that trusts the local authority, in the way that `emberbox ca --help` gives.
+type browser struct {
+	t   *testing.T
+	tab context.Context
+}
+
+func newBrowser(cli operator) browser {
+	t, home := cli.t, cli.t.TempDir()
+	store, certificate := filepath.Join(home, ".pki/nssdb"), filepath.Join(home, "emberbox.crt")
+	must(t, os.MkdirAll(store, 0o700), os.WriteFile(certificate, []byte(cli.run("ca")), 0o600))
+	must(t, exec.Command("certutil", "-d", "sql:"+store, "-A", "-t", "C,,", "-n", "Emberbox", "-i", certificate).Run())
+	program, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.Env("HOME="+home), chromedp.WSURLReadTimeout(testenv.Patience()))...)
+	tab, _ := chromedp.NewContext(program)
+	t.Cleanup(stop)
+	return browser{t, tab}
+}
+
+func (b browser) visit(address string) { must(b.t, chromedp.Do(b.tab, chromedp.Navigate(address))) }
+
+// await waits until an expression has a value. It may have none while a page loads.
+func (b browser) await(expression, want string) {
+	b.t.Helper()
+	var got string
+	defer func() {
+		if got != want {
+			b.t.Logf("it is %q", got)
+		}
+	}()
+	eventually(b.t, expression+" is "+want, func() bool {
+		got, _ = chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+expression+")"))
+		return got == want
+	})
+}
+
+const heading = `document.querySelector("h1").textContent`
+
+// P1
+func TestSlowViteReloadsHotBehindAPrivatePreview(t *testing.T) {
+	cli := newOperator(t)
+	b, tab := cli.server.client(t).create(object{"name": "web", "memory_mib": 1024}), newBrowser(cli)
+	b.unpack("testdata/vite", "/workspace", ".")
+	link := strings.TrimSpace(cli.run("preview", "web", "5173"))
+	address, _, _ := strings.Cut(link, "/?")
+	tab.visit(address)
+	tab.await(heading, "You are not authorised to see this preview")
+	tab.visit(link)
+	tab.await(heading, "Nothing is listening on port 5173")
+
+	// The page comes by itself once the server does.
+	cli.run("start", "web", "--", "npm", "run", "dev")
+	tab.await(heading, "first")
+	tab.await(`[location.href, document.cookie, window.mark = "kept"]`, address+"/,,kept")
+	eventually(t, "the browser's socket is open", func() bool { return b.sh("ss -Htn state established '( sport = :5173 )' | wc -l") != "0" })
+	b.sh("sed -i s/first/second/ /workspace/src/main.js")
+	tab.await(`[`+heading+`, window.mark]`, "second,kept")
+
+	// Another preview's page cannot use this visitor's cookie, to write, to read or for a socket.
+	b.serveApp("127.0.0.1:3000")
+	tab.visit(strings.TrimSpace(cli.run("preview", "web", "3000", "--public")))
+	tab.await(`JSON.parse(document.querySelector("pre").textContent).headers["x-forwarded-host"] === location.host`, "true")
+	tab.await(`(window.outcomes ??= [], window.tried ??= [
+		fetch("`+address+`/src/main.js", {credentials: "include"}),
+		new Promise((onopen, onerror) => Object.assign(new WebSocket("`+strings.Replace(address, "https", "wss", 1)+`", "vite-ping"), {onopen, onerror})),
+		new Promise((onload, onerror) => document.head.append(Object.assign(document.createElement("script"), {src: "`+address+`/src/main.js", onload, onerror}))),
+	].map((attempt) => attempt.then(() => outcomes.push("let in"), () => outcomes.push("refused"))), outcomes)`, "refused,refused,refused")
+}

@@ -1,0 +1,385 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	_ "embed"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"emberbox/core"
+	"emberbox/internal/testenv"
+)
+
+//go:embed testdata/app.js
+var appSource string
+
+const (
+	tokenHeader = "X-Superserve-Preview-Token"
+	tokenCookie = "__Host-superserve_preview_token"
+)
+
+// serveApp starts the app as a process that a boot brings back.
+func (b box) serveApp(addresses ...string) {
+	b.call("POST", files("/app.js"), appSource).is(200)
+	b.call("POST", b.path("/processes"), object{"command": "exec node /app.js " + strings.Join(addresses, " "), "restart": "always"}).is(201)
+	eventually(b.t, "the app listens", func() bool { return len(b.listeners()) >= len(addresses) })
+}
+
+type listener struct {
+	Port             int
+	Address, Program string
+}
+
+func (b box) listeners() []listener {
+	return as[[]listener](b.call("GET", b.path("/ports"), nil).is(200))
+}
+
+type port struct {
+	Access, URL, Token string
+	Version            int `json:"token_version"`
+	Wake               bool
+}
+
+func (b box) publish(fields object) port {
+	return as[port](b.call("POST", b.path("/preview-ports"), fields).is(200))
+}
+
+func (b box) previewToken(route string, fields object) port {
+	return as[port](b.call("POST", b.path("/preview-ports/3000/"+route), fields).is(200))
+}
+
+// visitor is a stranger on the web, who trusts the server's local authority.
+type visitor struct {
+	t testing.TB
+	*http.Client
+}
+
+func newVisitor(t testing.TB, ca []byte, h2 bool) visitor {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: h2, MaxIdleConnsPerHost: 64, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, "127.0.0.1"+address[strings.LastIndex(address, ":"):])
+	}}
+	t.Cleanup(transport.CloseIdleConnections)
+	return visitor{t, &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+}
+
+func (s *server) visitor(t testing.TB, h2 bool) visitor {
+	return newVisitor(t, s.client(t).call("GET", "/ca.crt", nil).is(200).body, h2)
+}
+
+// open sends a request with headers in name and value pairs. The answer is closed with the test.
+func (v visitor) open(method, address string, body io.Reader, headers ...string) *http.Response {
+	v.t.Helper()
+	ctx, cancel := context.WithTimeout(v.t.Context(), testenv.Patience())
+	v.t.Cleanup(cancel)
+	request, err := http.NewRequestWithContext(ctx, method, address, body)
+	must(v.t, err)
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Add(pair[0], pair[1])
+	}
+	if host := request.Header.Get("Host"); host != "" {
+		request.Host = host
+	}
+	response, err := v.Do(request)
+	must(v.t, err)
+	v.t.Cleanup(func() { response.Body.Close() })
+	return response
+}
+
+func (v visitor) send(method, address string, body io.Reader, headers ...string) answer {
+	v.t.Helper()
+	response := v.open(method, address, body, headers...) //nolint:bodyclose // The test's end does.
+	text, err := io.ReadAll(response.Body)
+	must(v.t, err)
+	return answer{t: v.t, what: fmt.Sprint(method, " ", address, headers), status: response.StatusCode, header: response.Header, body: text}
+}
+
+func (v visitor) get(address string, headers ...string) answer {
+	v.t.Helper()
+	return v.send("GET", address, nil, headers...)
+}
+
+func (a answer) says(status int, text string) {
+	a.t.Helper()
+	if a.status != status || !bytes.Contains(a.body, []byte(text)) {
+		a.t.Errorf("%s: got %d %.900s, want %d saying %q", a.what, a.status, a.body, status, text)
+	}
+}
+
+// seen is what the app was sent.
+type seen struct {
+	URL, Peer, Sum string
+	Headers        map[string]string
+}
+
+var upgradeHeaders = []string{"Connection", "Upgrade", "Upgrade", "websocket"}
+
+// streams opens an event stream and an upgraded connection, and returns a function that waits until both are cut.
+func (v visitor) streams(address string, headers ...string) (awaitCut func()) {
+	v.t.Helper()
+	events := bufio.NewReader(v.open("GET", address+"/events", nil, headers...).Body)                         //nolint:bodyclose // The test's end does.
+	socket, _ := v.open("GET", address, nil, append(headers, upgradeHeaders...)...).Body.(io.ReadWriteCloser) //nolint:bodyclose // Likewise.
+	if event, _ := events.ReadString('\n'); event != "data: first\n" || socket == nil {
+		v.t.Fatalf("the first event is %q, and the socket %v", event, socket)
+	}
+	fmt.Fprintln(socket, "echo")
+	if line, err := bufio.NewReader(socket).ReadString('\n'); line != "echo\n" {
+		v.t.Fatalf("the socket gave %q, %v", line, err)
+	}
+	return func() {
+		v.t.Helper()
+		if _, err := io.ReadAll(events); err == nil || os.IsTimeout(err) {
+			v.t.Fatalf("the events were not cut: %v", err)
+		}
+		_, _ = io.ReadAll(socket)
+	}
+}
+
+func TestPreviewBehavesLikeLocalhost(t *testing.T) {
+	s := shared(t)
+	b, v := s.client(t).create(nil), s.visitor(t, true)
+	b.serveApp("127.0.0.1:3000", "::1:3001", "0.0.0.0:3002")
+	if got := b.listeners(); !slices.Equal(got, []listener{{3000, "127.0.0.1", "node"}, {3001, "::1", "node"}, {3002, "0.0.0.0", "node"}}) {
+		t.Errorf("the listeners are %v", got)
+	}
+	// P2
+	for number, peer := range map[int]string{3000: "127.0.0.1", 3001: "::1", 3002: "127.0.0.1"} {
+		if got := as[seen](v.get(b.publish(object{"port": number}).URL).is(200)); got.Peer != peer {
+			t.Errorf("port %d was reached from %s", number, got.Peer)
+		}
+	}
+	v.get(b.publish(object{"port": 3003}).URL, "Accept", "text/html").says(502, "<h1>Nothing is listening on port 3003")
+
+	address := b.publish(object{"port": 3000}).URL
+	host := strings.TrimPrefix(address, "https://")
+	got := as[seen](v.get(address+"/a%2Fb//c?x;y=%zz", "Origin", address, "Referer", address+"/from", "X-Forwarded-Host", "forged", "X-Forwarded-For", "forged").is(200))
+	if h := got.Headers; got.URL != "/a%2Fb//c?x;y=%zz" || h["host"] != "localhost:3000" || h["origin"] != "http://localhost:3000" || h["referer"] != "http://localhost:3000/from" ||
+		h["x-forwarded-host"] != host || h["x-forwarded-proto"] != "https" || h["x-forwarded-for"] != "127.0.0.1" {
+		t.Errorf("the app saw %+v", got)
+	}
+	if got := as[seen](v.get(address, "Origin", "https://elsewhere.test")); got.Headers["origin"] != "https://elsewhere.test" {
+		t.Errorf("another page's origin became %s", got.Headers["origin"])
+	}
+	answer := v.get(address + "/?" + url.Values{"set": {
+		"Location: http://127.0.0.1:3000/next?a=b", "Set-Cookie: a=1; Domain=sandbox.localhost; Path=/", "Set-Cookie: " + tokenCookie + "=x; Secure; Path=/", `Clear-Site-Data: "cookies"`,
+	}}.Encode())
+	if h := answer.header; h.Get("Location") != address+"/next?a=b" || !slices.Equal(h["Set-Cookie"], []string{"a=1; Path=/"}) || h.Get("Clear-Site-Data")+h.Get("Content-Type") != "" {
+		t.Errorf("the answer's headers are %v", h)
+	}
+	sum := sha256.New()
+	if got := as[seen](v.send("PUT", address, io.TeeReader(io.LimitReader(rand.Reader, 64*core.MiB), sum))); got.Sum != fmt.Sprintf("%x", sum.Sum(nil)) {
+		t.Error("a large upload was changed")
+	}
+
+	// One listener serves all, by host name; and a preview's host serves nothing else.
+	_, domain, _ := strings.Cut(host, ".")
+	if response := v.open("GET", "https://"+domain+b.path(""), nil, "X-API-Key", bootstrapKey); response.StatusCode != 200 || response.ProtoMajor != 2 { //nolint:bodyclose // The test's end does.
+		t.Errorf("the API answered %s over %s", response.Status, response.Proto)
+	}
+	v.send("POST", "https://boxd-"+b.ID+"."+domain+"/exec", strings.NewReader(`{"command": "echo $((6*7))"}`), "X-Access-Token", b.Token).says(200, "42")
+	v.get(address+"/health").says(200, `"url":"/health"`)
+	v.get(strings.Replace(address, "3000-", "3004-", 1)+"/health").says(404, "not published")
+	v.get(strings.Replace(address, "3000-", "49983-", 1)).says(404, "not published")
+
+	cut := v.streams(address)
+	b.call("DELETE", b.path("/preview-ports/3000"), nil).is(204)
+	cut()
+	v.get(address).says(404, "not published")
+	b.call("DELETE", b.path("/preview-ports/3000"), nil).is(204)
+	cut = v.streams(b.publish(object{"port": 3000}).URL)
+	b.remove()
+	cut()
+	v.get(address).says(404, "deleted")
+}
+
+func TestPrivatePreview(t *testing.T) {
+	s := shared(t)
+	b, v := s.client(t).create(object{"preview_access": "Private"}), s.visitor(t, false)
+	b.serveApp("127.0.0.1:3000")
+	address, sibling := b.publish(object{"port": 3000}).URL, b.publish(object{"port": 3001, "access": "public"}).URL
+	token := b.previewToken("token", nil).Token
+	b.call("POST", b.path("/preview-ports/3001/token"), nil).fails(409, "conflict", "public")
+	if again := b.publish(object{"port": 3000, "access": "private"}); again.Version != 1 {
+		t.Errorf("publishing it again made it %+v", again)
+	}
+	v.get(address).says(401, "not authorised")
+	v.get(address, tokenHeader, "9"+token).says(401, "not authorised")
+	v.get(address, "X-API-Key", bootstrapKey, tokenHeader, b.Token).says(401, "not authorised")
+	v.get(b.publish(object{"port": 3002}).URL, tokenHeader, token).says(401, "not authorised")
+
+	link := v.get(address + "//elsewhere.test/?a=1&superserve_preview_token=" + token + "&b=2").is(302)
+	if h := link.header; h.Get("Location") != address+"//elsewhere.test/?a=1&b=2" || h.Get("Referrer-Policy") != "no-referrer" || h.Get("Cache-Control") != "no-store" ||
+		h.Get("Set-Cookie") != tokenCookie+"="+token+"; Path=/; HttpOnly; Secure; SameSite=None; Partitioned" {
+		t.Errorf("the link gave %v", h)
+	}
+	cookie := tokenCookie + "=" + token
+	all := v.send("POST", address+"/?superserve_preview_token="+token+"&a=1", nil, tokenHeader, token, "Cookie", "mine=1; "+cookie, "Referer", address+"/?superserve_preview_token="+token,
+		"X-API-Key", bootstrapKey, "Authorization", "Bearer "+b.Token, "X-Access-Token", "the app's own").is(200)
+	if got := as[seen](all); got.URL != "/?a=1" || got.Headers["cookie"] != "mine=1" || got.Headers["x-access-token"] != "the app's own" ||
+		slices.ContainsFunc([]string{token, bootstrapKey, b.Token}, func(credential string) bool { return bytes.Contains(all.body, []byte(credential)) }) {
+		t.Errorf("the app saw %s", all.body)
+	}
+	for _, c := range []struct {
+		method  string
+		headers []string
+		status  int
+	}{
+		{"GET", nil, 200},
+		{"GET", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Mode", "navigate"}, 200},
+		{"POST", []string{"Origin", address}, 200},
+		{"POST", []string{"Origin", "null", "Sec-Fetch-Site", "same-origin"}, 200},
+		{"POST", nil, 403},
+		{"POST", []string{"Origin", sibling}, 403},
+		{"POST", []string{"Origin", "http://localhost:3000"}, 403},
+		{"DELETE", []string{"Origin", "null"}, 403},
+		{"GET", []string{"Origin", sibling}, 403},
+		{"GET", []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Mode", "no-cors"}, 403},
+		{"GET", upgradeHeaders, 403},
+		{"GET", append([]string{"Origin", sibling}, upgradeHeaders...), 403},
+	} {
+		v.send(c.method, address, nil, append(c.headers, "Cookie", cookie)...).says(c.status, "")
+	}
+
+	cut := v.streams(address, "Cookie", cookie, "Origin", address)
+	rotated := b.previewToken("token/rotate", nil)
+	cut()
+	v.get(address, "Cookie", cookie).says(401, "revoked")
+	v.get(address, tokenHeader, rotated.Token).is(200)
+	brief := b.previewToken("token", object{"expires_in_seconds": 1})
+	eventually(t, "a link expires", func() bool { return v.get(brief.URL).status == 401 })
+
+	// A fork has none of its parent's ports, and tokens die with each new publishing.
+	fork := b.fork(1)[0]
+	v.get(strings.Replace(address, b.ID, fork.ID, 1), tokenHeader, rotated.Token).says(404, "not published")
+	v.get(fork.publish(object{"port": 3000}).URL, tokenHeader, token).says(401, "not authorised")
+	b.call("DELETE", b.path("/preview-ports/3000"), nil).is(204)
+	if again := b.publish(object{"port": 3000}); again.Version != 3 || again.Access != "private" {
+		t.Errorf("after unpublishing, it is %+v", again)
+	}
+	v.get(address, tokenHeader, rotated.Token).says(401, "not authorised")
+	token = b.previewToken("token", nil).Token
+	s.kill()
+	s.start(t)
+	v.get(b.publish(object{"port": 3000}).URL, tokenHeader, token).is(200)
+}
+
+func TestPreviewWakesItsSandbox(t *testing.T) {
+	s := shared(t)
+	b, v := s.client(t).create(nil), s.visitor(t, true)
+	b.serveApp("127.0.0.1:3000")
+	address := b.publish(object{"port": 3000, "access": "private"}).URL
+	token := b.previewToken("token", nil).Token
+	cut := v.streams(address, tokenHeader, token)
+	b.pause()
+	cut()
+	v.get(address, tokenHeader, token).says(503, "paused")
+	b.publish(object{"port": 3000, "wake": true})
+	v.get(address).says(401, "not authorised")
+	b.call("GET", b.path("/ports"), nil).fails(409, "conflict", "paused")
+
+	// An app costs nothing until it is opened, and again soon after.
+	b.call("PATCH", b.path(""), object{"idle_timeout_seconds": 2}).is(204)
+	var visits sync.WaitGroup
+	for range 4 {
+		visits.Go(func() {
+			v.send("POST", address, strings.NewReader("kept"), tokenHeader, token).says(200, fmt.Sprintf("%x", sha256.Sum256([]byte("kept"))))
+		})
+	}
+	visits.Wait()
+	eventually(t, "it is paused again", func() bool { return b.get().Status == "paused" })
+	b.hasEvents("paused/request", "resumed/preview", "paused/idle_timeout")
+}
+
+func TestCLIPreviewAndForward(t *testing.T) {
+	cli := newOperator(t)
+	b, v := cli.server.client(t).own(cli.create("web")), newVisitor(t, []byte(cli.run("ca")), true)
+	b.serveApp("127.0.0.1:3000")
+	link := strings.TrimSpace(cli.run("preview", "web", "3000"))
+	address, _, _ := strings.Cut(link, "/?")
+	v.get(link).is(302)
+	v.get(address).is(401)
+	cli.fails(1, `"off"`, "preview", "web", "3000", "--rotate", "--expires", "8d")
+	v.get(link).is(302)
+	v.get(strings.TrimSpace(cli.run("preview", "web", "3000", "--rotate", "--expires", "off"))).is(302)
+	v.get(link).is(401)
+	cli.prints(address+"\n", "preview", "web", "3000", "--public", "--wake")
+	cli.prints(address+"\n", "preview", "web", "3000")
+	cli.prints("node       public, wakes  "+address, "preview", "web")
+	v.get(address).is(200)
+	cli.run("preview", "web", "3000", "--unpublish")
+	v.get(address).is(404)
+
+	// The CLI itself works over HTTPS, once it trusts the authority.
+	_, domain, _ := strings.Cut(address, ".")
+	cli.env = []string{"EMBERBOX_DATA=", "EMBERBOX_URL=https://" + domain, "EMBERBOX_API_KEY=" + bootstrapKey}
+	cli.fails(1, "SSL_CERT_FILE", "ls")
+	cli.env = append(cli.env, "SSL_CERT_FILE="+filepath.Join(cli.server.Data, "ca.crt"))
+	cli.prints("BEGIN CERTIFICATE", "ca")
+
+	// This server speaks first, and answers only when it has had everything.
+	b.sh(`python3 -c '
+import hashlib, socketserver
+class Handler(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"ready\n")
+        self.wfile.write(hashlib.file_digest(self.rfile, "sha256").hexdigest().encode())
+socketserver.TCPServer(("127.0.0.1", 543), Handler).serve_forever()' >/dev/null 2>&1 &`)
+	eventually(t, "it listens", func() bool { return len(b.listeners()) == 2 })
+	forward := cli.server.command("forward", "web", "543", "--listen", "0")
+	forward.Env = append(forward.Env, cli.env...)
+	output, err := forward.StdoutPipe()
+	must(t, err, forward.Start())
+	defer func() { _, _ = forward.Process.Kill(), forward.Wait() }()
+	local, err := bufio.NewReader(output).ReadString('\n')
+	must(t, err)
+	b.pause()
+	conn, err := net.Dial("tcp", strings.TrimSpace(local))
+	must(t, err)
+	defer conn.Close()
+	replies, sum := bufio.NewReader(conn), sha256.New()
+	greeting, err := replies.ReadString('\n')
+	_, sendErr := io.Copy(conn, io.TeeReader(io.LimitReader(rand.Reader, 4*core.MiB), sum))
+	must(t, err, sendErr, conn.(*net.TCPConn).CloseWrite())
+	if rest, err := io.ReadAll(replies); greeting != "ready\n" || string(rest) != fmt.Sprintf("%x", sum.Sum(nil)) || err != nil {
+		t.Errorf("got %q, then %q, %v", greeting, rest, err)
+	}
+}
+
+func TestPreviewBehindTheOperatorsProxy(t *testing.T) {
+	s := shared(t)
+	c := s.client(t)
+	b := c.create(nil)
+	b.serveApp("127.0.0.1:3000")
+	must(t, s.stop())
+	t.Cleanup(func() {
+		must(t, s.stop())
+		s.start(t)
+	})
+	cli := operator{t: t, server: s}
+	cli.fails(1, "--domain must be", "serve", "--domain", "https://example.com")
+	cli.fails(1, "CLOUDFLARE_API_TOKEN", "serve", "--domain", "example.com", "--acme-dns", "cloudflare")
+	s.start(t, "--listen-tls", "off", "--domain", "*.Previews.Example.com.")
+	c.call("GET", "/ca.crt", nil).fails(404, "not_found", "local authority")
+	address, host := b.publish(object{"port": 3000, "access": "private"}).URL, "3000-"+b.ID+".previews.example.com"
+	got := as[seen](newVisitor(t, nil, false).send("POST", s.url, nil,
+		"Host", host, "Origin", address, "Cookie", tokenCookie+"="+b.previewToken("token", nil).Token, "X-Forwarded-For", "203.0.113.99").is(200))
+	if address != "https://"+host || got.Headers["x-forwarded-proto"] != "https" || got.Headers["x-forwarded-for"] != "203.0.113.99, 127.0.0.1" {
+		t.Errorf("%s was sent %+v", address, got)
+	}
+}

@@ -1,0 +1,3 @@
+document.querySelector("h1").textContent = "first";
+
+if (import.meta.hot) import.meta.hot.accept();
