@@ -78,6 +78,8 @@ func TestTheReadmesFirstSandbox(t *testing.T) {
 	const page = "curl -sI --retry 300 --retry-connrefused --retry-delay 1 127.0.0.1:3000"
 	cli.prints("active", "create", "demo")
 	cli.run("exec", "demo", "--", "sh", "-c", "python3 -m http.server 3000 >/dev/null 2>&1 &")
+	cli.prints("https://3000-", "preview", "demo", "3000")
+	cli.run("network", "allow", "demo", "pypi.org")
 	forks := jsonOf[[]box](cli, "fork", "demo", "--count", "3")
 	if len(forks) != 3 {
 		t.Fatalf("got %d forks", len(forks))
