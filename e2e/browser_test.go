@@ -67,9 +67,10 @@ func TestSlowViteReloadsHotBehindAPrivatePreview(t *testing.T) {
 	cli.run("start", "web", "--", "npm", "run", "dev")
 	tab.await(heading, "first")
 	tab.await(`[location.href, document.cookie, window.mark = "kept"]`, address+"/,,kept")
-	eventually(t, "the browser's socket is open", func() bool { return b.sh("ss -Htn state established '( sport = :5173 )' | wc -l") != "0" })
-	b.sh("sed -i s/first/second/ /workspace/src/main.js")
+	// Vite tells only a page whose socket is open, so the file is saved until it has been heard.
+	b.sh("cd /workspace/src; sed -i s/first/second/ main.js; (while sleep 2 && [ ! -e /tmp/heard ]; do touch main.js; done) >/dev/null 2>&1 &")
 	tab.await(`[`+heading+`, window.mark]`, "second,kept")
+	b.sh("touch /tmp/heard")
 
 	// Another preview's page cannot use this visitor's cookie, to write, to read or for a socket.
 	b.serveApp("127.0.0.1:3000")

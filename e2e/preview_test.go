@@ -176,6 +176,10 @@ func TestPreviewBehavesLikeLocalhost(t *testing.T) {
 	if got := as[seen](v.get(address, "Origin", "https://elsewhere.test")); got.Headers["origin"] != "https://elsewhere.test" {
 		t.Errorf("another page's origin became %s", got.Headers["origin"])
 	}
+	form := as[seen](v.send("POST", address, nil, "Origin", address, "Sec-Fetch-Site", "same-origin", "Content-Type", "application/x-www-form-urlencoded"))
+	if form.Headers["origin"] != "http://localhost:3000" || form.Headers["x-forwarded-host"] != "" {
+		t.Errorf("a form came with %v", form.Headers)
+	}
 	answer := v.get(address + "/?" + url.Values{"set": {
 		"Location: http://127.0.0.1:3000/next?a=b", "Set-Cookie: a=1; Domain=sandbox.localhost; Path=/", "Set-Cookie: " + tokenCookie + "=x; Secure; Path=/", `Clear-Site-Data: "cookies"`,
 	}}.Encode())
@@ -250,6 +254,8 @@ func TestPrivatePreview(t *testing.T) {
 		{"DELETE", []string{"Origin", "null"}, 403},
 		{"GET", []string{"Origin", sibling}, 403},
 		{"GET", []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Mode", "no-cors"}, 403},
+		{"GET", []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Mode", "navigate", "Sec-Fetch-Dest", "iframe"}, 403},
+		{"OPTIONS", []string{"Origin", sibling, "Access-Control-Request-Headers", strings.ToLower(tokenHeader)}, 204},
 		{"GET", upgradeHeaders, 403},
 		{"GET", append([]string{"Origin", sibling}, upgradeHeaders...), 403},
 	} {
@@ -320,6 +326,8 @@ func TestCLIPreviewAndForward(t *testing.T) {
 	v.get(link).is(401)
 	cli.prints(address+"\n", "preview", "web", "3000", "--public", "--wake")
 	cli.prints(address+"\n", "preview", "web", "3000")
+	cli.fails(1, "--public=false", "preview", "web", "3000", "--expires", "1h")
+	cli.fails(1, "not published", "preview", "web", "3001", "--rotate")
 	cli.prints("node       public, wakes  "+address, "preview", "web")
 	v.get(address).is(200)
 	cli.run("preview", "web", "3000", "--unpublish")

@@ -60,14 +60,9 @@ func TestSlowAWSClientsPutAndGetObjects(t *testing.T) {
 	b := c.create(object{
 		"memory_mib": 512, "network": rules{AllowOut: []string{"https://s3.amazonaws.com", "sts.us-east-1.amazonaws.com"}},
 		"credentials": object{"AWS_ACCESS_KEY_ID": keyID, "AWS_SECRET_ACCESS_KEY": key},
-		"env_vars":    object{"AWS_DEFAULT_REGION": "us-east-1", "AWS_US_EAST_1_REGIONAL_ENDPOINT": "regional", "AWS_S3_US_EAST_1_REGIONAL_ENDPOINT": "regional", "AWS_EC2_METADATA_DISABLED": "true"},
+		"env_vars":    object{"AWS_DEFAULT_REGION": "us-east-1", "AWS_S3_US_EAST_1_REGIONAL_ENDPOINT": "regional", "AWS_EC2_METADATA_DISABLED": "true"},
 	})
-	// All but two of the hundreds of services' descriptions are left out.
-	var args []string
-	for _, pattern := range []string{"examples", "botocore/data/[a-rt-z]*/*", "botocore/data/s[a-su-z]*/*"} {
-		args = append(args, "--exclude=*/"+pattern)
-	}
-	b.unpack(clients, "/", append(args, "usr/bin/aws", "usr/lib/python3/dist-packages")...)
+	b.unpack(clients, "/", "--exclude=examples", "usr/bin/aws", "usr/lib/python3/dist-packages")
 
 	// It is large enough to go in parts, and its name needs escaping.
 	b.sh(`head -c 9M /dev/urandom >large && aws s3 mb s3://bucket && aws s3 cp --no-progress large 's3://bucket/a dir/é+1.bin'`)

@@ -159,9 +159,10 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 			c.upgraded.Add(-1)
 		}
 	}
-	if refusal != nil && !logged {
-		refusal.describe(&event)
-		log(refusal.Status)
+	if refusal != nil {
+		if refusal.describe(&event); !logged {
+			log(refusal.Status)
+		}
 		c.refuse(w, r, refusal)
 	}
 }

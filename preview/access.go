@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -67,6 +68,8 @@ func (v *visit) authorise() bool {
 		return true
 	}
 	switch _, cookies := cutCookies(r.Header["Cookie"]); {
+	case r.Method == http.MethodOptions && strings.Contains(strings.ToLower(r.Header.Get("Access-Control-Request-Headers")), strings.ToLower(TokenHeader)):
+		v.allowTokenHeader()
 	case v.goodToken(cookies) == "":
 		unauthorised.show(v.w, r, v.port.Number)
 	case !v.fromItsOwnPages():
@@ -75,6 +78,16 @@ func (v *visit) authorise() bool {
 		return true
 	}
 	return false
+}
+
+// allowTokenHeader answers the question that a browser asks, with no token, before another
+// page may send one. It allows no cookie, and the app's own headers decide who reads the answer.
+func (v *visit) allowTokenHeader() {
+	header := v.w.Header()
+	header.Set("Access-Control-Allow-Origin", "*")
+	header.Set("Access-Control-Allow-Methods", "*")
+	header.Set("Access-Control-Allow-Headers", v.r.Header.Get("Access-Control-Request-Headers"))
+	v.w.WriteHeader(http.StatusNoContent)
 }
 
 // redirect trades a link for a cookie, so that the token stays out of the app's address bar.
@@ -92,7 +105,8 @@ func (v *visit) redirect(query string, cookie *http.Cookie) {
 }
 
 // fromItsOwnPages reports whether a request that has only the cookie was the visitor's own wish. All previews
-// are one site, so a browser sends the cookie for any of them. Other pages may only navigate here.
+// are one site, so a browser sends the cookie for any of them. Other pages may only navigate here,
+// and other previews not in a frame.
 func (v *visit) fromItsOwnPages() bool {
 	header := v.r.Header
 	origin, site := header.Get("Origin"), header.Get("Sec-Fetch-Site")
@@ -101,5 +115,6 @@ func (v *visit) fromItsOwnPages() bool {
 		return origin == v.origin || origin == "null" && site == "same-origin"
 	}
 	reads := (v.r.Method == http.MethodGet || v.r.Method == http.MethodHead) && header.Get("Upgrade") == ""
-	return reads && (site == "" || site == "none" || site == "same-origin" || header.Get("Sec-Fetch-Mode") == "navigate")
+	navigates := header.Get("Sec-Fetch-Mode") == "navigate" && (site == "cross-site" || cmp.Or(header.Get("Sec-Fetch-Dest"), "document") == "document")
+	return reads && (site == "" || site == "none" || site == "same-origin" || navigates)
 }

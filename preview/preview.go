@@ -23,6 +23,7 @@ type Sandboxes interface {
 	Admits(port core.Port, token string) bool
 	Visit(ctx context.Context, port core.Port) (leave func(), err error)
 	DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error)
+	IsRunning(sandboxID string) bool
 	IsCredential(text string) bool
 }
 

@@ -1,8 +1,8 @@
 package preview
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -33,12 +33,13 @@ func newTransport(sandboxes Sandboxes) *http.Transport {
 func (v *visit) serve(open context.Context) {
 	ctx, cancel := context.WithCancel(v.r.Context())
 	defer cancel()
-	// A visitor who has stopped reading would keep the handler in a write.
+	// A visitor who has stopped would keep the handler in a read or a write.
 	cut := make(chan struct{})
 	unwatch := context.AfterFunc(open, func() {
 		defer close(cut)
 		cancel()
-		_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Second))
+		controller := http.NewResponseController(v.w)
+		_, _ = controller.SetReadDeadline(time.Now()), controller.SetWriteDeadline(time.Now().Add(time.Second))
 	})
 	defer func() {
 		if !unwatch() {
@@ -51,35 +52,36 @@ func (v *visit) serve(open context.Context) {
 		return
 	}
 	defer leave()
-	answered := false
 	err = forward.Serve(v.w, v.r.WithContext(ctx), func(out *http.Request) (*http.Response, error) {
 		v.rewriteRequest(out)
 		response, err := v.transport.RoundTrip(forward.OnInterim(out, v.rewriteResponse))
-		if answered = err == nil; answered {
+		if err == nil {
 			v.rewriteResponse(response.Header)
 		}
 		return response, err
 	})
-	switch {
-	case err == nil || answered && v.r.Header.Get("Upgrade") != "":
-	case open.Err() != nil:
-		unauthorised.show(v.w, v.r, v.port.Number)
-	default:
-		pageFor(err, noAnswer).show(v.w, v.r, v.port.Number)
+	if err != nil {
+		v.explain(err, open.Err() != nil).show(v.w, v.r, v.port.Number)
 	}
 }
 
-func pageFor(err error, otherwise page) page {
-	switch coded, _ := errors.AsType[*core.Error](err); {
-	case coded == nil:
-	case coded.Code == core.NotFound && otherwise == noAnswer:
-		return notListening
-	case coded.Code == core.Unavailable:
+// explain picks the page for a request that was sent on, and got no answer.
+func (v *visit) explain(err error, revoked bool) page {
+	switch _, _, published := v.sandboxes.Door(v.port.SandboxID, v.port.Number); {
+	case !published:
+		return unpublished
+	case revoked:
+		return unauthorised
+	case !v.sandboxes.IsRunning(v.port.SandboxID):
 		return paused
-	case coded.Code == core.RateLimited:
-		return busy
+	case core.CodeOf(err) == core.NotFound:
+		return notListening
 	}
-	return otherwise
+	return pageFor(err, noAnswer)
+}
+
+func pageFor(err error, otherwise page) page {
+	return cmp.Or(map[core.Code]page{core.Unavailable: paused, core.RateLimited: busy}[core.CodeOf(err)], otherwise)
 }
 
 // rewriteRequest makes a request look as it would on localhost, where dev servers ask no questions.
@@ -120,7 +122,18 @@ func (v *visit) rewriteRequest(out *http.Request) {
 	if earlier := v.r.Header["X-Forwarded-For"]; earlier != nil && v.r.TLS == nil {
 		visitor = strings.Join(earlier, ", ") + ", " + visitor
 	}
-	header["X-Forwarded-For"], header["X-Forwarded-Host"], header["X-Forwarded-Proto"] = []string{visitor}, []string{v.r.Host}, []string{v.scheme}
+	header["X-Forwarded-For"] = []string{visitor}
+	if !v.isOwnForm() {
+		header["X-Forwarded-Host"], header["X-Forwarded-Proto"] = []string{v.r.Host}, []string{v.scheme}
+	}
+}
+
+// isOwnForm finds the requests that frameworks check for forgery. Some compare Origin with
+// Host and others with X-Forwarded-Host, so only localhost throughout satisfies them all.
+func (v *visit) isOwnForm() bool {
+	header := v.r.Header
+	return v.r.Method != http.MethodGet && header.Get("Sec-Fetch-Site") == "same-origin" &&
+		(strings.Contains(header.Get("Content-Type"), "form") || header.Get("Next-Action") != "" || header.Get("X-Csrf-Token") != "")
 }
 
 var (
@@ -146,7 +159,8 @@ func (v *visit) rewriteResponse(header http.Header) {
 		}
 		header["Set-Cookie"] = slices.DeleteFunc(cookies, reservedCookie.MatchString)
 	}
-	// The first would clear every preview's cookies, and the second send the browser to another port.
-	header.Del("Clear-Site-Data")
-	header.Del("Alt-Svc")
+	// These would clear every preview's cookies, report later links with their tokens, and send the browser to another port.
+	for _, name := range []string{"Clear-Site-Data", "Nel", "Alt-Svc"} {
+		delete(header, name)
+	}
 }

@@ -28,7 +28,7 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
 	r.closed.Store(true)
 	// A visitor who came just now has seen it open.
 	if sb.By.Cause == core.ByIdle && s.held(sb.ID) {
-		defer r.closed.Store(false)
+		r.closed.Store(false)
 		return s.db.Move(ctx, core.Active, sb)
 	}
 	paused := *sb

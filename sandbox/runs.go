@@ -35,7 +35,9 @@ type run struct {
 	// logging is read-locked by each writer of its logs, so that its end can wait for them.
 	logging sync.RWMutex
 	idle    idleWatch
-	gateway *egress.Gateway
+	// dialling counts the connections that are being made for previews.
+	dialling atomic.Int64
+	gateway  *egress.Gateway
 	// env is the sandbox's variables, with the stand-ins that are bound now.
 	env atomic.Pointer[map[string]string]
 }

@@ -51,8 +51,8 @@ func (s *Service) Visit(ctx context.Context, port core.Port) (leave func(), err 
 	leave, holders := s.holdCounted(port.SandboxID)
 	switch {
 	case holders > maxVisits:
-		err = core.Errorf(core.RateLimited, "a sandbox serves %d requests and connections at once at most; try again", maxVisits)
-	case s.currentRun(port.SandboxID).open():
+		err = errBusy
+	case s.IsRunning(port.SandboxID):
 	case port.Wake:
 		_, err = s.Activate(ctx, core.Actor{TeamID: port.TeamID, Cause: core.ByPreview}, port.SandboxID)
 	default:
@@ -64,13 +64,25 @@ func (s *Service) Visit(ctx context.Context, port core.Port) (leave func(), err 
 	return leave, err
 }
 
-var errNotRunning = core.Errorf(core.Unavailable, "the sandbox is not running")
+var (
+	errNotRunning = core.Errorf(core.Unavailable, "the sandbox is not running")
+	errBusy       = core.Errorf(core.RateLimited, "a sandbox serves %d requests and connections at once at most; try again", maxVisits)
+)
+
+// IsRunning reports whether a sandbox takes calls now.
+func (s *Service) IsRunning(sandboxID string) bool { return s.currentRun(sandboxID).open() }
 
 // DialPort connects to a port that is being visited. It is core.NotFound if nothing listens there.
 func (s *Service) DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error) {
 	r := s.currentRun(sandboxID)
-	if !r.open() {
+	// One that is closed may be about to reopen, for this very visit.
+	if r == nil {
 		return nil, errNotRunning
+	}
+	// A dial goes on when its visitor has given up.
+	defer r.dialling.Add(-1)
+	if r.dialling.Add(1) > maxVisits {
+		return nil, errBusy
 	}
 	for {
 		stream, err := r.machine.Guest.Dial(ctx, number)

@@ -2,6 +2,7 @@
 package forward
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"net/textproto"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Quiet is for net/http's complaints, which quote what guests and strangers send.
@@ -40,27 +42,78 @@ func (f RoundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f
 // the request that it is given, and must set its URL's scheme and host. Its error is returned unanswered.
 func Serve(w http.ResponseWriter, r *http.Request, send RoundTrip) (err error) {
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	body := &requestBody{in: r}
+	// net/http cannot reuse a connection whose body is still being read when its handler returns.
+	closeIfUnread := func() {
+		if r.ProtoMajor == 1 && r.ContentLength != 0 && !body.ended.Load() {
+			w.Header().Set("Connection", "close")
+		}
+	}
+	var switched io.Closer
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
-			// The proxy would drop the parts of a query that Go cannot parse, and copy the trailers before they have come.
-			p.Out.URL.RawQuery, p.Out.Trailer = r.URL.RawQuery, r.Trailer
-			p.Out.URL.Opaque, p.Out.URL.User = "", nil
+			// The proxy would drop the parts of a query that Go cannot parse.
+			p.Out.URL.RawQuery, p.Out.URL.Opaque, p.Out.URL.User = r.URL.RawQuery, "", nil
+			body.takeOver(p.Out)
 		},
 		Transport: send, BufferPool: &pool, ErrorLog: Quiet,
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) {
+			closeIfUnread()
+			err = failure
+		},
 		ModifyResponse: func(response *http.Response) error {
+			switch {
+			case response.StatusCode < http.StatusContinue:
+				return errors.New("the answer has no valid status")
+			case response.StatusCode == http.StatusSwitchingProtocols:
+				switched = response.Body
+				return nil
+			case response.ContentLength > 0 && !strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "event-stream"):
+				response.Body = &flushedBody{ReadCloser: response.Body, w: w}
+			}
+			closeIfUnread()
 			// The server would guess one.
 			if _, typed := response.Header["Content-Type"]; !typed {
 				w.Header()["Content-Type"] = nil
-			}
-			if response.StatusCode != http.StatusSwitchingProtocols && response.ContentLength > 0 && !strings.Contains(response.Header.Get("Content-Type"), "event-stream") {
-				response.Body = &flushedBody{ReadCloser: response.Body, w: w}
 			}
 			return nil
 		},
 	}
 	proxy.ServeHTTP(w, r)
+	// The proxy leaves open an upgrade that it turns down.
+	if switched != nil {
+		switched.Close()
+	}
 	return err
+}
+
+// requestBody passes on a request's trailers, which the proxy copies before they have come.
+type requestBody struct {
+	io.ReadCloser
+	in       *http.Request
+	trailers http.Header
+	ended    atomic.Bool
+}
+
+func (b *requestBody) takeOver(out *http.Request) {
+	if out.Body == nil {
+		return
+	}
+	b.ReadCloser, b.trailers, out.Body = out.Body, out.Trailer, b
+	// Only these slices' contents change later: the transport may be going through the map by then.
+	for name := range b.trailers {
+		b.trailers[name] = []string{""}
+	}
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) && !b.ended.Swap(true) {
+		for name, values := range b.trailers {
+			values[0] = strings.Join(b.in.Trailer[name], ", ")
+		}
+	}
+	return n, err
 }
 
 // OnInterim returns a request whose interim answers, such as early hints, are edited before Serve passes them on.

@@ -55,6 +55,9 @@ unless you say otherwise. With no port, list those that listen or are published.
 		if err != nil {
 			return err
 		}
+		if forLink := rotate || expires.Given; public && forLink || unpublish && (public || wake || forLink) {
+			return errors.New("--rotate and --expires are for a private port, and --unpublish goes with no other flag")
+		}
 		if unpublish {
 			return in.Call(in.ctx, http.MethodDelete, fmt.Sprint(path, "/preview-ports/", number), nil, nil)
 		}
@@ -66,31 +69,33 @@ unless you say otherwise. With no port, list those that listen or are published.
 		if flags.Changed("wake") {
 			spec.Wake = &wake
 		}
-		if flags.Changed("public") || rotate || expires.Given {
+		if flags.Changed("public") {
 			spec.Access = new(map[bool]core.Access{true: core.PublicAccess, false: core.PrivateAccess}[public])
 		}
-		return publish(in, path, spec, rotate, api.TokenRequest{ExpiresIn: expires.Value})
+		return publish(in, path, spec, rotate, expires)
 	})
 	flags.BoolVar(&public, "public", false, "let in anyone who has the address; --public=false makes it private again")
 	flags.BoolVar(&wake, "wake", false, "have a visit resume the sandbox")
 	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)", setOrOff(&expires, parseSeconds))
 	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port")
 	flags.BoolVar(&unpublish, "unpublish", false, "close the port instead")
-	for _, other := range []string{"expires", "rotate", "unpublish"} {
-		cmd.MarkFlagsMutuallyExclusive("public", other)
-	}
 	return cmd
 }
 
-func publish(in invocation, path string, spec core.PortSpec, rotate bool, terms api.TokenRequest) error {
+func publish(in invocation, path string, spec core.PortSpec, rotate bool, expires core.Setting[int]) error {
 	var before api.Ports
 	path += "/preview-ports"
 	if err := in.Call(in.ctx, http.MethodGet, path, nil, &before); err != nil {
 		return err
 	}
-	// Asking again for a port's address must not change who can open it.
-	if spec.Access == nil && !slices.ContainsFunc(before.Ports, func(p api.Port) bool { return p.Port == spec.Number }) {
-		spec.Access = new(core.PrivateAccess)
+	// Asking for a port's link must not change who can open it.
+	switch at := slices.IndexFunc(before.Ports, func(p api.Port) bool { return p.Port == spec.Number }); {
+	case at < 0 && rotate:
+		return fmt.Errorf("port %d is not published, so it has no links to revoke", spec.Number)
+	case at < 0:
+		spec.Access = cmp.Or(spec.Access, new(core.PrivateAccess))
+	case spec.Access == nil && before.Ports[at].Access == core.PublicAccess && (rotate || expires.Given):
+		return fmt.Errorf("port %d is public, and has no links; add --public=false to make it private", spec.Number)
 	}
 	var token api.PreviewToken
 	if err := in.Call(in.ctx, http.MethodPost, path, spec, &token.Port); err != nil {
@@ -103,7 +108,7 @@ func publish(in invocation, path string, spec core.PortSpec, rotate bool, terms 
 	if path += fmt.Sprintf("/%d/token", spec.Number); rotate {
 		path += "/rotate"
 	}
-	if err := in.Call(in.ctx, http.MethodPost, path, terms, &token); err != nil {
+	if err := in.Call(in.ctx, http.MethodPost, path, api.TokenRequest{ExpiresIn: expires.Value}, &token); err != nil {
 		return err
 	}
 	until := "does not expire"

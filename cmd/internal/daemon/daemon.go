@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"log/slog"
 	"net"
@@ -45,6 +46,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
+	log.SetOutput(withoutNoise{log.Writer()})
 	egressSettings, err := options.Egress.Check()
 	if err != nil {
 		return err
@@ -131,8 +133,8 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
-		// Every browser that does not trust the certificate yet would leave a line.
-		ErrorLog: log.New(withoutHandshakes{}, "", 0),
+		// A browser uses one connection for all previews, so one that reads slowly must not fill its window.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: core.MiB, MaxReceiveBufferPerConnection: 16 * core.MiB},
 	}
 	failed := make(chan error, 2)
 	for _, listener := range d.front.listeners() {
@@ -166,14 +168,15 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	return nil
 }
 
-// withoutHandshakes logs net/http's complaints, but for those of failed TLS handshakes.
-type withoutHandshakes struct{}
+// withoutNoise keeps two of net/http's complaints out of the log. Every browser that does not trust
+// the certificate yet causes the first, and the second quotes what an app or an upstream sent, keys and all.
+type withoutNoise struct{ io.Writer }
 
-func (withoutHandshakes) Write(line []byte) (int, error) {
-	if !bytes.Contains(line, []byte("TLS handshake error")) {
-		slog.Warn(string(bytes.TrimSpace(line)))
+func (w withoutNoise) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("http: TLS handshake error")) || bytes.Contains(line, []byte("Unsolicited response received")) {
+		return len(line), nil
 	}
-	return len(line), nil
+	return w.Writer.Write(line)
 }
 
 const welcome = `
