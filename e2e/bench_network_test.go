@@ -73,19 +73,26 @@ func BenchmarkDownload(b *testing.B) {
 	b.ReportMetric(medianMS(times["bare"])/medianMS(times["gateway"]), "ratio")
 }
 
-// BenchmarkPreview loads a Node server in a guest through its private preview, in turns with
-// a bare httputil.ReverseProxy that reaches the same server straight over the tap device.
+// BenchmarkPreview loads a Node server in a guest through its private preview, in turns with a bare
+// httputil.ReverseProxy that reaches it straight over the tap device. That cannot reach the port on
+// loopback, so there the preview is compared with the same process's other port.
 func BenchmarkPreview(b *testing.B) {
 	s := shared(b)
 	guest := s.client(b).create(object{"memory_mib": 1024})
-	guest.serveApp("0.0.0.0:3000")
-	address, dial := guest.publish(object{"port": 3000, "access": "private"}).URL, guest.bareLink()
+	guest.serveApp("0.0.0.0:3000", "127.0.0.1:3001")
+	dial := guest.bareLink()
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "guest"})
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second, DialContext: func(context.Context, string, string) (net.Conn, error) { return dial(3000) }}
 	bare := httptest.NewUnstartedServer(proxy)
 	bare.EnableHTTP2 = true
 	bare.StartTLS()
 	defer bare.Close()
-	header := http.Header{"Cookie": {tokenCookie + "=" + guest.previewToken("token", nil).Token}}
-	testenv.CompareProxies(b, testenv.Target{Client: bare.Client(), URL: bare.URL}, testenv.Target{Client: s.visitor(b, true).Client, URL: address, Header: header})
+	for i, name := range []string{"any-address", "loopback"} {
+		address := guest.publish(object{"port": 3000 + i, "access": "private"}).URL
+		token := as[port](guest.call("POST", guest.path(fmt.Sprintf("/preview-ports/%d/token", 3000+i)), nil)).Token
+		b.Run(name, func(b *testing.B) {
+			ours := testenv.Target{Client: s.visitor(b, true).Client, URL: address, Header: http.Header{"Cookie": {tokenCookie + "=" + token}}}
+			testenv.CompareProxies(b, testenv.Target{Client: bare.Client(), URL: bare.URL}, ours)
+		})
+	}
 }

@@ -301,7 +301,8 @@ func TestNetworkLog(t *testing.T) {
 	}
 
 	b.remove()
-	for lines.Scan() { //nolint:revive // The stream ends with the sandbox.
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		t.Errorf("the stream did not end with the sandbox: %v", err)
 	}
 	var paged []traffic
 	for page := (trafficPage{HasMore: true}); page.HasMore; paged = append(paged, page.Data...) {

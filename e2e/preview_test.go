@@ -159,7 +159,7 @@ func TestPreviewBehavesLikeLocalhost(t *testing.T) {
 		t.Errorf("the listeners are %v", got)
 	}
 	// P2
-	for number, peer := range map[int]string{3000: "127.0.0.1", 3001: "::1", 3002: "127.0.0.1"} {
+	for number, peer := range map[int]string{3000: "127.0.0.1", 3001: "::1", 3002: "192.0.0.1"} {
 		if got := as[seen](v.get(b.publish(object{"port": number}).URL).is(200)); got.Peer != peer {
 			t.Errorf("port %d was reached from %s", number, got.Peer)
 		}
@@ -193,7 +193,7 @@ func TestPreviewBehavesLikeLocalhost(t *testing.T) {
 
 	// One listener serves all, by host name; and a preview's host serves nothing else.
 	_, domain, _ := strings.Cut(host, ".")
-	if response := v.open("GET", "https://"+domain+b.path(""), nil, "X-API-Key", bootstrapKey); response.StatusCode != 200 || response.ProtoMajor != 2 { //nolint:bodyclose // The test's end does.
+	if response := v.open("GET", "https://"+domain+b.path(""), nil, "X-API-Key", bootstrapKey); response.StatusCode != http.StatusOK || response.ProtoMajor != 2 { //nolint:bodyclose // The test's end does.
 		t.Errorf("the API answered %s over %s", response.Status, response.Proto)
 	}
 	v.send("POST", "https://boxd-"+b.ID+"."+domain+"/exec", strings.NewReader(`{"command": "echo $((6*7))"}`), "X-Access-Token", b.Token).says(200, "42")

@@ -115,7 +115,7 @@ func TestOneSandboxHasLimits(t *testing.T) {
 	})
 	ctx, release := context.WithCancel(t.Context())
 	for range maxRequests {
-		go r.guest(true).Do(r.request(http.MethodGet, "/", nil).WithContext(ctx)) //nolint:bodyclose,errcheck // None is answered.
+		go r.guest(true).Do(r.request(http.MethodGet, "/", nil).WithContext(ctx)) //nolint:errcheck // None is answered.
 	}
 	testenv.Eventually(t, "all requests are waiting", func() bool { return waiting.Load() == maxRequests })
 	if status, body := r.do(r.guest(true), r.request(http.MethodGet, "/", nil)); status != http.StatusTooManyRequests || !r.Busy() {

@@ -67,7 +67,7 @@ func readGreeting(guest net.Conn) (g greeting) {
 			g.protocol, g.host = rules.HTTP, hostname.Clean((&url.URL{Host: request.Host}).Hostname())
 		}
 	}
-	g.read = append(first, more.Bytes()...)
+	g.read = slices.Concat(first, more.Bytes())
 	return g
 }
 

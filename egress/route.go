@@ -109,7 +109,7 @@ func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) 
 		return route{name: name, addr: addr}, nil
 	case byAddress.Allowed:
 		return route{name: endpoint.Host, addr: addr}, nil
-	case byURL.Allowed && g.host == "" && !(perRequest && g.foreign):
+	case byURL.Allowed && g.host == "" && (!perRequest || !g.foreign):
 		return route{name: endpoint.Host, addr: addr, byName: byURL}, nil
 	case e.guard.closes(addr):
 		byAddress = rules.Decision{Kind: internalIP}

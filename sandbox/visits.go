@@ -85,7 +85,7 @@ func (s *Service) DialPort(ctx context.Context, sandboxID string, number int) (n
 		return nil, errBusy
 	}
 	for {
-		stream, err := r.machine.Guest.Dial(ctx, number)
+		stream, err := r.machine.Guest.DialQuickest(ctx, number)
 		if err == nil {
 			return stream, nil
 		}

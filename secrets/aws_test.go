@@ -24,16 +24,16 @@ func awsBroker(t *testing.T, value core.SecretValue, allowNew bool) Broker {
 func TestPresignedURLGetsTheRealSignature(t *testing.T) {
 	const address = "https://examplebucket.s3.amazonaws.com/test.txt?X-Amz-Expires=86400"
 	const want = "aeeed9bbccd4d02ee5c0109b86d86835f995330da4c265957d157751f604d404"
-	real := core.SecretValue{Value: "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", AccessKeyID: "AKIAIOSFODNN7EXAMPLE"}
+	example := core.SecretValue{Value: "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", AccessKeyID: "AKIAIOSFODNN7EXAMPLE"}
 	for name, c := range map[string]struct {
 		value     core.SecretValue
 		id, key   string
 		resigning bool
 	}{
-		"with its id":        {real, standInKeyID(standIn), standIn, true},
-		"the request's id":   {core.SecretValue{Value: real.Value}, real.AccessKeyID, standIn, true},
-		"the guest's own":    {core.SecretValue{Value: real.Value}, real.AccessKeyID, "another key", false},
-		"another id and key": {real, "AKIAOTHER", "another key", false},
+		"with its id":        {example, standInKeyID(standIn), standIn, true},
+		"the request's id":   {core.SecretValue{Value: example.Value}, example.AccessKeyID, standIn, true},
+		"the guest's own":    {core.SecretValue{Value: example.Value}, example.AccessKeyID, "another key", false},
+		"another id and key": {example, "AKIAOTHER", "another key", false},
 	} {
 		signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), sdk.Credentials{AccessKeyID: c.id, SecretAccessKey: c.key},
 			httptest.NewRequest(http.MethodGet, address, nil), "UNSIGNED-PAYLOAD", "s3", "us-east-1", time.Date(2013, 5, 24, 0, 0, 0, 0, time.UTC))

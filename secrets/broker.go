@@ -162,21 +162,19 @@ func (k Key) selectedBy(header http.Header) bool {
 	}
 	return slices.ContainsFunc(names, func(name string) bool {
 		return slices.ContainsFunc(header.Values(name), func(value string) bool {
-			_, pair := basicParts(value)
-			return strings.Contains(value, k.StandIn) || strings.Contains(pair, k.StandIn)
+			return strings.Contains(value, k.StandIn) || strings.Contains(basicPair(value), k.StandIn)
 		})
 	})
 }
 
-// basicParts returns the token of Basic credentials, and what it decodes to.
-func basicParts(value string) (token, pair string) {
+// basicPair returns the user:password of Basic credentials, or "".
+func basicPair(value string) string {
 	scheme, token, _ := strings.Cut(value, " ")
-	token = strings.TrimSpace(token)
-	decoded, err := base64.StdEncoding.DecodeString(token)
+	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(token))
 	if err != nil || !strings.EqualFold(scheme, "Basic") {
-		return "", ""
+		return ""
 	}
-	return token, string(decoded)
+	return string(decoded)
 }
 
 func (x *Exchange) put(header, sent http.Header, key Key, rule core.AuthRule) {
@@ -190,8 +188,7 @@ func (x *Exchange) put(header, sent http.Header, key Key, rule core.AuthRule) {
 			header.Set(name, placeholder.ReplaceAllLiteralString(template, key.Value))
 		}
 	case Basic:
-		_, pair := basicParts(sent.Get("Authorization"))
-		user, _, _ := strings.Cut(pair, ":")
+		user, _, _ := strings.Cut(basicPair(sent.Get("Authorization")), ":")
 		if strings.Contains(user, key.StandIn) {
 			user = ""
 		}

@@ -16,17 +16,17 @@ const (
 )
 
 // needle is text that a guest must not see, and what it sees instead.
-type needle struct{ real, shown []byte }
+type needle struct{ hidden, shown []byte }
 
-func newNeedle(real, shown string) needle { return needle{[]byte(real), []byte(shown)} }
+func newNeedle(hidden, shown string) needle { return needle{[]byte(hidden), []byte(shown)} }
 
 type needles []needle
 
 // spellings returns the ways in which servers echo a value without meaning to hide it.
 func spellings(value, standIn string) (found needles) {
-	add := func(real, shown string) {
-		if len(real) >= minNeedle && !slices.ContainsFunc(found, func(n needle) bool { return string(n.real) == real }) {
-			found = append(found, newNeedle(real, shown))
+	add := func(hidden, shown string) {
+		if len(hidden) >= minNeedle && !slices.ContainsFunc(found, func(n needle) bool { return string(n.hidden) == hidden }) {
+			found = append(found, newNeedle(hidden, shown))
 		}
 	}
 	quoted, _ := json.Marshal(value) // a string cannot fail
@@ -51,14 +51,14 @@ func spellings(value, standIn string) (found needles) {
 func (s needles) fitted() needles {
 	fitted := make(needles, len(s))
 	for i, n := range s {
-		padded := slices.Concat(n.shown, bytes.Repeat([]byte("x"), len(n.real)))
-		fitted[i] = needle{n.real, padded[:len(n.real)]}
+		padded := slices.Concat(n.shown, bytes.Repeat([]byte("x"), len(n.hidden)))
+		fitted[i] = needle{n.hidden, padded[:len(n.hidden)]}
 	}
 	return fitted
 }
 
 func (s needles) keepLengths() bool {
-	return !slices.ContainsFunc(s, func(n needle) bool { return len(n.real) != len(n.shown) })
+	return !slices.ContainsFunc(s, func(n needle) bool { return len(n.hidden) != len(n.shown) })
 }
 
 func (s needles) replaceAll(text string) string {
@@ -78,7 +78,7 @@ func (s needles) replace(out, in []byte, last bool) (clean, rest []byte) {
 		if at >= safe {
 			return append(out, in[:safe]...), in[safe:]
 		}
-		out, in = append(append(out, in[:at]...), found.shown...), in[at+len(found.real):]
+		out, in = append(append(out, in[:at]...), found.shown...), in[at+len(found.hidden):]
 	}
 }
 
@@ -86,7 +86,7 @@ func (s needles) replace(out, in []byte, last bool) (clean, rest []byte) {
 func (s needles) first(text []byte) (at int, found needle) {
 	at = len(text)
 	for _, n := range s {
-		if i := bytes.Index(text, n.real); i >= 0 && (i < at || i == at && len(n.real) > len(found.real)) {
+		if i := bytes.Index(text, n.hidden); i >= 0 && (i < at || i == at && len(n.hidden) > len(found.hidden)) {
 			at, found = i, n
 		}
 	}
@@ -97,8 +97,8 @@ func (s needles) first(text []byte) (at int, found needle) {
 func (s needles) unfinished(text []byte) int {
 	start := len(text)
 	for _, n := range s {
-		for i := max(len(text)-len(n.real)+1, 0); i < start; i++ {
-			if text[i] == n.real[0] && bytes.HasPrefix(n.real, text[i:]) {
+		for i := max(len(text)-len(n.hidden)+1, 0); i < start; i++ {
+			if text[i] == n.hidden[0] && bytes.HasPrefix(n.hidden, text[i:]) {
 				start = i
 			}
 		}

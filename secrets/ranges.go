@@ -33,7 +33,7 @@ func (x *Exchange) widenRange(header http.Header) {
 	}
 	var margin int64
 	for _, n := range x.needles {
-		margin = max(margin, int64(len(n.real)))
+		margin = max(margin, int64(len(n.hidden)))
 	}
 	x.wanted = &span{numberOr(parts[1], -1), numberOr(parts[2], math.MaxInt64)}
 	switch first := max(x.wanted.first-margin, 0); {

@@ -77,7 +77,7 @@ func (h *Host) newMachine(id string, r record) *Machine {
 	}
 	m.running, m.ended = context.WithCancel(context.Background())
 	m.cell = &Cell{Dir: h.Store.Path(store.Machines, id), UID: m.record.UID, Size: r.Size, Version: r.VMMVersion, Launch: m.launch}
-	m.Guest = guest.NewClient(m.running, func(ctx context.Context) (*net.TCPConn, error) { return m.cell.Network.DialAgent(ctx) })
+	m.Guest = guest.NewClient(m.running, func(ctx context.Context, port uint16) (*net.TCPConn, error) { return m.cell.Network.Dial(ctx, port) })
 	h.machines[id] = m
 	return m
 }

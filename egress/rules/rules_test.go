@@ -185,7 +185,7 @@ func TestRulesAddUpAndLayersAgree(t *testing.T) {
 		}
 		u, _ := url.Parse(strings.Join(strings.SplitN(strings.Fields(line)[1], "/", 4)[:3], "/"))
 		connection, perRequest := set.Connection(Endpoint{u.Host, schemes[u.Scheme].DefaultPort(), schemes[u.Scheme]})
-		if allowed && !(connection.Allowed && set.Lookup(u.Host).Allowed) || !allowed && connection.Allowed && !perRequest {
+		if allowed && (!connection.Allowed || !set.Lookup(u.Host).Allowed) || !allowed && connection.Allowed && !perRequest {
 			t.Fatalf("the request is %v, its connection %v (%v) and its lookup %v", allowed, connection, perRequest, set.Lookup(u.Host))
 		}
 	})

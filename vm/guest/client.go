@@ -30,12 +30,12 @@ const (
 
 // Client calls one VM's agent. It is safe for concurrent use.
 type Client struct {
-	dial    func(context.Context) (*net.TCPConn, error)
+	dial    func(ctx context.Context, port uint16) (*net.TCPConn, error)
 	running context.Context
 }
 
 // NewClient returns a client that connects with dial until running is done.
-func NewClient(running context.Context, dial func(context.Context) (*net.TCPConn, error)) *Client {
+func NewClient(running context.Context, dial func(ctx context.Context, port uint16) (*net.TCPConn, error)) *Client {
 	return &Client{dial: dial, running: running}
 }
 
@@ -47,31 +47,44 @@ type call struct {
 	socket *net.TCPConn
 }
 
-// open sends a request. The caller must close the call, and pass its errors through explain.
-func (c *Client) open(parent context.Context, request wire.Request) (*call, error) {
+// connect makes a connection that closes when its caller gives up or the VM stops.
+func (c *Client) connect(parent context.Context, port uint16) (*call, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	unwatch := context.AfterFunc(c.running, func() { cancel(ErrStopped) })
 	cl := &call{ctx: ctx, close: func() {
 		unwatch()
 		cancel(net.ErrClosed)
 	}}
-	socket, err := c.dial(ctx)
-	if err == nil {
-		context.AfterFunc(ctx, func() {
-			if c.running.Err() != nil {
-				// A polite close would keep the namespace alive, waiting on a dead peer.
-				_ = socket.SetLinger(0)
-			}
-			socket.Close()
-		})
-		cl.Conn, cl.socket = wire.NewConn(impatient{socket}), socket
-		err = cl.SendJSON(wire.KindRequest, request)
+	var err error
+	if cl.socket, err = c.dial(ctx, port); err != nil {
+		return nil, c.abandon(cl, err)
 	}
+	context.AfterFunc(ctx, func() {
+		if c.running.Err() != nil {
+			// A polite close would keep the namespace alive, waiting on a dead peer.
+			_ = cl.socket.SetLinger(0)
+		}
+		cl.socket.Close()
+	})
+	return cl, nil
+}
+
+// open sends a request. The caller must close the call, and pass its errors through explain.
+func (c *Client) open(ctx context.Context, request wire.Request) (*call, error) {
+	cl, err := c.connect(ctx, wire.Port)
 	if err != nil {
-		defer cl.close()
-		return nil, c.explain(cl, err)
+		return nil, err
+	}
+	cl.Conn = wire.NewConn(impatient{cl.socket})
+	if err := cl.SendJSON(wire.KindRequest, request); err != nil {
+		return nil, c.abandon(cl, err)
 	}
 	return cl, nil
+}
+
+func (c *Client) abandon(cl *call, err error) error {
+	defer cl.close()
+	return c.explain(cl, err)
 }
 
 // believed are the codes that a guest may choose. With others, such as

@@ -25,7 +25,7 @@ func lying(t *testing.T, answer func(*wire.Conn)) *guest.Client {
 			_, _ = io.Copy(io.Discard, socket)
 		}
 	}()
-	return guest.NewClient(t.Context(), func(context.Context) (*net.TCPConn, error) {
+	return guest.NewClient(t.Context(), func(context.Context, uint16) (*net.TCPConn, error) {
 		return net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
 	})
 }

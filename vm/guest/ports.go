@@ -23,23 +23,44 @@ type Stream struct {
 	close  func()
 }
 
+// directLimit is how long a guest's firewall can delay DialQuickest, by dropping what comes from outside.
+const directLimit = time.Second
+
+// DialQuickest is Dial that spares the guest the agent's copying, where the server also listens on the guest's own address.
+func (c *Client) DialQuickest(ctx context.Context, port int) (*Stream, error) {
+	lasting, dialled := onlyUntilDialled(ctx, directLimit)
+	cl, err := c.connect(lasting, uint16(port))
+	if dialled(); err != nil {
+		return c.Dial(ctx, port)
+	}
+	return &Stream{Conn: cl.socket, socket: cl.socket, close: cl.close}, nil
+}
+
 // Dial connects to a port from inside the guest, or gives core.NotFound if nothing listens there. The context bounds only that.
 func (c *Client) Dial(ctx context.Context, port int) (*Stream, error) {
-	lasting, giveUp := context.WithCancelCause(context.Background())
-	limited, cancel := context.WithTimeoutCause(ctx, silenceLimit, errTooSlow)
-	defer cancel()
-	defer context.AfterFunc(limited, func() { giveUp(context.Cause(limited)) })()
+	lasting, dialled := onlyUntilDialled(ctx, silenceLimit)
+	defer dialled()
 	cl, err := c.open(lasting, wire.Request{Op: wire.OpDial, Port: port})
 	if err != nil {
 		return nil, err
 	}
-	if err := c.explain(cl, cl.Expect(wire.KindReply, nil)); err != nil {
-		cl.close()
-		return nil, err
+	if err := cl.Expect(wire.KindReply, nil); err != nil {
+		return nil, c.abandon(cl, err)
 	}
 	// What it carries may be silent for as long as it likes.
 	_ = cl.socket.SetReadDeadline(time.Time{})
 	return &Stream{Conn: cl.socket, socket: cl.socket, early: cl.Unframed(), close: cl.close}, nil
+}
+
+// onlyUntilDialled returns a context that ends with ctx or after limit, unless dialled is called first.
+func onlyUntilDialled(ctx context.Context, limit time.Duration) (lasting context.Context, dialled func()) {
+	lasting, giveUp := context.WithCancelCause(context.Background())
+	limited, cancel := context.WithTimeoutCause(ctx, limit, errTooSlow)
+	unwatch := context.AfterFunc(limited, func() { giveUp(context.Cause(limited)) })
+	return lasting, func() {
+		unwatch()
+		cancel()
+	}
 }
 
 func (s *Stream) Read(p []byte) (int, error) {

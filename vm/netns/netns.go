@@ -113,12 +113,12 @@ func onOwnThread(enter, f func() error) error {
 	return <-result
 }
 
-// DialAgent connects to the guest's agent.
-func (n *Namespace) DialAgent(ctx context.Context) (conn *net.TCPConn, err error) {
+// Dial connects to a port at the guest's own address.
+func (n *Namespace) Dial(ctx context.Context, port uint16) (conn *net.TCPConn, err error) {
 	err = n.Do(func() (err error) {
 		// The agent sends heartbeats, and a frozen guest would fail the kernel's probes.
 		dialer := net.Dialer{KeepAlive: -1}
-		conn, err = dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(wire.GuestAddr.Addr(), wire.Port))
+		conn, err = dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(wire.GuestAddr.Addr(), port))
 		return err
 	})
 	return conn, err

@@ -21,7 +21,7 @@ import (
 	"emberbox/secrets/vault"
 )
 
-// CAFile, in the data directory, is the local authority's certificate, while that is in use.
+// CAFile is the local authority's certificate in the data directory, while that authority is in use.
 const CAFile = "ca.crt"
 
 // FrontOptions say how the server is reached.
