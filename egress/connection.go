@@ -20,8 +20,9 @@ const (
 	// After these the upstream is dialled, in case it is the one that begins.
 	briefPatience = 5 * time.Millisecond
 	webPatience   = time.Second
-	// A connection that only its greeting can save is kept for this long on a web port, and otherwise for webPatience.
-	lastPatience = time.Minute
+	// One that only its greeting can save waits webPatience more. On a web port it waits these, by whether its address has a name.
+	namelessPatience = 10 * time.Second
+	lastPatience     = time.Minute
 )
 
 // connection is one of a guest's TCP connections.
@@ -99,7 +100,9 @@ func (c *connection) connect(known string) {
 	}
 	first, last := briefPatience, webPatience
 	if port := c.to.Port(); port == 80 || port == 443 || c.policy.Load().rules.HasPort(port) {
-		first, last = webPatience, lastPatience
+		if first, last = webPatience, lastPatience; known == "" {
+			last = namelessPatience
+		}
 	}
 	if !speaksWithin(c.guest, first) {
 		try()

@@ -1,115 +1,16 @@
 package egress
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
 	"emberbox/internal/forward"
-	"emberbox/internal/hostname"
 	"emberbox/secrets"
 )
-
-// inquiry is what the rules look at in a request.
-type inquiry struct {
-	host, port string
-	// methods has the request's own, and any that it asks to be taken for.
-	methods []string
-	path    string // normalised
-	// verbatim is set if the path is sent as it came, though that is not normal.
-	verbatim bool
-	rule     rules.Decision
-}
-
-func newInquiry(r *http.Request) *inquiry {
-	authority := url.URL{Host: r.Host}
-	q := &inquiry{host: cmp.Or(hostname.Clean(authority.Hostname()), authority.Hostname()), port: authority.Port(), methods: []string{r.Method}, path: rules.Normalise(r.URL.EscapedPath())}
-	for _, method := range slices.Concat(r.Header["X-Http-Method-Override"], r.Header["X-Http-Method"], r.Header["X-Method-Override"], r.URL.Query()["_method"]) {
-		q.methods = append(q.methods, strings.ToUpper(method))
-	}
-	return q
-}
-
-// judgeRequest sets the rule that allows a request, or returns why none does.
-func (c *connection) judgeRequest(set *rules.Set, q *inquiry) *failure {
-	// Only plain HTTP to an open address may ask it for any host, as it could without the gateway.
-	anyHost := c.greeting.protocol == rules.HTTP && set.Address(c.link.dialled.Addr()).Allowed
-	if !anyHost && (q.host != c.link.name || q.port != "" && q.port != strconv.Itoa(int(c.to.Port()))) {
-		return mismatch(strings.TrimSuffix(q.host+":"+q.port, ":"), fmt.Sprint(c.link.name, ":", c.to.Port()))
-	}
-	rule, perRequest := c.judge(set)
-	for _, method := range q.methods {
-		if perRequest {
-			rule = set.Request(c.endpoint(), method, q.path)
-			rule.Allowed = rule.Allowed && !q.verbatim
-		}
-		if !rule.Allowed {
-			return blocked(set, rule, fmt.Sprintf("%.20s %s://%s%.500s", method, c.scheme(), q.host, q.path), q.host)
-		}
-	}
-	q.rule = rule
-	return nil
-}
-
-func (c *connection) scheme() string {
-	if c.greeting.protocol == rules.TLS {
-		return "https"
-	}
-	return "http"
-}
-
-var tooManyRequests = &failure{secrets.Refusal{
-	Status: http.StatusTooManyRequests, Code: "too_many_requests", Message: fmt.Sprintf("a sandbox may have %d requests in progress at most; send fewer at once", maxRequests),
-}, rules.Decision{Kind: overLimit}}
-
-// admitRequest holds a request to the rules, now and at each change of them, until done.
-func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *failure) {
-	if c.link.failure != nil {
-		return nil, c.link.failure
-	}
-	if r.Method == http.MethodConnect {
-		return nil, mismatch("a tunnel", c.link.name)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	set := c.policy.Load().rules
-	if refusal := c.judgeRequest(set, q); refusal != nil {
-		return nil, refusal
-	}
-	if c.requests.Add(1) > maxRequests {
-		c.requests.Add(-1)
-		return nil, tooManyRequests
-	}
-	_, perRequest := c.judge(set)
-	if perRequest {
-		r.URL.RawPath = q.path
-		r.URL.Path, _ = url.PathUnescape(q.path) // it was made from an escaped one
-		r.Header.Del("X-Original-Url")
-		r.Header.Del("X-Rewrite-Url")
-	}
-	// After any other upgrade there would be requests that nobody reads.
-	if upgrade := r.Header.Get("Upgrade"); !strings.EqualFold(upgrade, "websocket") && (perRequest || c.greeting.protocol == rules.TLS || upgrade == "h2c") {
-		r.Header.Del("Upgrade")
-	}
-	q.verbatim = q.path != r.URL.EscapedPath()
-	c.asking = append(c.asking, q)
-	return func() {
-		c.requests.Add(-1)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.asking = slices.DeleteFunc(c.asking, func(other *inquiry) bool { return other == q })
-	}, nil
-}
 
 func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transport http.RoundTripper) {
 	q, began := newInquiry(r), time.Now()
@@ -228,42 +129,4 @@ func (c *connection) send(r *http.Request, exchange *secrets.Exchange, transport
 		return nil, err
 	}
 	return response, nil
-}
-
-func (c *connection) failureOf(r *http.Request, err error) *failure {
-	if refusal, ok := errors.AsType[*secrets.Refusal](err); ok {
-		return &failure{Refusal: *refusal}
-	}
-	if err != nil && r.Context().Err() != nil {
-		return abandoned
-	}
-	if err != nil {
-		return unreachable(c.link.name, explain(err))
-	}
-	return nil
-}
-
-// refuse answers with Superserve's headers, and a body in the shape that most clients show.
-func (c *connection) refuse(w http.ResponseWriter, r *http.Request, f *failure) {
-	header := w.Header()
-	header.Set("Content-Type", "application/json")
-	header.Set("X-Superserve-Proxy-Error", "true")
-	header.Set("X-Superserve-Proxy-Reason", f.Code)
-	if f.rule.Kind != "" {
-		header.Set("X-Emberbox-Match-Rule", f.rule.Kind)
-	}
-	// The rules may be others by the next attempt.
-	if c.link.failure != nil {
-		header.Set("Connection", "close")
-	}
-	message := "Emberbox: " + c.policy.Load().broker.Redact(f.Message)
-	// Git shows only plain text.
-	if strings.HasPrefix(r.UserAgent(), "git/") {
-		http.Error(w, message, f.Status)
-		return
-	}
-	w.WriteHeader(f.Status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(map[string]core.Error{"error": {Code: core.Code(f.Code), Message: message}})
 }

@@ -3,19 +3,13 @@ package egress
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
-	"strings"
-	"syscall"
 	"time"
 
-	"emberbox/core"
 	"emberbox/egress/rules"
-	"emberbox/secrets"
 )
 
 const (
@@ -31,51 +25,6 @@ type route struct {
 	addr netip.Addr
 	// byName is the rule that lets the name through, if one does. Otherwise its address must be allowed.
 	byName rules.Decision
-}
-
-// failure is why something did not get through: a rule, or else a fault.
-type failure struct {
-	secrets.Refusal
-	rule rules.Decision
-}
-
-func (f *failure) describe(event *core.NetworkEvent) {
-	event.Verdict, event.ErrorCode = core.Blocked, f.Code
-	if f.Status == http.StatusBadGateway {
-		event.Verdict = core.Unreachable
-	} else if f == abandoned {
-		event.Verdict = core.Allowed
-	}
-	if f.rule.Kind != "" {
-		event.MatchRule, event.Rule = f.rule.Kind, f.rule.Rule
-	}
-}
-
-// abandoned is a request whose connection ended first. Its status is the one that proxies log for that.
-var abandoned = &failure{Refusal: secrets.Refusal{Status: 499, Code: "cancelled", Message: "the request was given up, or cut, before its answer came"}}
-
-// blocked words a rule's refusal of what the guest wanted from host.
-func blocked(set *rules.Set, rule rules.Decision, wanted, host string) *failure {
-	why := "no rule in allow_out allows it"
-	switch about := set.About(host); {
-	case rule.Kind == internalIP:
-		why = "its address is private or the server's own, which only the operator can open, with --egress-allow-private"
-	case rule.Rule != "":
-		why = fmt.Sprintf("deny_out has %s, and %s", rule.Rule, why)
-	case about != nil:
-		why += fmt.Sprintf("; for this host it has %.1000s", strings.Join(about, ", "))
-	}
-	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "egress_blocked", Message: fmt.Sprintf("the sandbox's egress rules refuse %s (%s): %s", wanted, rule.Kind, why)}, rule}
-}
-
-func mismatch(said, dialled string) *failure {
-	message := fmt.Sprintf("this connection is to %s, so it cannot be used for %.300q; open another", dialled, said)
-	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "host_mismatch", Message: message}, rules.Decision{Kind: nameMismatch}}
-}
-
-// unreachable shows none of an error's own text, which may hold the host's addresses or what the upstream sent.
-func unreachable(host, why string) *failure {
-	return &failure{Refusal: secrets.Refusal{Status: http.StatusBadGateway, Code: "upstream_unreachable", Message: fmt.Sprintf("%s is allowed, but %s", host, why)}}
 }
 
 // choose finds the route for a connection to an address, which the guest was given for the name known, if any.
@@ -165,14 +114,4 @@ func (e *Egress) follow(ctx context.Context, set *rules.Set, r route, port uint1
 
 func dial(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
 	return (&net.Dialer{Timeout: dialLimit}).DialTCP(ctx, "tcp4", netip.AddrPort{}, to)
-}
-
-func explain(err error) string {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return "the connection failed: " + errno.Error()
-	}
-	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Sprintf("its certificate was not accepted (%.300v), so nothing was sent; an operator can trust a private authority with --egress-ca", invalid.Err)
-	}
-	return "it did not answer, or not properly"
 }

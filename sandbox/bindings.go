@@ -24,7 +24,7 @@ func (s *Service) newBinding(ctx context.Context, actor core.Actor, envKey, secr
 	if err := secrets.CheckVariable(envKey); err != nil {
 		return core.Binding{}, err
 	}
-	secret, err := s.Secret(ctx, actor, secretName)
+	secret, err := s.findSecret(ctx, actor, secretName)
 	if isNotFound(err) {
 		err = core.Errorf(core.BadRequest, "%s: %v; name one that GET /secrets lists, or give a value in credentials", envKey, err)
 	} else if err == nil && secret.Inline {

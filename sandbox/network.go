@@ -116,10 +116,12 @@ func (s *Service) NetworkLog(ctx context.Context, actor core.Actor, filter core.
 }
 
 func (s *Service) networkEvents(ctx context.Context, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	// What has been stored is still worth reading when the disk is full.
-	logFailure(s.egress.Log.Flush(), "store the network log")
+	s.flushNetworkLog()
 	return s.db.NetworkEvents(ctx, filter)
 }
+
+// flushNetworkLog fails no call: what has been stored is still worth reading when the disk is full.
+func (s *Service) flushNetworkLog() { logFailure(s.egress.Log.Flush(), "store the network log") }
 
 // ReadNetworkLog passes on a sandbox's rows, oldest first. With follow it waits
 // for more, until the sandbox is deleted or ctx is done.

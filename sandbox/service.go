@@ -105,7 +105,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 // Wait returns when the service's own work has ended, after its life is done.
 func (s *Service) Wait() {
 	s.background.Wait()
-	logFailure(s.egress.Log.Flush(), "store the network log")
+	s.flushNetworkLog()
 }
 
 // Sandbox returns one of the actor's sandboxes. It never wakes it.

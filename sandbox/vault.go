@@ -53,11 +53,17 @@ func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.
 
 // Secret returns one of the actor's secrets, by its name or its id.
 func (s *Service) Secret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
+	s.flushNetworkLog() // for its last use
+	return s.findSecret(ctx, actor, ref)
+}
+
+func (s *Service) findSecret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
 	return s.db.Secret(ctx, actor.TeamID, strings.TrimSpace(ref))
 }
 
 // Secrets returns a page of the actor's vault, and how many it has in all.
 func (s *Service) Secrets(ctx context.Context, actor core.Actor, page core.Page) ([]core.Secret, int, error) {
+	s.flushNetworkLog()
 	return s.db.Secrets(ctx, actor.TeamID, page)
 }
 
@@ -86,7 +92,7 @@ func (s *Service) RevokeSecret(ctx context.Context, actor core.Actor, ref string
 
 func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string, action core.Action, change func(context.Context, *core.Secret) error) (core.Secret, error) {
 	ctx = context.WithoutCancel(ctx)
-	secret, err := s.Secret(ctx, actor, ref)
+	secret, err := s.findSecret(ctx, actor, ref)
 	if err == nil {
 		err = change(ctx, &secret)
 	}
@@ -105,7 +111,7 @@ func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string
 
 // SecretUsers returns the sandboxes that a secret is bound to.
 func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string) ([]core.SecretUser, error) {
-	secret, err := s.Secret(ctx, actor, ref)
+	secret, err := s.findSecret(ctx, actor, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +120,7 @@ func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string)
 
 // SecretAudit returns the requests that used a secret, or tried to, from every sandbox.
 func (s *Service) SecretAudit(ctx context.Context, actor core.Actor, ref string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	secret, err := s.Secret(ctx, actor, ref)
+	secret, err := s.findSecret(ctx, actor, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,112 @@
+package egress
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+	"emberbox/secrets"
+)
+
+// failure is why something did not get through: a rule, or else a fault.
+type failure struct {
+	secrets.Refusal
+	rule rules.Decision
+}
+
+func (f *failure) describe(event *core.NetworkEvent) {
+	event.Verdict, event.ErrorCode = core.Blocked, f.Code
+	if f.Status == http.StatusBadGateway {
+		event.Verdict = core.Unreachable
+	} else if f == abandoned {
+		event.Verdict = core.Allowed
+	}
+	if f.rule.Kind != "" {
+		event.MatchRule, event.Rule = f.rule.Kind, f.rule.Rule
+	}
+}
+
+// abandoned is a request whose connection ended first. Its status is the one that proxies log for that.
+var abandoned = &failure{Refusal: secrets.Refusal{Status: 499, Code: "cancelled", Message: "the request was given up, or cut, before its answer came"}}
+
+// blocked words a rule's refusal of what the guest wanted from host.
+func blocked(set *rules.Set, rule rules.Decision, wanted, host string) *failure {
+	why := "no rule in allow_out allows it"
+	switch about := set.About(host); {
+	case rule.Kind == internalIP:
+		why = "its address is private or the server's own, which only the operator can open, with --egress-allow-private"
+	case rule.Rule != "":
+		why = fmt.Sprintf("deny_out has %s, and %s", rule.Rule, why)
+	case about != nil:
+		why += fmt.Sprintf("; for this host it has %.1000s", strings.Join(about, ", "))
+	}
+	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "egress_blocked", Message: fmt.Sprintf("the sandbox's egress rules refuse %s (%s): %s", wanted, rule.Kind, why)}, rule}
+}
+
+func mismatch(said, dialled string) *failure {
+	message := fmt.Sprintf("this connection is to %s, so it cannot be used for %.300q; open another", dialled, said)
+	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "host_mismatch", Message: message}, rules.Decision{Kind: nameMismatch}}
+}
+
+// unreachable shows none of an error's own text, which may hold the host's addresses or what the upstream sent.
+func unreachable(host, why string) *failure {
+	return &failure{Refusal: secrets.Refusal{Status: http.StatusBadGateway, Code: "upstream_unreachable", Message: fmt.Sprintf("%s is allowed, but %s", host, why)}}
+}
+
+var tooManyRequests = &failure{secrets.Refusal{
+	Status: http.StatusTooManyRequests, Code: "too_many_requests", Message: fmt.Sprintf("a sandbox may have %d requests in progress at most; send fewer at once", maxRequests),
+}, rules.Decision{Kind: overLimit}}
+
+func explain(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return "the connection failed: " + errno.Error()
+	}
+	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Sprintf("its certificate was not accepted (%.300v), so nothing was sent; an operator can trust a private authority with --egress-ca", invalid.Err)
+	}
+	return "it did not answer, or not properly"
+}
+
+func (c *connection) failureOf(r *http.Request, err error) *failure {
+	if refusal, ok := errors.AsType[*secrets.Refusal](err); ok {
+		return &failure{Refusal: *refusal}
+	}
+	if err != nil && r.Context().Err() != nil {
+		return abandoned
+	}
+	if err != nil {
+		return unreachable(c.link.name, explain(err))
+	}
+	return nil
+}
+
+// refuse answers with Superserve's headers, and a body in the shape that most clients show.
+func (c *connection) refuse(w http.ResponseWriter, r *http.Request, f *failure) {
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("X-Superserve-Proxy-Error", "true")
+	header.Set("X-Superserve-Proxy-Reason", f.Code)
+	if f.rule.Kind != "" {
+		header.Set("X-Emberbox-Match-Rule", f.rule.Kind)
+	}
+	// The rules may be others by the next attempt.
+	if c.link.failure != nil {
+		header.Set("Connection", "close")
+	}
+	message := "Emberbox: " + c.policy.Load().broker.Redact(f.Message)
+	// Git shows only plain text.
+	if strings.HasPrefix(r.UserAgent(), "git/") {
+		http.Error(w, message, f.Status)
+		return
+	}
+	w.WriteHeader(f.Status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]core.Error{"error": {Code: core.Code(f.Code), Message: message}})
+}

@@ -1,0 +1,101 @@
+package egress
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"emberbox/egress/rules"
+	"emberbox/internal/hostname"
+)
+
+// inquiry is what the rules look at in a request.
+type inquiry struct {
+	host, port string
+	// methods has the request's own, and any that it asks to be taken for.
+	methods []string
+	path    string // normalised
+	// verbatim is set if the path is sent as it came, though that is not normal.
+	verbatim bool
+	rule     rules.Decision
+}
+
+func newInquiry(r *http.Request) *inquiry {
+	authority := url.URL{Host: r.Host}
+	q := &inquiry{host: cmp.Or(hostname.Clean(authority.Hostname()), authority.Hostname()), port: authority.Port(), methods: []string{r.Method}, path: rules.Normalise(r.URL.EscapedPath())}
+	for _, method := range slices.Concat(r.Header["X-Http-Method-Override"], r.Header["X-Http-Method"], r.Header["X-Method-Override"], r.URL.Query()["_method"]) {
+		q.methods = append(q.methods, strings.ToUpper(method))
+	}
+	return q
+}
+
+// judgeRequest sets the rule that allows a request, or returns why none does.
+func (c *connection) judgeRequest(set *rules.Set, q *inquiry) *failure {
+	// Only plain HTTP to an open address may ask it for any host, as it could without the gateway.
+	anyHost := c.greeting.protocol == rules.HTTP && set.Address(c.link.dialled.Addr()).Allowed
+	if !anyHost && (q.host != c.link.name || q.port != "" && q.port != strconv.Itoa(int(c.to.Port()))) {
+		return mismatch(strings.TrimSuffix(q.host+":"+q.port, ":"), fmt.Sprint(c.link.name, ":", c.to.Port()))
+	}
+	rule, perRequest := c.judge(set)
+	for _, method := range q.methods {
+		if perRequest {
+			rule = set.Request(c.endpoint(), method, q.path)
+			rule.Allowed = rule.Allowed && !q.verbatim
+		}
+		if !rule.Allowed {
+			return blocked(set, rule, fmt.Sprintf("%.20s %s://%s%.500s", method, c.scheme(), q.host, q.path), q.host)
+		}
+	}
+	q.rule = rule
+	return nil
+}
+
+func (c *connection) scheme() string {
+	if c.greeting.protocol == rules.TLS {
+		return "https"
+	}
+	return "http"
+}
+
+// admitRequest holds a request to the rules, now and at each change of them, until done.
+func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *failure) {
+	if c.link.failure != nil {
+		return nil, c.link.failure
+	}
+	if r.Method == http.MethodConnect {
+		return nil, mismatch("a tunnel", c.link.name)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	set := c.policy.Load().rules
+	if refusal := c.judgeRequest(set, q); refusal != nil {
+		return nil, refusal
+	}
+	if c.requests.Add(1) > maxRequests {
+		c.requests.Add(-1)
+		return nil, tooManyRequests
+	}
+	_, perRequest := c.judge(set)
+	if perRequest {
+		r.URL.RawPath = q.path
+		r.URL.Path, _ = url.PathUnescape(q.path) // it was made from an escaped one
+		r.Header.Del("X-Original-Url")
+		r.Header.Del("X-Rewrite-Url")
+	}
+	// After any other upgrade there would be requests that nobody reads.
+	if upgrade := r.Header.Get("Upgrade"); !strings.EqualFold(upgrade, "websocket") && (perRequest || c.greeting.protocol == rules.TLS || upgrade == "h2c") {
+		r.Header.Del("Upgrade")
+	}
+	q.verbatim = q.path != r.URL.EscapedPath()
+	c.asking = append(c.asking, q)
+	return func() {
+		c.requests.Add(-1)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.asking = slices.DeleteFunc(c.asking, func(other *inquiry) bool { return other == q })
+	}, nil
+}
