@@ -2,11 +2,9 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"log/slog"
 	"net"
@@ -166,17 +164,6 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 		return err
 	}
 	return nil
-}
-
-// withoutNoise keeps two of net/http's complaints out of the log. Every browser that does not trust
-// the certificate yet causes the first, and the second quotes what an app or an upstream sent, keys and all.
-type withoutNoise struct{ io.Writer }
-
-func (w withoutNoise) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte("http: TLS handshake error")) || bytes.Contains(line, []byte("Unsolicited response received")) {
-		return len(line), nil
-	}
-	return w.Writer.Write(line)
 }
 
 const welcome = `
