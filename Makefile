@@ -9,7 +9,7 @@ VERSITYGW := .tools/versitygw-1.8.0/versitygw
 
 GO := scripts/with go go
 NODE := scripts/with node
-# One package at a time keeps the tests' VMs within a small host.
+# One package and two tests at a time keep the tests' VMs within a small host.
 GO_TEST := $(GO) test -count=1 -p 1
 export CGO_ENABLED := 0
 
@@ -33,7 +33,7 @@ run: build
 test:
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
-	$(GO_TEST) -timeout 60m ./...
+	$(GO_TEST) -parallel 2 -timeout 60m ./...
 
 # These need large clients and servers, or take minutes.
 test-slow: $(VERSITYGW) e2e/testdata/vite/node_modules

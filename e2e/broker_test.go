@@ -45,9 +45,9 @@ func (c client) secret(fields object) secret {
 }
 
 // brokered returns a sandbox that has a new secret for good.test in $KEY, as a bearer token.
-func brokered(t *testing.T, fields object) (b box, s secret, key string) {
-	c, key := shared(t).client(t), newKey()
-	s = c.secret(object{"name": t.Name(), "value": key + "\r\n", "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+func (c client) brokered(fields object) (b box, s secret, key string) {
+	key = newKey()
+	s = c.secret(object{"name": c.t.Name(), "value": key + "\r\n", "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
 	fields["secrets"] = object{"KEY": s.Name}
 	return c.create(fields), s, key
 }
@@ -62,8 +62,8 @@ func (w *world) gotKey(t testing.TB, path, key string) {
 }
 
 func TestBrokerPutsTheKeyInAndTakesItOut(t *testing.T) {
-	b, _, key := brokered(t, allowing("good.test", "extra.test", otherAddr))
-	w, standIn := freshWorld(t), b.sh("echo $KEY")
+	b, _, key := alongside(t).client(t).brokered(allowing("good.test", "extra.test", otherAddr))
+	w, standIn := sharedWorld(t), b.sh("echo $KEY")
 	if !regexp.MustCompile(`^ssrv_proxy_[\w-]{43}$`).MatchString(standIn) {
 		t.Errorf("the stand-in is %q", standIn)
 	}
@@ -110,7 +110,7 @@ socket.onmessage = ({data}) => { console.log(data); if (data == "got ping") proc
 
 // E9
 func streamsEvents(t *testing.T, silences ...time.Duration) {
-	b, _, _ := brokered(t, object{})
+	b, _, _ := shared(t).client(t).brokered(object{})
 	next := make(chan time.Duration, 1)
 	freshWorld(t).handle(t, "good.test", eventHost(next))
 	b.sh("(curl -sN " + withKey + "https://good.test >/tmp/events; echo $? >/tmp/exit) >/dev/null 2>&1 &")
@@ -131,7 +131,7 @@ func TestEventsArriveAtOnce(t *testing.T) { streamsEvents(t, 0, time.Second, tim
 
 // E8
 func TestClientsTrustTheBrokerUnconfigured(t *testing.T) {
-	c, w, key := shared(t).client(t), freshWorld(t), newKey()
+	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	b := c.create(object{"credentials": object{
 		"KEY":    object{"value": key, "hosts": []string{"good.test"}},
 		"GO_KEY": object{"value": key, "hosts": []string{"good.test"}, "auth": object{"type": "api-key", "header": "X-API-Key"}},
@@ -159,7 +159,7 @@ func TestClientsTrustTheBrokerUnconfigured(t *testing.T) {
 
 // E7
 func TestGitWorksWithNoSetUp(t *testing.T) {
-	c, w, key := shared(t).client(t), freshWorld(t), newKey()
+	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	w.handle(t, "github.com", gitHost(t, key, "acme/site.git"))
 	b := c.create(object{"credentials": object{"GITHUB_TOKEN": key}, "network": rules{AllowOut: []string{"github:acme/site"}}})
 	b.sh(`git clone -q https://github.com/acme/site.git && cd site && head -c 12M /dev/urandom >large && git -c core.compression=0 add large &&
@@ -171,8 +171,8 @@ func TestGitWorksWithNoSetUp(t *testing.T) {
 }
 
 func TestRotationRevocationAndForks(t *testing.T) {
-	b, s, key := brokered(t, object{"name": "parent"})
-	w := freshWorld(t)
+	b, s, key := alongside(t).client(t).brokered(object{"name": "parent"})
+	w := sharedWorld(t)
 	// This process has its stand-in from before all that follows, and asks when it is told to.
 	b.sh(`mkfifo /tmp/ask /tmp/answer; (while read -r path </tmp/ask; do curl -s ` + withKey + `"https://good.test/$path" >/tmp/answer; done) >/dev/null 2>&1 &`)
 	ask := func(in box, path string) string { return in.sh("echo " + path + " >/tmp/ask; cat /tmp/answer") }
@@ -266,7 +266,7 @@ func holds(t *testing.T, path string, texts []string) (found []string) {
 
 func TestKeyIsNowhereOnDisk(t *testing.T) {
 	s, w := shared(t), freshWorld(t)
-	b, _, key := brokered(t, object{})
+	b, _, key := shared(t).client(t).brokered(object{})
 	standIn := b.sh("echo $KEY")
 	b.sh("for path in header split gzip; do curl -si --compressed " + withKey + "https://good.test/echo/$path; done >/workspace/answers")
 	w.gotKey(t, "/echo/split", key)

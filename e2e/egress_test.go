@@ -97,7 +97,7 @@ tcp.send(struct.pack(">H", len(question)) + question)
 print(socket.inet_ntoa(udp.recv(512)[-4:]), socket.inet_ntoa(tcp.recv(512)[-4:]))'`
 
 func TestOpenSandboxReachesAllThatIsPublic(t *testing.T) {
-	b, w := shared(t).client(t).create(nil), freshWorld(t)
+	b, w := alongside(t).client(t).create(nil), sharedWorld(t)
 	b.expect("curl -sS http://good.test https://other.test:8443", "hello from good.testhello from other.test:8443")
 	b.fetches("-o /dev/null -w '%{certs}' https://good.test", "Mock internet")
 	b.fetches("-H 'Host: virtual.test' http://"+otherAddr, "hello from virtual.test")

@@ -8,7 +8,7 @@ import (
 )
 
 func TestExec(t *testing.T) {
-	b := shared(t).client(t).create(object{"env_vars": object{"FROM": "sandbox", "KEPT": "yes"}})
+	b := alongside(t).client(t).create(object{"env_vars": object{"FROM": "sandbox", "KEPT": "yes"}})
 	for name, c := range map[string]struct {
 		request object
 		want    result
@@ -33,7 +33,7 @@ func TestExec(t *testing.T) {
 }
 
 func TestBackgroundChildOutlivesItsCommand(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	if r := b.exec(script("(while sleep 1; do echo x && echo x >>/tmp/ticks; done) & echo done")); r.ExitCode != 0 || !strings.HasPrefix(r.Stdout, "done\n") {
 		t.Errorf("got %+v", r)
 	}
@@ -41,7 +41,7 @@ func TestBackgroundChildOutlivesItsCommand(t *testing.T) {
 }
 
 func TestTimeoutKillsEveryProcess(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	// On a slow host the time may run out before there is anything to escape, which would show nothing.
 	for timeout := 1; b.exec(script("test -e /tmp/escaped")).ExitCode != 0; timeout *= 2 {
 		r := b.exec(object{"command": "setsid sh -c ': >/tmp/escaped; exec sleep 999' & sleep 999", "timeout_s": timeout})
@@ -53,7 +53,7 @@ func TestTimeoutKillsEveryProcess(t *testing.T) {
 }
 
 func TestDroppedConnectionKillsTheCommand(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	const command = "setsid tail -f /dev/null & echo started; exec tail -f /dev/null"
 	stream, socket := b.stream(script(command)), b.connect(command)
 	stream.next()
@@ -65,7 +65,7 @@ func TestDroppedConnectionKillsTheCommand(t *testing.T) {
 }
 
 func TestLongOutputIsCutOrStreamed(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	if r := b.exec(script("head -c 9M /dev/zero | tr '\\0' x; exit 3")); len(r.Stdout) != 8<<20 || !r.Truncated || r.Stderr == "" || r.ExitCode != 3 {
 		t.Errorf("got %d bytes, truncated %v, stderr %q, exit %d", len(r.Stdout), r.Truncated, r.Stderr, r.ExitCode)
 	}
@@ -78,7 +78,7 @@ func TestLongOutputIsCutOrStreamed(t *testing.T) {
 }
 
 func TestStreamIsLive(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	stream := b.stream(script(`printf 'first\303'; until test -e /tmp/go; do sleep 0.1; done; printf '\251'; echo oops >&2; exit 2`))
 	if first := stream.next(); first.Stdout != "first" {
 		t.Errorf("the first event is %+v", first)
@@ -93,7 +93,7 @@ func TestStreamIsLive(t *testing.T) {
 }
 
 func TestWebSocket(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	s := b.connect("cat; echo bye >&2; exit 5")
 	s.write("\xff\x00raw")
 	if r := s.next(); r.Stdout != "\xff\x00raw" {
@@ -125,7 +125,7 @@ func TestWebSocket(t *testing.T) {
 }
 
 func TestCommandsAndAPause(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	s := b.connect("cat")
 	s.write("before ")
 	first := s.next()

@@ -60,7 +60,7 @@ func TestFilesRoundTrip(t *testing.T) {
 }
 
 func TestAbortedUploadKeepsTheOldFile(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.call("POST", files("/workspace/file"), "old").is(200)
 	body, writer := io.Pipe()
 	failed := make(chan error)
@@ -89,7 +89,7 @@ type entry struct {
 }
 
 func TestFileOperations(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.call("POST", files("/w/run.sh")+"&mode=750", "#!/bin/sh\necho first").is(200)
 	b.sh("cd /w; chown user run.sh; ln -s run.sh link; mkdir empty; mkfifo pipe")
 	b.call("POST", files("/w/link"), "#!/bin/sh\necho second").is(200)
@@ -147,7 +147,7 @@ func TestFileOperations(t *testing.T) {
 }
 
 func TestSandboxWithAFullDiskStillWorks(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.call("POST", files("/workspace/note"), "kept").is(200)
 	b.sh("fallocate -l 10G /filler; head -c 100M /dev/zero >/filler2; true")
 	b.pause()

@@ -71,7 +71,7 @@ func TestEventsAndUsage(t *testing.T) {
 }
 
 func TestChanges(t *testing.T) {
-	parent := shared(t).client(t).create(nil)
+	parent := alongside(t).client(t).create(nil)
 	parent.sh(`cd /workspace; mkdir .git sub; seq 50 >edited; echo aaa >same-size; echo x | tee touched gone mode to-link to-dir .git/HEAD; ln -s edited link`)
 	base := parent.snapshot(nil)
 	fork := parent.fork(1)[0]

@@ -37,7 +37,7 @@ func TestClockIsRightAfterEveryRestore(t *testing.T) {
 }
 
 func TestForksHaveTheirOwnIdentity(t *testing.T) {
-	parent := shared(t).client(t).create(nil)
+	parent := alongside(t).client(t).create(nil)
 	const identity = "head -c 16 /dev/urandom | md5sum | cut -c-32; hostname; cat /etc/machine-id"
 	seen := map[string]bool{}
 	for _, b := range append(parent.fork(3), parent) {
@@ -55,7 +55,7 @@ func TestForksHaveTheirOwnIdentity(t *testing.T) {
 }
 
 func TestPauseKeepsUnsyncedWritesAndMemory(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	// The counter lives only in this shell's memory.
 	b.sh(`mkfifo /run/ask /run/answer; (n=0; while read -r _ </run/ask; do n=$((n + 1)); echo $n >/run/answer; done) >/dev/null 2>&1 &`)
 	const round = "echo line >>/workspace/log; echo >/run/ask; cat /run/answer; wc -l </workspace/log"
@@ -73,7 +73,7 @@ func TestPauseKeepsUnsyncedWritesAndMemory(t *testing.T) {
 }
 
 func TestForksTakenUnderHeavyWritesAreWholeAndAlone(t *testing.T) {
-	parent := shared(t).client(t).create(nil)
+	parent := alongside(t).client(t).create(nil)
 	parent.sh(`cd /workspace; head -c 4M /dev/urandom >seed
 		(i=0; until test -e stop; do i=$((i + 1)); cp seed tmp && mv tmp copy$((i % 8)); test $((i % 3)) = 0 && sync; done; touch stopped) >/dev/null 2>&1 &`)
 	parent.await("test -e /workspace/copy0")
@@ -95,7 +95,7 @@ func TestForksTakenUnderHeavyWritesAreWholeAndAlone(t *testing.T) {
 }
 
 func TestSnapshotsLeaveNoGapInAStream(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	stream := b.stream(script(`i=0; until test -e /tmp/stop; do i=$((i + 1)); echo $i; echo $i >/tmp/count; sleep 0.02; done`))
 	first := stream.next()
 	var taken []snapshot
@@ -217,7 +217,7 @@ func TestCreateResumeAndForkNeverBoot(t *testing.T) {
 }
 
 func TestStatusRules(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.call("POST", b.path("/resume"), nil).fails(409, "conflict", "active")
 	b.with("Prefer", "respond-async").call("POST", b.path("/pause"), nil).is(204)
 	b.call("POST", b.path("/pause"), nil).fails(409, "conflict", "paused")

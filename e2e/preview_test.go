@@ -152,7 +152,7 @@ func (v visitor) streams(address string, headers ...string) (awaitCut func()) {
 }
 
 func TestPreviewBehavesLikeLocalhost(t *testing.T) {
-	s := shared(t)
+	s := alongside(t)
 	b, v := s.client(t).create(nil), s.visitor(t, true)
 	b.serveApp("127.0.0.1:3000", "::1:3001", "0.0.0.0:3002")
 	if got := b.listeners(); !slices.Equal(got, []listener{{3000, "127.0.0.1", "node"}, {3001, "::1", "node"}, {3002, "0.0.0.0", "node"}}) {
@@ -286,7 +286,7 @@ func TestPrivatePreview(t *testing.T) {
 }
 
 func TestPreviewWakesItsSandbox(t *testing.T) {
-	s := shared(t)
+	s := alongside(t)
 	b, v := s.client(t).create(nil), s.visitor(t, true)
 	b.serveApp("127.0.0.1:3000")
 	address := b.publish(object{"port": 3000, "access": "private"}).URL

@@ -177,7 +177,7 @@ func TestProcessLosesNoOutputWhileTheServerIsDown(t *testing.T) {
 }
 
 func TestProcesses(t *testing.T) {
-	b := shared(t).client(t).create(object{"env_vars": object{"A": "sandbox"}})
+	b := alongside(t).client(t).create(object{"env_vars": object{"A": "sandbox"}})
 	b.start("cat", `echo $A $B $(id -un) $PWD; read -r _; printf '\303' >&2; read -r _; printf '\251\377' >&2; cat`, object{"user": "user", "env": object{"B": "own"}})
 	b.call("POST", b.path("/processes"), object{"name": "cat", "command": "true"}).fails(409, "conflict", "another name")
 	b.awaitLog("cat", "sandbox own user /workspace\n")
@@ -211,7 +211,7 @@ func TestProcesses(t *testing.T) {
 }
 
 func TestReadyAndRestart(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	const listen = `exec perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalAddr => "127.0.0.1:3000", Listen => 9, ReuseAddr => 1); sleep'`
 	b.start("web", "sleep 1; "+listen, object{"ready": object{"port": 3000, "timeout_seconds": 900}})
 	b.sh("bash -c ': </dev/tcp/127.0.0.1/3000'")
@@ -238,7 +238,7 @@ func TestReadyAndRestart(t *testing.T) {
 }
 
 func TestProcessesGoOnInForks(t *testing.T) {
-	parent := shared(t).client(t).create(nil)
+	parent := alongside(t).client(t).create(nil)
 	parent.start("echo", "cat", nil)
 	say := func(b box, line string) {
 		b.call("POST", b.processPath("echo", "/stdin"), line).is(204)
@@ -256,7 +256,7 @@ func TestProcessesGoOnInForks(t *testing.T) {
 }
 
 func TestLogSaysWhatItDropped(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.start("flood", "yes | head -c 36M", nil)
 	b.process("flood", "/wait")
 	first := b.logPage("flood", 0).Entries[0]

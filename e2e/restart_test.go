@@ -93,7 +93,7 @@ func TestSandboxBootsFromItsDiskWhenItsMemoryIsLost(t *testing.T) {
 }
 
 func TestCrashLoopIsLimited(t *testing.T) {
-	b := shared(t).client(t).create(object{"auto_delete_seconds": 0})
+	b := alongside(t).client(t).create(object{"auto_delete_seconds": 0})
 	b.call("POST", files("/workspace/note"), "disk").is(200)
 	crash := func(key string) {
 		b.call("POST", "/exec", script("echo "+key+" >/proc/sysrq-trigger")).fails(409, "sandbox_interrupted", "lost its memory")
@@ -114,7 +114,7 @@ func TestCrashLoopIsLimited(t *testing.T) {
 }
 
 func TestRestartResizesAndCuresAMuteGuest(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	b.sh("touch /dev/shm/note; printf disk >/workspace/note")
 	// Once this has run the agent cannot be reached, so nothing waits for its answer.
 	b.connect("sync; ip link set eth0 down; echo mute >/dev/console")

@@ -90,6 +90,14 @@ func shared(t testing.TB) *server {
 	return common
 }
 
+// alongside is shared for a test that minds no other's sandboxes, and disturbs none. Those run last, in parallel.
+func alongside(t *testing.T) *server {
+	t.Helper()
+	s := shared(t)
+	t.Parallel()
+	return s
+}
+
 // private starts a server of the test's own, on an XFS volume, where the store needs no image.
 func private(t *testing.T, volumeBytes int64) *server {
 	t.Helper()
@@ -104,7 +112,7 @@ func private(t *testing.T, volumeBytes int64) *server {
 func newServer(t testing.TB, dir string) *server {
 	options, err := testenv.Options(filepath.Join(dir, "data"))
 	must(t, err)
-	return &server{Options: options, home: filepath.Join(dir, "home"), caFile: freshWorld(t).caFile}
+	return &server{Options: options, home: filepath.Join(dir, "home"), caFile: sharedWorld(t).caFile}
 }
 
 func (s *server) logOnFailure(t testing.TB) {

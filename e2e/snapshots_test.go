@@ -40,7 +40,7 @@ func TestSnapshotOutlivesItsSource(t *testing.T) {
 }
 
 func TestSnapshotIdempotencyKey(t *testing.T) {
-	c := shared(t).client(t)
+	c := alongside(t).client(t)
 	b, request := c.create(nil), object{"idempotency_key": "once"}
 	first := b.snapshot(request)
 	if again := as[snapshot](b.call("POST", b.path("/snapshot"), request).is(200)); again.ID != first.ID {

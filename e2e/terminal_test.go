@@ -42,7 +42,7 @@ func (s screen) awaitClose() *websocket.CloseError {
 }
 
 func TestTerminal(t *testing.T) {
-	b := shared(t).client(t).create(nil)
+	b := alongside(t).client(t).create(nil)
 	s := b.terminal("")
 	s.typeLine(`echo "$(stty size) $TERM $PWD ${BASH_VERSION:+bash} $(tty | cut -c-9)"`)
 	s.awaitText("24 80 xterm-256color /home/user bash /dev/pts/")

@@ -84,10 +84,16 @@ var theWorld = sync.OnceValues(func() (w *world, err error) {
 	})
 })
 
-// freshWorld returns the world, which has forgotten what it has seen.
-func freshWorld(t testing.TB) *world {
+// sharedWorld returns the world, for a test that looks only at paths of its own.
+func sharedWorld(t testing.TB) *world {
 	w, err := theWorld()
 	must(t, err)
+	return w
+}
+
+// freshWorld returns the world, which has forgotten what it has seen.
+func freshWorld(t testing.TB) *world {
+	w := sharedWorld(t)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.requests = nil
