@@ -63,10 +63,17 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 		return err
 	}
 	if next == core.Deleted || next == core.Failed {
-		// The first three may hold secrets.
-		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("env", nil).Error, tx.Where("sandbox_id = ?", s.ID).Delete(&process{}).Error, release(tx, s.ID), tx.Where("sandbox_id = ?", s.ID).Delete(&port{}).Error); err != nil {
+		if err := strip(tx, s.ID); err != nil {
 			return err
 		}
 	}
 	return addEvents(tx, s.Unsaved)
+}
+
+// strip takes from a sandbox that has ended its ports, and all that may hold a secret.
+func strip(tx *gorm.DB, id string) error {
+	return errors.Join(
+		tx.Model(&sandbox{ID: id}).Update("env", nil).Error, release(tx, id),
+		tx.Where("sandbox_id = ?", id).Delete(&process{}).Error, tx.Where("sandbox_id = ?", id).Delete(&port{}).Error,
+	)
 }

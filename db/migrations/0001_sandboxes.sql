@@ -36,8 +36,6 @@ CREATE TABLE sandboxes (
     parent_id          TEXT NOT NULL,
     source_snapshot_id TEXT NOT NULL,
     timers             TEXT NOT NULL,
-    network            TEXT NOT NULL,
-    preview_access     TEXT NOT NULL,
     pause_image        TEXT NOT NULL,
     should_run         BOOLEAN NOT NULL,
     generation         INTEGER NOT NULL,
@@ -73,8 +71,6 @@ CREATE TABLE snapshots (
     disk_mib        INTEGER NOT NULL,
     env             TEXT,
     timers          TEXT NOT NULL,
-    network         TEXT NOT NULL,
-    preview_access  TEXT NOT NULL,
     processes       TEXT,
     automatic       BOOLEAN NOT NULL,
     expires         BIGINT NOT NULL,
@@ -97,10 +93,9 @@ CREATE TABLE processes (
 CREATE TABLE events (
     id           BIGINT PRIMARY KEY, -- rises in the order of commits
     team_id      TEXT NOT NULL REFERENCES teams (id),
-    sandbox_id   TEXT NOT NULL, -- empty for an event of the team's
+    sandbox_id   TEXT NOT NULL REFERENCES sandboxes (id),
     sandbox_name TEXT NOT NULL,
-    category     TEXT NOT NULL,
-    folded_text  TEXT NOT NULL, -- the names and the action, to search
+    folded_text  TEXT NOT NULL, -- the name and the action, to search
     action       TEXT NOT NULL,
     cause        TEXT NOT NULL,
     key_id       TEXT NOT NULL,
@@ -109,4 +104,4 @@ CREATE TABLE events (
     created      BIGINT NOT NULL
 );
 CREATE INDEX events_by_team ON events (team_id, id);
-CREATE INDEX events_by_sandbox ON events (sandbox_id, team_id, id);
+CREATE INDEX events_by_sandbox ON events (sandbox_id, id);

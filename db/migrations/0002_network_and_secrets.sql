@@ -49,3 +49,27 @@ CREATE TABLE network_events (
 );
 CREATE INDEX network_events_by_time ON network_events (id);
 CREATE INDEX network_events_by_secret ON network_events (secret_id, id) WHERE secret_id <> '';
+
+ALTER TABLE sandboxes ADD COLUMN network TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE snapshots ADD COLUMN network TEXT NOT NULL DEFAULT '{}';
+
+-- The vault's events have no sandbox, and SQLite cannot drop a reference.
+ALTER TABLE events RENAME TO sandbox_events;
+CREATE TABLE events (
+    id           BIGINT PRIMARY KEY, -- rises in the order of commits
+    team_id      TEXT NOT NULL REFERENCES teams (id),
+    sandbox_id   TEXT NOT NULL, -- empty for an event of the team's
+    sandbox_name TEXT NOT NULL,
+    folded_text  TEXT NOT NULL, -- the names and the action, to search
+    action       TEXT NOT NULL,
+    cause        TEXT NOT NULL,
+    key_id       TEXT NOT NULL,
+    details      TEXT,
+    error        TEXT NOT NULL,
+    created      BIGINT NOT NULL,
+    category     TEXT NOT NULL
+);
+INSERT INTO events SELECT *, 'sandbox' FROM sandbox_events;
+DROP TABLE sandbox_events;
+CREATE INDEX events_by_team ON events (team_id, id);
+CREATE INDEX events_by_sandbox ON events (sandbox_id, team_id, id);

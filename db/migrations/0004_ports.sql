@@ -9,3 +9,6 @@ CREATE TABLE ports (
     published  BOOLEAN NOT NULL,
     PRIMARY KEY (sandbox_id, number)
 );
+
+ALTER TABLE sandboxes ADD COLUMN preview_access TEXT NOT NULL DEFAULT 'public';
+ALTER TABLE snapshots ADD COLUMN preview_access TEXT NOT NULL DEFAULT 'public';

@@ -7,7 +7,7 @@ import (
 
 // noise is the complaints of net/http's that stay out of the log. Browsers cause the first two
 // all day, and the last quotes what an app or an upstream sent, keys and all.
-var noise = regexp.MustCompile(`http: TLS handshake error|http2: server: error reading preface|Unsolicited response received`)
+var noise = regexp.MustCompile(`^\S+ \S+ (http: TLS handshake error|http2: server: error reading preface|Unsolicited response received)`)
 
 type withoutNoise struct{ io.Writer }
 
