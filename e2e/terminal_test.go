@@ -62,6 +62,13 @@ func TestTerminal(t *testing.T) {
 	s.awaitText("I am user")
 	s.conn.Close()
 	b.await("! pgrep -x bash")
+
+	// Bash misses a signal that comes just before it waits for input, so the terminal itself must close.
+	s = b.terminal("")
+	s.typeLine("trap '' HUP; echo deaf $((6 * 7))")
+	s.awaitText("deaf 42")
+	s.conn.Close()
+	b.await("! pgrep -x bash")
 	eventually(t, "terminals without names are gone", func() bool { return string(b.call("GET", b.path("/processes"), nil).body) == "[]" })
 }
 

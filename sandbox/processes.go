@@ -227,7 +227,7 @@ func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref str
 		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil || p.Ended() {
 			return err
 		}
-		return s.signalQuietly(r, p, syscall.SIGKILL)
+		return endQuietly(r, p, func(ctx context.Context, id string) error { return r.machine.Guest.Signal(ctx, id, syscall.SIGKILL) })
 	})
 	if err != nil {
 		return p, err
@@ -235,11 +235,11 @@ func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref str
 	return s.WaitProcess(ctx, actor, id, p.ID, guestLimit)
 }
 
-// signalQuietly is content with a process that has already ended.
-func (s *Service) signalQuietly(r *run, p core.Process, signal syscall.Signal) error {
+// endQuietly is content with a process that has already ended.
+func endQuietly(r *run, p core.Process, end func(ctx context.Context, commandID string) error) error {
 	ctx, cancel := context.WithTimeout(r.ctx, guestLimit)
 	defer cancel()
-	if err := r.machine.Guest.Signal(ctx, p.CommandID(), signal); core.CodeOf(err) != core.Conflict {
+	if err := end(ctx, p.CommandID()); core.CodeOf(err) != core.Conflict {
 		return interrupted(err)
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strconv"
-	"syscall"
 	"time"
 
 	"emberbox/core"
@@ -41,7 +40,7 @@ func (s *Service) adoptProcesses(r *run) error {
 // length of one run. All that it needs in order to go on is in the database and the log.
 func (s *Service) supervise(r *run, p core.Process) {
 	if p.Transient && !s.held(terminalKey(p)) {
-		_ = s.signalQuietly(r, p, syscall.SIGHUP) // if this fails, the next run tries
+		_ = endQuietly(r, p, r.machine.Guest.HangUp) // if this fails, the next run tries
 	}
 	for backoff := firstBackoff; !p.Ended() && r.ctx.Err() == nil; {
 		var err error

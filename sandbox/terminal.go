@@ -103,7 +103,7 @@ func (t *Terminal) Close() {
 			if r := s.currentRun(p.SandboxID); err == nil && now.Ended() {
 				return s.forgetProcess(ctx, p)
 			} else if err == nil && r.open() {
-				return s.signalQuietly(r, p, syscall.SIGHUP)
+				return endQuietly(r, p, r.machine.Guest.HangUp)
 			}
 			return err
 		})

@@ -41,3 +41,8 @@ func (c *Client) Signal(ctx context.Context, id string, signal syscall.Signal) e
 func (c *Client) Resize(ctx context.Context, id string, window core.Window) error {
 	return c.ask(ctx, wire.Request{Op: wire.OpResize, CommandID: id, Window: window}, nil)
 }
+
+// HangUp closes a command's terminal, and sends it SIGHUP.
+func (c *Client) HangUp(ctx context.Context, id string) error {
+	return c.ask(ctx, wire.Request{Op: wire.OpHangUp, CommandID: id}, nil)
+}

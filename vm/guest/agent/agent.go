@@ -114,7 +114,7 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 		return c.reply(nil)
 	case wire.OpStart:
 		return a.commands.start(c)
-	case wire.OpInput, wire.OpSignal, wire.OpResize:
+	case wire.OpInput, wire.OpSignal, wire.OpResize, wire.OpHangUp:
 		return a.commands.control(ctx, c)
 	case wire.OpDial:
 		return dial(c)

@@ -35,7 +35,7 @@ func (t *commands) find(id string) *command {
 	return t.byID[id]
 }
 
-// control gives a running command input, a signal or a new size.
+// control gives a running command input, a signal or a new size, or hangs up on it.
 func (t *commands) control(ctx context.Context, c *call) (err error) {
 	cmd := t.find(c.CommandID)
 	switch {
@@ -45,6 +45,8 @@ func (t *commands) control(ctx context.Context, c *call) (err error) {
 		err = cmd.give(ctx, c.Input, c.CloseInput)
 	case c.Op == wire.OpResize && cmd.terminal != nil:
 		err = resize(cmd.terminal, c.Window)
+	case c.Op == wire.OpHangUp && cmd.terminal != nil:
+		cmd.hangUp()
 	case c.Op == wire.OpSignal && syscall.Signal(c.Signal) == syscall.SIGKILL:
 		cmd.kill()
 	case c.Op == wire.OpSignal:

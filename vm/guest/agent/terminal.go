@@ -49,6 +49,14 @@ func resize(terminal *os.File, window core.Window) error {
 	}), err)
 }
 
+// hangUp closes both descriptors of the master side. The signal alone would not do:
+// bash sleeps on if it catches one just before it waits for input.
+func (p *process) hangUp() {
+	p.signal(unix.SIGHUP)
+	p.input.Close()
+	p.terminal.Close()
+}
+
 // drainTerminal takes what a command wrote before it exited, and hangs up on
 // its children. Unlike a pipe, a terminal cannot say how much that is.
 func drainTerminal(sink io.Writer, terminal *os.File) {

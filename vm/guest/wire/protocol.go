@@ -49,6 +49,7 @@ const (
 	OpInput     Op = "input"     // guest: Reply
 	OpSignal    Op = "signal"    // guest: Reply
 	OpResize    Op = "resize"    // guest: Reply
+	OpHangUp    Op = "hangup"    // guest: Reply
 	OpUsage     Op = "usage"     // guest: Reply(core.Usage)
 	OpActivity  Op = "activity"  // guest: Reply(Activity)
 	OpListeners Op = "listeners" // guest: Reply([]core.Listener)
