@@ -35,9 +35,9 @@ type Site struct {
 	BehindProxy bool
 }
 
-// Origin is the site's own address, or with a label, that of a host under it.
+// Origin is the address of a host under the site's domain.
 func (s Site) Origin(label string) string {
-	host := strings.TrimPrefix(label+"."+s.Domain, ".")
+	host := label + "." + s.Domain
 	if s.Port != 443 {
 		host += ":" + strconv.Itoa(s.Port)
 	}

@@ -25,7 +25,7 @@ func (s *Service) Activate(ctx context.Context, actor core.Actor, id string) (co
 
 func (s *Service) makeActive(ctx context.Context, actor core.Actor, id string, activeIsFine bool) (core.Sandbox, error) {
 	result, err := s.Sandbox(ctx, actor, id)
-	if err != nil || activeIsFine && result.Status == core.Active && s.currentRun(id).open() {
+	if err != nil || activeIsFine && result.Status == core.Active && s.IsRunning(id) {
 		return result, err
 	}
 	if result.Status == core.Pausing {

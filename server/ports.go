@@ -12,6 +12,7 @@ import (
 	"emberbox/core"
 	"emberbox/internal/relay"
 	"emberbox/internal/relay/wsrelay"
+	"emberbox/internal/tick"
 	"emberbox/preview"
 	"emberbox/sandbox"
 	"emberbox/server/api"
@@ -101,7 +102,7 @@ func forwardPort(w http.ResponseWriter, r *http.Request, session *sandbox.Sessio
 	}
 	defer context.AfterFunc(r.Context(), hangUp)()
 	// Pings notice a client that has gone after ending its own direction.
-	defer every(r.Context(), pingInterval, func() {
+	defer tick.Every(r.Context(), pingInterval, func() {
 		if socket.WriteControl(websocket.PingMessage, nil, time.Time{}) != nil {
 			hangUp()
 		}

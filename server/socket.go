@@ -9,6 +9,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
 const (
@@ -43,7 +44,7 @@ func converse(ctx context.Context, socket *websocket.Conn, read, write func(cont
 		read(connected)
 	}()
 	// Pings also notice a dead client while its input holds up the reading.
-	defer every(connected, pingInterval, func() {
+	defer tick.Every(connected, pingInterval, func() {
 		if socket.WriteControl(websocket.PingMessage, nil, time.Time{}) != nil {
 			hangUp()
 		}

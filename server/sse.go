@@ -1,12 +1,13 @@
 package server
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
+
+	"emberbox/internal/tick"
 )
 
 const keepaliveInterval = 15 * time.Second
@@ -17,29 +18,7 @@ func startEvents(w http.ResponseWriter, r *http.Request) (events *eventStream, s
 	w.Header().Set("X-Accel-Buffering", "no")
 	events = &eventStream{w: w}
 	_ = http.NewResponseController(w).Flush()
-	return events, every(r.Context(), keepaliveInterval, func() { _ = events.write(": keepalive\n\n") })
-}
-
-// every calls f at each interval until ctx is done. Stop waits for a call in progress.
-func every(ctx context.Context, interval time.Duration, f func()) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				f()
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	return events, tick.Every(r.Context(), keepaliveInterval, func() { _ = events.write(": keepalive\n\n") })
 }
 
 // eventStream writes server-sent events.

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"emberbox/internal/tick"
 )
 
 // files is a source that serves the operator's own pair. It reads them again at intervals,
@@ -34,7 +37,7 @@ func startFiles(o Options, t timing) (source, error) {
 		slog.Warn("--tls-cert covers the names under the domain, but not the domain itself", "domain", f.domain)
 	}
 	f.current.Store(pair)
-	f.stop = every(t.check, f.reload)
+	f.stop = tick.Every(context.Background(), t.check, f.reload)
 	return f, nil
 }
 

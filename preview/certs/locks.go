@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"emberbox/db"
+	"emberbox/internal/tick"
 )
 
 const lockPoll = 200 * time.Millisecond
@@ -54,7 +55,7 @@ func (l *locks) TryLock(ctx context.Context, name string) (bool, error) {
 	if got, err := l.db.TakeLease(ctx, lease, holder, l.lifetime); !got || err != nil {
 		return false, err
 	}
-	stop := every(l.lifetime/3, func() {
+	stop := tick.Every(ctx, l.lifetime/3, func() {
 		if kept, err := l.db.TakeLease(ctx, lease, holder, l.lifetime); !kept || err != nil {
 			slog.Warn("failed to extend a lease; another server may order the same certificate", "lease", name, "error", err)
 		}
@@ -83,24 +84,5 @@ func (l *locks) waitUntilNoneHeld() {
 	defer l.mu.Unlock()
 	for len(l.held) > 0 {
 		l.released.Wait()
-	}
-}
-
-// every calls do at each interval. Once stop has returned, no call is under way.
-func every(interval time.Duration, do func()) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ticks := time.Tick(interval); ; do() {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }

@@ -40,7 +40,7 @@ func (r *Resolver) Asked(text string) bool {
 	return slices.ContainsFunc(r.asked, func(name string) bool { return strings.Contains(name, text) })
 }
 
-// ServeDNS implements dns.Handler. A name's TXT record is the name itself.
+// ServeDNS implements dns.Handler.
 func (r *Resolver) ServeDNS(w dns.ResponseWriter, question *dns.Msg) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -51,9 +51,9 @@ func (r *Resolver) ServeDNS(w dns.ResponseWriter, question *dns.Msg) {
 	for zone := name; zone != "" && reply.Rcode != dns.RcodeSuccess; _, zone, _ = strings.Cut(zone, ".") {
 		if addr, ok := r.hosts[zone]; ok {
 			reply.Rcode = dns.RcodeSuccess
-			reply.Answer = map[uint16][]dns.RR{
-				dns.TypeA: {&dns.A{Hdr: header, A: addr.AsSlice()}}, dns.TypeTXT: {&dns.TXT{Hdr: header, Txt: []string{name}}},
-			}[asked.Qtype]
+			if asked.Qtype == dns.TypeA {
+				reply.Answer = []dns.RR{&dns.A{Hdr: header, A: addr.AsSlice()}}
+			}
 		}
 	}
 	_ = w.WriteMsg(reply)
