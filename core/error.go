@@ -10,27 +10,29 @@ type Code string
 
 // The codes that clients see. The server maps each to one HTTP status.
 const (
-	BadRequest      Code = "bad_request"
-	Unsupported     Code = "unsupported"
-	Unauthorized    Code = "unauthorized"
-	Forbidden       Code = "forbidden"
-	NotFound        Code = "not_found"
-	WrongMethod     Code = "method_not_allowed"
-	Conflict        Code = "conflict"
-	Gone            Code = "gone"
-	TooLarge        Code = "too_large"
-	RateLimited     Code = "rate_limited"
-	NoCapacity      Code = "capacity_unavailable"
-	Draining        Code = "host_draining"
-	NotReady        Code = "process_not_ready"
-	StillPausing    Code = "sandbox_pausing"
-	Interrupted     Code = "sandbox_interrupted"
-	Unavailable     Code = "sandbox_unavailable"
-	RouteStale      Code = "sandbox_route_stale"
-	StorageFull     Code = "sandbox_storage_full"
-	FilesystemFault Code = "sandbox_filesystem_error"
-	ExecFailed      Code = "exec_failed"
-	Internal        Code = "internal_error"
+	BadRequest       Code = "bad_request"
+	Unsupported      Code = "unsupported"
+	Unauthorized     Code = "unauthorized"
+	Forbidden        Code = "forbidden"
+	NotFound         Code = "not_found"
+	WrongMethod      Code = "method_not_allowed"
+	Conflict         Code = "conflict"
+	Gone             Code = "gone"
+	TooLarge         Code = "too_large"
+	RateLimited      Code = "rate_limited"
+	TooManySandboxes Code = "too_many_sandboxes"
+	TooManySnapshots Code = "too_many_snapshots"
+	NoCapacity       Code = "capacity_unavailable"
+	Draining         Code = "host_draining"
+	NotReady         Code = "process_not_ready"
+	StillPausing     Code = "sandbox_pausing"
+	Interrupted      Code = "sandbox_interrupted"
+	Unavailable      Code = "sandbox_unavailable"
+	RouteStale       Code = "sandbox_route_stale"
+	StorageFull      Code = "sandbox_storage_full"
+	FilesystemFault  Code = "sandbox_filesystem_error"
+	ExecFailed       Code = "exec_failed"
+	Internal         Code = "internal_error"
 )
 
 // Error is a failure whose message is safe to show to the caller.
@@ -55,6 +57,9 @@ func CodeOf(err error) Code {
 	}
 	return Public(err).Code
 }
+
+// IsNotFound reports whether err's code is NotFound.
+func IsNotFound(err error) bool { return CodeOf(err) == NotFound }
 
 // Public returns what a caller may learn of err. An uncoded error may hold host
 // paths, so it is replaced, and whoever shows the result must log the original.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +25,10 @@ const (
 	ByServerStart Cause = "server_start"
 	ByPreview     Cause = "preview"
 	ByGuest       Cause = "guest"
+	ByHost        Cause = "host"
 )
 
-// Action is what happened to a sandbox.
+// Action is what happened to a sandbox, or in a team.
 type Action string
 
 // The actions.
@@ -35,6 +37,7 @@ const (
 	DidPause          Action = "paused"
 	DidResume         Action = "resumed"
 	DidDelete         Action = "deleted"
+	DidUpdate         Action = "updated"
 	DidRestart        Action = "restarted"
 	DidRollBack       Action = "rolled_back"
 	DidCrash          Action = "crashed"
@@ -53,20 +56,34 @@ const (
 	DidCreateSecret   Action = "secret_created"
 	DidRotateSecret   Action = "secret_rotated"
 	DidRevokeSecret   Action = "secret_revoked"
+
+	DidCreateTeam       Action = "team_created"
+	DidChangeTeam       Action = "team_changed"
+	DidInvite           Action = "invitation_created"
+	DidRevokeInvitation Action = "invitation_revoked"
+	DidJoin             Action = "member_joined"
+	DidChangeRole       Action = "member_role_changed"
+	DidResetPassword    Action = "member_password_reset"
+	DidRemoveMember     Action = "member_removed"
+	DidCreateKey        Action = "key_created"
+	DidRevokeKey        Action = "key_revoked"
 )
 
-// Categories are Superserve's for events. An action begins with its own, unless that is the first.
-var Categories = []string{"sandbox", "template", "secret", "network"}
+// Categories are Superserve's for events, and one for accounts.
+var Categories = []string{"sandbox", "template", "secret", "network", "team"}
 
-// Category is one of Categories.
+// Category is one of Categories. An action's first word tells it.
 func (a Action) Category() string {
-	if first, _, _ := strings.Cut(string(a), "_"); slices.Contains(Categories, first) {
+	switch first, _, _ := strings.Cut(string(a), "_"); {
+	case slices.Contains(Categories, first):
 		return first
+	case first == "member", first == "invitation", first == "key":
+		return "team"
 	}
-	return Categories[0]
+	return "sandbox"
 }
 
-// Event is one entry in a team's history. One about its vault has no sandbox.
+// Event is one entry in a team's history. One about its vault or its accounts has no sandbox.
 type Event struct {
 	ID          int64
 	TeamID      string
@@ -74,26 +91,31 @@ type Event struct {
 	SandboxName string
 	Action      Action
 	Cause       Cause
-	KeyID       string // the API key that asked, if one did
-	Details     map[string]string
-	Error       string // set if the action failed
-	CreatedAt   time.Time
+	// These name the key or the person that asked, if one did.
+	ActorID, ActorName string
+	Details            map[string]string
+	Error              string // set if the action failed
+	CreatedAt          time.Time
 }
 
-// Record notes an event, with details in name and value pairs, to be stored with the sandbox's next move.
-func (s *Sandbox) Record(action Action, details ...string) *Event {
+// NewEvent returns an event of the actor's team, with details in name and value pairs.
+func NewEvent(by Actor, action Action, details ...string) Event {
 	event := Event{
-		TeamID: s.TeamID, SandboxID: s.ID, SandboxName: s.Name, Action: action,
-		Cause: s.By.Cause, KeyID: s.By.KeyID, Details: map[string]string{}, CreatedAt: time.Now(),
-	}
-	if event.Cause == "" {
-		event.Cause = ByRequest
+		TeamID: by.TeamID, Action: action, Cause: cmp.Or(by.Cause, ByRequest), ActorID: by.ID(), ActorName: by.Name,
+		Details: map[string]string{}, CreatedAt: time.Now(),
 	}
 	for i := 0; i+1 < len(details); i += 2 {
 		if details[i+1] != "" {
 			event.Details[details[i]] = details[i+1]
 		}
 	}
+	return event
+}
+
+// Record notes an event, to be stored with the sandbox's next move.
+func (s *Sandbox) Record(action Action, details ...string) *Event {
+	event := NewEvent(s.By, action, details...)
+	event.TeamID, event.SandboxID, event.SandboxName = s.TeamID, s.ID, s.Name
 	s.Unsaved = append(s.Unsaved, event)
 	return &s.Unsaved[len(s.Unsaved)-1]
 }
@@ -101,11 +123,12 @@ func (s *Sandbox) Record(action Action, details ...string) *Event {
 // EventFilter selects a team's events. They come newest first, unless Ascending is set.
 type EventFilter struct {
 	Page
-	SandboxID  string
-	Category   string
-	AfterID    int64
-	Failed     *bool
-	Query      string // part of the sandbox's name or the action, in any letter case
-	Start, End time.Time
-	Ascending  bool
+	SandboxID         string
+	Category          string
+	ActorID           string
+	AfterID, BeforeID int64
+	Failed            *bool
+	Query             string // part of the action, or of a name in it, in any letter case
+	Start, End        time.Time
+	Ascending         bool
 }

@@ -79,13 +79,3 @@ type Output struct {
 	Offset int64
 	Data   []byte
 }
-
-// Usage is what a sandbox takes.
-type Usage struct {
-	// CPUSeconds is all that its programs have used since it booted.
-	CPUSeconds float64 `json:"cpu_seconds"`
-	// CPUPercent is what they use now, where 100 is one CPU.
-	CPUPercent      float64 `json:"cpu_percent"`
-	MemoryUsedBytes int64   `json:"memory_used_bytes"`
-	DiskUsedBytes   int64   `json:"disk_used_bytes"`
-}

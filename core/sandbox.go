@@ -8,13 +8,6 @@ import (
 // BaseTemplate is the template that sandboxes start from.
 const BaseTemplate = "emberbox/base"
 
-// Actor is who makes a call for a team: an API key, or the server itself for a cause.
-type Actor struct {
-	TeamID string
-	KeyID  string
-	Cause  Cause
-}
-
 // Sandbox is one VM's identity and intent, whether or not the VM runs.
 type Sandbox struct {
 	ID       string

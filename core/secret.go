@@ -80,6 +80,12 @@ type SecretSpec struct {
 // InlineCredential is a Credential that may be written as its value alone.
 type InlineCredential struct{ Credential }
 
+// Inline returns a credential that is a value alone.
+func Inline(value string) (c InlineCredential) {
+	c.Value = value
+	return c
+}
+
 // UnmarshalJSON implements json.Unmarshaler.
 func (c *InlineCredential) UnmarshalJSON(text []byte) error {
 	if text[0] == '{' {

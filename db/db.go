@@ -1,4 +1,4 @@
-// Package db holds the server's intent: teams, keys, sandboxes, snapshots and secrets.
+// Package db holds the server's intent: teams and their accounts, sandboxes, snapshots and secrets.
 //
 // It takes and returns core types, and its SQL is the same for SQLite and
 // PostgreSQL. A commit is on disk when a call returns. Lookups by team report
@@ -53,7 +53,27 @@ func (d *DB) Close() error {
 	return pool.Close()
 }
 
-type setting struct{ Name, Value string }
+// Transact runs f with a DB whose writes are one commit, or none if f fails.
+func (d *DB) Transact(ctx context.Context, f func(*DB) error) error {
+	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return f(&DB{tx}) })
+}
+
+type setting struct {
+	Name  string `gorm:"primaryKey"`
+	Value string
+}
+
+// Setting returns a named value, or "".
+func (d *DB) Setting(ctx context.Context, name string) (string, error) {
+	var row setting
+	err := d.gorm.WithContext(ctx).Where("name = ?", name).Find(&row).Error
+	return row.Value, err
+}
+
+// SetSetting stores a named value.
+func (d *DB) SetSetting(ctx context.Context, name, value string) error {
+	return d.gorm.WithContext(ctx).Clauses(clause.OnConflict{UpdateAll: true}).Create(&setting{Name: name, Value: value}).Error
+}
 
 // Bind ties a new database to a store, and refuses any other store from then on.
 func (d *DB) Bind(ctx context.Context, installID string) error {
@@ -91,6 +111,13 @@ func findPage[Row, Value any](query *gorm.DB, page core.Page, order string, conv
 	}
 	values, err := findAll(query.Offset(page.Offset).Order(order), convert)
 	return values, int(total), err
+}
+
+// findOne returns a query's row as a domain value, or core.NotFound.
+func findOne[Row, Value any](query *gorm.DB, what, id string, convert func(Row) Value) (Value, error) {
+	var row Row
+	err := query.Take(&row).Error
+	return convert(row), missing(err, what, id)
 }
 
 func findAll[Row, Value any](query *gorm.DB, convert func(Row) Value) ([]Value, error) {

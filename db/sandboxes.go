@@ -136,6 +136,20 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 	return findPage(query, filter.Page, fmt.Sprintf(order, direction), sandbox.core)
 }
 
+// CountSandboxes returns how many sandboxes a team has in each status.
+func (d *DB) CountSandboxes(ctx context.Context, teamID string) (map[core.Status]int, error) {
+	var rows []struct {
+		Status core.Status
+		Count  int
+	}
+	err := d.gorm.WithContext(ctx).Raw("SELECT status, COUNT(*) AS count FROM sandboxes WHERE team_id = ? AND "+notDeleted+" GROUP BY status", teamID).Scan(&rows).Error
+	counts := map[core.Status]int{}
+	for _, row := range rows {
+		counts[row.Status] = row.Count
+	}
+	return counts, err
+}
+
 // NodeSandboxes returns every sandbox that a node owns or owned, without its maps.
 func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
 	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env", "network").Where("node = ?", node).Order("created"), sandbox.core)

@@ -83,7 +83,7 @@ func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, page core.
 	if sandboxID != "" {
 		query = query.Where("sandbox_id = ?", sandboxID)
 	}
-	return findPage(query, page, "created DESC, id", snapshot.core)
+	return findPage(query, page, "created DESC, id DESC", snapshot.core)
 }
 
 // SnapshotStatuses returns the status of every snapshot that there has been, by id.

@@ -13,18 +13,18 @@ import (
 
 type team struct {
 	ID, Name string
+	Quota    core.Quota `gorm:"serializer:json"`
 	Created  int64
 }
 
-type apiKey struct {
-	ID, TeamID, Name, Hash string
-	Created                int64
+func (r team) core() core.Team {
+	return core.Team{ID: r.ID, Name: r.Name, Quota: r.Quota, CreatedAt: moment(r.Created)}
 }
 
-// CreateTeam adds a team and returns its id.
-func (d *DB) CreateTeam(ctx context.Context, name string) (string, error) {
+// CreateTeam adds a team.
+func (d *DB) CreateTeam(ctx context.Context, name string) (core.Team, error) {
 	row := team{ID: uuid.NewString(), Name: name, Created: time.Now().UnixMicro()}
-	return row.ID, d.gorm.WithContext(ctx).Create(&row).Error
+	return row.core(), d.gorm.WithContext(ctx).Create(&row).Error
 }
 
 // FirstTeam returns the id of the oldest team, making one if there is none.
@@ -32,37 +32,42 @@ func (d *DB) FirstTeam(ctx context.Context) (string, error) {
 	var row team
 	err := d.gorm.WithContext(ctx).Order("created").Take(&row).Error
 	if errors.Is(err, gorm.ErrRecordNotFound) {
-		return d.CreateTeam(ctx, "default")
+		made, err := d.CreateTeam(ctx, "default")
+		return made.ID, err
 	}
 	return row.ID, err
 }
 
-// AddKey gives a team an API key, known only by its hash.
-func (d *DB) AddKey(ctx context.Context, teamID, name, hash string) error {
-	row := apiKey{ID: uuid.NewString(), TeamID: teamID, Name: name, Hash: hash, Created: time.Now().UnixMicro()}
-	return d.gorm.WithContext(ctx).Create(&row).Error
+// Team returns a team.
+func (d *DB) Team(ctx context.Context, id string) (core.Team, error) {
+	return findOne(d.gorm.WithContext(ctx).Where("id = ?", id), "team", id, team.core)
 }
 
-// RemoveKeys deletes a team's keys that have the given name.
-func (d *DB) RemoveKeys(ctx context.Context, teamID, name string) error {
-	return d.gorm.WithContext(ctx).Where("team_id = ? AND name = ?", teamID, name).Delete(&apiKey{}).Error
+// Teams returns every team, oldest first.
+func (d *DB) Teams(ctx context.Context) ([]core.Team, error) {
+	return findAll(d.gorm.WithContext(ctx).Order("created"), team.core)
 }
 
-// KeyByHash returns whose key has this hash, or core.NotFound.
-func (d *DB) KeyByHash(ctx context.Context, hash string) (core.Actor, error) {
-	return d.key(ctx, "hash = ?", hash)
+// SaveTeam stores a team's name and quota.
+func (d *DB) SaveTeam(ctx context.Context, t core.Team) error {
+	return d.gorm.WithContext(ctx).Select("name", "quota").Updates(&team{ID: t.ID, Name: t.Name, Quota: t.Quota}).Error
 }
 
-// KeyByID returns whose key has this id, or core.NotFound.
-func (d *DB) KeyByID(ctx context.Context, id string) (core.Actor, error) {
-	return d.key(ctx, "id = ?", id)
-}
-
-func (d *DB) key(ctx context.Context, condition, value string) (core.Actor, error) {
-	var row apiKey
-	err := d.gorm.WithContext(ctx).Where(condition, value).Take(&row).Error
-	if errors.Is(err, gorm.ErrRecordNotFound) {
-		err = core.Errorf(core.NotFound, "there is no such API key")
+// RunningSizes returns, by id, the size of each of a team's sandboxes that has a VM or is about to.
+func (d *DB) RunningSizes(ctx context.Context, teamID string) (map[string]core.Size, error) {
+	var rows []sandbox
+	err := d.gorm.WithContext(ctx).Select("id", "vcpu", "memory_mib").Where(notDeleted).
+		Where("team_id = ? AND status IN ?", teamID, []core.Status{core.Starting, core.Active, core.Pausing, core.Resuming}).Find(&rows).Error
+	sizes := map[string]core.Size{}
+	for _, row := range rows {
+		sizes[row.ID] = core.Size(row.Size)
 	}
-	return core.Actor{TeamID: row.TeamID, KeyID: row.ID}, err
+	return sizes, err
+}
+
+// CountSnapshots counts a team's snapshots, with those that are being taken.
+func (d *DB) CountSnapshots(ctx context.Context, teamID string) (int, error) {
+	var n int64
+	err := d.gorm.WithContext(ctx).Model(&snapshot{}).Where("team_id = ? AND status IN ('creating', 'ready')", teamID).Count(&n).Error
+	return int(n), err
 }

@@ -79,6 +79,9 @@ func (d *DB) NetworkEvents(ctx context.Context, filter core.NetworkFilter) ([]co
 	if filter.Verdict != "" {
 		query = query.Where("verdict = ?", filter.Verdict)
 	}
+	if filter.Verdict != "" && filter.Verdict != core.Allowed {
+		query = query.Where("verdict <> 'allowed'") // as in the partial index
+	}
 	if filter.MaxStatus != 0 {
 		query = query.Where("status BETWEEN ? AND ?", filter.MinStatus, filter.MaxStatus)
 	}

@@ -1,31 +1,12 @@
 package e2e
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"emberbox/db"
 )
 
-// otherTeam returns a client with a new key of a second team. Teams have no route yet, so it writes to the database.
-func (c client) otherTeam() client {
-	database, err := db.OpenSQLite(filepath.Join(c.server.Data, "emberbox.db"))
-	must(c.t, err)
-	defer database.Close()
-	if c.server.otherTeam == "" {
-		c.server.otherTeam, err = database.CreateTeam(c.ctx, "other")
-	}
-	key := rand.Text()
-	must(c.t, err, database.AddKey(c.ctx, c.server.otherTeam, "test", fmt.Sprintf("%x", sha256.Sum256([]byte(key)))))
-	return c.with("X-API-Key", key)
-}
-
 var validBodies = map[string]any{
-	"updateSandbox": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
+	"updateSandbox": object{"name": "mine"}, "updateTeam": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
 	"startProcess": object{"command": "true"}, "signalProcess": object{"name": "SIGTERM"},
 	"publishPort": object{"port": 3000}, "allow": object{"rules": []string{"all"}}, "deny": object{"rules": []string{"all"}},
 }
@@ -40,7 +21,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	for pattern, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
-			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{port}", "3000", "{name}", ours.ID).Replace(path)
+			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{port}", "3000", "{name}", ours.ID, "{team}", "any", "{id}", "any").Replace(path)
 			switch {
 			case operation.Security == nil || len(*operation.Security) > 1:
 				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
@@ -72,19 +53,6 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	byHost := c.with("X-Access-Token", b.Token)
 	byHost.with("Host", "boxd-"+b.ID+".sandbox.localhost").call("POST", "/exec", script("true")).is(200)
 	byHost.with("Host", "boxd-"+sibling.ID+".sandbox.localhost").call("POST", "/exec", script("true")).fails(401, "", "another sandbox")
-}
-
-func TestTokenDiesWithItsKey(t *testing.T) {
-	s := shared(t)
-	b := s.client(t).otherTeam().create(nil)
-	database, err := db.OpenSQLite(filepath.Join(s.Data, "emberbox.db"))
-	must(t, err)
-	defer database.Close()
-	must(t, database.RemoveKeys(t.Context(), s.otherTeam, "test"))
-	b.call("POST", "/exec", script("true")).fails(401, "", "revoked")
-
-	colleague := s.client(t).otherTeam()
-	colleague.own(as[box](colleague.call("GET", b.path(""), nil).is(200))).expect("echo mine", "mine")
 }
 
 func TestBadInputNamesItsCause(t *testing.T) {

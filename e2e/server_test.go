@@ -34,7 +34,7 @@ type server struct {
 	home   string
 	caFile string // of the world that it can reach
 	url    string
-	// otherTeam is the id of a second team, once a test has needed one.
+	// otherTeam is an owner's key to a second team, once a test has needed one.
 	otherTeam string
 
 	process *os.Process

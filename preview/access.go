@@ -48,7 +48,8 @@ func cutCookies(lines []string) (rest string, tokens []string) {
 func (v *visit) goodToken(tokens []string) string {
 	// Each costs a signature, and a browser has one for each partition at most.
 	for _, token := range tokens[:min(len(tokens), 4)] {
-		if token = strings.TrimSpace(token); v.sandboxes.Admits(v.port, token) {
+		token = strings.TrimSpace(token)
+		if v.standing = v.sandboxes.Admits(v.port, token); v.standing != nil {
 			return token
 		}
 	}

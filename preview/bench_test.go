@@ -21,7 +21,7 @@ type onHost struct{ address string }
 func (onHost) Door(id string, number int) (core.Port, context.Context, bool) {
 	return core.Port{SandboxID: id, Number: number, Access: core.PublicAccess}, context.Background(), true
 }
-func (onHost) Admits(core.Port, string) bool                    { return false }
+func (onHost) Admits(core.Port, string) context.Context         { return nil }
 func (onHost) IsRunning(string) bool                            { return true }
 func (onHost) IsCredential(string) bool                         { return false }
 func (onHost) Visit(context.Context, core.Port) (func(), error) { return func() {}, nil }

@@ -3,7 +3,7 @@
 // To the app it is a browser on localhost. To everything else the app is a stranger's code, on a
 // site that it shares with every other preview and with the API: it is sent none of Emberbox's
 // credentials, sets cookies only for itself, and cannot use a visitor's cookie for another preview.
-// A preview's host serves nothing but that preview, and no request for one reads the database.
+// A preview's host serves nothing but that preview, and only the first request with each member's or key's tokens reads the database.
 package preview
 
 import (
@@ -20,7 +20,7 @@ import (
 // Sandboxes is what previews need of the service.
 type Sandboxes interface {
 	Door(sandboxID string, number int) (port core.Port, open context.Context, ok bool)
-	Admits(port core.Port, token string) bool
+	Admits(port core.Port, token string) (standing context.Context)
 	Visit(ctx context.Context, port core.Port) (leave func(), err error)
 	DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error)
 	IsRunning(sandboxID string) bool
@@ -43,6 +43,9 @@ func (s Site) Origin(label string) string {
 	}
 	return "https://" + host
 }
+
+// Dashboard is an address at which the site's certificate covers the API and the dashboard.
+func (s Site) Dashboard() string { return s.Origin("app") }
 
 // URL is where a port is served.
 func (s Site) URL(port core.Port) string {
@@ -89,7 +92,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		v.scheme = "https"
 	}
 	v.origin = v.scheme + "://" + strings.ToLower(strings.TrimSuffix(r.Host, ":443"))
-	if port.Access == core.PublicAccess || v.authorise() {
+	switch {
+	case port.Access == core.PublicAccess:
+		v.serve(open)
+	case v.authorise():
+		open, shut := context.WithCancel(open)
+		defer shut()
+		defer context.AfterFunc(v.standing, shut)()
 		v.serve(open)
 	}
 }
@@ -102,4 +111,6 @@ type visit struct {
 	port   core.Port
 	scheme string
 	origin string // as a browser on this preview's pages sends it
+	// standing is done when the token that let it in dies with its maker.
+	standing context.Context
 }

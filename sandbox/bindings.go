@@ -25,7 +25,7 @@ func (s *Service) newBinding(ctx context.Context, actor core.Actor, envKey, secr
 		return core.Binding{}, err
 	}
 	secret, err := s.findSecret(ctx, actor, secretName)
-	if isNotFound(err) {
+	if core.IsNotFound(err) {
 		err = core.Errorf(core.BadRequest, "%s: %v; name one that GET /secrets lists, or give a value in credentials", envKey, err)
 	} else if err == nil && secret.Inline {
 		err = core.Errorf(core.BadRequest, "%s: that secret belongs to another sandbox and its forks; add it to the vault to share it", envKey)
@@ -62,6 +62,8 @@ func (s *Service) requestedBindings(ctx context.Context, actor core.Actor, spec 
 	return bindings, err
 }
 
+var errRestrictedBinding = core.Errorf(core.Forbidden, "this key is restricted, and cannot bind secrets; fork a sandbox that has them, or ask somebody in the team")
+
 func checkBindingCount(n int) error {
 	if n > core.MaxBindings {
 		return core.Errorf(core.BadRequest, "a sandbox may have %d secrets at most", core.MaxBindings)
@@ -70,11 +72,16 @@ func checkBindingCount(n int) error {
 }
 
 // equip lays a create's rules, access, variables and secrets over those that the sandbox has inherited, if any.
-func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox, spec core.SandboxSpec) (err error) {
+func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox, spec core.SandboxSpec) error {
 	if spec.Network != nil {
-		if sb.Network, err = rules.Clean(*spec.Network); err != nil {
+		network, err := rules.Clean(*spec.Network)
+		if err := cmp.Or(err, checkWidening(actor, network, sb.Network)); err != nil {
 			return err
 		}
+		sb.Network = network
+	}
+	if actor.Restricted && len(spec.Secrets)+len(spec.Credentials) > 0 {
+		return errRestrictedBinding
 	}
 	sb.PreviewAccess = *cmp.Or(spec.PreviewAccess, &sb.PreviewAccess)
 	requested, err := s.requestedBindings(ctx, actor, spec)
@@ -101,6 +108,9 @@ func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox,
 
 // Bind gives an active or paused sandbox a secret of the vault. Processes that start later have its stand-in.
 func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secretName string) (binding core.Binding, err error) {
+	if actor.Restricted {
+		return binding, errRestrictedBinding
+	}
 	err = s.changeBindings(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, bound []core.Binding) error {
 		if binding, err = s.newBinding(ctx, actor, envKey, secretName); err != nil {
 			return err

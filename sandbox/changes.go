@@ -39,13 +39,9 @@ type side struct {
 //
 // The host never reads a guest's disk, so the older one is booted in a VM of its own, which runs nothing from it.
 func (s *Service) Compare(ctx context.Context, actor core.Actor, id, snapshotID, dir string, exclude []string) (_ *Comparison, err error) {
-	if dir, err = core.CleanPath(dir); err != nil {
+	dir, err = cleanScope(dir, exclude)
+	if err := cmp.Or(actor.Require(core.Member), err); err != nil {
 		return nil, err
-	}
-	for _, pattern := range exclude {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return nil, core.Errorf(core.BadRequest, "exclude: %q is not a valid pattern", pattern)
-		}
 	}
 	if _, err := s.Sandbox(ctx, actor, id); err != nil {
 		return nil, err
@@ -76,6 +72,15 @@ func (s *Service) Compare(ctx context.Context, actor core.Actor, id, snapshotID,
 	return c, nil
 }
 
+func cleanScope(dir string, exclude []string) (string, error) {
+	for _, pattern := range exclude {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return "", core.Errorf(core.BadRequest, "exclude: %q is not a valid pattern", pattern)
+		}
+	}
+	return core.CleanPath(dir)
+}
+
 // Close releases the comparison's VM.
 func (c *Comparison) Close() {
 	for _, undo := range slices.Backward(c.undo) {
@@ -88,7 +93,7 @@ func (c *Comparison) compare(ctx context.Context, exclude []string) error {
 	c.before.files, errs[0] = c.before.guest.Tree(ctx, c.before.dir, exclude)
 	c.after.files, errs[1] = c.after.guest.Tree(ctx, c.after.dir, exclude)
 	// A directory that only one side has is empty on the other.
-	if err := cmp.Or(slices.DeleteFunc(slices.Clone(errs[:]), isNotFound)...); err != nil || errs[0] != nil && errs[1] != nil {
+	if err := cmp.Or(slices.DeleteFunc(slices.Clone(errs[:]), core.IsNotFound)...); err != nil || errs[0] != nil && errs[1] != nil {
 		return cmp.Or(err, errs[1])
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(c.before.files)), maps.Keys(c.after.files))
@@ -120,7 +125,7 @@ func (c *Comparison) compare(ctx context.Context, exclude []string) error {
 func (c *Comparison) sameContent(ctx context.Context, name string) (bool, error) {
 	before, after := sha256.New(), sha256.New()
 	err := errors.Join(c.before.copy(ctx, before, name), c.after.copy(ctx, after, name))
-	if isNotFound(err) {
+	if core.IsNotFound(err) {
 		return false, nil // removed just now
 	}
 	return bytes.Equal(before.Sum(nil), after.Sum(nil)), err
@@ -154,17 +159,27 @@ func (s side) file(ctx context.Context, name string) (file patch.File, err error
 		file.Mode = patch.Regular
 	}
 	var content bytes.Buffer
-	if err = s.copy(ctx, &content, name); isNotFound(err) {
+	if err = s.copy(ctx, &content, name); core.IsNotFound(err) {
 		return patch.File{}, nil
 	}
 	file.Content = content.Bytes()
 	return file, err
 }
 
+func (c *Comparison) files(ctx context.Context, name string) (before, after patch.File, err error) {
+	before, beforeErr := c.before.file(ctx, name)
+	after, afterErr := c.after.file(ctx, name)
+	return before, after, errors.Join(beforeErr, afterErr)
+}
+
+func (c *Comparison) largerSize(name string) int64 {
+	return max(c.before.files[name].Size, c.after.files[name].Size)
+}
+
 // CheckPatch refuses, before any of it is written, a patch that would be cut short.
 func (c *Comparison) CheckPatch() error {
 	for _, change := range c.Changes {
-		if max(c.before.files[change.Path].Size, c.after.files[change.Path].Size) > core.MaxPatchFileBytes {
+		if c.largerSize(change.Path) > core.MaxPatchFileBytes {
 			return core.Errorf(core.TooLarge, "%q is over the %d MiB that a patch takes of one file; exclude it", change.Path, core.MaxPatchFileBytes/core.MiB)
 		}
 	}
@@ -174,9 +189,7 @@ func (c *Comparison) CheckPatch() error {
 // WritePatch writes the changes as a patch that `git apply` takes in the directory.
 func (c *Comparison) WritePatch(ctx context.Context, w io.Writer) error {
 	for _, change := range c.Changes {
-		before, beforeErr := c.before.file(ctx, change.Path)
-		after, afterErr := c.after.file(ctx, change.Path)
-		err := errors.Join(beforeErr, afterErr)
+		before, after, err := c.files(ctx, change.Path)
 		if err == nil && (before.Mode != after.Mode || !bytes.Equal(before.Content, after.Content)) {
 			err = patch.Write(w, change.Path, before, after)
 		}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/db"
+	"emberbox/egress/rules"
 	"emberbox/vm/store"
 )
 
@@ -16,12 +18,12 @@ import (
 // The first sandbox of a size waits for a boot. With async it is returned at once
 // as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
 func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (sb core.Sandbox, created bool, err error) {
-	if err := spec.Clean(); err != nil {
+	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return sb, false, err
 	}
 	for {
 		if spec.Key != nil {
-			if sb, err = s.reuse(ctx, actor, *spec.Key, async); !isNotFound(err) {
+			if sb, err = s.reuse(ctx, actor, *spec.Key, async); !core.IsNotFound(err) {
 				return sb, false, err
 			}
 		}
@@ -63,6 +65,10 @@ func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async
 func (s *Service) create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (core.Sandbox, error) {
 	sb := s.newSandbox(actor, "sandbox")
 	sb.Metadata = spec.Metadata
+	// An open sandbox of its own would be a way around any other's rules.
+	if actor.Restricted {
+		sb.Network = rules.Nowhere()
+	}
 	if spec.Name != nil {
 		sb.Name = *spec.Name
 	}

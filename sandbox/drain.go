@@ -13,7 +13,7 @@ import (
 // Drain pauses every team's sandboxes for a reboot of the host, and returns how
 // many. None starts again until Undrain or the next start of the server, which both resume them.
 func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
-	if err := s.checkOperator(ctx, actor); err != nil {
+	if err := s.accounts.RequireOperator(ctx, actor, core.Admin); err != nil {
 		return 0, err
 	}
 	s.draining.Store(true)
@@ -45,20 +45,11 @@ func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
 
 // Undrain lets sandboxes start again, and resumes those that the server paused.
 func (s *Service) Undrain(ctx context.Context, actor core.Actor) error {
-	if err := s.checkOperator(ctx, actor); err != nil {
+	if err := s.accounts.RequireOperator(ctx, actor, core.Admin); err != nil {
 		return err
 	}
 	s.draining.Store(false)
 	return s.resumeWanted(ctx, core.ByDrain)
-}
-
-// checkOperator admits the first team, which is the one that runs the host.
-func (s *Service) checkOperator(ctx context.Context, actor core.Actor) error {
-	first, err := s.db.FirstTeam(ctx)
-	if err == nil && actor.TeamID != first {
-		return core.Errorf(core.Forbidden, "only the host's first team may do this, because it affects every team")
-	}
-	return err
 }
 
 func (s *Service) checkNotDraining() error {

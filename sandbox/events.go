@@ -2,13 +2,9 @@ package sandbox
 
 import (
 	"context"
-	"time"
 
 	"emberbox/core"
 )
-
-// usageWindow is the time over which the present use of the CPU is measured.
-const usageWindow = 250 * time.Millisecond
 
 // Events returns a page of the actor's events, and how many match in all. A deleted sandbox keeps its own.
 func (s *Service) Events(ctx context.Context, actor core.Actor, filter core.EventFilter) ([]core.Event, int, error) {
@@ -18,6 +14,11 @@ func (s *Service) Events(ctx context.Context, actor core.Actor, filter core.Even
 		}
 	}
 	return s.db.Events(ctx, actor.TeamID, filter)
+}
+
+// BrowseEvents is Events for a log of any length. It returns the BeforeID to go on from, or zero, in place of a count.
+func (s *Service) BrowseEvents(ctx context.Context, actor core.Actor, filter core.EventFilter) ([]core.Event, int64, error) {
+	return s.db.BrowseEvents(ctx, actor.TeamID, filter)
 }
 
 // LastEventID is where to follow events from, to get only those yet to come.
@@ -52,27 +53,6 @@ func (s *Service) FollowEvents(ctx context.Context, actor core.Actor, afterID in
 // note stores an event that comes with no change to its sandbox.
 func (s *Service) note(ctx context.Context, sb core.Sandbox, by core.Actor, action core.Action, details ...string) {
 	sb.By, sb.Unsaved = by, nil
-	sb.Record(action, details...)
-	logFailure(s.db.AddEvents(context.WithoutCancel(ctx), &sb), "record an event", "sandbox", sb.ID)
+	logFailure(s.db.AddEvents(context.WithoutCancel(ctx), *sb.Record(action, details...)), "record an event", "sandbox", sb.ID)
 	s.announce(sb.ID)
-}
-
-// Usage reports what a sandbox takes now. It never wakes it, and does not count as using it.
-func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.Usage, error) {
-	if _, err := s.Sandbox(ctx, actor, id); err != nil {
-		return core.Usage{}, err
-	}
-	r := s.currentRun(id)
-	if !r.open() {
-		return core.Usage{DiskUsedBytes: s.store.DiskBytes(id)}, nil
-	}
-	first, err := r.machine.Guest.Usage(ctx)
-	if err != nil {
-		return first, interrupted(err)
-	}
-	began := time.Now()
-	sleep(ctx, usageWindow)
-	usage, err := r.machine.Guest.Usage(ctx)
-	usage.CPUPercent = min(max(100*(usage.CPUSeconds-first.CPUSeconds)/time.Since(began).Seconds(), 0), float64(100*r.sandbox.Size.VCPU))
-	return usage, interrupted(err)
 }

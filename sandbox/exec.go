@@ -91,7 +91,7 @@ func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Dura
 		// The run is read first, so that the row is at least as new.
 		next = s.currentRun(last.sandbox.ID)
 		switch sb, err := s.Sandbox(ctx, unasked(last.sandbox, ""), last.sandbox.ID); {
-		case isNotFound(err):
+		case core.IsNotFound(err):
 			return false, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")
 		case err != nil:
 			return false, err

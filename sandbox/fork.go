@@ -12,7 +12,7 @@ import (
 // Fork makes count copies of an active or paused sandbox as it is now, all or
 // none. Their processes run on from that instant, and the parent stays as it was.
 func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count int) ([]*core.Sandbox, error) {
-	if err := core.CheckRange("count", count, 1, core.MaxForks); err != nil {
+	if err := cmp.Or(actor.Require(core.Member), core.CheckRange("count", count, 1, core.MaxForks)); err != nil {
 		return nil, err
 	}
 	parent, err := s.Sandbox(ctx, actor, id)
@@ -44,7 +44,7 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 
 // ForkSnapshot makes count sandboxes from a snapshot, all or none.
 func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string, count int) ([]*core.Sandbox, error) {
-	if err := core.CheckRange("count", count, 1, core.MaxForks); err != nil {
+	if err := cmp.Or(actor.Require(core.Member), core.CheckRange("count", count, 1, core.MaxForks)); err != nil {
 		return nil, err
 	}
 	snapshot, holdings, err := s.snapshotToFork(ctx, actor, id)

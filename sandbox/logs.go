@@ -45,6 +45,10 @@ type Log struct {
 // OpenLog starts reading a process's log at offset. A negative one counts back from its end.
 func (s *Service) OpenLog(ctx context.Context, actor core.Actor, id, ref string, offset int64) (*Log, error) {
 	p, err := s.Process(ctx, actor, id, ref)
+	// A terminal's log is all that was ever on its screen.
+	if err == nil && p.Command.Terminal != nil {
+		err = actor.Require(core.Member)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +71,7 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 			return output, err
 		}
 		p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID)
-		if isNotFound(err) {
+		if core.IsNotFound(err) {
 			err = core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
 		}
 		if err != nil {

@@ -56,7 +56,7 @@ func (s *Service) loadPolicy(ctx context.Context, r *run) error {
 		}
 		value, valueErr := s.secretValue(ctx, binding.Secret.ID)
 		// It has been revoked since its row was read.
-		if keys[i].SecretValue, keys[i].Secret.Revoked = value, isNotFound(valueErr); !keys[i].Secret.Revoked {
+		if keys[i].SecretValue, keys[i].Secret.Revoked = value, core.IsNotFound(valueErr); !keys[i].Secret.Revoked {
 			err = errors.Join(err, valueErr)
 		}
 	}
@@ -71,6 +71,9 @@ func (s *Service) loadPolicy(ctx context.Context, r *run) error {
 
 // setNetwork stores a locked sandbox's rules, and has cut what they refuse when it returns.
 func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core.Network) error {
+	if err := checkWidening(sb.By, network, sb.Network); err != nil {
+		return err
+	}
 	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
 	sb.Network = network
 	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut))
@@ -78,6 +81,13 @@ func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core
 		return err
 	}
 	return s.applyPolicies(ctx, sb.ID)
+}
+
+func checkWidening(actor core.Actor, next, old core.Network) error {
+	if actor.Restricted && !rules.Within(next, old) {
+		return core.Errorf(core.Forbidden, "this key is restricted: it can take network rules away but not add any, and its new sandboxes start closed; fork a sandbox that has the rules, or ask somebody in the team")
+	}
+	return nil
 }
 
 // Allow adds rules to an active or paused sandbox's allow list, and returns all its rules.

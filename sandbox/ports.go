@@ -91,6 +91,9 @@ func (s *Service) Ports(sb core.Sandbox) []core.Port { return s.doors.of(sb.ID) 
 
 // changePort has f edit a port, whose Access is empty unless it is published, and stores the result.
 func (s *Service) changePort(ctx context.Context, actor core.Actor, id string, number int, f func(*core.Sandbox, *core.Port) (core.Action, error)) (core.Port, error) {
+	if err := actor.Require(core.Member); err != nil {
+		return core.Port{}, err
+	}
 	ctx = context.WithoutCancel(ctx)
 	s.doors.changing.Lock()
 	defer s.doors.changing.Unlock()

@@ -48,8 +48,7 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 		}
 		// After any other failure it may have started, and its supervisor will find out.
 		s.background.Go(func() { s.supervise(r, p) })
-		sb.Record(core.DidStartProcess, "process_id", p.ID, "name", p.Name)
-		return s.db.AddEvents(ctx, sb)
+		return s.db.AddEvents(ctx, *sb.Record(core.DidStartProcess, "process_id", p.ID, "name", p.Name))
 	})
 	return p, err
 }
@@ -186,6 +185,9 @@ func (s *Service) AwaitPort(ctx context.Context, p core.Process, port int, patie
 
 // withGuest calls the guest about a running process, resuming the sandbox if it is paused.
 func (s *Service) withGuest(ctx context.Context, actor core.Actor, id, ref string, call func(*guest.Client, string) error) error {
+	if err := actor.Require(core.Member); err != nil {
+		return err
+	}
 	p, err := s.Process(ctx, actor, id, ref)
 	if err != nil {
 		return err
@@ -213,6 +215,9 @@ func (s *Service) SignalProcess(ctx context.Context, actor core.Actor, id, ref s
 
 // StopProcess kills a process and all that it started, for good, and returns it once its log is whole.
 func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref string) (core.Process, error) {
+	if err := actor.Require(core.Member); err != nil {
+		return core.Process{}, err
+	}
 	p, err := s.Process(ctx, actor, id, ref)
 	if err != nil || p.Ended() {
 		return p, err

@@ -24,6 +24,9 @@ func (s *Service) Activate(ctx context.Context, actor core.Actor, id string) (co
 }
 
 func (s *Service) makeActive(ctx context.Context, actor core.Actor, id string, activeIsFine bool) (core.Sandbox, error) {
+	if err := actor.Require(core.Member); err != nil {
+		return core.Sandbox{}, err
+	}
 	result, err := s.Sandbox(ctx, actor, id)
 	if err != nil || activeIsFine && result.Status == core.Active && s.IsRunning(id) {
 		return result, err

@@ -35,6 +35,7 @@ type run struct {
 	// logging is read-locked by each writer of its logs, so that its end can wait for them.
 	logging sync.RWMutex
 	idle    idleWatch
+	meter   meter
 	// dialling counts the connections that are being made for previews.
 	dialling atomic.Int64
 	gateway  *egress.Gateway
@@ -103,7 +104,7 @@ func (s *Service) changeDuring(r *run, cause core.Cause, f func(context.Context,
 		}
 		return f(ctx, sb)
 	})
-	if isNotFound(err) || errors.Is(err, context.Canceled) {
+	if core.IsNotFound(err) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err

@@ -1,6 +1,6 @@
 // Package sandbox is the only owner of changes to sandboxes and snapshots.
 //
-// Every front end calls the same methods, and the checks of team and key live
+// Every front end calls the same methods, and the checks of team and role live
 // here. Changes to one sandbox take turns under its lock. The database holds
 // intent and is written first; Start compares it with what runs and what is stored,
 // and finishes or undoes whatever a dead server left half done. Once a change has
@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
-	"emberbox/egress/rules"
 	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
@@ -30,8 +30,9 @@ import (
 
 // Config is what a Service works with.
 type Config struct {
-	DB   *db.DB
-	Host *vm.Host
+	DB       *db.DB
+	Accounts *accounts.Service
+	Host     *vm.Host
 	// BaseDisk is the path, in the store, of the base template's disk.
 	BaseDisk string
 	Vault    *vault.Vault
@@ -41,6 +42,7 @@ type Config struct {
 // Service runs the sandboxes of one host.
 type Service struct {
 	db       *db.DB
+	accounts *accounts.Service
 	host     *vm.Host
 	store    *store.Store
 	baseDisk string
@@ -54,8 +56,7 @@ type Service struct {
 	doors      doors
 	warming    singleflight.Group
 	draining   atomic.Bool
-	// bootstrapHash is that of the operator's own key, which need not look like the others.
-	bootstrapHash string
+	quotas     quotas
 
 	changes   signals // by sandbox
 	outputs   signals // by log
@@ -79,9 +80,10 @@ const guestLimit = time.Minute
 // Start recovers from however the last server ended, and serves until life is done.
 func Start(life context.Context, config Config) (*Service, error) {
 	s := &Service{
-		db: config.DB, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*run{},
+		db: config.DB, accounts: config.Accounts, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*run{},
 		life: life, runs: map[string]*run{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
+	s.quotas.claims, s.accounts.OnEvent = map[*core.Sandbox]core.Sandbox{}, s.anyChange.fire
 	var err error
 	if s.tokenKey, err = s.vault.Ensure(life, "token-key", func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil }); err != nil {
 		return nil, err
@@ -98,6 +100,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 	}
 	s.background.Go(s.guardReserve)
 	s.background.Go(s.runTimers)
+	s.background.Go(func() { s.accounts.Run(life) })
 	s.background.Go(func() { s.egress.Log.Run(life) })
 	return s, nil
 }
@@ -127,37 +130,6 @@ func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.S
 	return sandboxes, total, err
 }
 
-// Update changes a sandbox's settings, in any status, or the rules of an active one.
-func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
-	if err := update.Clean(); err != nil {
-		return err
-	}
-	if update.Network != nil {
-		network, err := rules.Clean(*update.Network)
-		if update.Network = &network; err != nil {
-			return err
-		}
-	} else if update.TimersUpdate == (core.TimersUpdate{}) {
-		return s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
-	}
-	// A timer that is firing finishes first, and the next sees the change.
-	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
-		if update.Network != nil {
-			if sb.Status != core.Active {
-				return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny", wrongStatus(sb, "active"))
-			}
-			if err := s.setNetwork(ctx, sb, *update.Network); err != nil {
-				return err
-			}
-		}
-		err := s.db.UpdateSandbox(ctx, actor.TeamID, id, update)
-		if r := s.currentRun(id); err == nil && r != nil && update.Idle.Given {
-			r.idle.reset(update.Idle.Value)
-		}
-		return err
-	})
-}
-
 // Delete ends a sandbox, in any status. Its snapshots and forks stay.
 func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error {
 	return s.change(ctx, actor, id, s.delete)
@@ -170,6 +142,9 @@ func (s *Service) delete(ctx context.Context, sb *core.Sandbox) error {
 
 // change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
 func (s *Service) change(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) error {
+	if err := actor.Require(core.Member); err != nil {
+		return err
+	}
 	// Another team must not learn of the sandbox from having to wait for it.
 	if _, err := s.Sandbox(ctx, actor, id); err != nil {
 		return err
@@ -203,7 +178,7 @@ func (s *Service) changeAndGet(ctx context.Context, actor core.Actor, id string,
 
 // unasked is the actor for the service's own work on a sandbox.
 func unasked(sb core.Sandbox, cause core.Cause) core.Actor {
-	return core.Actor{TeamID: sb.TeamID, Cause: cause}
+	return core.Server(sb.TeamID, cause)
 }
 
 // discard records that a sandbox is deleted or has failed, and then releases all that it has.
@@ -252,5 +227,3 @@ func activeOrPaused(sb *core.Sandbox) error {
 func wrongStatus(sb *core.Sandbox, wanted string) error {
 	return core.Errorf(core.Conflict, "sandbox %q is %s, and must be %s for this", sb.Name, sb.Status, wanted)
 }
-
-func isNotFound(err error) bool { return core.CodeOf(err) == core.NotFound }

@@ -19,22 +19,20 @@ type Session struct {
 	run     *run
 }
 
-// Connect checks an access token, and that its sandbox runs. It never wakes one.
-// A request may also name the sandbox that it means, which must be the token's.
+// Connect enters a sandbox that runs. It never wakes one.
 //
-// Clients resend a request after these errors, so no later one may have their
-// codes: core.Unauthorized, core.RouteStale and core.Unavailable.
-func (s *Service) Connect(ctx context.Context, token, named string) (*Session, error) {
-	actor, id, err := s.ReadToken(ctx, token, named)
-	if err != nil {
+// Clients resend a request after these errors, so no later one may have their codes:
+// core.Unauthorized, core.Forbidden, core.RouteStale and core.Unavailable.
+func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Session, error) {
+	if err := actor.Require(core.Member); err != nil {
 		return nil, err
 	}
-	if r := s.currentRun(id); r.open() {
+	if r := s.currentRun(id); r.open() && r.sandbox.TeamID == actor.TeamID {
 		return &Session{s.hold(id), s, actor, r}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
 	switch {
-	case isNotFound(err):
+	case core.IsNotFound(err):
 		return nil, core.Errorf(core.RouteStale, "sandbox %s has been deleted", id)
 	case err != nil:
 		return nil, err
@@ -42,7 +40,7 @@ func (s *Service) Connect(ctx context.Context, token, named string) (*Session, e
 	return nil, core.Errorf(core.Unavailable, "sandbox %q is not running (it is %s); activate it first", sb.Name, sb.Status)
 }
 
-// Enter is Connect for the holder of an API key. It resumes a paused sandbox.
+// Enter is Connect, but resumes a paused sandbox.
 func (s *Service) Enter(ctx context.Context, actor core.Actor, id string) (*Session, error) {
 	sb, err := s.Activate(ctx, actor, id)
 	if err != nil {

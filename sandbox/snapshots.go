@@ -20,7 +20,7 @@ func (s *Service) TakeSnapshot(ctx context.Context, actor core.Actor, id string,
 	}
 	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) (err error) {
 		if spec.IdempotencyKey != nil {
-			if snapshot, err = s.replay(ctx, id, *spec.IdempotencyKey); !isNotFound(err) {
+			if snapshot, err = s.replay(ctx, id, *spec.IdempotencyKey); !core.IsNotFound(err) {
 				return err
 			}
 		}
@@ -47,7 +47,7 @@ func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot c
 	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err
 	}
-	if err := s.db.BeginSnapshot(ctx, snapshot); err != nil {
+	if err := s.beginSnapshot(ctx, snapshot); err != nil {
 		return snapshot, err
 	}
 	if err := s.saveSnapshot(ctx, sb, snapshot.ID); err != nil {
@@ -117,7 +117,7 @@ func (s *Service) Snapshots(ctx context.Context, actor core.Actor, sandboxID str
 
 // UpdateSnapshot changes a snapshot's name or expiry.
 func (s *Service) UpdateSnapshot(ctx context.Context, actor core.Actor, id string, update core.SnapshotUpdate) (core.Snapshot, error) {
-	if err := update.Clean(); err != nil {
+	if err := cmp.Or(actor.Require(core.Member), update.Clean()); err != nil {
 		return core.Snapshot{}, err
 	}
 	if err := s.db.UpdateSnapshot(ctx, actor.TeamID, id, update); err != nil {
@@ -128,6 +128,9 @@ func (s *Service) UpdateSnapshot(ctx context.Context, actor core.Actor, id strin
 
 // DeleteSnapshot deletes a snapshot. Its forks are not harmed.
 func (s *Service) DeleteSnapshot(ctx context.Context, actor core.Actor, id string) error {
+	if err := actor.Require(core.Member); err != nil {
+		return err
+	}
 	ctx = context.WithoutCancel(ctx)
 	snapshot, err := s.Snapshot(ctx, actor, id)
 	if err != nil {

@@ -28,21 +28,31 @@ func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
 	}
 }
 
-// admit claims the host's room for sandboxes of one size. Release may be called more than once.
+// admit claims the team's and the host's room for sandboxes of one size. Release may be called more than once.
 func (s *Service) admit(ctx context.Context, sandboxes ...*core.Sandbox) (release func(), err error) {
 	ids := make([]string, len(sandboxes))
 	for i, sb := range sandboxes {
 		ids[i] = sb.ID
 	}
-	if release, err = s.host.Admit(ctx, sandboxes[0].Size, ids...); err != nil {
+	releaseQuota, err := s.claimQuota(ctx, sandboxes)
+	if err != nil {
 		return nil, err
 	}
+	releaseHost, err := s.host.Admit(ctx, sandboxes[0].Size, ids...)
+	if err != nil {
+		releaseQuota()
+		return nil, err
+	}
+	release = sync.OnceFunc(func() {
+		releaseHost()
+		releaseQuota()
+	})
 	// The claim comes first, so that a drain either sees it or is seen.
 	if err := s.checkNotDraining(); err != nil {
 		release()
 		return nil, err
 	}
-	return sync.OnceFunc(release), nil
+	return release, nil
 }
 
 // bringUp restores starting sandboxes from one image, and makes all or none of
@@ -153,7 +163,7 @@ func (s *Service) undoStart(ctx context.Context, failure error, sandboxes ...*co
 
 // endStart runs f on a sandbox that did not start, unless it has been deleted meanwhile.
 func (s *Service) endStart(ctx context.Context, sb *core.Sandbox, f func(context.Context, *core.Sandbox) error) {
-	if err := s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f); !isNotFound(err) {
+	if err := s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f); !core.IsNotFound(err) {
 		logFailure(err, "clear a failed start", "sandbox", sb.ID)
 	}
 }

@@ -23,7 +23,7 @@ func (s *Service) runTimers() {
 		if _, running := busy.LoadOrStore(key, nil); !running {
 			s.background.Go(func() {
 				defer busy.Delete(key)
-				if err := f(); err != nil && s.life.Err() == nil && !isNotFound(err) {
+				if err := f(); err != nil && s.life.Err() == nil && !core.IsNotFound(err) {
 					logFailure(err, "act on a timer", "for", key)
 					sleep(s.life, timerRetry)
 				}
@@ -39,10 +39,13 @@ func (s *Service) runTimers() {
 		expired, expiredErr := s.db.ExpiredSnapshots(s.life, now)
 		for _, snapshot := range expired {
 			once(snapshot.ID, func() error {
-				return s.DeleteSnapshot(s.life, core.Actor{TeamID: snapshot.TeamID, Cause: core.ByExpiry}, snapshot.ID)
+				return s.DeleteSnapshot(s.life, core.Server(snapshot.TeamID, core.ByExpiry), snapshot.ID)
 			})
 		}
 		for _, r := range s.allRuns() {
+			if r.meter.due(now) {
+				once("usage "+r.sandbox.ID, r.measure)
+			}
 			if r.idle.probeDue(now) {
 				once("idle "+r.sandbox.ID, func() error { return s.probeIdle(r) })
 			}

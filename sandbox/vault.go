@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/secrets"
+	"emberbox/secrets/dotenv"
 )
 
 // newSecret checks a secret, and returns it with its sealed value, to be stored.
@@ -41,6 +44,9 @@ func (s *Service) noteSecret(ctx context.Context, actor core.Actor, action core.
 
 // CreateSecret adds a secret to the actor's vault. Nothing ever returns its value.
 func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.SecretSpec) (core.Secret, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return core.Secret{}, err
+	}
 	secret, sealed, err := s.newSecret(actor.TeamID, spec)
 	if err == nil {
 		err = s.db.AddSecret(ctx, secret, sealed)
@@ -51,8 +57,37 @@ func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.
 	return secret, err
 }
 
+// ImportSecrets adds the well-known keys of a .env file, and gives those that exist their new
+// values. It returns their names, and a note on each variable that it left out.
+func (s *Service) ImportSecrets(ctx context.Context, actor core.Actor, file io.Reader) (imported, notes []string, err error) {
+	specs, notes, err := dotenv.Read(file)
+	if err := cmp.Or(actor.Require(core.Admin), err); err != nil {
+		return nil, nil, err
+	}
+	for _, spec := range specs {
+		_, err := s.RotateSecret(ctx, actor, spec.Name, spec.SecretValue)
+		if core.IsNotFound(err) && secrets.ProviderOf(spec.Name) == "" {
+			err = core.Errorf(core.BadRequest, "%s: its provider is not known. If it is a key, add it with its hosts", spec.Name)
+		} else if core.IsNotFound(err) {
+			_, err = s.CreateSecret(ctx, actor, spec)
+		}
+		switch core.CodeOf(err) {
+		case "":
+			imported = append(imported, spec.Name)
+		case core.Internal:
+			return imported, notes, err
+		default:
+			notes = append(notes, "Left out "+err.Error()+".")
+		}
+	}
+	return imported, notes, nil
+}
+
 // Secret returns one of the actor's secrets, by its name or its id.
 func (s *Service) Secret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
+	if err := actor.Require(core.Member); err != nil {
+		return core.Secret{}, err
+	}
 	s.flushNetworkLog() // for its last use
 	return s.findSecret(ctx, actor, ref)
 }
@@ -63,6 +98,9 @@ func (s *Service) findSecret(ctx context.Context, actor core.Actor, ref string) 
 
 // Secrets returns a page of the actor's vault, and how many it has in all.
 func (s *Service) Secrets(ctx context.Context, actor core.Actor, page core.Page) ([]core.Secret, int, error) {
+	if err := actor.Require(core.Member); err != nil {
+		return nil, 0, err
+	}
 	s.flushNetworkLog()
 	return s.db.Secrets(ctx, actor.TeamID, page)
 }
@@ -91,6 +129,9 @@ func (s *Service) RevokeSecret(ctx context.Context, actor core.Actor, ref string
 }
 
 func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string, action core.Action, change func(context.Context, *core.Secret) error) (core.Secret, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return core.Secret{}, err
+	}
 	ctx = context.WithoutCancel(ctx)
 	secret, err := s.findSecret(ctx, actor, ref)
 	if err == nil {
@@ -111,6 +152,9 @@ func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string
 
 // SecretUsers returns the sandboxes that a secret is bound to.
 func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string) ([]core.SecretUser, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return nil, err
+	}
 	secret, err := s.findSecret(ctx, actor, ref)
 	if err != nil {
 		return nil, err
@@ -120,6 +164,9 @@ func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string)
 
 // SecretAudit returns the requests that used a secret, or tried to, from every sandbox.
 func (s *Service) SecretAudit(ctx context.Context, actor core.Actor, ref string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return nil, err
+	}
 	secret, err := s.findSecret(ctx, actor, ref)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"emberbox/core"
@@ -25,23 +24,28 @@ func (s *Service) Door(sandboxID string, number int) (core.Port, context.Context
 	return found.Port, found.open, ok
 }
 
-// PreviewToken returns a token for a port as it is now. One with no expiry lasts until the port's version changes.
-func (s *Service) PreviewToken(port core.Port, expires time.Time) string {
+// PreviewToken returns the actor's token for a port that PrivatePort gave them. It lasts
+// until it expires, if it does, or until the port's version changes or the actor is shut out.
+func (s *Service) PreviewToken(actor core.Actor, port core.Port, expires time.Time) string {
 	var seconds int64
 	if !expires.IsZero() {
 		seconds = expires.Unix()
 	}
-	return fmt.Sprintf("%d.%s", seconds, s.sign(fmt.Sprintf("preview token\x00%s %d %d %d", port.SandboxID, port.Number, port.Version, seconds)))
+	return s.previewToken(port, seconds, actor.Grant())
 }
 
-// Admits reports whether a token opens a port now.
-func (s *Service) Admits(port core.Port, token string) bool {
-	text, _, _ := strings.Cut(token, ".")
-	var expires time.Time
-	if seconds, _ := strconv.ParseInt(text, 10, 64); seconds != 0 {
-		expires = time.Unix(seconds, 0)
+func (s *Service) previewToken(port core.Port, seconds int64, grant string) string {
+	return fmt.Sprintf("%d.%s.%s", seconds, grant, s.sign(fmt.Sprintf("preview token\x00%s %d %d %d %s", port.SandboxID, port.Number, port.Version, seconds, grant)))
+}
+
+// Admits returns nil unless a token opens a port now. The context is done when whoever made the token is shut out.
+func (s *Service) Admits(port core.Port, token string) context.Context {
+	text, grant := claims(token)
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	if !hmac.Equal([]byte(token), []byte(s.previewToken(port, seconds, grant))) || seconds != 0 && time.Now().Unix() >= seconds {
+		return nil
 	}
-	return hmac.Equal([]byte(token), []byte(s.PreviewToken(port, expires))) && (expires.IsZero() || time.Now().Before(expires))
+	return s.accounts.Standing(grant)
 }
 
 // Visit counts an authorised request as using a port's sandbox, until leave. It resumes a paused
@@ -54,7 +58,7 @@ func (s *Service) Visit(ctx context.Context, port core.Port) (leave func(), err 
 		err = errBusy
 	case s.IsRunning(port.SandboxID):
 	case port.Wake:
-		_, err = s.Activate(ctx, core.Actor{TeamID: port.TeamID, Cause: core.ByPreview}, port.SandboxID)
+		_, err = s.Activate(ctx, core.Server(port.TeamID, core.ByPreview), port.SandboxID)
 	default:
 		err = errNotRunning
 	}
@@ -90,7 +94,7 @@ func (s *Service) DialPort(ctx context.Context, sandboxID string, number int) (n
 			return stream, nil
 		}
 		found, _ := s.doors.find(sandboxID, number)
-		if starting := found.Wake && r.machine.Booted() && time.Since(r.began) < startGrace; !isNotFound(err) || !starting || !sleep(ctx, 100*time.Millisecond) {
+		if starting := found.Wake && r.machine.Booted() && time.Since(r.began) < startGrace; !core.IsNotFound(err) || !starting || !sleep(ctx, 100*time.Millisecond) {
 			return nil, err
 		}
 	}

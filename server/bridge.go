@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/gofiber/fiber/v2"
@@ -12,11 +11,11 @@ import (
 
 const maxControlBody = core.MiB
 
-type contextKey struct{}
+type requestKey struct{}
 
-// bridge serves a Fiber app from net/http. Unlike Fiber's own adaptor it bounds
+// Bridge serves a Fiber app from net/http. Unlike Fiber's own adaptor it bounds
 // the body, and lets a handler see that its caller has gone.
-func bridge(app *fiber.App) http.Handler {
+func Bridge(app *fiber.App) http.Handler {
 	handle := app.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := readBody(w, r, maxControlBody)
@@ -37,7 +36,7 @@ func bridge(app *fiber.App) http.Handler {
 
 		var exchange fasthttp.RequestCtx
 		exchange.Init(&request, nil, nil)
-		exchange.SetUserValue(contextKey{}, r.Context())
+		exchange.SetUserValue(requestKey{}, r)
 		handle(&exchange)
 
 		exchange.Response.Header.VisitAll(func(name, value []byte) { w.Header().Add(string(name), string(value)) })
@@ -47,7 +46,5 @@ func bridge(app *fiber.App) http.Handler {
 	})
 }
 
-// requestContext is done when the caller has gone or the server stops.
-func requestContext(c *fiber.Ctx) context.Context {
-	return c.Locals(contextKey{}).(context.Context)
-}
+// Request is the one that Bridge was given. Its context is done when the caller has gone or the server stops.
+func Request(c *fiber.Ctx) *http.Request { return c.Locals(requestKey{}).(*http.Request) }

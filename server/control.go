@@ -25,14 +25,14 @@ type handler func(call) error
 
 func (s *server) control(handle handler) fiber.Handler {
 	return func(c *fiber.Ctx) error {
-		ctx := requestContext(c)
-		actor, err := s.service.Authenticate(ctx, c.Get(api.KeyHeader))
+		pass, err := s.accounts.AdmitKey(Request(c).Context(), c.Get(api.KeyHeader))
 		if err != nil {
 			return err
 		}
+		defer pass.Close()
 		// Answers carry access tokens.
 		c.Set(fiber.HeaderCacheControl, "no-store")
-		return handle(call{Ctx: c, query: func(name string) string { return c.Query(name) }, ctx: ctx, actor: actor, id: core.CleanID(c.Params("id"))})
+		return handle(call{Ctx: c, query: func(name string) string { return c.Query(name) }, ctx: pass.Context, actor: pass.Actor, id: core.CleanID(c.Params("id"))})
 	}
 }
 

@@ -17,9 +17,23 @@ import (
 // drainLimit is how long the rest of a refused upload is read.
 const drainLimit = 10 * time.Second
 
-// routes are the handlers of one data-plane path, by method. One that returns
-// an error must not have written anything.
-type routes map[string]func(http.ResponseWriter, *http.Request, *sandbox.Session) error
+// Inside is a handler that works in a running sandbox. One that returns an error must not have written anything.
+type Inside func(http.ResponseWriter, *http.Request, *sandbox.Session) error
+
+// Connected serves handle in a sandbox, if that runs.
+func Connected(service *sandbox.Service, handle Inside) Stream {
+	return func(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+		session, err := service.Connect(r.Context(), actor, id)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		return handle(w, r, session)
+	}
+}
+
+// routes are the handlers of one data-plane path, by method.
+type routes map[string]Inside
 
 func (s *server) dataPlane(byMethod routes) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -38,10 +52,11 @@ func (s *server) dataPlane(byMethod routes) http.Handler {
 			writeError(w, r, core.Errorf(core.WrongMethod, "there is no route %s %s; GET /openapi.yaml lists them", r.Method, r.URL.Path))
 			return
 		}
-		session, err := s.service.Connect(r.Context(), accessToken(r), namedSandbox(r))
+		pass, id, err := s.service.AdmitToken(r.Context(), accessToken(r), namedSandbox(r))
 		if err == nil {
-			defer session.Close()
-			err = handle(w, r, session)
+			defer pass.Close()
+			r = r.WithContext(pass.Context)
+			err = Connected(s.service, handle)(w, r, pass.Actor, id)
 		}
 		if err != nil {
 			refuse(w, r, err)

@@ -14,27 +14,29 @@ import (
 )
 
 var statuses = map[core.Code]int{
-	core.BadRequest:      http.StatusBadRequest,
-	core.Unsupported:     http.StatusBadRequest,
-	core.Unauthorized:    http.StatusUnauthorized,
-	core.Forbidden:       http.StatusForbidden,
-	core.NotReady:        http.StatusConflict,
-	core.Draining:        http.StatusServiceUnavailable,
-	core.NotFound:        http.StatusNotFound,
-	core.RouteStale:      http.StatusNotFound,
-	core.WrongMethod:     http.StatusMethodNotAllowed,
-	core.Conflict:        http.StatusConflict,
-	core.StillPausing:    http.StatusConflict,
-	core.Interrupted:     http.StatusConflict,
-	core.Gone:            http.StatusGone,
-	core.TooLarge:        http.StatusRequestEntityTooLarge,
-	core.RateLimited:     http.StatusTooManyRequests,
-	core.Internal:        http.StatusInternalServerError,
-	core.ExecFailed:      http.StatusInternalServerError,
-	core.FilesystemFault: http.StatusInternalServerError,
-	core.NoCapacity:      http.StatusServiceUnavailable,
-	core.Unavailable:     http.StatusServiceUnavailable,
-	core.StorageFull:     http.StatusInsufficientStorage,
+	core.BadRequest:       http.StatusBadRequest,
+	core.Unsupported:      http.StatusBadRequest,
+	core.Unauthorized:     http.StatusUnauthorized,
+	core.Forbidden:        http.StatusForbidden,
+	core.NotReady:         http.StatusConflict,
+	core.Draining:         http.StatusServiceUnavailable,
+	core.NotFound:         http.StatusNotFound,
+	core.RouteStale:       http.StatusNotFound,
+	core.WrongMethod:      http.StatusMethodNotAllowed,
+	core.Conflict:         http.StatusConflict,
+	core.StillPausing:     http.StatusConflict,
+	core.Interrupted:      http.StatusConflict,
+	core.Gone:             http.StatusGone,
+	core.TooLarge:         http.StatusRequestEntityTooLarge,
+	core.RateLimited:      http.StatusTooManyRequests,
+	core.TooManySandboxes: http.StatusTooManyRequests,
+	core.TooManySnapshots: http.StatusTooManyRequests,
+	core.Internal:         http.StatusInternalServerError,
+	core.ExecFailed:       http.StatusInternalServerError,
+	core.FilesystemFault:  http.StatusInternalServerError,
+	core.NoCapacity:       http.StatusServiceUnavailable,
+	core.Unavailable:      http.StatusServiceUnavailable,
+	core.StorageFull:      http.StatusInsufficientStorage,
 }
 
 // explain returns what the caller may see of err, and logs what they may not.
@@ -43,12 +45,21 @@ func explain(ctx context.Context, route string, err error) *core.Error {
 	if public.Code != core.Internal {
 		return public
 	}
+	if cause, ok := errors.AsType[*core.Error](context.Cause(ctx)); ok {
+		return cause
+	}
 	if ctx.Err() != nil {
 		// A caller who has gone reads nothing, so this is for those of a stopping server.
 		return &core.Error{Code: core.Interrupted, Message: "the server is stopping; try again when it is back"}
 	}
 	slog.Error("a request failed", "route", route, "error", err)
 	return public
+}
+
+// Refusal returns the status and the message that a request's failure is answered with.
+func Refusal(r *http.Request, err error) (int, *core.Error) {
+	public := explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	return statuses[public.Code], public
 }
 
 func renderFiberError(c *fiber.Ctx, err error) error {
@@ -59,16 +70,16 @@ func renderFiberError(c *fiber.Ctx, err error) error {
 		}
 		err = core.Errorf(code, "there is no route %s %s; GET /openapi.yaml lists them", c.Method(), c.Path())
 	}
-	public := explain(requestContext(c), c.Method()+" "+c.Path(), err)
+	status, public := Refusal(Request(c), err)
 	if public.Code == core.StillPausing {
 		c.Set(fiber.HeaderRetryAfter, "1")
 	}
-	return c.Status(statuses[public.Code]).JSON(api.Failure{Error: public})
+	return c.Status(status).JSON(api.Failure{Error: public})
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, err error) {
-	public := explain(r.Context(), r.Method+" "+r.URL.Path, err)
-	writeJSON(w, statuses[public.Code], api.Failure{Error: public})
+	status, public := Refusal(r, err)
+	writeJSON(w, status, api.Failure{Error: public})
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) {

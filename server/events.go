@@ -13,7 +13,7 @@ func showEvent(e core.Event) api.Event {
 	return api.Event{
 		ID: e.ID, Category: e.Action.Category(), Action: e.Action, Cause: e.Cause, Status: map[bool]string{true: "success", false: "error"}[e.Error == ""],
 		SandboxID: orNull(e.SandboxID), SandboxName: orNull(e.SandboxName), SecretID: orNull(e.Details["secret_id"]), SecretName: orNull(e.Details["secret_name"]),
-		ActorID: orNull(e.KeyID), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
+		ActorID: orNull(e.ActorID), ActorName: orNull(e.ActorName), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
 	}
 }
 
@@ -27,7 +27,7 @@ func (s *server) listEvents(c call) error {
 		return err
 	}
 	page.Limit = cmp.Or(page.Limit, core.MaxPageSize)
-	filter := core.EventFilter{Page: page, SandboxID: c.id, Category: category, Query: strings.TrimSpace(c.Query("q")), Start: start, End: end}
+	filter := core.EventFilter{Page: page, SandboxID: c.id, Category: category, ActorID: core.CleanID(c.Query("actor_id")), Query: strings.TrimSpace(c.Query("q")), Start: start, End: end}
 	if status != "any" {
 		filter.Failed = new(status == "error")
 	}

@@ -26,7 +26,8 @@ func showListing(listing core.Listing) api.Listing {
 	return api.Listing{Entries: showAll(listing.Entries, showEntry), Truncated: listing.Truncated}
 }
 
-func readFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
+// ReadFile serves a file as an attachment, or a directory as a listing or a zip.
+func ReadFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	name := r.URL.Query().Get("path")
 	format, err := oneOf("format", r.URL.Query().Get("format"), "raw", "json", "stat", "zip")
 	if err != nil {
@@ -91,7 +92,8 @@ func sendZip(w http.ResponseWriter, r *http.Request, session *sandbox.Session, n
 	return nil
 }
 
-func writeFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
+// WriteFile stores a request's body as a file.
+func WriteFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	name := r.URL.Query().Get("path")
 	var mode *uint32
 	if text := strings.TrimSpace(r.URL.Query().Get("mode")); text != "" {

@@ -16,13 +16,20 @@ import (
 // logPageBytes is roughly how much output one page holds.
 const logPageBytes = core.MiB
 
-func (s *server) logs(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+// Logs serves a process's log: a page of it, or all that comes, as events or over a WebSocket.
+func Logs(service *sandbox.Service) Stream {
+	return func(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+		return serveLog(w, r, service, actor, id)
+	}
+}
+
+func serveLog(w http.ResponseWriter, r *http.Request, service *sandbox.Service, actor core.Actor, id string) error {
 	offset, _, offsetErr := position(r, "offset")
 	follow, followErr := queryFlag(r.URL.Query().Get("follow"), "follow")
 	if err := cmp.Or(offsetErr, followErr); err != nil {
 		return err
 	}
-	log, err := s.service.OpenLog(r.Context(), actor, id, r.PathValue("process"), offset)
+	log, err := service.OpenLog(r.Context(), actor, id, r.PathValue("process"), offset)
 	if err != nil {
 		return err
 	}

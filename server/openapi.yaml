@@ -8,6 +8,8 @@ info:
 
     The control plane (`/sandboxes`, `/snapshots`, `/secrets`) takes an API key. The data plane (`/exec`, `/files`, `/forward`)
     takes one sandbox's access token, and never wakes it. Unknown fields in a body are refused.
+
+    Each operation's `x-role` is the least role that may call it: `viewer`, `member`, `admin` or `owner`.
 servers:
   - url: /
 security:
@@ -22,6 +24,7 @@ tags:
   - { name: secrets, description: Keys that sandboxes use without holding them. }
   - { name: previews, description: Reaching a sandbox's ports. }
   - { name: files, description: Reading and writing a sandbox's files. }
+  - { name: teams, description: "Members, invitations, API keys and quotas." }
   - { name: server, description: The server itself. }
 
 paths:
@@ -73,6 +76,7 @@ paths:
   /sandboxes:
     post:
       operationId: createSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Create a sandbox
       description: |
@@ -97,12 +101,15 @@ paths:
         "202": { description: "A sandbox that is `starting`. Get it until it is `active` or `failed`.", content: *sandbox }
         "400": &error { $ref: "#/components/responses/Error" }
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
         "413": *error
+        "429": *error
         "503": *error
     get:
       operationId: listSandboxes
+      x-role: viewer
       tags: [sandboxes]
       summary: List sandboxes
       description: Each `metadata.<key>=<value>` in the query keeps only the sandboxes that have that pair.
@@ -132,6 +139,7 @@ paths:
       - $ref: "#/components/parameters/id"
     get:
       operationId: getSandbox
+      x-role: viewer
       tags: [sandboxes]
       summary: Get a sandbox, without waking it
       responses:
@@ -140,6 +148,7 @@ paths:
         "404": *error
     patch:
       operationId: updateSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Change a sandbox's name, metadata, timers, egress rules or default access
       description: Null turns a timer off. `network` is replaced whole, needs an active sandbox, and cuts the connections that it refuses.
@@ -166,9 +175,11 @@ paths:
         "409": *error
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
     delete:
       operationId: deleteSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Delete a sandbox, in any status
       description: It waits for a change in progress. The sandbox's snapshots and forks stay.
@@ -176,18 +187,21 @@ paths:
         "204": { description: Deleted. }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /sandboxes/{id}/pause:
     parameters: *id
     post:
       operationId: pauseSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Save an active sandbox, and end its VM
       responses:
         "204": { description: "Paused, with its memory and disk synced." }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 
@@ -195,6 +209,7 @@ paths:
     parameters: *id
     post:
       operationId: resumeSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Run a paused sandbox on from where it was
       description: It waits up to 15 s for a pause in progress, and then answers 409 `sandbox_pausing`.
@@ -202,14 +217,17 @@ paths:
         "200": { description: "The sandbox, active.", content: *sandbox }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/activate:
     parameters: *id
     post:
       operationId: activateSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Resume a sandbox, unless it is active already
       responses: *woken
@@ -218,6 +236,7 @@ paths:
     parameters: *id
     post:
       operationId: forkSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Copy an active or paused sandbox as it is now
       description: The copies have its size, environment, processes and the timers that pause, but not its metadata, key or logs.
@@ -233,14 +252,17 @@ paths:
         "201": { description: "All the copies, active. After an error there are none.", content: *sandboxes }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/files:
     parameters: *id
     get:
       operationId: listSandboxFiles
+      x-role: member
       tags: [files]
       summary: List a directory, resuming the sandbox if it is paused
       parameters:
@@ -253,14 +275,17 @@ paths:
               schema: { $ref: "#/components/schemas/Listing" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/snapshot:
     parameters: *id
     post:
       operationId: takeSnapshot
+      x-role: member
       tags: [snapshots]
       summary: Keep the present moment of an active or paused sandbox
       requestBody:
@@ -283,15 +308,18 @@ paths:
         "201": { description: "A new snapshot, ready and synced.", content: *snapshot }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
         "410": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/snapshots:
     parameters: *id
     get:
       operationId: listSandboxSnapshots
+      x-role: viewer
       tags: [snapshots]
       summary: List the snapshots of a sandbox, even a deleted one
       parameters: &page
@@ -312,6 +340,7 @@ paths:
     parameters: *id
     post:
       operationId: restartSandbox
+      x-role: member
       tags: [sandboxes]
       summary: Boot an active or paused sandbox from its disk
       description: Its files stay and its memory goes. The disk can grow, but not shrink.
@@ -331,6 +360,7 @@ paths:
     parameters: *id
     post:
       operationId: rollBackSandbox
+      x-role: member
       tags: [snapshots]
       summary: Take an active or paused sandbox back to any snapshot of the team
       description: It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
@@ -350,6 +380,7 @@ paths:
     parameters: *id
     post:
       operationId: startProcess
+      x-role: member
       tags: [processes]
       summary: Start a durable process, resuming the sandbox if it is paused
       description: A sandbox runs 64 at most, and remembers 128.
@@ -389,11 +420,14 @@ paths:
               schema: { $ref: "#/components/schemas/Process" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
+        "429": *error
         "503": *error
     get:
       operationId: listProcesses
+      x-role: viewer
       tags: [processes]
       summary: List processes and terminals, without waking the sandbox
       responses:
@@ -411,32 +445,39 @@ paths:
       - $ref: "#/components/parameters/process"
     get:
       operationId: getProcess
+      x-role: viewer
       tags: [processes]
       summary: Get a process, without waking the sandbox
       responses: &oneProcess
         "200": { description: The process., content: *process }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
+        "429": *error
         "503": *error
     delete:
       operationId: removeProcess
+      x-role: member
       tags: [processes]
       summary: Stop a process, and delete it with its log
       responses: &done
         "204": { description: Done. }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
         "413": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/processes/{process}/stop:
     parameters: *processId
     post:
       operationId: stopProcess
+      x-role: member
       tags: [processes]
       summary: Kill a process and all that it started, for good, and keep its log
       responses: *oneProcess
@@ -445,6 +486,7 @@ paths:
     parameters: *processId
     get:
       operationId: waitProcess
+      x-role: viewer
       tags: [processes]
       summary: Wait until a process has ended, without waking the sandbox
       parameters:
@@ -455,6 +497,7 @@ paths:
     parameters: *processId
     post:
       operationId: writeStdin
+      x-role: member
       tags: [processes]
       summary: Write to a process's stdin, whole or not at all
       description: If the process leaves 1 MiB unread for 10 s, the answer is 409.
@@ -470,6 +513,7 @@ paths:
     parameters: *processId
     post:
       operationId: signalProcess
+      x-role: member
       tags: [processes]
       summary: Signal a process's group
       description: "`SIGKILL` takes all that it started. If it ends, its restart policy applies."
@@ -489,6 +533,7 @@ paths:
     parameters: *processId
     get:
       operationId: readLog
+      x-role: viewer
       tags: [processes]
       summary: Read or follow a process's output, without waking the sandbox
       description: |
@@ -524,12 +569,14 @@ paths:
                   process: { $ref: "#/components/schemas/Process" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /sandboxes/{id}/changes:
     parameters: *id
     get:
       operationId: listChanges
+      x-role: member
       tags: [history]
       summary: Find what has changed in a directory, resuming the sandbox if it is paused
       description: |
@@ -559,22 +606,26 @@ paths:
                     size: { type: integer, format: int64 }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
         "413": *error
+        "429": *error
         "503": *error
 
   /sandboxes/{id}/events:
     parameters: *id
     get:
       operationId: listSandboxEvents
+      x-role: viewer
       tags: [history]
       summary: List the history of a sandbox, even a deleted one
-      description: Each sandbox keeps its newest 2,000 events. The default `limit` is 200.
+      description: Events that somebody asked for are kept for good, and of the others each sandbox's newest 2,000. The default `limit` is 200.
       parameters: &eventFilter
-        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network] } }
+        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network, team] } }
+        - { name: actor_id, in: query, description: A key's or a user's id., schema: { type: string } }
         - { name: status, in: query, schema: { type: string, enum: [success, error] } }
-        - { name: q, in: query, description: Part of the sandbox's name or the action., schema: { type: string } }
+        - { name: q, in: query, description: "Part of the action, or of a name in the event.", schema: { type: string } }
         - { name: start, in: query, schema: { type: string, format: date-time } }
         - { name: end, in: query, schema: { type: string, format: date-time } }
         - $ref: "#/components/parameters/limit"
@@ -593,6 +644,7 @@ paths:
   /activity:
     get:
       operationId: listActivity
+      x-role: viewer
       tags: [history]
       summary: List the team's events
       parameters: *eventFilter
@@ -601,6 +653,7 @@ paths:
   /events:
     get:
       operationId: followEvents
+      x-role: viewer
       tags: [history]
       summary: Follow the team's events
       parameters:
@@ -619,6 +672,7 @@ paths:
     parameters: *id
     get:
       operationId: getUsage
+      x-role: viewer
       tags: [history]
       summary: Measure what a sandbox takes, without waking it
       responses:
@@ -643,6 +697,7 @@ paths:
     parameters: *id
     get:
       operationId: getConsole
+      x-role: viewer
       tags: [history]
       summary: Read the kernel's console, without waking the sandbox
       responses:
@@ -656,6 +711,7 @@ paths:
   /drain:
     post:
       operationId: drain
+      x-role: admin
       tags: [server]
       summary: Pause every team's sandboxes for a reboot, and start no more
       description: The server's next start resumes them. Only the host's first team may.
@@ -676,6 +732,7 @@ paths:
         "409": *error
     delete:
       operationId: undrain
+      x-role: admin
       tags: [server]
       summary: End a drain, and resume its sandboxes
       responses:
@@ -686,6 +743,7 @@ paths:
   /snapshots:
     get:
       operationId: listSnapshots
+      x-role: viewer
       tags: [snapshots]
       summary: List the team's snapshots
       parameters: *page
@@ -695,6 +753,7 @@ paths:
     parameters: *id
     get:
       operationId: getSnapshot
+      x-role: viewer
       tags: [snapshots]
       summary: Get a snapshot
       responses:
@@ -703,6 +762,7 @@ paths:
         "404": *error
     patch:
       operationId: updateSnapshot
+      x-role: member
       tags: [snapshots]
       summary: Rename a snapshot, or change its expiry
       description: Either also turns a checkpoint into an ordinary snapshot, which newer ones do not displace.
@@ -721,21 +781,25 @@ paths:
         "200": { description: The snapshot., content: *snapshot }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
     delete:
       operationId: deleteSnapshot
+      x-role: member
       tags: [snapshots]
       summary: Delete a snapshot; its forks stay
       responses:
         "204": { description: Deleted. }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /snapshots/{id}/fork:
     parameters: *id
     post:
       operationId: forkSnapshot
+      x-role: member
       tags: [snapshots]
       summary: Make sandboxes from a snapshot
       requestBody: *fork
@@ -746,6 +810,7 @@ paths:
       - $ref: "#/components/parameters/sandbox"
     post:
       operationId: exec
+      x-role: member
       tags: [commands]
       summary: Run a command, and return its output
       description: |
@@ -776,6 +841,7 @@ paths:
     parameters: *named
     post:
       operationId: execStream
+      x-role: member
       tags: [commands]
       summary: Run a command, and stream its output
       description: As `/exec`, with no limit on the output. Errors after the start come as the last event.
@@ -800,6 +866,7 @@ paths:
     parameters: *named
     get:
       operationId: execConnect
+      x-role: member
       tags: [commands]
       summary: Run a command over a WebSocket, with stdin, signals and exact bytes
       description: |
@@ -826,6 +893,7 @@ paths:
     parameters: *named
     get:
       operationId: terminal
+      x-role: member
       tags: [commands]
       summary: Open a terminal over a WebSocket
       description: |
@@ -861,6 +929,7 @@ paths:
         schema: { type: string }
     get:
       operationId: readFile
+      x-role: member
       tags: [files]
       summary: Read a file, or list or zip a directory
       security: *token
@@ -897,6 +966,7 @@ paths:
         "503": *error
     post:
       operationId: writeFile
+      x-role: member
       tags: [files]
       summary: Write a file, whole or not at all
       description: It makes the parents, writes through a link, keeps an old file's owner, and answers once the file is on disk.
@@ -932,6 +1002,7 @@ paths:
         "507": *error
     delete:
       operationId: removeFile
+      x-role: member
       tags: [files]
       summary: Remove a file, a link or a directory
       security: *token
@@ -950,6 +1021,7 @@ paths:
     parameters: *id
     get:
       operationId: networkLog
+      x-role: viewer
       tags: [network]
       summary: Page through, follow or export a sandbox's network log
       description: |
@@ -991,6 +1063,7 @@ paths:
     parameters: *id
     post:
       operationId: allow
+      x-role: member
       tags: [network]
       summary: Add rules to the allow list of an active or paused sandbox
       description: The first one closes all else. The word `all` removes every rule instead.
@@ -1012,6 +1085,7 @@ paths:
               schema: *network
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 
@@ -1019,6 +1093,7 @@ paths:
     parameters: *id
     post:
       operationId: deny
+      x-role: member
       tags: [network]
       summary: Take rules out of the allow list, or add addresses to the deny list
       description: |
@@ -1031,6 +1106,7 @@ paths:
     parameters: *id
     post:
       operationId: bindSecret
+      x-role: member
       tags: [secrets]
       summary: Bind a secret to an active or paused sandbox
       description: Commands that start later have its stand-in.
@@ -1053,6 +1129,7 @@ paths:
               schema: { $ref: "#/components/schemas/Binding" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 
@@ -1062,17 +1139,20 @@ paths:
       - { name: env_key, in: path, required: true, schema: { type: string } }
     delete:
       operationId: unbindSecret
+      x-role: member
       tags: [secrets]
       summary: Take a secret from a sandbox, and cut the connections that used it
       responses:
         "204": { description: Its stand-in no longer works. }
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 
   /providers:
     get:
       operationId: listProviders
+      x-role: viewer
       tags: [secrets]
       summary: List the services whose hosts and headers are known
       responses:
@@ -1099,6 +1179,7 @@ paths:
   /secrets:
     post:
       operationId: createSecret
+      x-role: admin
       tags: [secrets]
       summary: Add a secret to the vault
       requestBody:
@@ -1120,9 +1201,11 @@ paths:
               schema: { $ref: "#/components/schemas/Secret" }
         "400": *error
         "401": *error
+        "403": *error
         "409": *error
     get:
       operationId: listSecrets
+      x-role: member
       tags: [secrets]
       summary: List the vault
       parameters:
@@ -1137,20 +1220,24 @@ paths:
               schema: { type: array, items: { $ref: "#/components/schemas/Secret" } }
         "400": *error
         "401": *error
+        "403": *error
 
   /secrets/{name}:
     parameters: &secretName
       - $ref: "#/components/parameters/secret"
     get:
       operationId: getSecret
+      x-role: member
       tags: [secrets]
       summary: Get a secret, without its value
       responses:
         "200": { description: The secret., content: *secret }
         "401": *error
+        "403": *error
         "404": *error
     patch:
       operationId: rotateSecret
+      x-role: admin
       tags: [secrets]
       summary: Give a secret a new value
       description: The next request uses it. Stand-ins stay valid. Without `access_key_id`, an AWS key keeps its id and session token.
@@ -1163,20 +1250,24 @@ paths:
         "200": { description: The secret., content: *secret }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
     delete:
       operationId: revokeSecret
+      x-role: admin
       tags: [secrets]
       summary: Revoke a secret, and cut the connections that used it
       responses:
         "204": { description: "Its value is gone, its bindings are `revoked`, and its name is free." }
         "401": *error
+        "403": *error
         "404": *error
 
   /secrets/{name}/audit:
     parameters: *secretName
     get:
       operationId: secretAudit
+      x-role: admin
       tags: [secrets]
       summary: List the requests that used a secret, or tried to
       parameters:
@@ -1192,12 +1283,14 @@ paths:
               schema: *networkEvents
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /secrets/{name}/sandboxes:
     parameters: *secretName
     get:
       operationId: secretSandboxes
+      x-role: admin
       tags: [secrets]
       summary: List the sandboxes that a secret is bound to
       responses:
@@ -1217,12 +1310,14 @@ paths:
                     env_key: { type: string }
                     status: { type: string }
         "401": *error
+        "403": *error
         "404": *error
 
   /sandboxes/{id}/ports:
     parameters: *id
     get:
       operationId: listListeners
+      x-role: viewer
       tags: [previews]
       summary: List the TCP sockets that listen in an active sandbox
       responses:
@@ -1250,6 +1345,7 @@ paths:
     parameters: *id
     get:
       operationId: listPreviewPorts
+      x-role: viewer
       tags: [previews]
       summary: List a sandbox's published ports
       responses:
@@ -1268,6 +1364,7 @@ paths:
         "404": *error
     post:
       operationId: publishPort
+      x-role: member
       tags: [previews]
       summary: Publish a port, or change one
       description: What is left out stays as it is. A change of `access` kills the port's tokens and cuts its connections. A sandbox may have 100.
@@ -1291,6 +1388,7 @@ paths:
               schema: { $ref: "#/components/schemas/Port" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /sandboxes/{id}/preview-ports/{port}:
@@ -1299,18 +1397,21 @@ paths:
       - $ref: "#/components/parameters/port"
     delete:
       operationId: unpublishPort
+      x-role: member
       tags: [previews]
       summary: Unpublish a port, and cut its connections
       responses:
         "204": { description: "It is not published, and may not have been." }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
 
   /sandboxes/{id}/preview-ports/{port}/token:
     parameters: *port
     post:
       operationId: previewToken
+      x-role: member
       tags: [previews]
       summary: Get a token for a private port
       requestBody: &tokenRequest
@@ -1343,6 +1444,7 @@ paths:
                   expires_at: { $ref: "#/components/schemas/Time" }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 
@@ -1350,6 +1452,7 @@ paths:
     parameters: *port
     post:
       operationId: rotatePreviewToken
+      x-role: member
       tags: [previews]
       summary: Kill a private port's tokens, cut its connections, and get a new token
       requestBody: *tokenRequest
@@ -1358,6 +1461,7 @@ paths:
   /forward:
     get:
       operationId: forward
+      x-role: member
       tags: [previews]
       summary: Connect to any TCP port of a sandbox, over a WebSocket
       description: |
@@ -1375,6 +1479,245 @@ paths:
         "409": *error
         "503": *error
 
+  /teams:
+    get:
+      operationId: listTeams
+      x-role: viewer
+      tags: [teams]
+      summary: Get the key's team, with its quota
+      description: An owner of the host's first team gets all the others after it.
+      responses:
+        "200":
+          description: The key's own team comes first.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Team" } }
+        "401": *error
+    post:
+      operationId: createTeam
+      x-role: owner
+      tags: [teams]
+      summary: Add a team
+      description: Only the host's first team may.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: &teamName { type: string, minLength: 1, maxLength: 64 }
+      responses:
+        "201":
+          description: The team, with an owner's `api_key` that is never shown again.
+          content: &team
+            application/json:
+              schema: { $ref: "#/components/schemas/Team" }
+        "400": *error
+        "401": *error
+        "403": *error
+
+  /teams/{team}:
+    parameters: &teamID
+      - $ref: "#/components/parameters/team"
+    patch:
+      operationId: updateTeam
+      x-role: owner
+      tags: [teams]
+      summary: Rename a team, or set its quota
+      description: Only the host's first team may set a quota, or change another team. A lower quota stops nothing that runs.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: *teamName
+                quota: { $ref: "#/components/schemas/Quota" }
+      responses:
+        "200": { description: The team., content: *team }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+
+  /teams/{team}/members:
+    parameters: *teamID
+    get:
+      operationId: listMembers
+      x-role: viewer
+      tags: [teams]
+      summary: List the team's members
+      responses:
+        "200":
+          description: In the order that they joined.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [members]
+                properties:
+                  members: { type: array, items: { $ref: "#/components/schemas/Member" } }
+        "401": *error
+        "404": *error
+
+  /teams/{team}/members/{id}:
+    parameters: &inTeam
+      - $ref: "#/components/parameters/team"
+      - $ref: "#/components/parameters/id"
+    patch:
+      operationId: updateMember
+      x-role: admin
+      tags: [teams]
+      summary: Change a member's role
+      description: Neither role may be above the caller's, and a team keeps one owner. A lower role lowers the keys that they made.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [role]
+              properties:
+                role: &role { $ref: "#/components/schemas/Role" }
+      responses:
+        "200":
+          description: The member.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Member" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+    delete:
+      operationId: removeMember
+      x-role: admin
+      tags: [teams]
+      summary: Remove a member
+      description: Their keys, invitations, tokens and open streams in this team end with it. With their last team goes their account.
+      responses:
+        "204": { description: Done. }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /teams/{team}/invitations:
+    parameters: *teamID
+    get:
+      operationId: listInvitations
+      x-role: admin
+      tags: [teams]
+      summary: List the invitations that can still be used
+      responses:
+        "200":
+          description: Newest first, without their links.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Invitation" } }
+        "401": *error
+        "403": *error
+        "404": *error
+    post:
+      operationId: invite
+      x-role: admin
+      tags: [teams]
+      summary: Make a link that lets one person join, within a week
+      description: The server sends no mail. A team may have 1,000 open invitations.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                role: *role
+                email: { type: string, description: "If given, only this address may use it." }
+      responses:
+        "201":
+          description: The invitation, with a `url` that is never shown again.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Invitation" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /teams/{team}/invitations/{id}:
+    parameters: *inTeam
+    delete:
+      operationId: revokeInvitation
+      x-role: admin
+      tags: [teams]
+      summary: Revoke an invitation
+      responses: &revoked
+        "204": { description: Done. }
+        "401": *error
+        "403": *error
+        "404": *error
+
+  /teams/{team}/keys:
+    parameters: *teamID
+    get:
+      operationId: listKeys
+      x-role: admin
+      tags: [teams]
+      summary: List the team's API keys
+      responses:
+        "200":
+          description: Newest first, without their text.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Key" } }
+        "401": *error
+        "403": *error
+        "404": *error
+    post:
+      operationId: createKey
+      x-role: admin
+      tags: [teams]
+      summary: Make an API key
+      description: A team may have 1,000.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: *teamName
+                role: *role
+                restricted: { type: boolean, description: "Bars a member's key from widening egress rules and binding secrets. Its new sandboxes start closed." }
+                expires_in_seconds: { type: integer, minimum: 1, nullable: true }
+      responses:
+        "201":
+          description: The key, with a `key` that is never shown again.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Key" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /teams/{team}/keys/{id}:
+    parameters: *inTeam
+    delete:
+      operationId: revokeKey
+      x-role: admin
+      tags: [teams]
+      summary: Revoke an API key, with its tokens and open streams
+      responses: *revoked
+
 components:
   securitySchemes:
     apiKey: { type: apiKey, in: header, name: X-API-Key, description: A team's key. }
@@ -1385,6 +1728,7 @@ components:
       description: A sandbox's `access_token`. It names the sandbox, and is good for as long as the key that it was issued to.
 
   parameters:
+    team: { name: team, in: path, required: true, description: "The team's id, or `current`.", schema: { type: string } }
     id: { name: id, in: path, required: true, description: "A UUID, or `sb-<region>-<uuid>`.", schema: { type: string } }
     sandbox:
       name: X-Superserve-Sandbox-Id
@@ -1414,17 +1758,18 @@ components:
         | 400 | `bad_request` | The message names the fault. |
         | 400 | `unsupported` | The sandbox's guest agent is too old for this. Restart the sandbox. |
         | 401 | `unauthorized` | The API key is missing or wrong. |
-        | 403 | `forbidden` | The key's team may not do this. |
+        | 403 | `forbidden` | The key's role or team may not do this, or the key is restricted. |
         | 404 | `not_found` | Unknown, deleted, or another team's. |
         | 404 | `sandbox_route_stale` | The token's sandbox is deleted. Nothing was run. |
         | 405 | `method_not_allowed` | The path takes other methods. |
         | 409 | `conflict` | The sandbox or file is not in the state that the call needs. |
         | 409 | `sandbox_pausing` | Try again in a second. |
-        | 409 | `sandbox_interrupted` | A pause, rollback, delete, crash or server stop cut the call short. It may have run: do not resend it blindly. |
+        | 409 | `sandbox_interrupted` | A pause, rollback, delete, crash, revoked key or server stop cut the call short. It may have run: do not resend it blindly. |
         | 409 | `process_not_ready` | The process ended, or time ran out, before its port opened. |
         | 410 | `gone` | The idempotency key's snapshot is deleted. |
         | 413 | `too_large` | The message names the limit. |
         | 429 | `rate_limited` | The message names the limit. |
+        | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
         | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
@@ -1448,6 +1793,74 @@ components:
                   errno: { type: string, description: "The guest's system error, such as `EIO`." }
 
   schemas:
+    Role:
+      type: string
+      enum: [viewer, member, admin, owner]
+      description: Nobody can give one above their own. The default for a key or an invitation is `member`.
+
+    Quota:
+      type: object
+      additionalProperties: false
+      description: The first three count sandboxes that are not paused. In a quota, 0 or absent is no limit.
+      properties:
+        sandboxes: &count { type: integer, minimum: 0 }
+        vcpu: *count
+        memory_mib: *count
+        snapshots: *count
+
+    Team:
+      type: object
+      additionalProperties: false
+      required: [id, name, quota, used, created_at]
+      properties:
+        id: &uuid { type: string, format: uuid }
+        name: { type: string }
+        quota: { $ref: "#/components/schemas/Quota" }
+        used: { $ref: "#/components/schemas/Quota" }
+        created_at: &moment { $ref: "#/components/schemas/Time" }
+        api_key: { type: string }
+
+    Member:
+      type: object
+      additionalProperties: false
+      required: [user_id, email, full_name, status, role, created_at, updated_at]
+      properties:
+        user_id: *uuid
+        email: { type: string }
+        full_name: { type: string }
+        status: { type: string, enum: [active] }
+        role: *role
+        created_at: *moment
+        updated_at: *moment
+
+    Invitation:
+      type: object
+      additionalProperties: false
+      required: [id, role, created_at, expires_at]
+      properties:
+        id: *uuid
+        role: *role
+        email: { type: string }
+        created_at: *moment
+        expires_at: *moment
+        url: { type: string }
+
+    Key:
+      type: object
+      additionalProperties: false
+      required: [id, name, role, restricted, hint, created_at]
+      properties:
+        id: *uuid
+        name: { type: string }
+        role: *role
+        restricted: { type: boolean }
+        hint: { type: string, description: Its last four characters. }
+        user_id: { type: string, description: "The member who made it, or made the key that did. It ends when they leave." }
+        created_at: *moment
+        expires_at: *moment
+        last_used_at: *moment
+        key: { type: string }
+
     Time:
       type: string
       format: date-time
@@ -1571,7 +1984,7 @@ components:
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
-        access_token: { type: string, description: For the data plane. Lists leave it out. }
+        access_token: { type: string, description: "For the data plane. Lists leave it out, and a viewer gets none." }
 
     Snapshot:
       type: object
@@ -1690,23 +2103,25 @@ components:
       required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
       properties:
         id: { type: integer, format: int64 }
-        category: { type: string, enum: [sandbox, network, secret] }
+        category: { type: string, enum: [sandbox, network, secret, team] }
         action:
           type: string
           description: |
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
-            `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished` or
-            `port_tokens_rotated`. More may come.
+            `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
+            `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+            `member_role_changed`, `member_password_reset`, `member_removed`, `key_created` or `key_revoked`. More may come.
         cause:
           type: string
           description: |
             `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-            `crash`, `server_start`, `preview` or `guest`. More may come.
+            `crash`, `server_start`, `preview`, `guest` or `host`. More may come.
         status: { type: string, enum: [success, error] }
         sandbox_id: { type: string, format: uuid, nullable: true }
         sandbox_name: { type: string, nullable: true }
-        actor_id: { type: string, nullable: true, description: The id of the API key that asked. }
+        actor_id: { type: string, nullable: true, description: The id of the API key or the user that asked. }
+        actor_name: { type: string, nullable: true, description: "The user's email, or the key's name." }
         metadata: { type: object, additionalProperties: { type: string } }
         error: { type: string, nullable: true }
         created_at: { $ref: "#/components/schemas/Time" }

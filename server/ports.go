@@ -67,7 +67,7 @@ func (s *server) previewToken(rotate bool) handler {
 		// A token counts whole seconds, and must last for all that were asked for.
 		expires := core.After(time.Now().Add(time.Second-1).Truncate(time.Second), body.ExpiresIn)
 		token := api.PreviewToken{
-			Port: s.showPort(port), Token: s.service.PreviewToken(port, expires), Header: preview.TokenHeader, QueryParam: preview.TokenParameter,
+			Port: s.showPort(port), Token: s.service.PreviewToken(c.actor, port, expires), Header: preview.TokenHeader, QueryParam: preview.TokenParameter,
 			PreviewAccess: sb.PreviewAccess, ExpiresAt: api.Time{Time: expires},
 		}
 		token.URL += "/?" + token.QueryParam + "=" + token.Token

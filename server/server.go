@@ -3,6 +3,7 @@
 // One net/http handler takes every request. It keeps the data plane, whose
 // streams, uploads and WebSockets need net/http, and hands the JSON control plane
 // to Fiber. Handlers decode, call the service and render; openapi.yaml describes them.
+// The streams that it exports check no origin and no caller: the dashboard serves them again, behind its own checks.
 package server
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
+	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/preview"
 	"emberbox/sandbox"
@@ -28,29 +30,42 @@ type Config struct {
 	Site   preview.Site
 	// CA is the certificate of the local authority, if that signs previews.
 	CA []byte
+	// Dashboard is the origin that invitations lead to.
+	Dashboard string
 }
 
 type server struct {
 	Config
-	service *sandbox.Service
+	service  *sandbox.Service
+	accounts *accounts.Service
 }
 
 // New returns the handler of the whole API.
-func New(service *sandbox.Service, config Config) http.Handler {
-	s := &server{Config: config, service: service}
+func New(service *sandbox.Service, people *accounts.Service, config Config) http.Handler {
+	s := &server{Config: config, service: service, accounts: people}
 	mux := http.NewServeMux()
-	mux.Handle("/exec", s.dataPlane(routes{"POST": execBuffered}))
-	mux.Handle("/exec/stream", s.dataPlane(routes{"POST": execStream}))
-	mux.Handle("/exec/connect", s.dataPlane(routes{"GET": execSocket}))
-	mux.Handle("/terminal", s.dataPlane(routes{"GET": terminal}))
-	mux.Handle("/forward", s.dataPlane(routes{"GET": forwardPort}))
-	mux.Handle("/files", s.dataPlane(routes{"GET": readFile, "POST": writeFile, "DELETE": removeFile}))
-	mux.Handle("GET /sandboxes/{id}/processes/{process}/logs", s.streamed(s.logs, true))
-	mux.Handle("GET /sandboxes/{id}/changes", s.streamed(s.changes, false))
-	mux.Handle("GET /sandboxes/{id}/network", s.streamed(s.networkLog, false))
-	mux.Handle("GET /events", s.streamed(s.followEvents, false))
-	mux.Handle("/", bridge(s.controlPlane()))
+	for pattern, handler := range s.streams() {
+		mux.Handle(pattern, handler)
+	}
+	mux.Handle("/", Bridge(s.controlPlane()))
 	return mux
+}
+
+// streams are the routes that net/http keeps.
+func (s *server) streams() map[string]http.Handler {
+	return map[string]http.Handler{
+		"/exec":         s.dataPlane(routes{"POST": execBuffered}),
+		"/exec/stream":  s.dataPlane(routes{"POST": execStream}),
+		"/exec/connect": s.dataPlane(routes{"GET": execSocket}),
+		"/terminal":     s.dataPlane(routes{"GET": Terminal}),
+		"/forward":      s.dataPlane(routes{"GET": forwardPort}),
+		"/files":        s.dataPlane(routes{"GET": ReadFile, "POST": WriteFile, "DELETE": removeFile}),
+
+		"GET /sandboxes/{id}/processes/{process}/logs": s.streamed(Logs(s.service), true),
+		"GET /sandboxes/{id}/changes":                  s.streamed(s.changes, false),
+		"GET /sandboxes/{id}/network":                  s.streamed(s.networkLog, false),
+		"GET /events":                                  s.streamed(s.followEvents, false),
+	}
 }
 
 func (s *server) controlPlane() *fiber.App {
@@ -116,6 +131,19 @@ func (s *server) controlPlane() *fiber.App {
 	app.Delete("/secrets/:name", s.control(s.revokeSecret))
 	app.Get("/secrets/:name/audit", s.control(s.secretAudit))
 	app.Get("/secrets/:name/sandboxes", s.control(s.secretUsers))
+
+	app.Get("/teams", s.control(s.listTeams))
+	app.Post("/teams", s.control(s.createTeam))
+	app.Patch("/teams/:team", s.control(s.updateTeam))
+	app.Get("/teams/:team/members", s.control(inTeam(s.listMembers)))
+	app.Patch("/teams/:team/members/:id", s.control(inTeam(s.updateMember)))
+	app.Delete("/teams/:team/members/:id", s.control(inTeam(noContent(s.accounts.RemoveMember))))
+	app.Get("/teams/:team/invitations", s.control(inTeam(s.listInvitations)))
+	app.Post("/teams/:team/invitations", s.control(inTeam(s.invite)))
+	app.Delete("/teams/:team/invitations/:id", s.control(inTeam(noContent(s.accounts.RevokeInvitation))))
+	app.Get("/teams/:team/keys", s.control(inTeam(s.listKeys)))
+	app.Post("/teams/:team/keys", s.control(inTeam(s.createKey)))
+	app.Delete("/teams/:team/keys/:id", s.control(inTeam(noContent(s.accounts.RevokeKey))))
 
 	app.Get("/activity", s.control(s.listEvents))
 	app.Post("/drain", s.control(s.drain))

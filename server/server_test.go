@@ -25,6 +25,11 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 			t.Errorf("%s %s is not described", route.Method, route.Path)
 		}
 	}
+	for pattern := range new(server).streams() {
+		if doc.Paths.Find(pattern[strings.Index(pattern, "/"):]) == nil {
+			t.Errorf("%s is not described", pattern)
+		}
+	}
 	for code := range statuses {
 		if !strings.Contains(*doc.Components.Responses["Error"].Value.Description, "`"+string(code)+"`") {
 			t.Errorf("%s is not described", code)

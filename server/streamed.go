@@ -10,20 +10,25 @@ import (
 	"emberbox/server/api"
 )
 
-// streamed serves a control-plane route whose answer Fiber would have to buffer.
-// With tokens it also takes the access token of the route's sandbox, for browsers' WebSockets.
-// A handler that returns an error must not have written anything.
-func (s *server) streamed(handle func(http.ResponseWriter, *http.Request, core.Actor, string) error, tokens bool) http.Handler {
+// Stream answers an actor about a sandbox, without Fiber, which would have to buffer.
+// One that returns an error must not have written anything.
+type Stream func(w http.ResponseWriter, r *http.Request, actor core.Actor, sandboxID string) error
+
+// streamed serves a Stream to an API key. With tokens it also takes the
+// access token of the route's sandbox, for browsers' WebSockets.
+func (s *server) streamed(handle Stream, tokens bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		id, key := core.CleanID(r.PathValue("id")), r.Header.Get(api.KeyHeader)
-		actor, err := s.service.Authenticate(r.Context(), key)
+		pass, err := s.accounts.AdmitKey(r.Context(), key)
 		if token := accessToken(r); tokens && key == "" && token != "" {
-			actor, id, err = s.service.ReadToken(r.Context(), token, id)
+			pass, id, err = s.service.AdmitToken(r.Context(), token, id)
 		}
 		if err == nil {
-			err = handle(w, r, actor, id)
+			defer pass.Close()
+			r = r.WithContext(pass.Context)
+			err = handle(w, r, pass.Actor, id)
 		}
 		if err != nil {
 			writeError(w, r, err)

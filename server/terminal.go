@@ -18,7 +18,8 @@ import (
 
 const maxTerminalFrame = 64 << 10
 
-func terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
+// Terminal serves a shell over a WebSocket.
+func Terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	query := r.URL.Query()
 	cols, colsErr := strconv.ParseUint(cmp.Or(query.Get("cols"), "80"), 10, 16)
 	rows, rowsErr := strconv.ParseUint(cmp.Or(query.Get("rows"), "24"), 10, 16)

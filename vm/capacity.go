@@ -2,10 +2,13 @@ package vm
 
 import (
 	"context"
+	"errors"
+	"runtime"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/uuid"
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"emberbox/core"
 )
@@ -99,6 +102,17 @@ func (h *Host) claim(each claim, ids ...string) (release func(), total claim) {
 			delete(h.claims, id)
 		}
 	}, total
+}
+
+// Capacity reports the host's room.
+func (h *Host) Capacity() (c core.Capacity, err error) {
+	var system unix.Sysinfo_t
+	var memoryErr, diskErr error
+	err = unix.Sysinfo(&system)
+	c.CPUs, c.Load = runtime.NumCPU(), float64(system.Loads[0])/(1<<unix.SI_LOAD_SHIFT)
+	c.Memory, c.MemoryAvailable, memoryErr = hostMemory()
+	c.Disk, c.DiskAvailable, diskErr = h.Store.Room()
+	return c, errors.Join(err, memoryErr, diskErr)
 }
 
 func hostMemory() (total, available int64, err error) {

@@ -209,6 +209,28 @@ func TestDenyNeverOpens(t *testing.T) {
 	})
 }
 
+func TestRulesWithinOthersAllowNothingNew(t *testing.T) {
+	allowed := rapid.SliceOfN(rapid.SampledFrom([]string{"a.test", "*.a.test", "https://b.test/x", "192.0.2.0/24", "192.0.2.1/32", "*"}), 0, 3)
+	denied := rapid.SliceOfN(rapid.SampledFrom([]string{everywhere, "192.0.2.1/32", "198.51.100.0/24"}), 0, 2)
+	property.Check(t, func(t *rapid.T) {
+		old := core.Network{AllowOut: allowed.Draw(t, "allowed"), DenyOut: denied.Draw(t, "denied")}
+		for range 30 {
+			next := core.Network{AllowOut: allowed.Draw(t, "now allowed"), DenyOut: denied.Draw(t, "now denied")}
+			was, is := parse(t, old.AllowOut, old.DenyOut...), parse(t, next.AllowOut, next.DenyOut...)
+			for _, text := range []string{"192.0.2.1", "192.0.2.2", "198.51.100.1", "203.0.113.1"} {
+				addr := netip.MustParseAddr(text)
+				if Within(next, old) && (is.Address(addr).Allowed && !was.Address(addr).Allowed || is.Lookup("c.test", addr).Allowed && !was.Lookup("c.test", addr).Allowed ||
+					request(is, "GET https://b.test/x") && !request(was, "GET https://b.test/x") && !was.Address(addr).Allowed) {
+					t.Fatalf("%v opens more than %v, at %v", next, old, addr)
+				}
+			}
+		}
+		if !Within(old, old) || !Within(Nowhere(), old) {
+			t.Fatalf("%v cannot be kept, or closed", old)
+		}
+	})
+}
+
 func TestDenyRefusesWhatWouldChangeNothing(t *testing.T) {
 	for narrow, wide := range map[string]string{
 		"203.0.113.7": "203.0.113.0/24", "a.b.test": "*.b.test", "GET https://a.test/v1/admin/": "https://a.test/v1/", "github:acme/site": "https://github.com/acme/",

@@ -40,7 +40,8 @@ func (f File) objectID() string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-func (f File) isText() bool {
+// IsText reports whether the file can be compared by lines.
+func (f File) IsText() bool {
 	return bytes.IndexByte(f.Content, 0) < 0 && bytes.Count(f.Content, []byte("\n")) <= maxTextLines
 }
 
@@ -65,18 +66,29 @@ func Write(w io.Writer, path string, before, after File) error {
 	if !bytes.Equal(before.Content, after.Content) {
 		// git applies a binary patch only to the very object that it names.
 		file.OldOIDPrefix, file.NewOIDPrefix = before.objectID(), after.objectID()
-		if file.IsBinary = !before.isText() || !after.isText(); file.IsBinary {
+		if file.IsBinary = !before.IsText() || !after.IsText(); file.IsBinary {
 			file.BinaryFragment = literal(after.Content)
 		} else {
-			parsed, _, err := gitdiff.Parse(bytes.NewReader(diff.Diff("a", before.Content, "a", after.Content)))
-			if err != nil {
+			var err error
+			if file.TextFragments, err = Hunks(before, after); err != nil {
 				return err
 			}
-			file.TextFragments = parsed[0].TextFragments
 		}
 	}
 	_, err := io.WriteString(w, file.String())
 	return err
+}
+
+// Hunk is a run of changed lines, with some around them.
+type Hunk = *gitdiff.TextFragment
+
+// Hunks returns the lines in which two text files differ.
+func Hunks(before, after File) ([]Hunk, error) {
+	parsed, _, err := gitdiff.Parse(bytes.NewReader(diff.Diff("a", before.Content, "a", after.Content)))
+	if len(parsed) == 0 {
+		return nil, err
+	}
+	return parsed[0].TextFragments, err
 }
 
 func literal(content []byte) *gitdiff.BinaryFragment {

@@ -105,6 +105,7 @@ type Event struct {
 	SandboxID   *string           `json:"sandbox_id"`
 	SandboxName *string           `json:"sandbox_name"`
 	ActorID     *string           `json:"actor_id"`
+	ActorName   *string           `json:"actor_name"`
 	Metadata    map[string]string `json:"metadata"`
 	Error       *string           `json:"error"`
 	CreatedAt   Time              `json:"created_at"`

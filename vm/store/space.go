@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
@@ -23,6 +24,23 @@ func Free(path string) (int64, error) {
 	return int64(fs.Bavail) * fs.Bsize, err
 }
 
+// Room returns the size of the store and what is free of it, counting what it could grow by.
+func (s *Store) Room() (total, free int64, err error) {
+	var fs unix.Statfs_t
+	err = unix.Statfs(s.root, &fs)
+	spare, spareErr := s.spare()
+	return int64(fs.Blocks)*fs.Bsize + spare, int64(fs.Bavail)*fs.Bsize + spare, errors.Join(err, spareErr)
+}
+
+// spare is what the store can still take from the host's disk.
+func (s *Store) spare() (int64, error) {
+	if s.volume == nil {
+		return 0, nil
+	}
+	free, err := Free(filepath.Dir(s.root))
+	return max(free-hostMargin, 0), err
+}
+
 // DiskBytes is what a sandbox's disk holds, counting blocks that it shares; zero if it has none.
 func (s *Store) DiskBytes(id string) int64 {
 	var info unix.Stat_t
@@ -40,12 +58,9 @@ func (s *Store) Ensure(ctx context.Context, bytes int64) error {
 		if err != nil || free >= bytes {
 			return err
 		}
-		var spare int64
-		if s.volume != nil {
-			if spare, err = Free(filepath.Dir(s.root)); err != nil {
-				return err
-			}
-			spare = max(spare-hostMargin, 0)
+		spare, err := s.spare()
+		if err != nil {
+			return err
 		}
 		// XFS keeps some of what it gains for itself, and takes no very small step.
 		short := bytes - free + 128*core.MiB

@@ -48,7 +48,7 @@ EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
 		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand())
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
 	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
-	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), rotateKeyCommand(), caCommand())
+	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), adminCommand(), rotateKeyCommand(), caCommand())
 	root.AddCommand(versionCommand(version))
 
 	err, code := root.Execute(), 1

@@ -4,10 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -71,17 +69,6 @@ func TestASandboxsArchiveCannotWriteOutsideItsDirectory(t *testing.T) {
 		if kept, _ := os.ReadFile(secret); err == nil || len(outside) != 1 || string(kept) != "kept" {
 			t.Errorf("%s: %v, leaving %v and %q", name, err, outside, kept)
 		}
-	}
-}
-
-func TestDotenvTakesOnlyWhatIsSurelyAValue(t *testing.T) {
-	specs, err := readDotenv(strings.NewReader("\ufeffA= # fill in\r\nB=abc$DEF\r\nC='abc$DEF'\r\nD=\"two\nlines\"\nc2VjcmV0cw==\nAWS_ACCESS_KEY_ID=alone\nexport E = e # note"))
-	got := map[string]string{}
-	for _, spec := range specs {
-		got[spec.Name] = spec.Value
-	}
-	if want := map[string]string{"C": "abc$DEF", "D": "two\nlines", "E": "e"}; err != nil || !maps.Equal(got, want) {
-		t.Errorf("got %q, %v", got, err)
 	}
 }
 

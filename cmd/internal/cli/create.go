@@ -71,7 +71,7 @@ func createCommand() *cobra.Command {
 		if !given {
 			value = os.Getenv(name)
 		}
-		spec.Credentials[name] = credentialOf(value)
+		spec.Credentials[name] = core.Inline(value)
 		return nil
 	})
 	flags.Func("key", "return the sandbox that has this `key`, and create one only if none has", into(&spec.Key, parseText))

@@ -3,17 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 
-	"github.com/joho/godotenv"
 	"github.com/spf13/cobra"
 
-	"emberbox/core"
-	"emberbox/secrets"
+	"emberbox/secrets/dotenv"
 	"emberbox/server/api"
 )
 
@@ -34,9 +28,12 @@ exists gets the new value. Variables that are empty, or whose provider is not kn
 				}
 				defer file.Close()
 			}
-			specs, err := readDotenv(file)
+			specs, notes, err := dotenv.Read(file)
 			if err != nil {
 				return fmt.Errorf("%s: %w", in.args[0], err)
+			}
+			for _, line := range notes {
+				note("%s", line)
 			}
 			imported := []api.Secret{}
 			for _, spec := range specs {
@@ -53,53 +50,4 @@ exists gets the new value. Variables that are empty, or whose provider is not kn
 			return errors.Join(failures, in.show(imported, secretRows(imported...)))
 		}),
 	}
-}
-
-func readDotenv(file io.Reader) ([]core.SecretSpec, error) {
-	text, err := readText(file)
-	if err != nil {
-		return nil, err
-	}
-	variables, err := godotenv.UnmarshalBytes(text)
-	// The parser's own error quotes the rest of the file, keys and all.
-	if _, nameless := variables[""]; err != nil || nameless {
-		return nil, fmt.Errorf("line %d is not NAME=VALUE, or leaves a quote open; nothing was imported", firstBadLine(string(text)))
-	}
-	// Some programs expand $ in these files and some do not, so the file is read both ways.
-	const dollar = "\uE000"
-	literal, _ := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", dollar))
-	credentials := map[string]core.InlineCredential{}
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		switch value := strings.TrimSpace(variables[name]); {
-		case secrets.CheckVariable(name) != nil || strings.Trim(value, "=") == "" && name != strings.ToUpper(name):
-			note("Left out a line that is not a variable.") // it may be part of a key
-		case variables[name] != strings.ReplaceAll(literal[name], dollar, "$"):
-			note("Left out %s: its $ may or may not name another variable. Put the value in single quotes.", name)
-		case value == "" || value[0] == '#':
-			note("Left out %s: it is empty.", name)
-		default:
-			credentials[name] = credentialOf(value)
-		}
-	}
-	specs, err := secrets.Gather(credentials)
-	if err != nil {
-		note("Left out: %v.", err)
-	}
-	return specs, nil
-}
-
-// firstBadLine returns the number of the line after the longest start of a file that parses.
-func firstBadLine(text string) (bad int) {
-	lines := strings.Split(text, "\n")
-	for n := range min(len(lines), 2000) {
-		if _, err := godotenv.Unmarshal(strings.Join(lines[:n], "\n") + "\n"); err == nil {
-			bad = n + 1
-		}
-	}
-	return bad
-}
-
-func credentialOf(value string) (c core.InlineCredential) {
-	c.Value = value
-	return c
 }

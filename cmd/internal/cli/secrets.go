@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,11 +15,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"emberbox/core"
 	"emberbox/secrets"
+	"emberbox/secrets/dotenv"
 	"emberbox/server/api"
 )
 
@@ -91,17 +89,8 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 	return cmd
 }
 
-// readText reads a file in whichever encoding its byte order mark names, as Windows tools write them.
-func readText(file io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), core.MiB+1))
-	if len(text) > core.MiB {
-		err = errors.New("the input is larger than 1 MiB, so it cannot be the right one")
-	}
-	return text, err
-}
-
 func readSecretValue(in invocation, name string) (string, error) {
-	read, stdin := func() ([]byte, error) { return readText(os.Stdin) }, int(os.Stdin.Fd())
+	read, stdin := func() ([]byte, error) { return dotenv.ReadText(os.Stdin) }, int(os.Stdin.Fd())
 	if state, err := term.GetState(stdin); err == nil {
 		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
 		defer note("")

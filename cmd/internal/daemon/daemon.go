@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
@@ -40,7 +41,7 @@ type Options struct {
 // Serve runs the server until ctx is done. Sandboxes run on after it.
 func Serve(ctx context.Context, options Options) (err error) {
 	if options.BootstrapKey != "" {
-		if err := sandbox.CheckBootstrapKey(options.BootstrapKey); err != nil {
+		if err := accounts.CheckBootstrapKey(options.BootstrapKey); err != nil {
 			return err
 		}
 	}
@@ -77,11 +78,12 @@ func Serve(ctx context.Context, options Options) (err error) {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings})
+	people := accounts.New(database)
+	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Accounts: people, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings})
 	if err != nil {
 		return err
 	}
-	d := daemon{Options: options, install: install, db: database, service: service, front: front, ca: ca}
+	d := daemon{Options: options, install: install, db: database, service: service, accounts: people, front: front, ca: ca}
 	err = d.serve(ctx, stop)
 	stop()
 	service.Wait()
@@ -93,11 +95,12 @@ func Serve(ctx context.Context, options Options) (err error) {
 
 type daemon struct {
 	Options
-	install *setup.Install
-	db      *db.DB
-	service *sandbox.Service
-	front   *front
-	ca      []byte
+	install  *setup.Install
+	db       *db.DB
+	service  *sandbox.Service
+	accounts *accounts.Service
+	front    *front
+	ca       []byte
 }
 
 func (d daemon) serve(ctx context.Context, stop func()) error {
@@ -106,12 +109,17 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 		return err
 	}
 	if d.BootstrapKey != "" {
-		if err := d.service.SetBootstrapKey(ctx, team, d.BootstrapKey); err != nil {
+		if err := d.accounts.SetBootstrapKey(ctx, team, d.BootstrapKey); err != nil {
 			return err
 		}
 	}
 	url := localURL(d.front.plain.Addr().(*net.TCPAddr))
 	keyNote := d.giveOperatorKey(ctx, team, url)
+	dashboard := d.front.dashboardURL(url)
+	dashboardNote, err := d.openDashboard(ctx, team, dashboard)
+	if err != nil {
+		return err
+	}
 	driver := d.install.Host.Driver.Name()
 	if driver == qemu.Name {
 		fmt.Fprintf(d.Progress, "Warning: %s.\n", setup.EmulationWarning)
@@ -119,8 +127,8 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 
 	// Shutdown does not wait for WebSockets, whose handlers use the service too.
 	var requests sync.WaitGroup
-	handler := preview.Route(d.front.site, d.service, server.New(d.service, server.Config{
-		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca,
+	handler := preview.Route(d.front.site, d.service, server.New(d.service, d.accounts, server.Config{
+		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca, Dashboard: dashboard,
 	}))
 	httpServer := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -147,7 +155,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	}
 	d.warm(ctx, team)
 	if ctx.Err() == nil {
-		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote, d.front.site.Origin("<port>-<id>"), trustNote)
+		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote, d.front.site.Origin("<port>-<id>"), trustNote, dashboardNote)
 	}
 	<-ctx.Done()
 
@@ -171,7 +179,9 @@ Emberbox is ready at %s (driver: %s).
 %s
 Previews are at %s%s.
 
-In another terminal:
+%s
+
+Or in another terminal:
 
     emberbox create demo
     emberbox exec demo -- uname -a
@@ -179,6 +189,15 @@ In another terminal:
 
 Ctrl-C stops the server and leaves sandboxes running.
 `
+
+// openDashboard returns what tells the operator how to get into it.
+func (d daemon) openDashboard(ctx context.Context, team, origin string) (string, error) {
+	token, err := d.accounts.FirstRun(ctx, team)
+	if err = errors.Join(err, d.db.SetSetting(ctx, dashboardSetting, origin)); token == "" {
+		return "Open the dashboard at " + origin, err
+	}
+	return "Open the dashboard, and make its owner. This link works once:\n\n    " + accounts.Link(origin, token), err
+}
 
 // warm spares the first create its boot. If it fails, that create tries again and says why.
 func (d daemon) warm(ctx context.Context, team string) {

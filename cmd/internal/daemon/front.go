@@ -94,6 +94,14 @@ func (f *front) startTLS(ctx context.Context, dir string, v *vault.Vault, databa
 	return nil, nil
 }
 
+// dashboardURL is the address for people: the site's, unless that is this machine's alone, where the plain one needs no trust.
+func (f *front) dashboardURL(plain string) string {
+	if strings.HasSuffix(f.site.Domain, ".localhost") {
+		return plain
+	}
+	return f.site.Dashboard()
+}
+
 func (f *front) listeners() []net.Listener {
 	if f.secure == nil {
 		return []net.Listener{f.plain}

@@ -42,8 +42,8 @@ func (d daemon) saveOperatorConfig(ctx context.Context, team, url string) (path 
 		config, err = client.ReadConfig(path)
 		return err
 	})
-	if _, err := d.service.Authenticate(ctx, config.APIKey); err != nil {
-		if config.APIKey, err = d.service.IssueKey(ctx, team, "cli of "+operator.Username); err != nil {
+	if !d.accounts.KnowsKey(ctx, config.APIKey) {
+		if config.APIKey, err = d.accounts.IssueOwnerKey(ctx, team, "cli of "+operator.Username); err != nil {
 			return "", err
 		}
 	}

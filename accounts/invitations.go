@@ -1,0 +1,157 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"emberbox/core"
+)
+
+const (
+	invitationLifetime = 7 * 24 * time.Hour
+	// hostLinkLifetime is shorter, because such a link is printed where others may come to read it.
+	hostLinkLifetime = 24 * time.Hour
+	maxInvitations   = 1000
+)
+
+// Link is the address at which a token is redeemed, on a dashboard at origin.
+func Link(origin, token string) string { return origin + "/join?token=" + token }
+
+// Invite makes an invitation to no more than the actor's role. Nothing returns its token again.
+func (s *Service) Invite(ctx context.Context, actor core.Actor, spec core.InvitationSpec) (invitation core.Invitation, token string, err error) {
+	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
+		open, err := e.Invitations(ctx, actor.TeamID)
+		if err := cmp.Or(err, spec.Clean(), actor.Require(spec.Role)); err != nil {
+			return err
+		}
+		if len(open) >= maxInvitations {
+			return core.Errorf(core.Conflict, "a team may have %d open invitations at most; revoke some", maxInvitations)
+		}
+		invitation = core.Invitation{Role: spec.Role, Email: spec.Email}
+		token, err = e.invite(ctx, actor, &invitation, invitationLifetime)
+		return err
+	})
+	return invitation, token, err
+}
+
+// invite completes and stores an invitation to the actor's team.
+func (e *edit) invite(ctx context.Context, actor core.Actor, i *core.Invitation, lifetime time.Duration) (string, error) {
+	i.ID, i.Team.ID, i.UserID, i.CreatedAt, i.ExpiresAt = uuid.NewString(), actor.TeamID, actor.UserID, now(), now().Add(lifetime)
+	if !i.Reset {
+		e.note(actor, core.DidInvite, "email", i.Email, "role", string(i.Role))
+	}
+	token := newToken()
+	return token, e.AddInvitation(ctx, *i, hashToken(token))
+}
+
+// Invitations returns those to an admin's team that can still be used.
+func (s *Service) Invitations(ctx context.Context, actor core.Actor) ([]core.Invitation, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return nil, err
+	}
+	return s.db.Invitations(ctx, actor.TeamID)
+}
+
+// RevokeInvitation deletes an invitation to no more than the actor's role.
+func (s *Service) RevokeInvitation(ctx context.Context, actor core.Actor, id string) error {
+	return s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
+		open, err := e.Invitations(ctx, actor.TeamID)
+		at := slices.IndexFunc(open, func(i core.Invitation) bool { return i.ID == id })
+		if at < 0 {
+			return cmp.Or(err, core.Errorf(core.NotFound, "there is no invitation %q", id))
+		}
+		e.note(actor, core.DidRevokeInvitation, "email", open[at].Email, "role", string(open[at].Role))
+		return cmp.Or(actor.Require(open[at].Role), e.RemoveInvitation(ctx, id))
+	})
+}
+
+// Invitation returns what a token invites to, or core.Gone.
+func (s *Service) Invitation(ctx context.Context, token string) (core.Invitation, error) {
+	return liveInvitation(s.db.InvitationByHash(ctx, hashToken(token)))
+}
+
+func liveInvitation(invitation core.Invitation, err error) (core.Invitation, error) {
+	if core.IsNotFound(err) {
+		err = core.Errorf(core.Gone, "this link has been used, has expired or was revoked; ask for a new one, or on the server run: sudo emberbox admin")
+	}
+	return invitation, err
+}
+
+// Join spends a token, and returns a new session. The login is that of an account,
+// or makes one; with the token of a reset, it gives the account its new password.
+func (s *Service) Join(ctx context.Context, token string, login Login) (invitation core.Invitation, session string, err error) {
+	invitation, err = s.Invitation(ctx, token)
+	email, emailErr := core.CleanEmail(login.Email)
+	if err := cmp.Or(err, emailErr, checkInvited(invitation, email)); err != nil {
+		return invitation, "", err
+	}
+	user, err := s.db.UserByEmail(ctx, email)
+	isNew := core.IsNotFound(err) && !invitation.Reset
+	switch {
+	case isNew:
+		user, err = newUser(ctx, email, login)
+	case err != nil:
+	case invitation.Reset:
+		user.PasswordHash, err = hashPassword(ctx, login.Password)
+	default:
+		if user, err = s.verify(ctx, login); core.CodeOf(err) == core.BadRequest {
+			err = core.Errorf(core.BadRequest, "%s has an account already; give its password to join", email)
+		}
+	}
+	if err != nil {
+		return invitation, "", err
+	}
+	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
+		if isNew {
+			err = e.AddUser(ctx, user)
+		}
+		if err = cmp.Or(err, e.spend(ctx, token, user)); err == nil {
+			session, err = e.startSession(ctx, user)
+		}
+		return err
+	})
+	return invitation, session, err
+}
+
+func newUser(ctx context.Context, email string, login Login) (core.User, error) {
+	mailbox, _, _ := strings.Cut(email, "@")
+	name, nameErr := core.CleanName(cmp.Or(strings.TrimSpace(login.Name), mailbox))
+	hash, err := hashPassword(ctx, login.Password)
+	return core.User{ID: uuid.NewString(), Email: email, Name: name, PasswordHash: hash}, cmp.Or(nameErr, err)
+}
+
+func checkInvited(invitation core.Invitation, email string) error {
+	if invitation.Email != "" && invitation.Email != email {
+		return core.Errorf(core.BadRequest, "this link is for %s; use that address, or ask for another link", invitation.Email)
+	}
+	return nil
+}
+
+// spend uses up an invitation, and gives a user what it promised.
+func (e *edit) spend(ctx context.Context, token string, user core.User) error {
+	invitation, err := liveInvitation(e.InvitationByHash(ctx, hashToken(token)))
+	if err := cmp.Or(err, e.RemoveInvitation(ctx, invitation.ID)); err != nil {
+		return err
+	}
+	actor := core.Membership{Team: invitation.Team, User: user}.Actor()
+	if invitation.Reset {
+		e.note(actor, core.DidResetPassword, "email", user.Email)
+		return e.SetPassword(ctx, user.ID, user.PasswordHash)
+	}
+	switch member, err := e.Member(ctx, actor.TeamID, user.ID); {
+	case core.IsNotFound(err):
+		e.note(actor, core.DidJoin, "email", user.Email, "role", string(invitation.Role))
+		return e.AddMember(ctx, actor.TeamID, user.ID, invitation.Role)
+	case err != nil:
+		return err
+	case member.Role.Includes(invitation.Role):
+		return core.Errorf(core.Conflict, "%s is in this team already; sign in instead, and the link stays good for somebody else", user.Email)
+	default:
+		return e.setRole(ctx, actor, member, invitation.Role)
+	}
+}

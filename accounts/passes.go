@@ -1,0 +1,131 @@
+package accounts
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/internal/tick"
+)
+
+// reviewInterval bounds how long a pass outlives an expiry, or a change by another process.
+const reviewInterval = 5 * time.Second
+
+var errShutOut = core.Errorf(core.Interrupted, "the key, session or role that this call was made with has ended")
+
+// Pass is a caller who has been let in.
+type Pass struct {
+	core.Actor
+	// Context is done when the actor no longer has the rights that they came with.
+	Context context.Context
+	// Close must be called when the caller has left.
+	Close func()
+
+	look func(context.Context) (core.Actor, error)
+	end  context.CancelCauseFunc
+}
+
+// admit lets in whoever look finds, for as long as it finds them.
+func (s *Service) admit(ctx context.Context, look func(context.Context) (core.Actor, error)) (*Pass, error) {
+	changes := s.changes.Load()
+	actor, err := look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pass := &Pass{Actor: actor, look: look}
+	pass.Context, pass.end = context.WithCancelCause(ctx)
+	pass.Close = func() {
+		pass.end(nil)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.passes, pass)
+	}
+	s.mu.Lock()
+	s.passes[pass] = struct{}{}
+	if actor.KeyID != "" {
+		s.keysUsed[actor.KeyID] = now()
+	}
+	s.mu.Unlock()
+	if s.changes.Load() != changes {
+		pass.check(ctx)
+	}
+	return pass, nil
+}
+
+// check ends the pass if it no longer holds. A failure of the database is no reason to.
+func (p *Pass) check(ctx context.Context) {
+	actor, err := p.look(ctx)
+	if err == nil && !actor.Role.Includes(p.Role) || err != nil && core.CodeOf(err) != core.Internal {
+		p.end(errShutOut)
+	}
+}
+
+func (s *Service) review(ctx context.Context) {
+	s.mu.Lock()
+	passes := slices.Collect(maps.Keys(s.passes))
+	s.mu.Unlock()
+	for _, pass := range passes {
+		pass.check(ctx)
+	}
+}
+
+// Run ends passes whose time is up, and stores when keys were used, until life is done.
+func (s *Service) Run(life context.Context) {
+	stop := tick.Every(life, reviewInterval, func() {
+		s.review(life)
+		s.saveKeyUse(life)
+	})
+	<-life.Done()
+	stop()
+	s.saveKeyUse(context.WithoutCancel(life))
+}
+
+// holder returns who has a grant now, or core.Unauthorized.
+func holder(ctx context.Context, database *db.DB, grant string) (core.Actor, error) {
+	key, err := database.Key(ctx, grant)
+	if !core.IsNotFound(err) {
+		return keyActor(key, err)
+	}
+	membership, err := database.Membership(ctx, grant)
+	if core.IsNotFound(err) {
+		err = core.Errorf(core.Unauthorized, "the API key or membership that this was issued to has been revoked")
+	}
+	return membership.Actor(), err
+}
+
+// AdmitGrant lets in the bearer of a token, which names the key or the membership that it was
+// issued to. A token has the rights of a member, whoever has it.
+func (s *Service) AdmitGrant(ctx context.Context, grant string) (*Pass, error) {
+	return s.admit(ctx, func(ctx context.Context) (core.Actor, error) {
+		actor, err := holder(ctx, s.db, grant)
+		if err == nil && !actor.Role.Includes(core.Member) {
+			err = core.Errorf(core.Unauthorized, "whoever this token was issued to is now a viewer, and viewers have no tokens")
+		}
+		actor.Role = core.Member
+		return actor, err
+	})
+}
+
+// Standing returns a context that is done when a grant's tokens die, or nil if they have.
+// Only the first call for a live grant reads the database.
+func (s *Service) Standing(grant string) context.Context {
+	if known, ok := s.standing.Load(grant); ok && known.(*Pass).Context.Err() == nil {
+		return known.(*Pass).Context
+	}
+	pass, err := s.AdmitGrant(context.Background(), grant)
+	if err != nil {
+		return nil
+	}
+	if first, raced := s.standing.LoadOrStore(grant, pass); raced {
+		pass.Close()
+		return first.(*Pass).Context
+	}
+	context.AfterFunc(pass.Context, func() {
+		s.standing.Delete(grant)
+		pass.Close()
+	})
+	return pass.Context
+}

@@ -1,0 +1,130 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"emberbox/core"
+)
+
+// SessionLifetime is how long a sign-in lasts.
+const SessionLifetime = 30 * 24 * time.Hour
+
+// Login is what a person types to say who they are, and the network address that they type it from.
+type Login struct {
+	Email, Password string
+	Name            string // for a new account
+	From            string
+}
+
+var errWrongPassword = core.Errorf(core.BadRequest, "the email or the password is wrong")
+
+// verify returns the account that a login proves. Failures are throttled.
+func (s *Service) verify(ctx context.Context, login Login) (core.User, error) {
+	email, err := core.CleanEmail(login.Email)
+	if err != nil {
+		return core.User{}, err
+	}
+	wait := s.byAddress.take(login.From, time.Now())
+	if wait == 0 {
+		if wait = s.byEmail.take(email, time.Now()); wait > 0 {
+			s.byAddress.refund(login.From)
+		}
+	}
+	if wait > 0 {
+		return core.User{}, core.Errorf(core.RateLimited, "too many wrong passwords; try again in %d seconds", wait/time.Second+1)
+	}
+	user, err := s.db.UserByEmail(ctx, email)
+	if err != nil && !core.IsNotFound(err) {
+		return core.User{}, err
+	}
+	if ok, err := matches(ctx, user.PasswordHash, login.Password); !ok {
+		return core.User{}, cmp.Or(err, errWrongPassword)
+	}
+	s.byAddress.refund(login.From)
+	s.byEmail.refund(email)
+	return user, nil
+}
+
+// SignIn returns the token of a new session.
+func (s *Service) SignIn(ctx context.Context, login Login) (session string, err error) {
+	user, err := s.verify(ctx, login)
+	if err != nil {
+		return "", err
+	}
+	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
+		session, err = e.startSession(ctx, user)
+		return err
+	})
+	return session, err
+}
+
+// startSession refuses a user whose password has changed since it was checked.
+func (e *edit) startSession(ctx context.Context, user core.User) (string, error) {
+	if stored, err := e.UserByEmail(ctx, user.Email); err != nil || stored.PasswordHash != user.PasswordHash {
+		return "", cmp.Or(err, errWrongPassword)
+	}
+	token := newToken()
+	return token, e.AddSession(ctx, user.ID, hashToken(token), now().Add(SessionLifetime))
+}
+
+// SignOut ends a session, and its streams.
+func (s *Service) SignOut(ctx context.Context, session string) error {
+	if _, err := s.Memberships(ctx, session); err != nil {
+		return err
+	}
+	return s.change(ctx, func(ctx context.Context, e *edit) error { return e.RemoveSession(ctx, hashToken(session)) })
+}
+
+// Memberships returns those of a session's user, who has at least one, or core.Unauthorized.
+func (s *Service) Memberships(ctx context.Context, session string) (memberships []core.Membership, err error) {
+	user, err := s.db.UserBySession(ctx, hashToken(session))
+	if err == nil {
+		memberships, err = s.db.MembershipsOf(ctx, user.ID)
+	}
+	if core.IsNotFound(err) || err == nil && len(memberships) == 0 {
+		err = core.Errorf(core.Unauthorized, "you are signed out; sign in again")
+	}
+	return memberships, err
+}
+
+// AdmitSession lets a session's user into the team of theirs whose id begins with prefix.
+func (s *Service) AdmitSession(ctx context.Context, session, prefix string) (*Pass, error) {
+	return s.admit(ctx, func(ctx context.Context) (core.Actor, error) {
+		memberships, err := s.Memberships(ctx, session)
+		at := slices.IndexFunc(memberships, func(m core.Membership) bool { return strings.HasPrefix(m.Team.ID, prefix) })
+		if at < 0 {
+			return core.Actor{}, cmp.Or(err, core.Errorf(core.NotFound, "there is no such team, or you are not in it"))
+		}
+		return memberships[at].Actor(), err
+	})
+}
+
+// Rename changes a user's own name.
+func (s *Service) Rename(ctx context.Context, user core.User, name string) (err error) {
+	if name, err = core.CleanName(name); err != nil {
+		return err
+	}
+	return s.db.RenameUser(ctx, user.ID, name)
+}
+
+// ChangePassword ends all of a user's sessions, and returns the token of a new one.
+func (s *Service) ChangePassword(ctx context.Context, old Login, password string) (session string, err error) {
+	user, err := s.verify(ctx, old)
+	if err != nil {
+		return "", err
+	}
+	if user.PasswordHash, err = hashPassword(ctx, password); err != nil {
+		return "", err
+	}
+	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
+		if err = e.SetPassword(ctx, user.ID, user.PasswordHash); err == nil {
+			session, err = e.startSession(ctx, user)
+		}
+		return err
+	})
+	return session, err
+}

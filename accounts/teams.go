@@ -1,0 +1,74 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"emberbox/core"
+)
+
+// RequireOperator returns core.Forbidden unless the actor has a role in the first team, which runs the host.
+func (s *Service) RequireOperator(ctx context.Context, actor core.Actor, role core.Role) error {
+	first, err := s.db.FirstTeam(ctx)
+	if err == nil && actor.TeamID != first {
+		return core.Errorf(core.Forbidden, "only the host's first team may do this, because it affects every team")
+	}
+	return cmp.Or(err, actor.Require(role))
+}
+
+// Teams returns the actor's team, and after it, for an owner of the first team, all the others.
+func (s *Service) Teams(ctx context.Context, actor core.Actor) ([]core.Team, error) {
+	if s.RequireOperator(ctx, actor, core.Owner) == nil {
+		return s.db.Teams(ctx)
+	}
+	team, err := s.db.Team(ctx, actor.TeamID)
+	return []core.Team{team}, err
+}
+
+// CreateTeam adds a team, for an owner of the first. A member becomes its owner, and a key gets an owner's key to it.
+func (s *Service) CreateTeam(ctx context.Context, actor core.Actor, name string) (team core.Team, key string, err error) {
+	name, nameErr := core.CleanName(name)
+	if err := cmp.Or(s.RequireOperator(ctx, actor, core.Owner), nameErr); err != nil {
+		return team, "", err
+	}
+	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) (err error) {
+		if team, err = e.CreateTeam(ctx, name); err != nil {
+			return err
+		}
+		e.note(actor, core.DidCreateTeam, "team_id", team.ID, "name", name)
+		if actor.MemberID != "" {
+			return e.AddMember(ctx, team.ID, actor.UserID, core.Owner)
+		}
+		key = keyPrefix + newToken()
+		_, err = e.addKey(ctx, core.Server(team.ID, core.ByHost), core.KeySpec{Name: "first", Role: core.Owner}, key)
+		return err
+	})
+	return team, key, err
+}
+
+// UpdateTeam lets an owner rename their team. An owner of the first team may rename any, and set its quota.
+func (s *Service) UpdateTeam(ctx context.Context, actor core.Actor, id string, update core.TeamUpdate) (team core.Team, err error) {
+	notOperator := s.RequireOperator(ctx, actor, core.Owner)
+	switch {
+	case notOperator != nil && id != actor.TeamID:
+		return team, core.Errorf(core.NotFound, "there is no team %q", id)
+	case notOperator != nil && update.Quota != nil:
+		return team, notOperator
+	}
+	if err := cmp.Or(actor.Require(core.Owner), update.Clean()); err != nil {
+		return team, err
+	}
+	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) (err error) {
+		if team, err = e.Team(ctx, id); err != nil {
+			return err
+		}
+		team.Name, team.Quota = *cmp.Or(update.Name, &team.Name), *cmp.Or(update.Quota, &team.Quota)
+		// The line goes in the log of the team that it concerns.
+		actor.TeamID = id
+		q := team.Quota
+		e.note(actor, core.DidChangeTeam, "name", team.Name, "quota", fmt.Sprintf("%d sandboxes, %d vCPU, %d MiB, %d snapshots", q.Sandboxes, q.VCPU, q.MemoryMiB, q.Snapshots))
+		return e.SaveTeam(ctx, team)
+	})
+	return team, err
+}

@@ -1,0 +1,133 @@
+package core
+
+import (
+	"cmp"
+	"net/mail"
+	"strings"
+	"time"
+)
+
+// Team owns sandboxes, secrets and keys.
+type Team struct {
+	ID, Name  string
+	Quota     Quota
+	CreatedAt time.Time
+}
+
+// Quota bounds what a team has at once, or counts it. A bound of zero is none. Paused sandboxes do not count.
+type Quota struct {
+	Sandboxes int `json:"sandboxes"`
+	VCPU      int `json:"vcpu"`
+	MemoryMiB int `json:"memory_mib"`
+	Snapshots int `json:"snapshots"`
+}
+
+// TeamUpdate changes the fields that are not nil.
+type TeamUpdate struct {
+	Name  *string `json:"name"`
+	Quota *Quota  `json:"quota"` // replaced whole
+}
+
+// Clean trims the name and returns a BadRequest for the first fault.
+func (u *TeamUpdate) Clean() error {
+	if *u == (TeamUpdate{}) {
+		return Errorf(BadRequest, "nothing to change; give name or quota")
+	}
+	if q := u.Quota; q != nil && min(q.Sandboxes, q.VCPU, q.MemoryMiB, q.Snapshots) < 0 {
+		return Errorf(BadRequest, "a quota cannot be negative; give 0 for no limit")
+	}
+	return cleanOptionalName(u.Name)
+}
+
+// User is a person who can sign in.
+type User struct {
+	ID, Email, Name string
+	PasswordHash    string
+}
+
+// Membership is a user's place in a team.
+type Membership struct {
+	ID                   string
+	User                 User
+	Team                 Team
+	Role                 Role
+	CreatedAt, UpdatedAt time.Time
+}
+
+// Actor is the member, making a call.
+func (m Membership) Actor() Actor {
+	return Actor{TeamID: m.Team.ID, Role: m.Role, MemberID: m.ID, UserID: m.User.ID, Name: m.User.Email}
+}
+
+// CleanEmail returns an address as it is stored: trimmed, and in lower case.
+func CleanEmail(text string) (string, error) {
+	email := strings.ToLower(strings.TrimSpace(text))
+	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > 254 {
+		return "", Errorf(BadRequest, "email must be an address alone, such as ada@example.com")
+	}
+	return email, nil
+}
+
+// Key is an API key. Its text is never in here.
+type Key struct {
+	ID, TeamID, Name string
+	Hint             string // its last characters
+	Role             Role
+	Restricted       bool
+	// UserID is who made it, or made the key that did. It ends when they leave the team.
+	UserID                           string
+	CreatedAt, ExpiresAt, LastUsedAt time.Time
+}
+
+// Actor is the key, making a call.
+func (k Key) Actor() Actor {
+	return Actor{TeamID: k.TeamID, Role: k.Role, KeyID: k.ID, UserID: k.UserID, Name: k.Name + " (key)", Restricted: k.Restricted}
+}
+
+// Expired reports whether the key's time is up.
+func (k Key) Expired() bool { return !k.ExpiresAt.IsZero() && !time.Now().Before(k.ExpiresAt) }
+
+// KeySpec describes an API key to make.
+type KeySpec struct {
+	Name       string `json:"name"`
+	Role       Role   `json:"role"`
+	Restricted bool   `json:"restricted"`
+	ExpiresIn  *int   `json:"expires_in_seconds"`
+}
+
+// Clean trims the name, makes Member the default role, and returns a BadRequest for the first fault.
+func (s *KeySpec) Clean() error {
+	s.Role = cmp.Or(s.Role, Member)
+	err := cmp.Or(cleanOptionalName(&s.Name), s.Role.Clean(), CheckSeconds("expires_in_seconds", s.ExpiresIn, 1, MaxSeconds))
+	if err == nil && s.Restricted && s.Role.Includes(Admin) {
+		return Errorf(BadRequest, "a restricted key must be a member or a viewer, because an %s could make itself another", s.Role)
+	}
+	return err
+}
+
+// Invitation is a link that works once. Its token is never in here.
+type Invitation struct {
+	ID     string
+	Team   Team
+	Role   Role
+	Email  string // if set, only this address may use it
+	UserID string // who it stems from; nobody, for one from the host
+	// Reset marks one that sets the password of Email's account, and joins no team.
+	Reset                bool
+	CreatedAt, ExpiresAt time.Time
+}
+
+// InvitationSpec describes an invitation to make.
+type InvitationSpec struct {
+	Role  Role   `json:"role"`
+	Email string `json:"email"`
+}
+
+// Clean makes Member the default role, and returns a BadRequest for the first fault.
+func (s *InvitationSpec) Clean() (err error) {
+	if s.Email = strings.TrimSpace(s.Email); s.Email != "" {
+		s.Email, err = CleanEmail(s.Email)
+	}
+	s.Role = cmp.Or(s.Role, Member)
+	return cmp.Or(err, s.Role.Clean())
+}

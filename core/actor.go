@@ -1,0 +1,65 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Role is what a member or a key may do in a team. Each has all the rights of those before it.
+type Role string
+
+// The roles.
+const (
+	Viewer Role = "viewer" // reads, but gets no terminal, file contents or tokens
+	Member Role = "member" // runs sandboxes, and binds secrets to them
+	Admin  Role = "admin"  // manages secrets, members and keys
+	Owner  Role = "owner"
+)
+
+// Roles lists every Role, the weakest first.
+var Roles = []Role{Viewer, Member, Admin, Owner}
+
+// Includes reports whether r has all the rights of other.
+func (r Role) Includes(other Role) bool { return slices.Index(Roles, r) >= slices.Index(Roles, other) }
+
+// Clean reads a role in any letter case.
+func (r *Role) Clean() error {
+	if *r = Role(strings.ToLower(strings.TrimSpace(string(*r)))); !slices.Contains(Roles, *r) {
+		return Errorf(BadRequest, "role must be one of %v, not %.40q", Roles, *r)
+	}
+	return nil
+}
+
+// Actor is who makes a call for a team: an API key, a member, or the server itself for a cause.
+type Actor struct {
+	TeamID string
+	Role   Role
+	// One of these two is set, unless Cause is.
+	KeyID, MemberID string
+	// UserID is the member, or whoever the key stems from.
+	UserID string
+	Name   string // as the audit log shows it
+	// Restricted marks a key that may neither widen egress rules nor bind secrets.
+	Restricted bool
+	Cause      Cause
+}
+
+// Server is the actor for the server's own work in a team.
+func Server(teamID string, cause Cause) Actor {
+	return Actor{TeamID: teamID, Role: Owner, Cause: cause}
+}
+
+// ID names the key or the person.
+func (a Actor) ID() string { return cmp.Or(a.KeyID, a.UserID) }
+
+// Grant names the key or the membership. Tokens carry it, and die with it.
+func (a Actor) Grant() string { return cmp.Or(a.KeyID, a.MemberID) }
+
+// Require returns Forbidden unless the actor has a role's rights.
+func (a Actor) Require(role Role) error {
+	if !a.Role.Includes(role) {
+		return Errorf(Forbidden, "this needs the %s role, and yours is %s; ask an admin or owner of the team", role, a.Role)
+	}
+	return nil
+}

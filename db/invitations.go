@@ -1,0 +1,53 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+)
+
+type invitation struct {
+	ID, TeamID, Hash string
+	Role             core.Role
+	Email, UserID    string
+	Reset            bool
+	Created, Expires int64
+	Team             team `gorm:"->"`
+}
+
+func (r invitation) core() core.Invitation {
+	return core.Invitation{
+		ID: r.ID, Team: r.Team.core(), Role: r.Role, Email: r.Email, UserID: r.UserID, Reset: r.Reset, CreatedAt: moment(r.Created), ExpiresAt: moment(r.Expires),
+	}
+}
+
+// AddInvitation stores one, known only by its hash, and drops those that have expired.
+func (d *DB) AddInvitation(ctx context.Context, i core.Invitation, hash string) error {
+	g := d.gorm.WithContext(ctx)
+	return errors.Join(g.Omit("Team").Create(&invitation{
+		ID: i.ID, TeamID: i.Team.ID, Hash: hash, Role: i.Role, Email: i.Email, UserID: i.UserID, Reset: i.Reset, Created: micros(i.CreatedAt), Expires: micros(i.ExpiresAt),
+	}).Error, g.Where("expires <= ?", micros(time.Now())).Delete(&invitation{}).Error)
+}
+
+func (d *DB) liveInvitations(ctx context.Context) *gorm.DB {
+	return d.gorm.WithContext(ctx).Joins("Team").Where("expires > ?", micros(time.Now()))
+}
+
+// Invitations returns those to a team that can still be used, newest first.
+func (d *DB) Invitations(ctx context.Context, teamID string) ([]core.Invitation, error) {
+	return findAll(d.liveInvitations(ctx).Where("team_id = ? AND NOT reset", teamID).Order("invitations.created DESC"), invitation.core)
+}
+
+// InvitationByHash returns the live invitation that has this hash, or core.NotFound.
+func (d *DB) InvitationByHash(ctx context.Context, hash string) (core.Invitation, error) {
+	return findOne(d.liveInvitations(ctx).Where("hash = ?", hash), "invitation", "", invitation.core)
+}
+
+// RemoveInvitation deletes one.
+func (d *DB) RemoveInvitation(ctx context.Context, id string) error {
+	return d.gorm.WithContext(ctx).Where("id = ?", id).Delete(&invitation{}).Error
+}

@@ -1,0 +1,92 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"sync"
+
+	"emberbox/core"
+)
+
+// quotas holds the sandboxes that have been let start, until the database shows it.
+type quotas struct {
+	mu     sync.Mutex
+	claims map[*core.Sandbox]core.Sandbox
+}
+
+func total(sizes map[string]core.Size) (used core.Quota) {
+	for _, size := range sizes {
+		used.Sandboxes, used.VCPU, used.MemoryMiB = used.Sandboxes+1, used.VCPU+size.VCPU, used.MemoryMiB+size.MemoryMiB
+	}
+	return used
+}
+
+// QuotaUsed returns what counts against the quota of a team, which the caller has from the accounts.
+func (s *Service) QuotaUsed(ctx context.Context, team core.Team) (core.Quota, error) {
+	sizes, sizesErr := s.db.RunningSizes(ctx, team.ID)
+	used := total(sizes)
+	var err error
+	used.Snapshots, err = s.db.CountSnapshots(ctx, team.ID)
+	return used, cmp.Or(sizesErr, err)
+}
+
+// claimQuota counts sandboxes of one team as running, or refuses. What the server
+// starts by itself, after a crash or a reboot, was running before and is never refused.
+func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (release func(), err error) {
+	first := sandboxes[0]
+	team, err := s.db.Team(ctx, first.TeamID)
+	if err != nil || team.Quota == (core.Quota{}) || first.By.Cause != "" && first.By.Cause != core.ByPreview {
+		return func() {}, err
+	}
+	s.quotas.mu.Lock()
+	defer s.quotas.mu.Unlock()
+	sizes, err := s.db.RunningSizes(ctx, team.ID)
+	for _, claim := range s.quotas.claims {
+		if claim.TeamID == team.ID {
+			sizes[claim.ID] = claim.Size
+		}
+	}
+	before, claims := total(sizes), map[*core.Sandbox]core.Sandbox{}
+	for _, sb := range sandboxes {
+		sizes[sb.ID], claims[sb] = sb.Size, *sb
+	}
+	after := total(sizes)
+	// A team that is over a lowered quota may still restart what it has.
+	check := func(what string, limit, before, after int) error {
+		if limit == 0 || after <= max(limit, before) {
+			return nil
+		}
+		return core.Errorf(core.TooManySandboxes, "the team's quota is %d %s, and this would make %d; pause or delete a sandbox, or ask the host's operator for more", limit, what, after)
+	}
+	if err := cmp.Or(err,
+		check("running sandboxes", team.Quota.Sandboxes, before.Sandboxes, after.Sandboxes),
+		check("vCPUs", team.Quota.VCPU, before.VCPU, after.VCPU),
+		check("MiB of memory", team.Quota.MemoryMiB, before.MemoryMiB, after.MemoryMiB),
+	); err != nil {
+		return nil, err
+	}
+	maps.Copy(s.quotas.claims, claims)
+	return func() {
+		s.quotas.mu.Lock()
+		defer s.quotas.mu.Unlock()
+		for sb := range claims {
+			delete(s.quotas.claims, sb)
+		}
+	}, nil
+}
+
+// beginSnapshot records a snapshot if its team has room. A checkpoint may go one over, since it then displaces another.
+func (s *Service) beginSnapshot(ctx context.Context, snapshot core.Snapshot) error {
+	s.quotas.mu.Lock()
+	defer s.quotas.mu.Unlock()
+	team, teamErr := s.db.Team(ctx, snapshot.TeamID)
+	count, err := s.db.CountSnapshots(ctx, team.ID)
+	if limit := team.Quota.Snapshots; limit > 0 && (count > limit || count == limit && !snapshot.Automatic) {
+		err = core.Errorf(core.TooManySnapshots, "the team's quota is %d snapshots; delete some, or ask the host's operator for more", limit)
+	}
+	if err := cmp.Or(teamErr, err); err != nil {
+		return err
+	}
+	return s.db.BeginSnapshot(ctx, snapshot)
+}
