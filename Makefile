@@ -6,6 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINDIR ?= /usr/local/bin
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
 VERSITYGW := .tools/versitygw-1.8.0/versitygw
+ASSETS := web/dist/version
 
 GO := scripts/with go go
 NODE := scripts/with node
@@ -19,9 +20,9 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-slow test-firecracker soak bench lint clean
+.PHONY: build run test test-slow chromium screenshots templates test-firecracker soak bench lint clean
 
-build:
+build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
 	@$(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/...
 
@@ -30,33 +31,50 @@ run: build
 	$(SUDO) $(BINDIR)/emberbox serve
 
 # Tests that need VMs ask sudo for root by themselves.
-test:
+test: $(ASSETS)
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
 	$(GO_TEST) -parallel 2 -timeout 60m ./...
 
 # These need large clients and servers, or take minutes.
-test-slow: $(VERSITYGW) e2e/testdata/vite/node_modules
-	@command -v chromium >/dev/null || scripts/install-packages chromium
-	@command -v certutil >/dev/null || scripts/install-packages libnss3-tools
+test-slow: $(ASSETS) chromium $(VERSITYGW) e2e/testdata/vite/node_modules
 	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 60m -v -tags slow -run '^TestSlow' ./e2e
 
-test-firecracker:
+chromium:
+	@command -v chromium >/dev/null || scripts/install-packages chromium
+	@command -v certutil >/dev/null || scripts/install-packages libnss3-tools
+
+# Every page, in .tools/screenshots, and the README's among them.
+screenshots: $(ASSETS) chromium
+	$(GO_TEST) -timeout 30m -v -tags slow -run '^TestSlowEveryPage$$' ./e2e -args -screenshots '$(CURDIR)/.tools/screenshots'
+	cp $(addprefix .tools/screenshots/,$(notdir $(wildcard docs/images/*.png))) docs/images/
+
+test-firecracker: $(ASSETS)
 	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v ./vm ./e2e/...
 
 SEED ?= 1
 soak:
 	$(GO_TEST) -timeout 180m -v -run TestChaos ./e2e -args -chaos.seed $(SEED) -chaos.operations 1000 -chaos.kills 50
 
-bench:
+bench: $(ASSETS)
 	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./egress ./preview ./e2e
 
 lint: $(GOLANGCI_LINT) node_modules
 	scripts/with go $(GOLANGCI_LINT) run
 	$(GO) mod tidy -diff
+	$(GO) tool templ generate -check -path web/view
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
-	shellcheck .ci/run scripts/with scripts/install-packages
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets
 	$(NODE) npm run --silent lint
+
+$(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
+	@echo "==> Building the dashboard's assets"
+	@$(NODE) npm run --silent build
+
+# Run this after changing a .templ file, and commit what it writes.
+templates:
+	$(GO) tool templ fmt web/view
+	$(GO) tool templ generate -path web/view
 
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))
@@ -69,4 +87,4 @@ node_modules e2e/testdata/vite/node_modules: %node_modules: %package-lock.json
 	@touch $@
 
 clean:
-	rm -rf bin .tools node_modules e2e/testdata/vite/node_modules
+	rm -rf bin .tools web/dist/* node_modules e2e/testdata/vite/node_modules

@@ -111,6 +111,11 @@ func (d *DB) Sandbox(ctx context.Context, teamID, id string) (core.Sandbox, erro
 	return row.core(), missing(err, "sandbox", id)
 }
 
+// SandboxesByID returns sandboxes of any team, even deleted ones.
+func (d *DB) SandboxesByID(ctx context.Context, ids []string) ([]core.Sandbox, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("id IN ?", ids), sandbox.core)
+}
+
 // SandboxByKey returns the team's sandbox that holds a get-or-create key.
 func (d *DB) SandboxByKey(ctx context.Context, teamID, key string) (core.Sandbox, error) {
 	var row sandbox

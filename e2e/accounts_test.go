@@ -10,7 +10,9 @@ const ourTeam = "/teams/current"
 // newKey makes an API key for the test, and returns a client that has it.
 func (c client) newKey(fields object) (client, apiKey) {
 	c.t.Helper()
-	fields["name"] = "test"
+	if fields["name"] == nil {
+		fields["name"] = "test"
+	}
 	key := as[apiKey](c.call("POST", ourTeam+"/keys", fields).is(201))
 	c.t.Cleanup(func() { c.call("DELETE", ourTeam+"/keys/"+key.ID, nil) })
 	return c.with("X-API-Key", key.Key), key

@@ -195,6 +195,12 @@ func (c client) create(fields object) box {
 	return c.own(as[box](c.call("POST", "/sandboxes", small(fields)).is(201)))
 }
 
+// find returns a sandbox that was made some other way.
+func (c client) find(id string) box {
+	c.t.Helper()
+	return c.own(as[box](c.call("GET", "/sandboxes/"+id, nil).is(200)))
+}
+
 func (c client) forkOf(path string, count int) []box {
 	c.t.Helper()
 	forks := as[[]box](c.call("POST", path+"/fork", object{"count": count}).is(201))

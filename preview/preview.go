@@ -52,6 +52,11 @@ func (s Site) URL(port core.Port) string {
 	return s.Origin(fmt.Sprintf("%d-%s", port.Number, port.SandboxID))
 }
 
+// Link is where a private port is served to the holder of a token.
+func (s Site) Link(port core.Port, token string) string {
+	return s.URL(port) + "/?" + TokenParameter + "=" + token
+}
+
 // find reads a Host header. Every name under the domain that begins with a digit is a preview's, if only a wrong one.
 func (s Site) find(authority string) (sandboxID string, number int, ok bool) {
 	host, _, _ := strings.Cut(strings.ToLower(authority), ":")

@@ -31,12 +31,15 @@ func (s *Service) QuotaUsed(ctx context.Context, team core.Team) (core.Quota, er
 	return used, cmp.Or(sizesErr, err)
 }
 
-// claimQuota counts sandboxes of one team as running, or refuses. What the server
-// starts by itself, after a crash or a reboot, was running before and is never refused.
+// claimQuota counts sandboxes of one team as running, or refuses. It never refuses what the server
+// starts by itself: a scratch VM, which has no team, or what was running before a crash or a reboot.
 func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (release func(), err error) {
 	first := sandboxes[0]
+	if first.TeamID == "" || first.By.Cause != "" && first.By.Cause != core.ByPreview {
+		return func() {}, nil
+	}
 	team, err := s.db.Team(ctx, first.TeamID)
-	if err != nil || team.Quota == (core.Quota{}) || first.By.Cause != "" && first.By.Cause != core.ByPreview {
+	if err != nil || team.Quota == (core.Quota{}) {
 		return func() {}, err
 	}
 	s.quotas.mu.Lock()

@@ -115,6 +115,22 @@ func (s *Service) Snapshots(ctx context.Context, actor core.Actor, sandboxID str
 	return s.db.Snapshots(ctx, actor.TeamID, sandboxID, page)
 }
 
+// Sources returns, by id, the sandboxes that snapshots were taken of, deleted or not.
+func (s *Service) Sources(ctx context.Context, actor core.Actor, snapshots []core.Snapshot) (map[string]core.Sandbox, error) {
+	ids := make([]string, len(snapshots))
+	for i, snapshot := range snapshots {
+		ids[i] = snapshot.SandboxID
+	}
+	sandboxes, err := s.db.SandboxesByID(ctx, ids)
+	sources := map[string]core.Sandbox{}
+	for _, sb := range sandboxes {
+		if sb.TeamID == actor.TeamID {
+			sources[sb.ID] = sb
+		}
+	}
+	return sources, err
+}
+
 // UpdateSnapshot changes a snapshot's name or expiry.
 func (s *Service) UpdateSnapshot(ctx context.Context, actor core.Actor, id string, update core.SnapshotUpdate) (core.Snapshot, error) {
 	if err := cmp.Or(actor.Require(core.Member), update.Clean()); err != nil {

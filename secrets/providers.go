@@ -106,6 +106,14 @@ func ProviderOf(variable string) string {
 	return p.Name
 }
 
+// UsualVariable returns where a provider's own tools look for its key, or "".
+func UsualVariable(providerName string) string {
+	if p, ok := providerNamed(providerName); ok {
+		return p.Variables[0]
+	}
+	return ""
+}
+
 // NewStandIn returns random text in the shape of a provider's keys. It owes nothing to any key.
 func NewStandIn(providerName string) string {
 	p, _ := providerNamed(providerName)

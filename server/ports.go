@@ -70,7 +70,7 @@ func (s *server) previewToken(rotate bool) handler {
 			Port: s.showPort(port), Token: s.service.PreviewToken(c.actor, port, expires), Header: preview.TokenHeader, QueryParam: preview.TokenParameter,
 			PreviewAccess: sb.PreviewAccess, ExpiresAt: api.Time{Time: expires},
 		}
-		token.URL += "/?" + token.QueryParam + "=" + token.Token
+		token.URL = s.Site.Link(port, token.Token)
 		return c.send(token, cmp.Or(portErr, err))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"emberbox/internal/duration"
 	"emberbox/internal/property"
 	"emberbox/internal/testenv"
 )
@@ -31,7 +32,7 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]time.Duration{"90": 90 * time.Second, "0.5": time.Second / 2, "1H30M": 90 * time.Minute} {
-		if got, err := parseDuration(text); err != nil || got != want {
+		if got, err := duration.Parse(text); err != nil || got != want {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"emberbox/cmd/internal/client"
+	"emberbox/internal/duration"
 	"emberbox/server/api"
 )
 
@@ -51,7 +52,7 @@ func commandFlags(flags *pflag.FlagSet, request *api.Exec, defaultDir string) {
 	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: "+defaultDir+")")
 	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default root)")
 	flags.Func("timeout", "kill it after this `time`, with exit code 124 (default: none)", func(text string) error {
-		timeout, err := parseDuration(text)
+		timeout, err := duration.Parse(text)
 		request.TimeoutS = timeout.Seconds()
 		return err
 	})

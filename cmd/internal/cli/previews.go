@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"emberbox/core"
+	"emberbox/internal/duration"
 	"emberbox/internal/relay"
 	"emberbox/server/api"
 )
@@ -76,7 +77,7 @@ unless you say otherwise. With no port, list those that listen or are published.
 	})
 	flags.BoolVar(&public, "public", false, "let in anyone who has the address; --public=false makes it private again")
 	flags.BoolVar(&wake, "wake", false, "have a visit resume the sandbox")
-	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)", setOrOff(&expires, parseSeconds))
+	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)", setOrOff(&expires, duration.Seconds))
 	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port")
 	flags.BoolVar(&unpublish, "unpublish", false, "close the port instead")
 	return cmd

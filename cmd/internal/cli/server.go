@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"emberbox/cmd/internal/daemon"
+	"emberbox/internal/duration"
 	"emberbox/server/api"
 	"emberbox/vm/setup"
 )
@@ -142,7 +143,7 @@ the server leaves sandboxes running.`,
 	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")
 	options.Egress.LogRetention = 30 * 24 * time.Hour
 	flags.Func("network-log-retention", "keep the network log for this `time` (default 30d)", func(text string) (err error) {
-		if options.Egress.LogRetention, err = parseDuration(text); err == nil && options.Egress.LogRetention < time.Second {
+		if options.Egress.LogRetention, err = duration.Parse(text); err == nil && options.Egress.LogRetention < time.Second {
 			err = errors.New("give a second or more")
 		}
 		return err

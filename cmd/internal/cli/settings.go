@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"emberbox/core"
+	"emberbox/internal/duration"
 	"emberbox/server/api"
 )
 
@@ -40,15 +41,15 @@ func parseCheckpoints(text string) (c core.Checkpoints, err error) {
 			return c, errors.New("give a time and how many to keep, such as 10m,5")
 		}
 	}
-	c.IntervalSeconds, err = parseSeconds(interval)
+	c.IntervalSeconds, err = duration.Seconds(interval)
 	return c, err
 }
 
 func timerFlags(flags *pflag.FlagSet, timers *core.TimersUpdate) {
-	flags.Func("pause-after", "pause it this `time` after each start or resume, busy or not", setOrOff(&timers.AutoPause, parseSeconds))
-	flags.Func("idle-timeout", "pause it when it has been idle for this `time`", setOrOff(&timers.Idle, parseSeconds))
-	flags.Func("auto-delete", "delete it when it has been paused for this `time`", setOrOff(&timers.AutoDelete, parseSeconds))
-	flags.Func("max-lifetime", "delete it this `time` after it was created", setOrOff(&timers.MaxLifetime, parseSeconds))
+	flags.Func("pause-after", "pause it this `time` after each start or resume, busy or not", setOrOff(&timers.AutoPause, duration.Seconds))
+	flags.Func("idle-timeout", "pause it when it has been idle for this `time`", setOrOff(&timers.Idle, duration.Seconds))
+	flags.Func("auto-delete", "delete it when it has been paused for this `time`", setOrOff(&timers.AutoDelete, duration.Seconds))
+	flags.Func("max-lifetime", "delete it this `time` after it was created", setOrOff(&timers.MaxLifetime, duration.Seconds))
 	flags.Func("checkpoints", fmt.Sprintf("snapshot it at each `time[,keep]`, keeping the newest %d unless told", defaultCheckpoints), setOrOff(&timers.Checkpoints, parseCheckpoints))
 }
 

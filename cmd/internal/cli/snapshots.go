@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"emberbox/core"
+	"emberbox/internal/duration"
 	"emberbox/server/api"
 )
 
@@ -29,7 +30,7 @@ func snapshotCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Func("name", "a `name` to fork it by", into(&spec.Name, parseText))
-	cmd.Flags().Func("expires-in", "delete it after this `time` (default: never)", into(&spec.ExpiresIn, parseSeconds))
+	cmd.Flags().Func("expires-in", "delete it after this `time` (default: never)", into(&spec.ExpiresIn, duration.Seconds))
 	cmd.AddCommand(&cobra.Command{
 		Use:               "ls [SANDBOX]",
 		Short:             "List snapshots, newest first",

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/docker/go-units"
@@ -25,31 +24,6 @@ func parseMiB(text string) (int, error) {
 		return 0, errors.New("give a whole number of MiB, or a size such as 512M or 2G")
 	}
 	return int(bytes / core.MiB), nil
-}
-
-// parseDuration reads a time such as 90, 90s, 1h30m or 7d. A bare number is seconds.
-func parseDuration(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	d, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		d, err = time.ParseDuration(days + "h")
-		d *= 24
-	}
-	if err != nil || d < 0 {
-		return 0, errors.New("give a number of seconds, or a time such as 90s, 1h30m or 7d")
-	}
-	return d, nil
-}
-
-func parseSeconds(text string) (int, error) {
-	d, err := parseDuration(text)
-	if err == nil && d%time.Second != 0 {
-		err = errors.New("give a whole number of seconds")
-	}
-	return int(d / time.Second), err
 }
 
 // into makes a flag's handler that stores the parsed value, so that an absent flag stays nil.

@@ -23,6 +23,7 @@ import (
 	"emberbox/server/api"
 	"emberbox/vm/qemu"
 	"emberbox/vm/setup"
+	"emberbox/web"
 )
 
 // drainLimit is how long a stopping server waits for requests. The next start finishes or undoes the rest.
@@ -127,9 +128,11 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 
 	// Shutdown does not wait for WebSockets, whose handlers use the service too.
 	var requests sync.WaitGroup
-	handler := preview.Route(d.front.site, d.service, server.New(d.service, d.accounts, server.Config{
+	routes := server.New(d.service, d.accounts, server.Config{
 		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca, Dashboard: dashboard,
-	}))
+	})
+	routes = web.Route(web.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Version: d.Version, Driver: driver}, routes)
+	handler := preview.Route(d.front.site, d.service, routes)
 	httpServer := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			requests.Add(1)

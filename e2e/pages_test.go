@@ -1,0 +1,160 @@
+//go:build slow
+
+package e2e
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"emberbox/core"
+)
+
+var screenshots = flag.String("screenshots", "", "save a picture of every page in this `directory`")
+
+// inspect audits the page in light, in dark and on a phone, and saves its pictures if they are wanted.
+func (b tab) inspect(name string) {
+	b.t.Helper()
+	for _, look := range []struct {
+		suffix, scheme string
+		width, height  int64
+	}{{"-phone", "light", 390, 844}, {"-dark", "dark", 1280, 800}, {"", "light", 1280, 800}} {
+		b.resize(look.width, look.height)
+		b.prefer(look.scheme)
+		evaluate[bool](b, `(document.querySelector("#toasts").replaceChildren(), scrollTo(0, 0), document.fonts.ready.then(() => true))`)
+		b.do(chromedp.MouseEvent("mouseMoved", 0, 0))
+		if b.audit(); *screenshots != "" {
+			picture, err := chromedp.Run(b.tab, chromedp.CaptureScreenshot())
+			must(b.t, err, os.MkdirAll(*screenshots, 0o755), os.WriteFile(filepath.Join(*screenshots, name+look.suffix+".png"), picture, 0o644))
+		}
+	}
+}
+
+// tour inspects the pages that some links lead to, one after another.
+func (b tab) tour(selector, prefix string, labels ...string) {
+	b.t.Helper()
+	for _, label := range labels {
+		evaluate[bool](b, "window.left = true")
+		b.clickOne(selector, label)
+		b.await(`!window.left && document.readyState`, "complete")
+		b.lacks("#files .busy, ember-log:empty, ember-terminal:not([data-state])")
+		b.inspect(prefix + slug(label))
+	}
+}
+
+func (b tab) inspectDialog(opener string) {
+	b.t.Helper()
+	b.click(opener)
+	b.inspect("dialog-" + slug(opener))
+	b.keys("\x1b")
+}
+
+const parser = `def tokens(text):
+    return text.split()
+
+
+def parse(text):
+    stack = []
+    for token in tokens(text):
+        stack.append(token)
+    return stack
+`
+
+func TestSlowEveryPage(t *testing.T) {
+	s := private(t, 32*core.GiB)
+	c, b := s.client(t), newTab(s.operator(t))
+	b.visit(s.url)
+	b.inspect("sign-in")
+	b.visit(s.firstRunLink())
+	b.inspect("first-run")
+	b.join(s.firstRunLink(), "Ada Lovelace", "Create the account")
+	b.tour(".sections a", "empty-", "Snapshots", "Secrets", "Team", "Sandboxes")
+	tabs := []string{"Terminal", "Processes", "Files", "Previews", "Network", "Secrets", "Branches", "Events", "Settings", "Overview"}
+	bare := c.create(object{"name": "scratch"})
+	b.open(bare, "Overview")
+	b.tour(".tabs a", "empty-sandbox-", tabs[1:7]...)
+	bare.pause()
+	b.tour(".tabs a", "paused-", "Terminal", "Overview")
+
+	trunk, forks := furnish(c)
+	b.open(trunk, "Terminal")
+	b.shows(".xterm-rows", "#")
+	b.keys("cd /workspace && ls --color -l && python3 -V && echo $OPENAI_API_KEY && curl -sS https://example.org\r")
+	b.shows(".xterm-rows", "Could not resolve")
+	b.follow("Overview")
+	trunk.sh("for mib in 20 45 30 70 55 85 40; do python3 -c \"import time; x = bytearray($mib << 20); sum(range($mib * 30000)); time.sleep(2)\"; done")
+	b.tour(".tabs a", "sandbox-", tabs...)
+	b.inspectDialog("Fork")
+	b.follow("Files")
+	b.tour("#files a", "file-", "parser.py")
+	b.follow("Branches")
+	b.click("Select "+forks[0].Name, "Select "+forks[1].Name)
+	b.follow("Compare")
+	b.shows("#comparison", "parser.py")
+	b.inspect("compare")
+
+	b.tour(".sections a", "", "Sandboxes")
+	b.click("Select scratch", "More for "+forks[0].Name)
+	b.inspect("sandboxes-picked")
+	b.keys("\x1b")
+	b.tour("main a", "", "New sandbox")
+	b.tour(".sections a", "", "Snapshots", "Secrets")
+	b.inspectDialog("Add a secret")
+	b.tour("main a", "secret-", "OPENAI_API_KEY")
+	b.tour(".sections a", "", "Team")
+	b.tour(".tabs a", "team-", "Quotas", "Audit log", "API keys")
+	b.inspectDialog("Make a key")
+	b.click("Your account")
+	b.tour(".menu a", "", "Account")
+	b.expected.Store("404", nil)
+	b.visit(evaluate[string](b, `document.querySelector(".brand").href`) + "/gone")
+	b.inspect("not-found")
+}
+
+// furnish gives a team a little of everything.
+func furnish(c client) (trunk box, forks []box) {
+	c.call("PATCH", ourTeam, object{"name": "Analytical", "quota": object{"sandboxes": 8, "memory_mib": 8192, "snapshots": 50}}).is(200)
+	for _, name := range []string{"OPENAI_API_KEY", "GITHUB_TOKEN", "STRIPE_API_KEY"} {
+		c.secret(object{"name": name, "value": newKey()})
+	}
+	c.server.person(c.t, c.invite("admin"), "Grace Hopper")
+	c.server.person(c.t, c.invite("viewer"), "Alan Turing")
+	c.call("POST", ourTeam+"/invitations", object{"email": "edsger@example.com"}).is(201)
+	c, _ = c.newKey(object{"name": "ci", "expires_in_seconds": 90 * 24 * 3600})
+	c.server.client(c.t).newKey(object{"name": "coding agent", "restricted": true})
+
+	c.create(object{"name": "nightly-evals", "metadata": object{"suite": "swe"}, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}).pause()
+	c.create(object{"name": "docs-site", "metadata": object{"pr": "482"}})
+	trunk = c.create(object{
+		"name": "parser-port", "metadata": object{"repo": "engine"}, "idle_timeout_seconds": 7200,
+		"secrets": object{"OPENAI_API_KEY": "OPENAI_API_KEY"}, "network": rules{AllowOut: []string{"api.openai.com", "github.com", "*.pythonhosted.org"}},
+	})
+	trunk.call("POST", files("/workspace/parser.py"), parser).is(200)
+	trunk.sh("cd /workspace; mkdir docs tests; echo '# Parser' >README.md")
+	trunk.start("web", "cd /workspace; python3 -u -m http.server 3000", object{"ready": object{"port": 3000}})
+	trunk.publish(object{"port": 3000, "access": "private"})
+	trunk.sh(`curl -s localhost:3000 localhost:3000/README.md localhost:3000/missing https://github.com/ https://registry.example.org https://telemetry.example.com
+		curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d {} https://api.openai.com/v1/responses`)
+	forks = c.forkOf(trunk.snapshot(object{"name": "tests pass"}).path(), 2)
+	for i, fork := range []struct{ name, change string }{
+		{"try-regex", `sed -i '1i import re\n\n' parser.py; sed -i 's/text.split()/re.findall(r"\\w+|\\S", text)/' parser.py`},
+		{"try-generators", `sed -i 's/return text.split()/yield from text.split()/; /stack/d; s/for token in tokens(text):/return list(tokens(text))/' parser.py
+			printf 'def test_parse():\n    assert parse("a b") == ["a", "b"]\n' >tests/test_parser.py`},
+	} {
+		forks[i].sh("cd /workspace; " + fork.change)
+		forks[i].call("PATCH", forks[i].path(""), object{"name": fork.name}).is(204)
+		forks[i].Name = fork.name
+	}
+	deeper := c.forkOf(forks[1].snapshot(object{"name": "before the refactor", "expires_in_seconds": 7 * 24 * 3600}).path(), 1)[0]
+	deeper.call("PATCH", deeper.path(""), object{"name": "async-rewrite"}).is(204)
+	deeper.pause()
+	return trunk, forks
+}
+
+func slug(label string) string {
+	return strings.NewReplacer(" ", "-", "_", "-", ".", "-").Replace(strings.ToLower(label))
+}

@@ -1,0 +1,48 @@
+package rules
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/internal/hostname"
+)
+
+// Suggestion is a host that was refused, and that a rule of its own would open.
+type Suggestion struct {
+	Rule     string
+	Refusals int
+	Last     core.NetworkEvent
+}
+
+// IsClosed reports whether rules refuse whatever they do not allow. Allowing one thing in any others closes the rest.
+func IsClosed(network core.Network) bool {
+	return len(network.AllowOut) > 0 || slices.Contains(network.DenyOut, everywhere)
+}
+
+// Suggest returns the hosts among refusals, newest first, that are still not allowed.
+// The guest chose them, so none is a wildcard, a range or a word such as "all".
+func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []Suggestion) {
+	set, err := Parse(network)
+	if err != nil || !IsClosed(network) {
+		return nil
+	}
+	for _, e := range refusals {
+		rule := hostname.Clean(e.Host)
+		addr, notAddress := netip.ParseAddr(e.Host)
+		if e.Host == "" {
+			addr, notAddress = e.DstIP, nil
+		}
+		if notAddress == nil && addr.Is4() {
+			rule = addr.String() + "/32"
+		}
+		byRules := e.MatchRule == ImplicitDeny || e.MatchRule == ByCIDR
+		if at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Rule == rule }); at >= 0 {
+			suggestions[at].Refusals++
+		} else if byRules && strings.Contains(rule, ".") && set.stillAllowing(rule) == "" {
+			suggestions = append(suggestions, Suggestion{rule, 1, e})
+		}
+	}
+	return suggestions
+}

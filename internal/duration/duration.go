@@ -1,0 +1,45 @@
+// Package duration reads and writes lengths of time as people type them.
+package duration
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Parse reads a time such as 90, 90s, 1h30m or 7d. A bare number is seconds.
+func Parse(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		d, err = time.ParseDuration(days + "h")
+		d *= 24
+	}
+	if err != nil || d < 0 {
+		return 0, errors.New("give a number of seconds, or a time such as 90s, 1h30m or 7d")
+	}
+	return d, nil
+}
+
+// Seconds is Parse for a whole number of them.
+func Seconds(text string) (int, error) {
+	d, err := Parse(text)
+	if err == nil && d%time.Second != 0 {
+		err = errors.New("give a whole number of seconds")
+	}
+	return int(d / time.Second), err
+}
+
+// Format writes seconds exactly, in the largest unit that divides them.
+func Format(seconds int) string {
+	for i, unit := range []int{24 * 3600, 3600, 60} {
+		if seconds != 0 && seconds%unit == 0 {
+			return strconv.Itoa(seconds/unit) + "dhm"[i:i+1]
+		}
+	}
+	return strconv.Itoa(seconds) + "s"
+}

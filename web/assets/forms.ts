@@ -1,0 +1,68 @@
+// What happens around HTMX's requests: the question before one, and showing its answer.
+import htmx from "htmx.org";
+import { acted, all, confirmed, on, part, toast } from "./dom";
+
+interface Exchange {
+  elt: HTMLElement;
+  xhr: XMLHttpRequest;
+  requestConfig: { verb: string; elt: HTMLElement };
+  successful?: boolean;
+  shouldSwap: boolean;
+  isError: boolean;
+}
+
+const isText = (xhr: XMLHttpRequest): boolean => !xhr.getResponseHeader("Content-Type")?.startsWith("text/html");
+
+on<HTMLElement, CustomEvent<{ question?: string; issueRequest(confirmed: boolean): void }>>("htmx:confirm", "[hx-confirm]", async (element, event) => {
+  if (!event.detail.question) return;
+  event.preventDefault();
+  if (await confirmed(element.dataset.verb ?? "Go on", event.detail.question)) event.detail.issueRequest(true);
+});
+
+// A line of text is shown as text, and never swapped in.
+on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeSwap", "*", (_, { detail }) => {
+  if (isText(detail.xhr)) detail.shouldSwap = false;
+});
+
+on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeRequest", "*", (element, { detail: { xhr, requestConfig } }) => {
+  const form = element.closest("form");
+  const slot = form?.querySelector(".form-error");
+  if (slot) slot.textContent = "";
+  // A menu has closed by now, so nothing else would show that its action is under way.
+  const waiting = element.closest(".menu") ? toast(`${element.textContent.trim()}…`, "busy") : undefined;
+  // The element may have left the page by the end, and HTMX's own events with it.
+  xhr.addEventListener("loadend", () => {
+    waiting?.remove();
+    if (xhr.getResponseHeader("HX-Redirect")) return;
+    if (xhr.status !== 200) {
+      const message = xhr.responseText || "The server did not answer. What you asked for may or may not have been done.";
+      if (slot) slot.textContent = message;
+      else toast(message, "bad");
+    } else if (isText(xhr)) {
+      toast(xhr.responseText);
+    }
+    if (xhr.status === 200 && form && !form.matches("[data-start]")) {
+      form.closest("dialog")?.close();
+      form.reset();
+    }
+    if (requestConfig.verb === "post") acted();
+  });
+});
+
+on("htmx:afterSwap", "#overlay", (overlay) => overlay.querySelector("dialog")?.showModal());
+
+// Neither a key that was shown once nor one that was half typed stays in the page.
+on<HTMLDialogElement>("close", "dialog", (dialog) => {
+  dialog.querySelector("form")?.reset();
+  dialog.querySelector(".form-error")?.replaceChildren();
+  if (dialog.parentElement === part("#overlay")) dialog.remove();
+});
+
+// A form that has been typed in is left alone when the page is brought up to date.
+on("input", "form", (form) => form.toggleAttribute("data-dirty", true));
+on("reset", "form", (form) => form.toggleAttribute("data-dirty", false));
+
+htmx.process(document.body);
+if (document.referrer.startsWith(`${location.origin}/`)) {
+  for (const form of all<HTMLFormElement>("form[data-start]")) form.requestSubmit();
+}

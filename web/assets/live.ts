@@ -1,0 +1,63 @@
+// Keeps a page up to date by fetching it again, and changing only what differs.
+import htmx from "htmx.org";
+import { Idiomorph } from "idiomorph";
+import { on, part } from "./dom";
+
+const interval = 1500;
+// What somebody is using, or a script owns, is left as it is.
+const untouched = "[data-keep], [data-dirty], dialog[open], input[type=checkbox], .htmx-request";
+
+let timer: number | undefined;
+let fetching: AbortController | undefined;
+
+function schedule(delay: number): void {
+  clearTimeout(timer);
+  timer = setTimeout(refresh, delay);
+}
+
+async function fetchPage(signal: AbortSignal): Promise<Document | undefined> {
+  const response = await fetch(location.href, { signal, redirect: "manual" });
+  // The session has ended, and a reload leads to the sign-in.
+  if (response.type === "opaqueredirect") location.reload();
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return page.querySelector("#main") ? page : undefined;
+}
+
+async function refresh(): Promise<void> {
+  if (document.hidden) return;
+  fetching?.abort();
+  fetching = new AbortController();
+  const { signal } = fetching;
+  const page = await fetchPage(signal).catch(() => undefined);
+  if (signal.aborted) return;
+  const main = part("#main");
+  document.querySelector("#offline")?.toggleAttribute("hidden", page !== undefined);
+  if (page) {
+    document.title = page.title;
+    for (const selector of ["#main", ".top"]) {
+      const [shown, latest] = [document.querySelector(selector), page.querySelector(selector)];
+      if (!shown || !latest) continue;
+      Idiomorph.morph(shown, latest, { callbacks: { beforeNodeMorphed: (node) => !(node instanceof Element && node.matches(untouched)) } });
+      htmx.process(shown);
+    }
+    main.dispatchEvent(new Event("refreshed"));
+  }
+  if (main.hasAttribute("data-live")) schedule(interval);
+}
+
+// Filters are the page's address, so that a reload or a link keeps them.
+function applyFilters(form: HTMLFormElement, event: Event): void {
+  event.preventDefault();
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== "").map(([name, value]) => [name, String(value)]));
+  history.replaceState(null, "", query.size > 0 ? `?${query}` : location.pathname);
+  fetching?.abort();
+  schedule(120);
+}
+
+on("input", "[data-filters]", applyFilters);
+on("submit", "[data-filters]", applyFilters);
+on("acted", "body", () => schedule(0));
+if (part("#main").hasAttribute("data-live")) {
+  document.addEventListener("visibilitychange", () => schedule(0));
+  schedule(interval);
+}

@@ -1,0 +1,110 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/internal/duration"
+	"emberbox/web/view"
+)
+
+// exact returns a field of the query or the form, as it was sent.
+func (r *request) exact(name string) string { return r.c.FormValue(name) }
+
+func (r *request) text(name string) string {
+	return strings.ToValidUTF8(strings.TrimSpace(r.exact(name)), "\uFFFD")
+}
+
+func (r *request) flag(name string) bool { return r.exact(name) != "" }
+
+// optional returns nil for a field that was left empty.
+func (r *request) optional(name string) *string {
+	if r.text(name) == "" {
+		return nil
+	}
+	return new(r.text(name))
+}
+
+// all returns every value of a field that may be repeated.
+func (r *request) all(name string) (values []string) {
+	for _, value := range slices.Concat(r.c.Context().QueryArgs().PeekMulti(name), r.c.Context().PostArgs().PeekMulti(name)) {
+		if !slices.Contains(values, string(value)) {
+			values = append(values, string(value))
+		}
+	}
+	return values
+}
+
+// lines returns those of a field that are not blank.
+func (r *request) lines(name string) (lines []string) {
+	for line := range strings.Lines(r.text(name)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// words splits a field at commas and spaces.
+func (r *request) words(name string) []string {
+	return strings.Fields(strings.ReplaceAll(r.text(name), ",", " "))
+}
+
+// cursor reads a place in a list from an address, where anything but a number is the start.
+func (r *request) cursor(name string) int64 {
+	n, _ := strconv.ParseInt(r.text(name), 10, 64)
+	return max(n, 0)
+}
+
+func (r *request) page() core.Page {
+	return core.Page{Limit: view.PageSize, Offset: int(r.cursor("offset"))}
+}
+
+// fields reads a form's numbers and times, and keeps the first fault.
+type fields struct {
+	*request
+	err error
+}
+
+func (f *fields) parse(name string, parse func(string) (int, error), cure string) *int {
+	if f.text(name) == "" {
+		return nil
+	}
+	n, err := parse(f.text(name))
+	if err != nil {
+		f.err = cmp.Or(f.err, core.Errorf(core.BadRequest, "%s must be %s, not %.40q", strings.ReplaceAll(name, "_", " "), cure, f.text(name)))
+	}
+	return &n
+}
+
+// number is nil for a field that was left empty, and so is seconds.
+func (f *fields) number(name string) *int { return f.parse(name, strconv.Atoi, "a whole number") }
+
+func (f *fields) seconds(name string) *int {
+	return f.parse(name, duration.Seconds, "a time such as 90s, 1h30m or 7d")
+}
+
+func (f *fields) numberOr(name string, otherwise int) int { return *cmp.Or(f.number(name), &otherwise) }
+
+// setting clears what was left empty.
+func (f *fields) setting(name string) core.Setting[int] {
+	return core.Setting[int]{Given: true, Value: f.seconds(name)}
+}
+
+func (f *fields) size() core.SizeRequest {
+	return core.SizeRequest{VCPU: f.number("vcpu"), MemoryMiB: f.number("memory"), DiskMiB: f.number("disk")}
+}
+
+func (f *fields) timers() core.TimersUpdate {
+	timers := core.TimersUpdate{
+		Idle: f.setting("idle_timeout"), AutoPause: f.setting("auto_pause"), AutoDelete: f.setting("auto_delete"), MaxLifetime: f.setting("max_lifetime"),
+		Checkpoints: core.Setting[core.Checkpoints]{Given: true},
+	}
+	if interval := f.seconds("checkpoint_interval"); interval != nil {
+		timers.Checkpoints.Value = &core.Checkpoints{IntervalSeconds: *interval, Keep: f.numberOr("checkpoints_kept", view.KeptCheckpoints)}
+	}
+	return timers
+}

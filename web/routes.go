@@ -1,0 +1,133 @@
+package web
+
+import (
+	"maps"
+	"slices"
+
+	"emberbox/core"
+	"emberbox/server"
+)
+
+type handler func(*request) error
+
+// route is a page or a form under a team's root.
+type route struct {
+	pattern string
+	handle  handler
+}
+
+func (d *dashboard) publicPages() map[string]handler {
+	return map[string]handler{
+		"GET /":        d.home,
+		"GET /login":   d.loginPage,
+		"POST /login":  d.login,
+		"POST /logout": d.logout,
+		"GET /join":    d.joinPage,
+		"POST /join":   d.join,
+	}
+}
+
+func (d *dashboard) teamPages() []route {
+	return []route{
+		{"GET /sandboxes", d.sandboxesPage},
+		{"GET /sandboxes/new", formFor(core.Member, d.createPage)},
+		{"POST /sandboxes", d.create},
+		{"POST /sandboxes/bulk", d.bulk},
+
+		{"GET /sandboxes/:id", d.tab(d.overview)},
+		{"POST /sandboxes/:id/pause", d.pause},
+		{"POST /sandboxes/:id/resume", d.resume},
+		{"POST /sandboxes/:id/restart", d.restart},
+		{"POST /sandboxes/:id/snapshot", d.takeSnapshot},
+		{"POST /sandboxes/:id/fork", d.fork(d.Service.Fork)},
+		{"POST /sandboxes/:id/rollback", d.rollback},
+		{"POST /sandboxes/:id/delete", d.delete},
+		{"GET /sandboxes/:id/settings", formFor(core.Member, d.tab(settings))},
+		{"POST /sandboxes/:id/settings", d.saveSettings},
+
+		{"GET /sandboxes/:id/terminal", formFor(core.Member, d.tab(d.terminal))},
+		{"GET /sandboxes/:id/processes", d.tab(d.processes)},
+		{"POST /sandboxes/:id/processes", d.startProcess},
+		{"POST /sandboxes/:id/processes/stop", d.stopProcess},
+		{"POST /sandboxes/:id/processes/remove", d.removeProcess},
+		{"GET /sandboxes/:id/files", formFor(core.Member, d.tab(files))},
+		{"GET /sandboxes/:id/files/panel", d.filePanel},
+		{"POST /sandboxes/:id/files/delete", d.removeFile},
+
+		{"GET /sandboxes/:id/previews", d.tab(d.previews)},
+		{"POST /sandboxes/:id/previews", d.publish},
+		{"GET /sandboxes/:id/previews/open", d.openPreview},
+		{"POST /sandboxes/:id/previews/share", d.sharePreview},
+		{"POST /sandboxes/:id/previews/rotate", d.rotatePreview},
+		{"POST /sandboxes/:id/previews/unpublish", d.unpublish},
+		{"GET /sandboxes/:id/network", d.tab(d.network)},
+		{"POST /sandboxes/:id/network/allow", editRules(d.Service.Allow, "Allowed %s.")},
+		{"POST /sandboxes/:id/network/deny", editRules(d.Service.Deny, "Closed %s.")},
+		{"GET /sandboxes/:id/secrets", d.tab(d.bindings)},
+		{"POST /sandboxes/:id/secrets", d.bind},
+		{"POST /sandboxes/:id/secrets/unbind", d.unbind},
+		{"GET /sandboxes/:id/events", d.tab(d.events)},
+		{"GET /sandboxes/:id/branches", d.branchesPage},
+		{"GET /compare", formFor(core.Member, d.comparePage)},
+		{"POST /compare", d.compare},
+
+		{"GET /snapshots", d.snapshotsPage},
+		{"POST /snapshots/:id/fork", d.fork(d.Service.ForkSnapshot)},
+		{"POST /snapshots/:id/settings", d.saveSnapshot},
+		{"POST /snapshots/:id/delete", d.deleteSnapshot},
+
+		{"GET /secrets", d.secretsPage},
+		{"POST /secrets", d.createSecret},
+		{"POST /secrets/import", d.importSecrets},
+		{"GET /secrets/:id", d.secretPage},
+		{"POST /secrets/:id/rotate", d.rotateSecret},
+		{"POST /secrets/:id/revoke", d.revokeSecret},
+
+		{"GET /team", d.membersPage},
+		{"POST /team/members/:id/role", d.setRole},
+		{"POST /team/members/:id/remove", d.removeMember},
+		{"POST /team/invitations", d.invite},
+		{"POST /team/invitations/:id/revoke", d.revokeInvitation},
+		{"GET /team/keys", d.keysPage},
+		{"POST /team/keys", d.createKey},
+		{"POST /team/keys/:id/revoke", d.revokeKey},
+		{"GET /team/quotas", d.quotasPage},
+		{"GET /team/audit", d.auditPage},
+		{"POST /teams", d.createTeam},
+		{"POST /teams/:id", d.saveTeam},
+
+		{"GET /account", accountPage},
+		{"POST /account/name", d.rename},
+		{"POST /account/password", d.changePassword},
+	}
+}
+
+// teamStreams are the API's own, which net/http keeps.
+func (d *dashboard) teamStreams() map[string]server.Stream {
+	return map[string]server.Stream{
+		"GET /sandboxes/{id}/terminal/socket":          server.Connected(d.Service, server.Terminal),
+		"GET /sandboxes/{id}/processes/{process}/logs": server.Logs(d.Service),
+		"GET /sandboxes/{id}/files/download":           server.Connected(d.Service, server.ReadFile),
+		"POST /sandboxes/{id}/files/upload":            server.Connected(d.Service, server.WriteFile),
+	}
+}
+
+// TeamRoutes returns the method and pattern of every route under a team's root.
+func TeamRoutes() []string {
+	d := new(dashboard)
+	patterns := slices.Collect(maps.Keys(d.teamStreams()))
+	for _, page := range d.teamPages() {
+		patterns = append(patterns, page.pattern)
+	}
+	return patterns
+}
+
+// formFor keeps a page from those who could use nothing on it. The services refuse them either way.
+func formFor(role core.Role, handle handler) handler {
+	return func(r *request) error {
+		if err := r.Actor.Require(role); err != nil {
+			return err
+		}
+		return handle(r)
+	}
+}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"context"
+
+	"github.com/a-h/templ"
+
+	"emberbox/core"
+	"emberbox/web/view"
+)
+
+// tab makes the handler of one of a sandbox's pages.
+func (d *dashboard) tab(content func(*request, core.Sandbox) (templ.Component, error)) handler {
+	return func(r *request) error {
+		sb, err := d.Service.Sandbox(r.ctx, r.Actor, r.id)
+		if err != nil {
+			return err
+		}
+		body, err := content(r, sb)
+		return r.render(view.Sandbox(r.Page, sb, body), err)
+	}
+}
+
+func (d *dashboard) overview(r *request, sb core.Sandbox) (templ.Component, error) {
+	events, _, err := d.Service.BrowseEvents(r.ctx, r.Actor, core.EventFilter{Page: core.Page{Limit: 6}, SandboxID: sb.ID})
+	return view.Overview(r.Page, sb, d.Service.Samples(sb), events), err
+}
+
+func (d *dashboard) events(r *request, sb core.Sandbox) (templ.Component, error) {
+	events, next, err := d.Service.BrowseEvents(r.ctx, r.Actor, core.EventFilter{Page: core.Page{Limit: view.PageSize}, SandboxID: sb.ID, BeforeID: r.cursor("before")})
+	return view.Events(r.Page, events, next, false), err
+}
+
+func settings(r *request, sb core.Sandbox) (templ.Component, error) {
+	return view.Settings(r.Page, sb), nil
+}
+
+func (d *dashboard) saveSettings(r *request) error {
+	form := fields{request: r}
+	update := core.SandboxUpdate{Name: new(r.text("name")), TimersUpdate: form.timers()}
+	if form.err != nil {
+		return form.err
+	}
+	return r.done(d.Service.Update(r.ctx, r.Actor, r.id, update), "Saved.")
+}
+
+func (d *dashboard) pause(r *request) error {
+	return r.done(d.Service.Pause(r.ctx, r.Actor, r.id), "Paused, with its memory and processes.")
+}
+
+func (d *dashboard) resume(r *request) error {
+	return r.done(d.activate(r.ctx, r.Actor, r.id), "Resumed.")
+}
+
+func (d *dashboard) restart(r *request) error {
+	form := fields{request: r}
+	size := form.size()
+	if form.err != nil {
+		return form.err
+	}
+	_, err := d.Service.Restart(r.ctx, r.Actor, r.id, size)
+	return r.done(err, "Restarted from its disk.")
+}
+
+func (d *dashboard) rollback(r *request) error {
+	sb, err := d.Service.Rollback(r.ctx, r.Actor, r.id, r.text("snapshot"))
+	return r.done(err, "Rolled %s back.", sb.Name)
+}
+
+func (d *dashboard) delete(r *request) error {
+	return r.doneOrGone("sandboxes", d.Service.Delete(r.ctx, r.Actor, r.id), "Sandbox deleted.")
+}
+
+// fork ends on the tree, where the forks can be seen, unless it began there.
+func (d *dashboard) fork(act func(context.Context, core.Actor, string, int) ([]*core.Sandbox, error)) handler {
+	return func(r *request) error {
+		form := fields{request: r}
+		count := form.numberOr("count", 1)
+		if form.err != nil {
+			return form.err
+		}
+		forks, err := act(r.ctx, r.Actor, r.id, count)
+		if err != nil {
+			return err
+		}
+		if r.flag("stay") {
+			return r.done(nil, "Forked as %s.", forks[0].Name)
+		}
+		return r.goTo(r.To("sandboxes", forks[0].ParentID, "branches"), nil)
+	}
+}

@@ -1,0 +1,115 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+	"emberbox/server"
+	"emberbox/web/view"
+)
+
+func (d *dashboard) sandboxesPage(r *request) error {
+	filter := core.SandboxFilter{Page: r.page(), Sort: r.text("sort"), Metadata: map[string]string{}}
+	filter.Ascending = filter.Sort == "name" || filter.Sort == "status" || filter.Sort == "oldest"
+	if status := core.Status(r.text("status")); slices.Contains(core.Statuses, status) {
+		filter.Statuses = []core.Status{status}
+	}
+	// A search is part of a name, with any labels as name=value.
+	var words []string
+	for word := range strings.FieldsSeq(r.text("q")) {
+		if name, value, isLabel := strings.Cut(word, "="); isLabel && len(filter.Metadata) < 8 {
+			filter.Metadata[name] = value
+		} else {
+			words = append(words, word)
+		}
+	}
+	filter.Query = strings.Join(words, " ")
+	var list view.SandboxList
+	var errs [3]error
+	list.Sandboxes, list.Total, errs[0] = d.Service.Sandboxes(r.ctx, r.Actor, filter)
+	list.Counts, errs[1] = d.Service.Counts(r.ctx, r.Actor)
+	list.Capacity, errs[2] = d.Service.Capacity()
+	return r.render(view.Sandboxes(r.Page, list), cmp.Or(errs[:]...))
+}
+
+func (d *dashboard) createPage(r *request) error {
+	secrets, _, err := d.Service.Secrets(r.ctx, r.Actor, core.Page{})
+	return r.render(view.Create(r.Page, secrets), err)
+}
+
+func (d *dashboard) create(r *request) error {
+	form := fields{request: r}
+	spec := core.SandboxSpec{
+		Name: r.optional("name"), FromTemplate: r.text("template"), TimersUpdate: form.timers(),
+		PreviewAccess: new(core.PrivateAccess), Secrets: map[string]string{},
+	}
+	if size, preset := core.NamedSizes[r.text("size")]; preset {
+		spec.SizeRequest = core.SizeRequest{VCPU: &size.VCPU, MemoryMiB: &size.MemoryMiB, DiskMiB: &size.DiskMiB}
+	} else {
+		spec.SizeRequest = form.size()
+	}
+	switch egress := r.text("egress"); {
+	case egress == "list" && r.lines("allow") != nil:
+		spec.Network = &core.Network{AllowOut: r.lines("allow")}
+	case egress == "list", egress == "none":
+		spec.Network = new(rules.Nowhere())
+	}
+	for _, name := range r.all("secret") {
+		variable := r.text("variable." + name)
+		if other, taken := spec.Secrets[variable]; taken {
+			return core.Errorf(core.BadRequest, "%s and %s would both be in %s; give one another variable", other, name, variable)
+		}
+		spec.Secrets[variable] = name
+	}
+	if form.err != nil {
+		return form.err
+	}
+	sb, _, err := d.Service.Create(r.ctx, r.Actor, spec, true)
+	return r.goTo(r.To("sandboxes", sb.ID), err)
+}
+
+func (d *dashboard) activate(ctx context.Context, actor core.Actor, id string) error {
+	_, err := d.Service.Activate(ctx, actor, id)
+	return err
+}
+
+// pauseIfActive lets a selection hold sandboxes that are paused already.
+func (d *dashboard) pauseIfActive(ctx context.Context, actor core.Actor, id string) error {
+	err := d.Service.Pause(ctx, actor, id)
+	if sb, _ := d.Service.Sandbox(ctx, actor, id); core.CodeOf(err) == core.Conflict && sb.Status == core.Paused {
+		return nil
+	}
+	return err
+}
+
+// bulk tries every sandbox, whatever becomes of the others, and goes on if the page is left.
+func (d *dashboard) bulk(r *request) error {
+	verb, ids := r.text("action"), r.all("id")
+	act := map[string]func(context.Context, core.Actor, string) error{"Paused": d.pauseIfActive, "Resumed": d.activate, "Deleted": d.Service.Delete}[verb]
+	if act == nil || len(ids) < 1 || len(ids) > core.MaxPageSize {
+		return core.Errorf(core.BadRequest, "choose an action, and 1 to %d sandboxes", core.MaxPageSize)
+	}
+	var group errgroup.Group
+	group.SetLimit(4)
+	errs := make([]error, len(ids))
+	for i, id := range ids {
+		group.Go(func() error {
+			errs[i] = act(context.WithoutCancel(r.ctx), r.Actor, core.CleanID(id))
+			return errs[i]
+		})
+	}
+	first := group.Wait()
+	summary := fmt.Sprintf("%s %d of %d", verb, len(slices.DeleteFunc(errs, func(err error) bool { return err != nil })), len(ids))
+	if first != nil {
+		_, public := server.Refusal(r.raw, first)
+		return core.Errorf(public.Code, "%s: %s", summary, public.Message)
+	}
+	return r.done(nil, "%s.", summary)
+}

@@ -1,0 +1,121 @@
+// Package view holds the dashboard's templates. templ escapes all that they are given.
+//
+// What a role cannot do is left out of a page for tidiness alone: the services refuse it. The
+// _templ.go files are made from the .templ ones by `make templates`.
+package view
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+)
+
+const (
+	// Root is where the pages of teams are. The API has the other paths.
+	Root = "/app/"
+	// PageSize is how many rows a list shows at once.
+	PageSize = 50
+)
+
+// Page is what every page knows of its request.
+type Page struct {
+	URL    *url.URL
+	Origin string // the server's address, as this browser reaches it
+	Assets string // the path of the scripts and styles
+	// Version and Driver are the server's.
+	Version, Driver string
+
+	// These are zero until somebody is signed in.
+	Actor       core.Actor
+	Memberships []core.Membership
+}
+
+// Member is the place of whoever is signed in, in the page's team.
+func (p Page) Member() core.Membership {
+	if at := slices.IndexFunc(p.Memberships, func(m core.Membership) bool { return m.ID == p.Actor.MemberID }); at >= 0 {
+		return p.Memberships[at]
+	}
+	return core.Membership{}
+}
+
+// Can reports whether whoever is signed in has a role's rights.
+func (p Page) Can(role core.Role) bool { return p.Actor.Role.Includes(role) }
+
+// OwnTerminal is the name of the shell that somebody gets unless they ask for another.
+func (p Page) OwnTerminal() string { return "shell-" + shortID(p.Actor.UserID) }
+
+func shortID(id string) string { return id[:min(len(id), 8)] }
+
+// TeamHome is the address of a team's sandboxes. The team is in every address, so that tabs and links never mix teams up.
+func TeamHome(team core.Team) string { return Page{Actor: core.Actor{TeamID: team.ID}}.To("sandboxes") }
+
+// To returns an address in the page's team.
+func (p Page) To(segments ...string) string {
+	return Root + shortID(p.Actor.TeamID) + "/" + strings.Join(segments, "/")
+}
+
+// With returns an address with parameters, in name and value pairs, in place of those that it has. An empty value removes one.
+func With(address string, pairs ...string) string {
+	path, rest, _ := strings.Cut(address, "?")
+	query, _ := url.ParseQuery(rest)
+	for pair := range slices.Chunk(pairs, 2) {
+		if query.Set(pair[0], pair[1]); pair[1] == "" {
+			query.Del(pair[0])
+		}
+	}
+	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
+}
+
+// here is this page's address, with some parameters changed.
+func (p Page) here(pairs ...string) string { return With(p.URL.RequestURI(), pairs...) }
+
+func (p Page) param(name string) string { return p.URL.Query().Get(name) }
+
+func (p Page) offset() int {
+	offset, _ := strconv.Atoi(p.param("offset"))
+	return max(offset, 0)
+}
+
+func (p Page) isAt(address string) bool {
+	return strings.EqualFold(strings.TrimSuffix(p.URL.Path, "/"), address)
+}
+
+func (p Page) isUnder(address string) bool { return strings.HasPrefix(p.URL.Path+"/", address+"/") }
+
+// box returns an address under a sandbox.
+func (p Page) box(id string, segments ...string) string {
+	return p.To(append([]string{"sandboxes", id}, segments...)...)
+}
+
+// grantable returns the roles that whoever is signed in may give.
+func (p Page) grantable() (choices []choice) {
+	for _, role := range core.Roles {
+		if p.Can(role) {
+			choices = append(choices, choice{string(role), capital(string(role))})
+		}
+	}
+	return choices
+}
+
+// choice is an option of a select.
+type choice struct{ value, label string }
+
+// act is a button that posts to an address.
+type act struct {
+	label, icon, to string
+	// about ends the label for those who cannot see which row it is in.
+	about string
+	// confirm, if set, is asked first.
+	confirm string
+	style   string
+}
+
+// input is a labelled text field.
+type input struct {
+	label, name, value, placeholder, hint string
+	kind, autocomplete                    string
+	required, readonly, mono              bool
+}
