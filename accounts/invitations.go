@@ -143,6 +143,12 @@ func (e *edit) spend(ctx context.Context, token string, user core.User) error {
 		e.note(actor, core.DidResetPassword, "email", user.Email)
 		return e.SetPassword(ctx, user.ID, user.PasswordHash)
 	}
+	// The link of the first run is for a team that has no owner.
+	if invitation.Role == core.Owner {
+		if err := e.RemoveInvitation(ctx, invitation.Team.ID); err != nil {
+			return err
+		}
+	}
 	switch member, err := e.Member(ctx, actor.TeamID, user.ID); {
 	case core.IsNotFound(err):
 		e.note(actor, core.DidJoin, "email", user.Email, "role", string(invitation.Role))

@@ -5,51 +5,24 @@ import (
 	"testing"
 )
 
-var validBodies = map[string]any{
-	"updateSandbox": object{"name": "mine"}, "updateTeam": object{"name": "mine"}, "updateSnapshot": object{"name": "mine"},
-	"startProcess": object{"command": "true"}, "signalProcess": object{"name": "SIGTERM"},
-	"publishPort": object{"port": 3000}, "allow": object{"rules": []string{"all"}}, "deny": object{"rules": []string{"all"}},
-}
-
-// Every route in the OpenAPI file is tried, so that a new one cannot be forgotten.
-func TestEveryRouteChecksItsCaller(t *testing.T) {
+func TestNoCredentialOpensAnothersSandbox(t *testing.T) {
 	c := shared(t).client(t)
 	b, sibling := c.create(nil), c.create(nil)
 	taken, stranger := b.snapshot(nil), c.otherTeam()
-	ours := c.secret(object{"name": "OPENAI_API_KEY", "value": newKey()})
-	doc, _ := spec()
-	for pattern, item := range doc.Paths.Map() {
-		for method, operation := range item.Operations() {
-			path := strings.NewReplacer("/sandboxes/{id}", b.path(""), "/snapshots/{id}", taken.path()).Replace(pattern)
-			path = strings.NewReplacer("{process}", "any", "{env_key}", "ANY", "{port}", "3000", "{name}", ours.ID, "{team}", "any", "{id}", "any").Replace(path)
-			switch {
-			case operation.Security == nil || len(*operation.Security) > 1:
-				c.with("X-API-Key", "").call(method, path, nil).fails(401, "unauthorized", "X-API-Key")
-				c.with("X-API-Key", b.Token).call(method, path, nil).fails(401, "unauthorized", "does not know")
-				if body := validBodies[operation.OperationID]; path != pattern {
-					stranger.call(method, path, body).fails(404, "not_found", "there is no")
-				}
-			case len(*operation.Security) == 0:
-				c.with("X-API-Key", "").call(method, path, nil).is(200)
-			default:
-				forged := strings.Replace(sibling.Token, sibling.ID, b.ID, 1)
-				for _, token := range []string{"", bootstrapKey, sibling.Token, forged} {
-					b.with("X-Access-Token", token).call(method, path, nil).fails(401, "", "access token")
-				}
-			}
-		}
+	c.with("X-API-Key", "").call("GET", b.path(""), nil).fails(401, "unauthorized", "X-API-Key")
+	c.with("X-API-Key", b.Token).call("GET", b.path(""), nil).fails(401, "unauthorized", "does not know")
+	for _, token := range []string{"", bootstrapKey, sibling.Token, strings.Replace(sibling.Token, sibling.ID, b.ID, 1)} {
+		b.with("X-Access-Token", token).call("POST", "/exec", script("true")).fails(401, "", "access token")
+	}
+	for _, path := range []string{"/health", "/openapi.yaml", "/ca.crt"} {
+		c.with("X-API-Key", "").call("GET", path, nil).is(200)
 	}
 	stranger.call("POST", "/sandboxes", object{"from_snapshot": taken.ID}).fails(404, "not_found", "snapshot")
-	stranger.call("POST", "/drain", nil).fails(403, "forbidden", "first team")
 	theirs := stranger.create(nil)
 	theirs.call("POST", theirs.path("/rollback"), object{"snapshot_id": taken.ID}).fails(404, "not_found", "snapshot")
 	theirs.call("GET", theirs.path("/changes?snapshot_id="+taken.ID), nil).fails(404, "not_found", "snapshot")
 	theirs.remove()
 	sibling.with("X-API-Key", "").call("GET", b.path("/processes/any/logs"), nil).fails(401, "unauthorized", "another sandbox")
-	if strings.Contains(string(stranger.call("GET", "/activity", nil).body), b.ID) || len(stranger.list("")) > 0 ||
-		string(stranger.call("GET", "/snapshots", nil).body)+string(stranger.call("GET", "/secrets", nil).body) != "[][]" {
-		t.Error("another team's lists are not empty")
-	}
 	byHost := c.with("X-Access-Token", b.Token)
 	byHost.with("Host", "boxd-"+b.ID+".sandbox.localhost").call("POST", "/exec", script("true")).is(200)
 	byHost.with("Host", "boxd-"+sibling.ID+".sandbox.localhost").call("POST", "/exec", script("true")).fails(401, "", "another sandbox")

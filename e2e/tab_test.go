@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"emberbox/internal/testenv"
 )
@@ -120,7 +123,20 @@ func (b tab) follow(label string) {
 	b.await(`!window.left && document.readyState`, "complete")
 }
 
-func (b tab) keys(text string) { b.do(chromedp.KeyEvent(text)) }
+// keys types as a keyboard does. The library's own way sends a key's text even after a page has taken the key.
+func (b tab) keys(text string) {
+	for _, key := range text {
+		events := kb.Encode(key)
+		if len(events) == 3 {
+			events[0].Text = events[1].Text
+			events = slices.Delete(events, 1, 2)
+		}
+		for _, event := range events {
+			_, err := chromedp.Call(b.tab, input.DispatchKeyEvent, *event)
+			must(b.t, err)
+		}
+	}
+}
 
 // fill types into fields, in pairs of label and text, in place of what they hold.
 func (b tab) fill(pairs ...string) {

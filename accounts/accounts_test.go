@@ -1,0 +1,78 @@
+package accounts
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/internal/property"
+	"emberbox/internal/testenv"
+)
+
+func TestThrottleAllowsItsBurstAndRateAndNoMore(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		th, start := throttle{burst: rapid.IntRange(1, 5).Draw(t, "burst"), every: time.Minute}, time.Unix(1e9, 0)
+		now, failures := start, 0
+		for _, step := range rapid.SliceOf(rapid.IntRange(-30, 90)).Draw(t, "steps") {
+			now = now.Add(time.Duration(max(step, 0)) * time.Second)
+			switch wait := th.take("ada", now); {
+			case wait > time.Minute, wait > 0 && failures < th.burst, th.take(fmt.Sprint(now, failures, step), now) > 0 && step > 0:
+				t.Fatalf("told to wait %v after %d failures, or another name was", wait, failures)
+			case wait > 0:
+			case step%3 == 0:
+				th.refund("ada")
+			default:
+				failures++
+			}
+			if allowed := th.burst + int(now.Sub(start)/time.Minute); failures > allowed {
+				t.Fatalf("%d failures, where %d are allowed", failures, allowed)
+			}
+		}
+	})
+}
+
+func TestFirstRunMakesOneOwnerWhoseSignInIsThrottled(t *testing.T) {
+	ctx := t.Context()
+	database, err := db.OpenSQLite(filepath.Join(t.TempDir(), "db"))
+	testenv.Must(t, err)
+	defer database.Close()
+	s := New(database)
+	s.byEmail.every, s.byAddress.every = time.Hour, time.Hour
+	team, teamErr := database.FirstTeam(ctx)
+	stale, staleErr := s.FirstRun(ctx, team)
+	token, err := s.FirstRun(ctx, team)
+	testenv.Must(t, teamErr, staleErr, err)
+	login := Login{Email: "ada@example.com", Password: "a long enough one", From: "here"}
+	if _, _, err := s.Join(ctx, stale, login); core.CodeOf(err) != core.Gone {
+		t.Errorf("the link of an earlier start gave %v", err)
+	}
+	_, _, joinErr := s.Join(ctx, token, login)
+	user, userErr := database.UserByEmail(ctx, login.Email)
+	token, err = s.FirstRun(ctx, team)
+	testenv.Must(t, joinErr, userErr, err)
+	if token != "" || !strings.HasPrefix(user.PasswordHash, "argon2id m=19456 t=2 ") {
+		t.Errorf("a second link is %q, and the hash %q", token, user.PasswordHash)
+	}
+
+	for i := range s.byEmail.burst {
+		_, rightErr := s.SignIn(ctx, login)
+		if _, err := s.SignIn(ctx, Login{Email: login.Email, Password: "wrong", From: fmt.Sprint(i)}); rightErr != nil || core.CodeOf(err) != core.BadRequest {
+			t.Fatalf("round %d gave %v and %v", i, rightErr, err)
+		}
+	}
+	if _, err := s.SignIn(ctx, login); core.CodeOf(err) != core.RateLimited {
+		t.Errorf("after many guesses from many addresses: %v", err)
+	}
+	s.byAddress.burst = 2
+	for i, want := range []core.Code{core.BadRequest, core.BadRequest, core.RateLimited} {
+		if _, err := s.SignIn(ctx, Login{Email: fmt.Sprint(i, "@example.com"), From: "there"}); core.CodeOf(err) != want {
+			t.Errorf("guess %d at many accounts gave %v", i, err)
+		}
+	}
+}

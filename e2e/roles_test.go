@@ -1,0 +1,389 @@
+package e2e
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"emberbox/core"
+	"emberbox/web"
+)
+
+// access is a route, the least role that may use it, and what a call needs to succeed.
+type access struct {
+	route string
+	role  core.Role
+	query string
+	body  any
+}
+
+// The rows of both tables run in order, and later ones use what earlier ones made.
+var apiAccess = []access{
+	{"POST /secrets", core.Admin, "", `{"name": "by_{role}", "value": "a-made-up-key", "provider": "openai"}`},
+	{"GET /secrets", core.Member, "", nil},
+	{"GET /secrets/{name}", core.Member, "", nil},
+	{"PATCH /secrets/{name}", core.Admin, "", `{"value": "another-made-up-key"}`},
+	{"GET /secrets/{name}/audit", core.Admin, "", nil},
+	{"GET /secrets/{name}/sandboxes", core.Admin, "", nil},
+	{"GET /providers", core.Viewer, "", nil},
+
+	{"POST /sandboxes", core.Member, "", small(nil)},
+	{"GET /sandboxes", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}", core.Viewer, "", nil},
+	{"PATCH /sandboxes/{id}", core.Member, "", `{"name": "renamed"}`},
+	{"POST /sandboxes/{id}/secrets", core.Member, "", `{"env_key": "KEY", "secret_name": "{name}"}`},
+	{"DELETE /sandboxes/{id}/secrets/{env_key}", core.Member, "", nil},
+	{"DELETE /secrets/{name}", core.Admin, "", nil},
+	{"POST /sandboxes/{id}/pause", core.Member, "", nil},
+	{"POST /sandboxes/{id}/resume", core.Member, "", nil},
+	{"POST /sandboxes/{id}/activate", core.Member, "", nil},
+	{"POST /sandboxes/{id}/fork", core.Member, "", nil},
+	{"GET /sandboxes/{id}/files", core.Member, "", nil},
+	{"GET /sandboxes/{id}/changes", core.Member, "", nil},
+	{"GET /sandboxes/{id}/events", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/usage", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/console", core.Viewer, "", nil},
+	{"GET /activity", core.Viewer, "", nil},
+	{"GET /events", core.Viewer, "", nil},
+
+	{"POST /exec", core.Member, "", `{"command": "true"}`},
+	{"POST /exec/stream", core.Member, "", `{"command": "true"}`},
+	{"GET /exec/connect", core.Member, "", nil},
+	{"GET /terminal", core.Member, "", nil},
+	{"GET /forward", core.Member, "port=3000", nil},
+	{"POST /files", core.Member, "path=/tmp/{role}", "text"},
+	{"GET /files", core.Member, "path=/tmp/{role}", nil},
+	{"DELETE /files", core.Member, "path=/tmp/{role}", nil},
+
+	{"POST /sandboxes/{id}/processes", core.Member, "", `{"name": "p", "command": "cat"}`},
+	{"GET /sandboxes/{id}/processes", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/processes/{process}", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/processes/{process}/logs", core.Viewer, "", nil},
+	{"POST /sandboxes/{id}/processes/{process}/stdin", core.Member, "", "text"},
+	{"POST /sandboxes/{id}/processes/{process}/signal", core.Member, "", `{"name": "CONT"}`},
+	{"POST /sandboxes/{id}/processes/{process}/stop", core.Member, "", nil},
+	{"GET /sandboxes/{id}/processes/{process}/wait", core.Viewer, "", nil},
+	{"DELETE /sandboxes/{id}/processes/{process}", core.Member, "", nil},
+
+	{"GET /sandboxes/{id}/network", core.Viewer, "", nil},
+	{"POST /sandboxes/{id}/network/allow", core.Member, "", `{"rules": ["good.test"]}`},
+	{"POST /sandboxes/{id}/network/deny", core.Member, "", `{"rules": ["all"]}`},
+	{"GET /sandboxes/{id}/ports", core.Viewer, "", nil},
+	{"POST /sandboxes/{id}/preview-ports", core.Member, "", `{"port": 3000, "access": "private"}`},
+	{"GET /sandboxes/{id}/preview-ports", core.Viewer, "", nil},
+	{"POST /sandboxes/{id}/preview-ports/{port}/token", core.Member, "", nil},
+	{"POST /sandboxes/{id}/preview-ports/{port}/token/rotate", core.Member, "", nil},
+	{"DELETE /sandboxes/{id}/preview-ports/{port}", core.Member, "", nil},
+
+	{"POST /sandboxes/{id}/snapshot", core.Member, "", nil},
+	{"GET /sandboxes/{id}/snapshots", core.Viewer, "", nil},
+	{"GET /snapshots", core.Viewer, "", nil},
+	{"GET /snapshots/{id}", core.Viewer, "", nil},
+	{"PATCH /snapshots/{id}", core.Member, "", `{"name": "renamed"}`},
+	{"POST /snapshots/{id}/fork", core.Member, "", nil},
+	{"POST /sandboxes/{id}/rollback", core.Member, "", `{"snapshot_id": "{snapshot}"}`},
+	{"DELETE /snapshots/{id}", core.Member, "", nil},
+	{"POST /sandboxes/{id}/restart", core.Member, "", nil},
+	{"DELETE /sandboxes/{id}", core.Member, "", nil},
+	{"POST /drain", core.Admin, "", nil},
+	{"DELETE /drain", core.Admin, "", nil},
+
+	{"GET /teams", core.Viewer, "", nil},
+	{"POST /teams", core.Owner, "", `{"name": "one more"}`},
+	{"PATCH /teams/{team}", core.Owner, "", `{"name": "renamed"}`},
+	{"GET /teams/{team}/members", core.Viewer, "", nil},
+	{"PATCH /teams/{team}/members/{id}", core.Admin, "", `{"role": "Member"}`},
+	{"DELETE /teams/{team}/members/{id}", core.Admin, "", nil},
+	{"POST /teams/{team}/invitations", core.Admin, "", nil},
+	{"GET /teams/{team}/invitations", core.Admin, "", nil},
+	{"DELETE /teams/{team}/invitations/{id}", core.Admin, "", nil},
+	{"POST /teams/{team}/keys", core.Admin, "", `{"name": "made"}`},
+	{"GET /teams/{team}/keys", core.Admin, "", nil},
+	{"DELETE /teams/{team}/keys/{id}", core.Admin, "", nil},
+}
+
+var pageAccess = []access{
+	{"POST /secrets", core.Admin, "name=by_{role}&provider=openai&value=a-made-up-key", nil},
+	{"POST /secrets/import", core.Admin, "text=PORT%3D1", nil},
+	{"GET /secrets", core.Member, "", nil},
+	{"GET /secrets/:id", core.Admin, "", nil},
+	{"POST /secrets/:id/rotate", core.Admin, "value=another-made-up-key", nil},
+
+	{"GET /sandboxes", core.Viewer, "", nil},
+	{"GET /sandboxes/new", core.Member, "", nil},
+	{"POST /sandboxes", core.Member, "memory=256&disk=2048", nil},
+	{"POST /sandboxes/bulk", core.Member, "action=Resumed&id={sandbox}", nil},
+	{"GET /sandboxes/:id", core.Viewer, "", nil},
+	{"GET /sandboxes/:id/settings", core.Member, "", nil},
+	{"POST /sandboxes/:id/settings", core.Member, "name=renamed", nil},
+	{"POST /sandboxes/:id/secrets", core.Member, "secret={name}&variable=KEY", nil},
+	{"GET /sandboxes/:id/secrets", core.Viewer, "", nil},
+	{"POST /sandboxes/:id/secrets/unbind", core.Member, "variable=KEY", nil},
+	{"POST /secrets/:id/revoke", core.Admin, "", nil},
+	{"POST /sandboxes/:id/pause", core.Member, "", nil},
+	{"POST /sandboxes/:id/resume", core.Member, "", nil},
+	{"POST /sandboxes/:id/fork", core.Member, "", nil},
+	{"GET /sandboxes/:id/events", core.Viewer, "", nil},
+	{"GET /sandboxes/:id/branches", core.Viewer, "", nil},
+	{"GET /compare", core.Member, "id={sandbox}", nil},
+	{"POST /compare", core.Member, "id={sandbox}&path=/workspace", nil},
+
+	{"GET /sandboxes/:id/terminal", core.Member, "", nil},
+	{"GET /sandboxes/{id}/terminal/socket", core.Member, "", nil},
+	{"POST /sandboxes/:id/processes", core.Member, "name=p&command=cat", nil},
+	{"GET /sandboxes/:id/processes", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/processes/{process}/logs", core.Viewer, "", nil},
+	{"POST /sandboxes/:id/processes/stop", core.Member, "process=p", nil},
+	{"POST /sandboxes/:id/processes/remove", core.Member, "process=p", nil},
+	{"GET /sandboxes/:id/files", core.Member, "", nil},
+	{"POST /sandboxes/{id}/files/upload", core.Member, "path=/tmp/file", nil},
+	{"GET /sandboxes/:id/files/panel", core.Member, "path=/tmp/file", nil},
+	{"GET /sandboxes/{id}/files/download", core.Member, "path=/tmp/file", nil},
+	{"POST /sandboxes/:id/files/delete", core.Member, "path=/tmp/file", nil},
+
+	{"POST /sandboxes/:id/previews", core.Member, "port=3000&access=private", nil},
+	{"GET /sandboxes/:id/previews", core.Viewer, "", nil},
+	{"GET /sandboxes/:id/previews/open", core.Member, "port=3000", nil},
+	{"POST /sandboxes/:id/previews/share", core.Member, "port=3000", nil},
+	{"POST /sandboxes/:id/previews/rotate", core.Member, "port=3000", nil},
+	{"POST /sandboxes/:id/previews/unpublish", core.Member, "port=3000", nil},
+	{"GET /sandboxes/:id/network", core.Viewer, "", nil},
+	{"POST /sandboxes/:id/network/allow", core.Member, "rule=good.test", nil},
+	{"POST /sandboxes/:id/network/deny", core.Member, "rule=all", nil},
+
+	{"POST /sandboxes/:id/snapshot", core.Member, "", nil},
+	{"GET /snapshots", core.Viewer, "", nil},
+	{"POST /snapshots/:id/settings", core.Member, "name=renamed", nil},
+	{"POST /snapshots/:id/fork", core.Member, "", nil},
+	{"POST /sandboxes/:id/rollback", core.Member, "snapshot={snapshot}", nil},
+	{"POST /snapshots/:id/delete", core.Member, "", nil},
+	{"POST /sandboxes/:id/restart", core.Member, "", nil},
+	{"POST /sandboxes/:id/delete", core.Member, "", nil},
+
+	{"GET /team", core.Viewer, "", nil},
+	{"POST /team/members/:id/role", core.Admin, "role=member", nil},
+	{"POST /team/members/:id/remove", core.Admin, "", nil},
+	{"POST /team/invitations", core.Admin, "", nil},
+	{"POST /team/invitations/:id/revoke", core.Admin, "", nil},
+	{"GET /team/keys", core.Admin, "", nil},
+	{"POST /team/keys", core.Admin, "name=made", nil},
+	{"POST /team/keys/:id/revoke", core.Admin, "", nil},
+	{"GET /team/quotas", core.Viewer, "", nil},
+	{"GET /team/audit", core.Viewer, "", nil},
+	{"POST /teams", core.Owner, "name=another", nil},
+	{"POST /teams/:id", core.Owner, "name=renamed&quota=1", nil},
+	{"GET /account", core.Viewer, "", nil},
+	{"POST /account/name", core.Viewer, "name=Renamed", nil},
+	{"POST /account/password", core.Viewer, "password=correct+horse+battery&new_password=correct+horse+battery", nil},
+}
+
+// things are ids, by what stands for each in a row.
+type things map[string]string
+
+// belongings gives the first team one of each thing that a route can name.
+func belongings(c client) (box, things) {
+	c.t.Cleanup(func() {
+		c.deleteEverything()
+		for _, s := range as[[]secret](c.call("GET", "/secrets", nil).is(200)) {
+			c.call("DELETE", s.path(""), nil)
+		}
+	})
+	b := c.create(nil)
+	_, key := c.newKey(object{})
+	return b, things{
+		"{sandbox}": b.ID, "{snapshot}": b.snapshot(nil).ID, "{name}": c.secret(object{"name": "OPENAI_API_KEY", "value": newKey()}).ID,
+		"{team}": as[[]team](c.call("GET", "/teams", nil).is(200))[0].ID, "{key}": key.ID,
+		"{member}":     c.userID(c.server.person(c.t, c.invite("viewer"), uuid.NewString()).email),
+		"{invitation}": as[apiKey](c.call("POST", ourTeam+"/invitations", nil).is(201)).ID,
+	}
+}
+
+// missing names things that nobody has, in the same team.
+func (ours things) missing() things {
+	none := things{}
+	for name := range ours {
+		none[name] = uuid.NewString()
+	}
+	none["{team}"] = ours["{team}"]
+	return none
+}
+
+// fill puts ids and a role's name in a row's text, and reports whether it named anything of the team's.
+func (ours things) fill(text string, role core.Role) (string, bool) {
+	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000").Replace(strings.ReplaceAll(text, ":id", "{id}"))
+	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}"} {
+		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
+	}
+	unfilled := text
+	for name, id := range ours {
+		text = strings.ReplaceAll(text, name, id)
+	}
+	return text, text != unfilled
+}
+
+// check calls a row's route as each role. The least that may, does it for real. Those above
+// do it again, or where that is slow or cannot be, must get as far as a missing thing.
+func (row access) check(t *testing.T, ours things, call func(role core.Role, path string, with things) int) {
+	method, pattern, _ := strings.Cut(row.route, " ")
+	pattern += "?" + row.query
+	for _, role := range core.Roles {
+		with, want := ours, "success"
+		real, _ := ours.fill(pattern, role)
+		switch fake, _ := ours.missing().fill(pattern, role); {
+		case !role.Includes(row.role):
+			want = http.StatusText(http.StatusForbidden)
+		case role != row.role && fake != real && (method != "GET" || strings.Contains(pattern, "changes")):
+			with, want = ours.missing(), http.StatusText(http.StatusNotFound)
+		}
+		path, _ := with.fill(pattern, role)
+		if status := call(role, path, with); want != cmp.Or(map[bool]string{true: "success"}[status < 400], http.StatusText(status)) {
+			t.Errorf("%s as %s: got %d, want %s", row.route, role, status, want)
+		}
+	}
+}
+
+func hasEveryRoute(t *testing.T, table []access, routes []string) {
+	var rows []string
+	for _, row := range table {
+		if rows = append(rows, row.route); !slices.Contains(routes, row.route) {
+			t.Errorf("%s has a row, and is no route", row.route)
+		}
+	}
+	for _, route := range routes {
+		if !slices.Contains(rows, route) {
+			t.Errorf("%s has no row, so nothing checks who may use it", route)
+		}
+	}
+}
+
+func TestEveryRouteHasARow(t *testing.T) {
+	doc, _ := spec()
+	documented := map[string]any{}
+	for pattern, item := range doc.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if operation.Security == nil || len(*operation.Security) > 0 {
+				documented[method+" "+pattern] = operation.Extensions["x-role"]
+			}
+		}
+	}
+	hasEveryRoute(t, apiAccess, slices.Collect(maps.Keys(documented)))
+	hasEveryRoute(t, pageAccess, web.TeamRoutes())
+	for _, row := range apiAccess {
+		if documented[row.route] != string(row.role) {
+			t.Errorf("%s is documented for %v", row.route, documented[row.route])
+		}
+	}
+}
+
+func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
+	c := shared(t).client(t)
+	b, ours := belongings(c)
+	b.start("web", "python3 -m http.server 3000", object{"ready": object{"port": 3000}})
+	callers, stranger := map[core.Role]box{}, c.otherTeam()
+	for _, role := range core.Roles {
+		caller, _ := c.newKey(object{"role": role})
+		callers[role] = caller.find(b.ID)
+	}
+	if callers[core.Viewer].Token != "" {
+		t.Error("a viewer was given an access token")
+	}
+	theirs := stranger.create(nil)
+	for _, row := range apiAccess {
+		method, pattern, _ := strings.Cut(row.route, " ")
+		byToken := slices.Contains([]string{"exec", "terminal", "forward", "files"}, strings.Split(pattern, "/")[1])
+		send := func(caller client, role core.Role, path string, with things) int {
+			body := row.body
+			if text, ok := body.(string); ok {
+				body, _ = with.fill(text, role)
+			}
+			switch pattern {
+			case "/exec/connect", "/terminal", "/forward":
+				caller = caller.with("Connection", "Upgrade").with("Upgrade", "websocket").with("Sec-WebSocket-Version", "13").with("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
+			case "/events", "/exec/stream":
+			default:
+				return caller.call(method, path, body).status
+			}
+			response, err := caller.open(method, path, body)
+			must(t, err)
+			response.Body.Close()
+			return response.StatusCode
+		}
+		path, named := ours.fill(pattern+"?"+row.query, "stranger")
+		if got := send(c.with("X-API-Key", ""), "", path, ours); got != 401 {
+			t.Errorf("%s with no key: got %d", row.route, got)
+		}
+		switch got := 0; {
+		case byToken:
+			if got = send(theirs.with("X-Superserve-Sandbox-Id", b.ID), "", path, ours); got != 401 {
+				t.Errorf("%s with another team's token: got %d", row.route, got)
+			}
+		case named, pattern == "/drain", row.route == "POST /teams":
+			if got = send(stranger, "", path, ours); got != map[bool]int{true: 404, false: 403}[named] {
+				t.Errorf("%s from another team: got %d", row.route, got)
+			}
+		case method == "GET" && pattern != "/events":
+			ours.areNotIn(stranger.call(method, path, nil).is(200))
+		}
+		row.check(t, ours, func(role core.Role, path string, with things) int {
+			status := send(callers[role].client, role, path, with)
+			// A viewer has no token to be refused with.
+			if byToken && role == core.Viewer && status == 401 {
+				return 403
+			}
+			return status
+		})
+	}
+}
+
+func (ours things) areNotIn(a answer) {
+	a.t.Helper()
+	for name, id := range ours {
+		if strings.Contains(string(a.body), id) {
+			a.t.Errorf("%s shows another team's %s", a.what, name)
+		}
+	}
+}
+
+func TestEveryPageAgainstEveryRole(t *testing.T) {
+	s := shared(t)
+	c := s.client(t)
+	_, ours := belongings(c)
+	people := map[core.Role]person{}
+	for _, role := range core.Roles {
+		people[role] = s.person(t, c.invite(string(role)), uuid.NewString())
+	}
+	stranger, nobody := s.person(t, c.otherTeam().invite("owner"), uuid.NewString()), s.stranger(t)
+	intruder := stranger
+	intruder.root, nobody.root = people[core.Owner].root, people[core.Owner].root
+	for _, row := range pageAccess {
+		method, pattern, _ := strings.Cut(row.route, " ")
+		send := func(p person, path string, headers ...string) answer {
+			if !strings.HasSuffix(pattern, "/socket") {
+				return p.send(method, p.origin+p.root+path, nil, headers...)
+			}
+			header := http.Header{}
+			for pair := range slices.Chunk(headers, 2) {
+				header.Set(pair[0], pair[1])
+			}
+			_, status := p.dial(path, header)
+			return answer{t: t, what: row.route, status: status}
+		}
+		path, named := ours.fill(pattern+"?"+row.query, "stranger")
+		if a := send(nobody, path); a.status != 401 && !strings.HasPrefix(a.header.Get("Location"), "/login") {
+			t.Errorf("%s with no session: got %d", row.route, a.status)
+		}
+		send(intruder, path).says(404, "")
+		send(people[core.Owner], path, "Origin", "https://3000-any.sandbox.localhost").says(403, "")
+		if named {
+			send(stranger, path).says(404, "")
+		} else if method == "GET" {
+			ours.areNotIn(send(stranger, path).is(200))
+		}
+		row.check(t, ours, func(role core.Role, path string, _ things) int { return send(people[role], path).status })
+	}
+}
