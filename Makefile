@@ -47,7 +47,7 @@ chromium:
 # Every page, in .tools/screenshots, and the README's among them.
 screenshots: $(ASSETS) chromium
 	$(GO_TEST) -timeout 30m -v -tags slow -run '^TestSlowEveryPage$$' ./e2e -args -screenshots '$(CURDIR)/.tools/screenshots'
-	cp $(addprefix .tools/screenshots/,$(notdir $(wildcard docs/images/*.png))) docs/images/
+	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-branches.png compare.png ../../docs/images/
 
 test-firecracker: $(ASSETS)
 	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v ./vm ./e2e/...

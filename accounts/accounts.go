@@ -26,8 +26,8 @@ type Service struct {
 	// OnEvent, which must be set before any call, is told when the audit log has grown.
 	OnEvent func()
 
-	db                 *db.DB
-	byEmail, byAddress throttle
+	db                         *db.DB
+	byEmail, byAddress, byBoth throttle
 	// bootstrapHash is that of the operator's own key, which need not look like the others.
 	bootstrapHash string
 	// changes counts commits, so that a caller who was looked up during one is looked up again.
@@ -43,7 +43,7 @@ type Service struct {
 func New(database *db.DB) *Service {
 	return &Service{
 		OnEvent: func() {}, db: database,
-		byEmail: throttle{burst: 10, every: time.Minute}, byAddress: throttle{burst: 30, every: 10 * time.Second},
+		byBoth: throttle{burst: 10, every: time.Minute}, byEmail: throttle{burst: 30, every: 20 * time.Second}, byAddress: throttle{burst: 30, every: 10 * time.Second},
 		passes: map[*Pass]struct{}{}, keysUsed: map[string]time.Time{},
 	}
 }

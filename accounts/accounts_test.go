@@ -43,7 +43,8 @@ func TestFirstRunMakesOneOwnerWhoseSignInIsThrottled(t *testing.T) {
 	testenv.Must(t, err)
 	defer database.Close()
 	s := New(database)
-	s.byEmail.every, s.byAddress.every = time.Hour, time.Hour
+	s.byEmail.every, s.byAddress.every, s.byBoth.every = time.Hour, time.Hour, time.Hour
+	s.byEmail.burst, s.byBoth.burst = 5, 2
 	team, teamErr := database.FirstTeam(ctx)
 	stale, staleErr := s.FirstRun(ctx, team)
 	token, err := s.FirstRun(ctx, team)
@@ -60,7 +61,12 @@ func TestFirstRunMakesOneOwnerWhoseSignInIsThrottled(t *testing.T) {
 		t.Errorf("a second link is %q, and the hash %q", token, user.PasswordHash)
 	}
 
-	for i := range s.byEmail.burst {
+	for i, want := range []core.Code{core.BadRequest, core.BadRequest, core.RateLimited, core.RateLimited, core.RateLimited, core.RateLimited} {
+		if _, err := s.SignIn(ctx, Login{Email: login.Email, Password: "wrong", From: "a stranger's"}); core.CodeOf(err) != want {
+			t.Errorf("guess %d from one address gave %v", i, err)
+		}
+	}
+	for i := range s.byEmail.burst - s.byBoth.burst {
 		_, rightErr := s.SignIn(ctx, login)
 		if _, err := s.SignIn(ctx, Login{Email: login.Email, Password: "wrong", From: fmt.Sprint(i)}); rightErr != nil || core.CodeOf(err) != core.BadRequest {
 			t.Fatalf("round %d gave %v and %v", i, rightErr, err)

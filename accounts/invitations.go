@@ -26,11 +26,13 @@ func Link(origin, token string) string { return origin + "/join?token=" + token 
 func (s *Service) Invite(ctx context.Context, actor core.Actor, spec core.InvitationSpec) (invitation core.Invitation, token string, err error) {
 	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
 		open, err := e.Invitations(ctx, actor.TeamID)
-		if err := cmp.Or(err, spec.Clean(), actor.Require(spec.Role)); err != nil {
+		switch err := cmp.Or(err, spec.Clean()); {
+		case err != nil:
 			return err
-		}
-		if len(open) >= maxInvitations {
+		case len(open) >= maxInvitations:
 			return core.Errorf(core.Conflict, "a team may have %d open invitations at most; revoke some", maxInvitations)
+		case !actor.Role.Includes(spec.Role):
+			return actor.Require(spec.Role)
 		}
 		invitation = core.Invitation{Role: spec.Role, Email: spec.Email}
 		token, err = e.invite(ctx, actor, &invitation, invitationLifetime)
@@ -111,7 +113,7 @@ func (s *Service) Join(ctx context.Context, token string, login Login) (invitati
 			err = e.AddUser(ctx, user)
 		}
 		if err = cmp.Or(err, e.spend(ctx, token, user)); err == nil {
-			session, err = e.startSession(ctx, user)
+			session, err = e.startSession(ctx, user, login.Local)
 		}
 		return err
 	})
@@ -142,12 +144,6 @@ func (e *edit) spend(ctx context.Context, token string, user core.User) error {
 	if invitation.Reset {
 		e.note(actor, core.DidResetPassword, "email", user.Email)
 		return e.SetPassword(ctx, user.ID, user.PasswordHash)
-	}
-	// The link of the first run is for a team that has no owner.
-	if invitation.Role == core.Owner {
-		if err := e.RemoveInvitation(ctx, invitation.Team.ID); err != nil {
-			return err
-		}
 	}
 	switch member, err := e.Member(ctx, actor.TeamID, user.ID); {
 	case core.IsNotFound(err):

@@ -27,7 +27,7 @@ func (s *Service) AdmitKey(ctx context.Context, text string) (*Pass, error) {
 		return nil, core.Errorf(core.Unauthorized, "send an API key in the X-API-Key header")
 	}
 	hash := hashToken(text)
-	return s.admit(ctx, func(ctx context.Context) (core.Actor, error) { return keyActor(s.db.KeyByHash(ctx, hash)) })
+	return s.admit(ctx, "key "+hash, func(ctx context.Context) (core.Actor, error) { return keyActor(s.db.KeyByHash(ctx, hash)) })
 }
 
 func keyActor(key core.Key, err error) (core.Actor, error) {
@@ -104,6 +104,9 @@ func (s *Service) RevokeKey(ctx context.Context, actor core.Actor, id string) er
 		}
 		if err := cmp.Or(err, actor.Require(key.Role)); err != nil {
 			return err
+		}
+		if key.Name == bootstrapName && s.bootstrapHash != "" {
+			return core.Errorf(core.Conflict, "the server's next start would bring this key back; restart it with another EMBERBOX_BOOTSTRAP_KEY, or with none and then revoke this")
 		}
 		return e.removeKey(ctx, actor, key)
 	})

@@ -2,8 +2,6 @@ package accounts
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"emberbox/core"
@@ -24,18 +22,20 @@ type Pass struct {
 	// Close must be called when the caller has left.
 	Close func()
 
-	look func(context.Context) (core.Actor, error)
-	end  context.CancelCauseFunc
+	// Passes with the same credential have the same look.
+	credential string
+	look       func(context.Context) (core.Actor, error)
+	end        context.CancelCauseFunc
 }
 
 // admit lets in whoever look finds, for as long as it finds them.
-func (s *Service) admit(ctx context.Context, look func(context.Context) (core.Actor, error)) (*Pass, error) {
+func (s *Service) admit(ctx context.Context, credential string, look func(context.Context) (core.Actor, error)) (*Pass, error) {
 	changes := s.changes.Load()
 	actor, err := look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pass := &Pass{Actor: actor, look: look}
+	pass := &Pass{Actor: actor, credential: credential, look: look}
 	pass.Context, pass.end = context.WithCancelCause(ctx)
 	pass.Close = func() {
 		pass.end(nil)
@@ -50,25 +50,30 @@ func (s *Service) admit(ctx context.Context, look func(context.Context) (core.Ac
 	}
 	s.mu.Unlock()
 	if s.changes.Load() != changes {
-		pass.check(ctx)
+		pass.check(look(ctx))
 	}
 	return pass, nil
 }
 
 // check ends the pass if it no longer holds. A failure of the database is no reason to.
-func (p *Pass) check(ctx context.Context) {
-	actor, err := p.look(ctx)
-	if err == nil && !actor.Role.Includes(p.Role) || err != nil && core.CodeOf(err) != core.Internal {
+func (p *Pass) check(actor core.Actor, err error) {
+	if err == nil && (actor.Grant() != p.Grant() || !actor.Role.Includes(p.Role)) || err != nil && core.CodeOf(err) != core.Internal {
 		p.end(errShutOut)
 	}
 }
 
 func (s *Service) review(ctx context.Context) {
+	alike := map[string][]*Pass{}
 	s.mu.Lock()
-	passes := slices.Collect(maps.Keys(s.passes))
+	for pass := range s.passes {
+		alike[pass.credential] = append(alike[pass.credential], pass)
+	}
 	s.mu.Unlock()
-	for _, pass := range passes {
-		pass.check(ctx)
+	for _, passes := range alike {
+		actor, err := passes[0].look(ctx)
+		for _, pass := range passes {
+			pass.check(actor, err)
+		}
 	}
 }
 
@@ -99,7 +104,7 @@ func holder(ctx context.Context, database *db.DB, grant string) (core.Actor, err
 // AdmitGrant lets in the bearer of a token, which names the key or the membership that it was
 // issued to. A token has the rights of a member, whoever has it.
 func (s *Service) AdmitGrant(ctx context.Context, grant string) (*Pass, error) {
-	return s.admit(ctx, func(ctx context.Context) (core.Actor, error) {
+	return s.admit(ctx, "grant "+grant, func(ctx context.Context) (core.Actor, error) {
 		actor, err := holder(ctx, s.db, grant)
 		if err == nil && !actor.Role.Includes(core.Member) {
 			err = core.Errorf(core.Unauthorized, "whoever this token was issued to is now a viewer, and viewers have no tokens")

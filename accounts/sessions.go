@@ -18,7 +18,15 @@ type Login struct {
 	Email, Password string
 	Name            string // for a new account
 	From            string
+	// Local asks for a session that IsLocal.
+	Local bool
 }
+
+const localPrefix = "local."
+
+// IsLocal reports whether a session was begun on the server's own machine, and must be taken from nowhere else.
+// Cookies ignore ports, so a browser there also sends its token to any guest's port that is forwarded.
+func IsLocal(session string) bool { return strings.HasPrefix(strings.TrimSpace(session), localPrefix) }
 
 var errWrongPassword = core.Errorf(core.BadRequest, "the email or the password is wrong")
 
@@ -28,12 +36,8 @@ func (s *Service) verify(ctx context.Context, login Login) (core.User, error) {
 	if err != nil {
 		return core.User{}, err
 	}
-	wait := s.byAddress.take(login.From, time.Now())
-	if wait == 0 {
-		if wait = s.byEmail.take(email, time.Now()); wait > 0 {
-			s.byAddress.refund(login.From)
-		}
-	}
+	// One address cannot use up all of an account's tries, and so lock its owner out.
+	refund, wait := takeAll(map[*throttle]string{&s.byAddress: login.From, &s.byEmail: email, &s.byBoth: login.From + " " + email})
 	if wait > 0 {
 		return core.User{}, core.Errorf(core.RateLimited, "too many wrong passwords; try again in %d seconds", wait/time.Second+1)
 	}
@@ -44,8 +48,7 @@ func (s *Service) verify(ctx context.Context, login Login) (core.User, error) {
 	if ok, err := matches(ctx, user.PasswordHash, login.Password); !ok {
 		return core.User{}, cmp.Or(err, errWrongPassword)
 	}
-	s.byAddress.refund(login.From)
-	s.byEmail.refund(email)
+	refund()
 	return user, nil
 }
 
@@ -56,18 +59,21 @@ func (s *Service) SignIn(ctx context.Context, login Login) (session string, err 
 		return "", err
 	}
 	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
-		session, err = e.startSession(ctx, user)
+		session, err = e.startSession(ctx, user, login.Local)
 		return err
 	})
 	return session, err
 }
 
 // startSession refuses a user whose password has changed since it was checked.
-func (e *edit) startSession(ctx context.Context, user core.User) (string, error) {
+func (e *edit) startSession(ctx context.Context, user core.User, local bool) (string, error) {
 	if stored, err := e.UserByEmail(ctx, user.Email); err != nil || stored.PasswordHash != user.PasswordHash {
 		return "", cmp.Or(err, errWrongPassword)
 	}
 	token := newToken()
+	if local {
+		token = localPrefix + token
+	}
 	return token, e.AddSession(ctx, user.ID, hashToken(token), now().Add(SessionLifetime))
 }
 
@@ -93,7 +99,7 @@ func (s *Service) Memberships(ctx context.Context, session string) (memberships 
 
 // AdmitSession lets a session's user into the team of theirs whose id begins with prefix.
 func (s *Service) AdmitSession(ctx context.Context, session, prefix string) (*Pass, error) {
-	return s.admit(ctx, func(ctx context.Context) (core.Actor, error) {
+	return s.admit(ctx, "session "+prefix+" "+hashToken(session), func(ctx context.Context) (core.Actor, error) {
 		memberships, err := s.Memberships(ctx, session)
 		at := slices.IndexFunc(memberships, func(m core.Membership) bool { return strings.HasPrefix(m.Team.ID, prefix) })
 		if at < 0 {
@@ -122,7 +128,7 @@ func (s *Service) ChangePassword(ctx context.Context, old Login, password string
 	}
 	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
 		if err = e.SetPassword(ctx, user.ID, user.PasswordHash); err == nil {
-			session, err = e.startSession(ctx, user)
+			session, err = e.startSession(ctx, user, old.Local)
 		}
 		return err
 	})

@@ -45,3 +45,24 @@ func (t *throttle) refund(name string) {
 		t.clear[name] = at.Add(-t.every)
 	}
 }
+
+// takeAll takes from each throttle under its name, or from none.
+func takeAll(names map[*throttle]string) (refund func(), wait time.Duration) {
+	var taken []*throttle
+	for t, name := range names {
+		if own := t.take(name, time.Now()); own > 0 {
+			wait = max(wait, own)
+		} else {
+			taken = append(taken, t)
+		}
+	}
+	refund = func() {
+		for _, t := range taken {
+			t.refund(names[t])
+		}
+	}
+	if wait > 0 {
+		refund()
+	}
+	return refund, wait
+}

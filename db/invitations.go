@@ -34,7 +34,9 @@ func (d *DB) AddInvitation(ctx context.Context, i core.Invitation, hash string) 
 }
 
 func (d *DB) liveInvitations(ctx context.Context) *gorm.DB {
-	return d.gorm.WithContext(ctx).Joins("Team").Where("expires > ?", micros(time.Now()))
+	// That of the first run has its team's id, and is good only while the team has no owner.
+	return d.gorm.WithContext(ctx).Joins("Team").Where("expires > ?", micros(time.Now())).
+		Where("invitations.id <> team_id OR NOT EXISTS (SELECT 1 FROM memberships m WHERE m.team_id = invitations.team_id AND m.role = ?)", core.Owner)
 }
 
 // Invitations returns those to a team that can still be used, newest first.

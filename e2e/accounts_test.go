@@ -122,7 +122,7 @@ func TestRemovingAMemberEndsAllThatIsTheirs(t *testing.T) {
 	invitation := reveal("/team/invitations")
 	b.publish(object{"port": 3000, "access": "private"})
 	shared := reveal(b.path("/previews/share"), "port", "3000")
-	b.start("quiet", "sleep 999", nil)
+	b.start("chatty", "while seq 20000; do sleep 0.1; done", nil)
 
 	// A lower role ends what needs the higher, and nothing else.
 	terminal, _ := p.dial(b.path("/terminal/socket?name=theirs"), nil)
@@ -136,7 +136,7 @@ func TestRemovingAMemberEndsAllThatIsTheirs(t *testing.T) {
 
 	// In a second team, they keep their account and their session.
 	elsewhere := p.arrive(p.redeem(c.otherTeam().invite("member"), "email", " REMOVED@example.com", "password", password))
-	log, _ := p.dial(b.path("/processes/quiet/logs"), nil)
+	log, _ := p.dial(b.path("/processes/chatty/logs"), nil)
 	c.call("DELETE", member, nil).is(204)
 	awaitHangUp(t, "the log", log)
 	p.page("/sandboxes").says(404, "not in it")
@@ -255,6 +255,9 @@ func TestSignInAndRecovery(t *testing.T) {
 		t.Errorf("it leads to %s", to)
 	}
 	cookies := p.Jar.Cookies(p.open("GET", p.origin, nil).Request.URL) //nolint:bodyclose // The test's end does.
+	// A forwarded port gets this cookie too, so it is good only from this machine.
+	p.get(p.origin+p.root+"/sandboxes", "X-Forwarded-For", "203.0.113.9").says(303, "")
+	p.page("/sandboxes").says(200, "")
 	p.post("/logout").is(200)
 	p.get(p.origin+p.root+"/sandboxes", "Cookie", cookies[0].String()).says(303, "")
 
@@ -274,7 +277,7 @@ func TestSignInAndRecovery(t *testing.T) {
 	}
 
 	eventually(t, "guessing is refused", func() bool { return p.post("/login", "email", p.email, "password", "a guess").status == 429 })
-	if strings.Contains(s.log.String()+string(c.call("GET", "/activity", nil).body), "another") {
+	if strings.Contains(s.log.String()+string(c.call("GET", "/activity", nil).body), " and another") {
 		t.Error("a password was logged")
 	}
 }

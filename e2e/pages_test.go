@@ -41,7 +41,7 @@ func (b tab) tour(selector, prefix string, labels ...string) {
 		evaluate[bool](b, "window.left = true")
 		b.clickOne(selector, label)
 		b.await(`!window.left && document.readyState`, "complete")
-		b.lacks("#files .busy, ember-log:empty, ember-terminal:not([data-state])")
+		b.lacks(".files .busy, ember-log:empty, ember-terminal:not([data-state])")
 		b.inspect(prefix + slug(label))
 	}
 }
@@ -90,7 +90,7 @@ func TestSlowEveryPage(t *testing.T) {
 	b.tour(".tabs a", "sandbox-", tabs...)
 	b.inspectDialog("Fork")
 	b.follow("Files")
-	b.tour("#files a", "file-", "parser.py")
+	b.tour(".files a", "file-", "parser.py")
 	b.follow("Branches")
 	b.click("Select "+forks[0].Name, "Select "+forks[1].Name)
 	b.follow("Compare")

@@ -3,7 +3,8 @@
 // To the app it is a browser on localhost. To everything else the app is a stranger's code, on a
 // site that it shares with every other preview and with the API: it is sent none of Emberbox's
 // credentials, sets cookies only for itself, and cannot use a visitor's cookie for another preview.
-// A preview's host serves nothing but that preview, and only the first request with each member's or key's tokens reads the database.
+// A preview's host serves nothing but that preview, and the database is read only to learn whether
+// a token's maker is still in the team.
 package preview
 
 import (

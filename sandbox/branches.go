@@ -18,6 +18,7 @@ const (
 	// Files past these are listed without their lines.
 	maxDiffedBytes = 256 << 10
 	maxDiffedFiles = 100
+	maxDiffedInAll = 2 * core.MiB // in each sandbox
 	// MaxComparedFiles is how many are listed.
 	MaxComparedFiles = 1000
 )
@@ -141,15 +142,16 @@ func (s *Service) diffFiles(ctx context.Context, actor core.Actor, id string, be
 	defer session.Close()
 	c := Comparison{before: before, after: side{guest: session.run.machine.Guest, dir: before.dir}}
 	err = c.compare(ctx, exclude)
-	diffs := make([]FileDiff, len(c.Changes))
+	diffs, budget := make([]FileDiff, len(c.Changes)), int64(maxDiffedInAll)
 	for i := 0; i < len(diffs) && err == nil; i++ {
 		diffs[i].Change = c.Changes[i]
-		switch {
-		case i >= maxDiffedFiles:
-			diffs[i].Skipped = "too many files have changed to show them all"
-		case c.largerSize(diffs[i].Path) > maxDiffedBytes:
+		switch size := max(c.largerSize(diffs[i].Path), 0); {
+		case size > maxDiffedBytes:
 			diffs[i].Skipped = "too large to show"
+		case i >= maxDiffedFiles || size > budget:
+			diffs[i].Skipped = "too much has changed to show it all"
 		default:
+			budget -= size
 			err = c.addHunks(ctx, &diffs[i])
 		}
 	}

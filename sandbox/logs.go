@@ -67,6 +67,10 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 	s, dir := l.service, l.service.logDir(l.Process)
 	for {
 		changed, more := s.changes.of(l.Process.SandboxID).next(), s.outputs.of(dir).next()
+		// A reader who lags behind never waits, and must be cut off all the same.
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if output, err := l.reader.Read(); len(output) > 0 || err != nil {
 			return output, err
 		}

@@ -85,7 +85,7 @@ func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core
 
 func checkWidening(actor core.Actor, next, old core.Network) error {
 	if actor.Restricted && !rules.Within(next, old) {
-		return core.Errorf(core.Forbidden, "this key is restricted: it can take network rules away but not add any, and its new sandboxes start closed; fork a sandbox that has the rules, or ask somebody in the team")
+		return core.Errorf(core.Forbidden, "this key is restricted: these rules could let out what the present ones refuse, if only lookups, and its new sandboxes start closed; fork a sandbox that has the rules, or ask somebody in the team")
 	}
 	return nil
 }

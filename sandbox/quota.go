@@ -79,13 +79,17 @@ func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (re
 	}, nil
 }
 
-// beginSnapshot records a snapshot if its team has room. A checkpoint may go one over, since it then displaces another.
-func (s *Service) beginSnapshot(ctx context.Context, snapshot core.Snapshot) error {
+// beginSnapshot records a snapshot if its team has room, or if it is a checkpoint that will displace another.
+func (s *Service) beginSnapshot(ctx context.Context, sb core.Sandbox, snapshot core.Snapshot) error {
 	s.quotas.mu.Lock()
 	defer s.quotas.mu.Unlock()
 	team, teamErr := s.db.Team(ctx, snapshot.TeamID)
 	count, err := s.db.CountSnapshots(ctx, team.ID)
-	if limit := team.Quota.Snapshots; limit > 0 && (count > limit || count == limit && !snapshot.Automatic) {
+	var displaced []core.Snapshot
+	if kept := sb.Timers.Checkpoints; err == nil && snapshot.Automatic && kept != nil {
+		displaced, err = s.db.SurplusCheckpoints(ctx, sb, kept.Keep-1)
+	}
+	if limit := team.Quota.Snapshots; limit > 0 && count >= limit && len(displaced) == 0 {
 		err = core.Errorf(core.TooManySnapshots, "the team's quota is %d snapshots; delete some, or ask the host's operator for more", limit)
 	}
 	if err := cmp.Or(teamErr, err); err != nil {

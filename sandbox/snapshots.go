@@ -47,7 +47,7 @@ func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot c
 	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err
 	}
-	if err := s.beginSnapshot(ctx, snapshot); err != nil {
+	if err := s.beginSnapshot(ctx, *sb, snapshot); err != nil {
 		return snapshot, err
 	}
 	if err := s.saveSnapshot(ctx, sb, snapshot.ID); err != nil {

@@ -909,6 +909,7 @@ paths:
           description: Join the terminal with this name, and get its last 256 KiB; or start it. Without a name, the shell ends with the connection.
           schema: { type: string }
         - { name: user, in: query, schema: { type: string } }
+        - { name: mark_replay, in: query, description: 'Send the text frame `{"type":"replayed"}` where the scrollback ends.', schema: { type: boolean } }
         - { name: cols, in: query, schema: { type: integer, default: 80 } }
         - { name: rows, in: query, schema: { type: integer, default: 24 } }
       responses:

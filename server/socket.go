@@ -39,6 +39,8 @@ func upgrade(w http.ResponseWriter, r *http.Request, protocol string, maxFrame i
 func converse(ctx context.Context, socket *websocket.Conn, read, write func(context.Context)) {
 	connected, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	// A client that has stopped reading would keep the writer in a write.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, func() { socket.Close() }) })()
 	go func() {
 		defer hangUp()
 		read(connected)

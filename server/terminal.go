@@ -23,7 +23,10 @@ func Terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) 
 	query := r.URL.Query()
 	cols, colsErr := strconv.ParseUint(cmp.Or(query.Get("cols"), "80"), 10, 16)
 	rows, rowsErr := strconv.ParseUint(cmp.Or(query.Get("rows"), "24"), 10, 16)
+	mark, markErr := queryFlag(query.Get("mark_replay"), "mark_replay")
 	switch {
+	case markErr != nil:
+		return markErr
 	case colsErr != nil || rowsErr != nil:
 		return core.Errorf(core.BadRequest, "cols and rows must be whole numbers, up to 65535")
 	case !websocket.IsWebSocketUpgrade(r):
@@ -40,7 +43,7 @@ func Terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) 
 	}
 	defer socket.Close()
 	converse(r.Context(), socket, func(ctx context.Context) { readKeys(ctx, socket, t) }, func(ctx context.Context) {
-		switch err := showScreen(ctx, socket, t); {
+		switch err := showScreen(ctx, socket, t, mark); {
 		case err != nil:
 			sendClose(socket, websocket.CloseInternalServerErr, explain(ctx, "/terminal", err).Message)
 		case t.Process.Exit == nil:
@@ -52,10 +55,17 @@ func Terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) 
 	return nil
 }
 
-func showScreen(ctx context.Context, socket *websocket.Conn, t *sandbox.Terminal) error {
+// showScreen sends the terminal's output. With mark it says where the scrollback ends,
+// so that a client need not answer again the questions that programs put to it back then.
+func showScreen(ctx context.Context, socket *websocket.Conn, t *sandbox.Terminal, mark bool) error {
 	for {
-		outputs, err := t.Next(ctx, true)
-		if len(outputs) == 0 {
+		outputs, err := t.Next(ctx, !mark)
+		if len(outputs) == 0 && err == nil && mark {
+			mark, err = false, socket.WriteJSON(api.Control{Type: api.ControlReplayed})
+		} else if len(outputs) == 0 {
+			return err
+		}
+		if err != nil {
 			return err
 		}
 		for _, output := range outputs {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"emberbox/core"
 	"emberbox/internal/duration"
@@ -84,14 +85,24 @@ func (f *fields) parse(name string, parse func(string) (int, error), cure string
 func (f *fields) number(name string) *int { return f.parse(name, strconv.Atoi, "a whole number") }
 
 func (f *fields) seconds(name string) *int {
-	return f.parse(name, duration.Seconds, "a time such as 90s, 1h30m or 7d")
+	// A bare 7 may well mean days, and a timer can delete a sandbox.
+	return f.parse(name, func(text string) (int, error) {
+		if !unicode.IsLetter(rune(text[len(text)-1])) {
+			return 0, strconv.ErrSyntax
+		}
+		return duration.Seconds(text)
+	}, "a time with its unit, such as 90s, 1h30m or 7d")
 }
 
 func (f *fields) numberOr(name string, otherwise int) int { return *cmp.Or(f.number(name), &otherwise) }
 
-// setting clears what was left empty.
+// edited reports whether a field differs from what the page had in it. One that does not must
+// be left out: giving a timer restarts it, and somebody else may have set it since.
+func (r *request) edited(name string) bool { return r.text(name) != r.text("was."+name) }
+
+// setting clears what was emptied.
 func (f *fields) setting(name string) core.Setting[int] {
-	return core.Setting[int]{Given: true, Value: f.seconds(name)}
+	return core.Setting[int]{Given: f.edited(name), Value: f.seconds(name)}
 }
 
 func (f *fields) size() core.SizeRequest {
@@ -101,7 +112,7 @@ func (f *fields) size() core.SizeRequest {
 func (f *fields) timers() core.TimersUpdate {
 	timers := core.TimersUpdate{
 		Idle: f.setting("idle_timeout"), AutoPause: f.setting("auto_pause"), AutoDelete: f.setting("auto_delete"), MaxLifetime: f.setting("max_lifetime"),
-		Checkpoints: core.Setting[core.Checkpoints]{Given: true},
+		Checkpoints: core.Setting[core.Checkpoints]{Given: f.edited("checkpoint_interval") || f.edited("checkpoints_kept")},
 	}
 	if interval := f.seconds("checkpoint_interval"); interval != nil {
 		timers.Checkpoints.Value = &core.Checkpoints{IntervalSeconds: *interval, Keep: f.numberOr("checkpoints_kept", view.KeptCheckpoints)}

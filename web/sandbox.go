@@ -1,7 +1,9 @@
 package web
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/a-h/templ"
 
@@ -37,9 +39,16 @@ func settings(r *request, sb core.Sandbox) (templ.Component, error) {
 
 func (d *dashboard) saveSettings(r *request) error {
 	form := fields{request: r}
-	update := core.SandboxUpdate{Name: new(r.text("name")), TimersUpdate: form.timers()}
-	if form.err != nil {
-		return form.err
+	update := core.SandboxUpdate{TimersUpdate: form.timers()}
+	if r.edited("name") {
+		update.Name = new(r.text("name"))
+	}
+	sb, err := d.Service.Sandbox(r.ctx, r.Actor, r.id)
+	if err := cmp.Or(err, form.err); err != nil {
+		return err
+	}
+	if end := core.After(sb.CreatedAt, update.MaxLifetime.Value); !end.IsZero() && end.Before(time.Now()) {
+		return core.Errorf(core.BadRequest, "the sandbox is older than %s, so that would delete it at once; give a greater age", r.text("max_lifetime"))
 	}
 	return r.done(d.Service.Update(r.ctx, r.Actor, r.id, update), "Saved.")
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -21,10 +22,16 @@ func (d *dashboard) cookie(r *http.Request) *http.Cookie {
 }
 
 func (d *dashboard) session(r *http.Request) string {
-	if cookie, err := r.Cookie(d.cookie(r).Name); err == nil {
+	if cookie, err := r.Cookie(d.cookie(r).Name); err == nil && (isLocal(r) || !accounts.IsLocal(cookie.Value)) {
 		return cookie.Value
 	}
 	return ""
+}
+
+// isLocal reports whether a request is from this machine, and not through a proxy on it.
+func isLocal(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr().IsLoopback() && r.Header.Get("X-Forwarded-For")+r.Header.Get("X-Forwarded-Proto") == ""
 }
 
 // keepSession gives the browser a session's token, or with "" takes it away.

@@ -18,7 +18,7 @@ func (d *dashboard) home(r *request) error {
 func (d *dashboard) loginPage(r *request) error { return r.render(view.Login(r.Page), nil) }
 
 func (d *dashboard) typedLogin(r *request) accounts.Login {
-	return accounts.Login{Email: r.text("email"), Password: r.exact("password"), Name: r.text("name"), From: d.clientAddress(r.raw)}
+	return accounts.Login{Email: r.text("email"), Password: r.exact("password"), Name: r.text("name"), From: d.clientAddress(r.raw), Local: isLocal(r.raw)}
 }
 
 func (d *dashboard) login(r *request) error {

@@ -27,7 +27,7 @@ func (d *dashboard) saveSnapshot(r *request) error {
 	form := fields{request: r}
 	update := core.SnapshotUpdate{Name: r.optional("name")}
 	if r.text("expiry") != view.Unchanged {
-		update.ExpiresIn = form.setting("expiry")
+		update.ExpiresIn = core.Setting[int]{Given: true, Value: form.seconds("expiry")}
 	}
 	if form.err != nil {
 		return form.err

@@ -231,6 +231,19 @@ func TestRulesWithinOthersAllowNothingNew(t *testing.T) {
 	})
 }
 
+func TestAGuestCannotSuggestMoreThanAHost(t *testing.T) {
+	refusals := []core.NetworkEvent{{Host: "private.test", MatchRule: "internal-ip"}, {DstIP: netip.MustParseAddr("192.0.2.7"), MatchRule: ByCIDR}}
+	for _, host := range []string{"b.test", "all", "*.com", "0.0.0.0/0", "https://x.test", "a.test\nall", "B.test.", "allowed.test", ""} {
+		refusals = append(refusals, core.NetworkEvent{Host: host, MatchRule: ImplicitDeny})
+	}
+	if got := Suggest(core.Network{AllowOut: []string{"allowed.test"}}, refusals); !slices.Equal(got, []Suggestion{{"192.0.2.7/32", 1}, {"b.test", 2}}) {
+		t.Errorf("got %v", got)
+	}
+	if got := Suggest(core.Network{DenyOut: []string{"192.0.2.7/32"}}, refusals); got != nil {
+		t.Errorf("allowing %v would close an open sandbox", got)
+	}
+}
+
 func TestDenyRefusesWhatWouldChangeNothing(t *testing.T) {
 	for narrow, wide := range map[string]string{
 		"203.0.113.7": "203.0.113.0/24", "a.b.test": "*.b.test", "GET https://a.test/v1/admin/": "https://a.test/v1/", "github:acme/site": "https://github.com/acme/",

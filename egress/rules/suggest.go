@@ -13,7 +13,6 @@ import (
 type Suggestion struct {
 	Rule     string
 	Refusals int
-	Last     core.NetworkEvent
 }
 
 // IsClosed reports whether rules refuse whatever they do not allow. Allowing one thing in any others closes the rest.
@@ -21,7 +20,9 @@ func IsClosed(network core.Network) bool {
 	return len(network.AllowOut) > 0 || slices.Contains(network.DenyOut, everywhere)
 }
 
-// Suggest returns the hosts among refusals, newest first, that are still not allowed.
+const maxSuggestions = 20
+
+// Suggest returns, in the order of their names, the first hosts among refusals that are still not allowed.
 // The guest chose them, so none is a wildcard, a range or a word such as "all".
 func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []Suggestion) {
 	set, err := Parse(network)
@@ -40,9 +41,10 @@ func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []
 		byRules := e.MatchRule == ImplicitDeny || e.MatchRule == ByCIDR
 		if at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Rule == rule }); at >= 0 {
 			suggestions[at].Refusals++
-		} else if byRules && strings.Contains(rule, ".") && set.stillAllowing(rule) == "" {
-			suggestions = append(suggestions, Suggestion{rule, 1, e})
+		} else if byRules && len(suggestions) < maxSuggestions && strings.Contains(rule, ".") && set.stillAllowing(rule) == "" {
+			suggestions = append(suggestions, Suggestion{rule, 1})
 		}
 	}
+	slices.SortFunc(suggestions, func(a, b Suggestion) int { return strings.Compare(a.Rule, b.Rule) })
 	return suggestions
 }

@@ -162,6 +162,8 @@ const (
 	ControlStdinClose = "stdin_close"
 	ControlResize     = "resize"
 	ControlSignal     = "signal"
+	// ControlReplayed is the one that the server sends, to a terminal that asked.
+	ControlReplayed = "replayed"
 )
 
 // Control is a text frame that a client sends to a running command.

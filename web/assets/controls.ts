@@ -24,7 +24,12 @@ on("click", ".menu :is(a, button)", (item) => item.closest<HTMLElement>(".menu")
 function countPicked(): void {
   const boxes = all<HTMLInputElement>("input[form=picked]");
   const picked = boxes.filter((box) => box.checked).length;
-  for (const output of all("#picked output")) output.textContent = `${picked} selected`;
+  for (const form of all("#picked")) {
+    const most = Number(form.dataset.most ?? picked);
+    form.querySelector("output")?.replaceChildren(`${picked} selected${picked > most ? `, and ${most} is the most` : ""}`);
+    form.querySelector(".primary")?.toggleAttribute("disabled", picked > most);
+    form.querySelector("[data-verb]")?.setAttribute("data-verb", `Delete ${picked}`);
+  }
   for (const box of all<HTMLInputElement>("[data-pick-all]")) {
     box.checked = picked > 0 && picked === boxes.length;
     box.indeterminate = picked > 0 && !box.checked;

@@ -36,8 +36,10 @@ on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeRequest", "*", (element, { de
     if (xhr.getResponseHeader("HX-Redirect")) return;
     if (xhr.status !== 200) {
       const message = xhr.responseText || "The server did not answer. What you asked for may or may not have been done.";
-      if (slot) slot.textContent = message;
+      if (slot?.checkVisibility()) slot.textContent = message;
       else toast(message, "bad");
+      if (element.matches("#tab > [hx-get]"))
+        element.replaceChildren(Object.assign(document.createElement("p"), { className: "notice plain", textContent: message }));
     } else if (isText(xhr)) {
       toast(xhr.responseText);
     }
@@ -49,7 +51,11 @@ on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeRequest", "*", (element, { de
   });
 });
 
-on("htmx:afterSwap", "#overlay", (overlay) => overlay.querySelector("dialog")?.showModal());
+on("htmx:afterSwap", "#overlay", (overlay) => {
+  // The form's dialog goes first, so that the keyboard returns to what opened that.
+  document.querySelector<HTMLDialogElement>("main dialog[open]")?.close();
+  overlay.querySelector("dialog")?.showModal();
+});
 
 // Neither a key that was shown once nor one that was half typed stays in the page.
 on<HTMLDialogElement>("close", "dialog", (dialog) => {

@@ -5,7 +5,7 @@ import { on, part } from "./dom";
 
 const interval = 1500;
 // What somebody is using, or a script owns, is left as it is.
-const untouched = "[data-keep], [data-dirty], dialog[open], input[type=checkbox], .htmx-request";
+const untouched = "[data-keep], [data-dirty], dialog[open], input[type=checkbox], .htmx-request, .form-error";
 
 let timer: number | undefined;
 let fetching: AbortController | undefined;
@@ -15,10 +15,21 @@ function schedule(delay: number): void {
   timer = setTimeout(refresh, delay);
 }
 
+// A list may shift just as it is clicked, and a guest can make that happen. Such a click is dropped.
+let pointer = { x: 0, y: 0 };
+let shiftedAt = 0;
+const underPointer = (): unknown => document.elementFromPoint(pointer.x, pointer.y)?.closest(".rows li")?.id;
+addEventListener("pointermove", ({ x, y }) => (pointer = { x, y }));
+on<HTMLElement, MouseEvent>("click", ".rows button", (_, event) => {
+  if (event.detail > 1 || (event.detail === 1 && Date.now() - shiftedAt < 600)) event.stopPropagation();
+});
+
 async function fetchPage(signal: AbortSignal): Promise<Document | undefined> {
   const response = await fetch(location.href, { signal, redirect: "manual" });
   // The session has ended, and a reload leads to the sign-in.
   if (response.type === "opaqueredirect") location.reload();
+  // A failure that may pass must not take the page from whoever is using it.
+  if (response.status >= 500) return undefined;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   return page.querySelector("#main") ? page : undefined;
 }
@@ -34,12 +45,14 @@ async function refresh(): Promise<void> {
   document.querySelector("#offline")?.toggleAttribute("hidden", page !== undefined);
   if (page) {
     document.title = page.title;
+    const aimedAt = underPointer();
     for (const selector of ["#main", ".top"]) {
       const [shown, latest] = [document.querySelector(selector), page.querySelector(selector)];
       if (!shown || !latest) continue;
       Idiomorph.morph(shown, latest, { callbacks: { beforeNodeMorphed: (node) => !(node instanceof Element && node.matches(untouched)) } });
       htmx.process(shown);
     }
+    if (underPointer() !== aimedAt) shiftedAt = Date.now();
     main.dispatchEvent(new Event("refreshed"));
   }
   if (main.hasAttribute("data-live")) schedule(interval);

@@ -6,6 +6,7 @@ interface Entry {
   stream?: string;
   dropped?: number;
   finished?: boolean;
+  error?: { code: string; message: string };
   process?: { exit_code?: number; reason?: string };
 }
 
@@ -13,15 +14,20 @@ const firstBytes = 64 << 10;
 const keptCharacters = 400_000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the codes that colour and move a terminal
 const terminalCodes = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]/g;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the start of one of those, or of CRLF, whose rest is yet to come
+const unfinished = /(?:\x1b(?:\[[0-?]{0,32})?|\r)$/;
 
 /** Follows a process's log, as text, from its offset across any break in the connection. */
 class Log extends Connected {
   #offset = -firstBytes;
   #finished = false;
   #length = 0;
+  #held = "";
   #following: boolean | undefined;
 
   connectedCallback(): void {
+    // The page stays on this process, whichever starts next.
+    history.replaceState(null, "", this.dataset.address);
     if (!this.#finished) this.connect();
   }
 
@@ -34,11 +40,34 @@ class Log extends Connected {
   protected received(data: string | ArrayBuffer): void {
     const entry: Entry = JSON.parse(String(data));
     this.#offset = entry.next_offset;
-    if (entry.dropped) this.#add(`\n[${entry.dropped} bytes were not kept]\n`, "note");
-    if (entry.text) this.#add(entry.text.replace(/\r\n?/g, "\n").replace(terminalCodes, ""), entry.stream ?? "");
-    if (entry.finished) {
-      this.#finished = true;
-      this.#add(`[${entry.process?.reason ?? `ended with exit code ${entry.process?.exit_code}`}]`, "note end");
+    if (entry.dropped) this.#note(`${entry.dropped} bytes were not kept`);
+    if (entry.text) this.#print(entry.text, entry.stream ?? "");
+    if (entry.finished) this.#note(entry.process?.reason ?? `ended with exit code ${entry.process?.exit_code}`);
+    if (entry.error) this.#note(entry.error.message);
+    this.#finished = entry.finished === true || entry.error?.code === "not_found";
+  }
+
+  #note(text: string): void {
+    this.#add(`${this.lastChild?.textContent?.endsWith("\n") === false ? "\n" : ""}[${text}]\n`, "note");
+  }
+
+  /** Prints as a terminal would, but for colour: a progress bar's next state takes the place of its last. */
+  #print(text: string, stream: string): void {
+    const whole = this.#held + text;
+    this.#held = unfinished.exec(whole)?.[0] ?? "";
+    const [first, ...redrawn] = whole
+      .slice(0, whole.length - this.#held.length)
+      .replace(/\r+\n/g, "\n")
+      .split("\r");
+    this.#add(first?.replace(terminalCodes, "") ?? "", stream);
+    for (const line of redrawn) {
+      for (let last = this.lastChild; last && !last.textContent?.endsWith("\n"); last = this.lastChild) {
+        const before = last.textContent ?? "";
+        last.textContent = before.slice(0, before.lastIndexOf("\n") + 1);
+        this.#length -= before.length - last.textContent.length;
+        if (!last.textContent) last.remove();
+      }
+      this.#add(line.replace(terminalCodes, ""), stream);
     }
   }
 
@@ -47,6 +76,7 @@ class Log extends Connected {
   }
 
   #add(text: string, className: string): void {
+    if (!text) return;
     // Measuring lays the page out, so a flood is measured once for each frame.
     if (this.#following === undefined) {
       this.#following = this.scrollHeight - this.scrollTop - this.clientHeight < 24;

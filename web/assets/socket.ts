@@ -17,15 +17,19 @@ export abstract class Connected extends HTMLElement {
     const socket = new WebSocket(address);
     this.socket = socket;
     socket.binaryType = "arraybuffer";
+    let openedAt = Number.POSITIVE_INFINITY;
     socket.onopen = () => {
-      this.#failures = 0;
+      openedAt = Date.now();
       this.dataset.state = "open";
       this.opened();
     };
     socket.onmessage = (event: MessageEvent<string | ArrayBuffer>) => this.received(event.data);
     socket.onclose = (event) => {
+      if (Date.now() - openedAt > 5000) this.#failures = 0;
       this.dataset.state = this.closed(event) ? "lost" : "ended";
-      if (this.dataset.state === "lost") this.#retry = setTimeout(() => this.connect(), Math.min(500 * 2 ** this.#failures++, 8000));
+      if (this.dataset.state !== "lost") return;
+      this.dataset.notice = this.#failures < 3 ? "Connecting again…" : "Still trying. The server may be down, or the sandbox at its limit of processes.";
+      this.#retry = setTimeout(() => this.connect(), Math.min(500 * 2 ** this.#failures++, 8000));
     };
   }
 

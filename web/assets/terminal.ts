@@ -30,6 +30,7 @@ const frameBytes = 32 << 10;
 class Shell extends Connected {
   #screen: Terminal | undefined;
   #resizes: ResizeObserver | undefined;
+  #replaying = false;
 
   connectedCallback(): void {
     const [screen, fit] = [new Terminal({ ...font, theme, scrollback: 10_000, minimumContrastRatio: 4.5 }), new FitAddon()];
@@ -59,21 +60,24 @@ class Shell extends Connected {
   }
 
   protected query(): Record<string, string> {
-    return { cols: String(this.#screen?.cols), rows: String(this.#screen?.rows) };
+    return { cols: String(this.#screen?.cols), rows: String(this.#screen?.rows), mark_replay: "true" };
   }
 
   protected opened(): void {
-    // The server begins with the scrollback.
+    // The server begins with the scrollback, whose questions to the terminal were answered long ago.
+    this.#replaying = true;
     this.#screen?.reset();
     this.#sendSize();
   }
 
   protected received(data: string | ArrayBuffer): void {
     if (data instanceof ArrayBuffer) this.#screen?.write(new Uint8Array(data));
+    else this.#screen?.write("", () => (this.#replaying = false));
   }
 
   protected closed({ code, reason }: CloseEvent): boolean {
     if (code === 1000) this.#screen?.write(`\r\n\x1b[90mThe shell has ended (${reason}). Press any key for a new one.\x1b[0m`);
+    else if (reason) this.#screen?.write(`\r\n\x1b[90m${reason}\x1b[0m`);
     return code !== 1000;
   }
 
@@ -82,6 +86,8 @@ class Shell extends Connected {
       this.dataset.state = "lost";
       this.connect();
     }
+    // Answers begin with ESC, and of what people type only a few keys do.
+    if (this.#replaying && keys[0] === 0x1b) return;
     for (let at = 0; at < keys.length; at += frameBytes) this.#send(keys.subarray(at, at + frameBytes));
   }
 

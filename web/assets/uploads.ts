@@ -1,9 +1,14 @@
-import { acted, all, confirmed, on, toast } from "./dom";
+import { acted, confirmed, on, toast } from "./dom";
 
-/** Sends one file into the directory that an address names. It resolves to why that failed, or "". */
-function upload(into: string, file: File): Promise<string> {
-  const address = new URL(into, location.href);
+/** Returns an address that names a directory, with a file's name added. */
+function below(directory: string, file: File): URL {
+  const address = new URL(directory, location.href);
   address.searchParams.set("path", `${address.searchParams.get("path")}/${file.name}`);
+  return address;
+}
+
+/** Resolves to why the upload failed, or "". */
+function upload(address: URL, file: File): Promise<string> {
   const progress = toast(`Uploading ${file.name}…`, "busy");
   // Unlike fetch, this reports progress.
   const xhr = new XMLHttpRequest();
@@ -21,12 +26,17 @@ function upload(into: string, file: File): Promise<string> {
 }
 
 on<HTMLInputElement>("change", "[data-upload]", async (input) => {
-  const present = all("[data-entry]").map((entry) => entry.dataset.entry);
+  const stay = (event: Event): void => event.preventDefault();
+  addEventListener("beforeunload", stay);
+  // The page shows only so many of the directory's names, and as they were.
+  const listing: Promise<{ entries: { name: string }[] }> = fetch(input.dataset.listing ?? "").then((response) => response.json());
+  const present = await listing.then(({ entries }) => entries.map(({ name }) => name)).catch((): string[] => []);
   for (const file of [...(input.files ?? [])]) {
     if (present.includes(file.name) && !(await confirmed("Replace", `This directory has a ${file.name} already.`))) continue;
-    const failure = await upload(input.dataset.upload ?? "", file);
+    const failure = await upload(below(input.dataset.upload ?? "", file), file);
     if (failure) toast(`${file.name} was not uploaded: ${failure}`, "bad");
     else toast(`Uploaded ${file.name}.`);
   }
+  removeEventListener("beforeunload", stay);
   acted();
 });

@@ -31,7 +31,7 @@ func plot(name string, samples []core.Sample, limit float64, measure func(core.S
 		return c
 	}
 	last := samples[len(samples)-1]
-	span := max(last.At.Sub(samples[0].At), time.Minute)
+	span := max(last.At.Sub(samples[0].At), 10*time.Second)
 	x := func(s core.Sample) float64 { return 100 - 100*float64(last.At.Sub(s.At))/float64(span) }
 	var points []string
 	var peak float64
@@ -41,7 +41,10 @@ func plot(name string, samples []core.Sample, limit float64, measure func(core.S
 		peak = max(peak, value)
 		points = append(points, fmt.Sprintf("%.2f %.2f", x(s), 98-96*value/limit))
 	}
-	c.now, c.peak, c.span = show(measure(last)), show(peak), fmt.Sprintf("%.0f min", span.Minutes())
+	c.now, c.peak, c.span = show(measure(last)), show(peak), fmt.Sprintf("%.0f s", span.Seconds())
+	if span > 90*time.Second {
+		c.span = fmt.Sprintf("%.0f min", span.Minutes())
+	}
 	c.line = "M" + strings.Join(points, "L")
 	c.area = fmt.Sprintf("%sV100H%.2fZ", c.line, x(samples[0]))
 	return c

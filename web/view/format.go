@@ -24,6 +24,13 @@ const (
 	Unchanged = "unchanged"
 )
 
+func either[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
@@ -32,8 +39,19 @@ func capital(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
+// fieldLabels are the forms' words for the API's fields.
+var fieldLabels = map[string]string{
+	"vcpu": "the number of vCPUs", "memory_mib": "memory, in MiB,", "disk_mib": "the disk, in MiB,",
+	"timeout_seconds": "the time to pause after, in seconds,", "idle_timeout_seconds": "the idle time, in seconds,",
+	"auto_delete_seconds": "the time to delete after, in seconds,", "max_lifetime_seconds": "the age to delete at, in seconds,",
+	"checkpoints.interval_seconds": "the time between checkpoints, in seconds,", "checkpoints.keep": "the number of checkpoints to keep",
+}
+
 // Sentence words an error's message for a page. One that begins with a name or an address keeps its case.
 func Sentence(message string) string {
+	if field, rest, ok := strings.Cut(message, " must "); ok && fieldLabels[field] != "" {
+		message = fieldLabels[field] + " must " + rest
+	}
 	if first, _, _ := strings.Cut(message, " "); !strings.ContainsAny(first, "_@.:") {
 		message = capital(message)
 	}

@@ -71,6 +71,7 @@ const (
 	MaxShownBytes   = 256 << 10
 	maxShownEntries = 1000
 	maxShownLines   = 400
+	maxLineBytes    = 500
 )
 
 // File is a path in a guest: a directory with its listing, or a file with the start of its content.
@@ -90,7 +91,7 @@ func (f File) text() string {
 
 // entries has directories first.
 func (f File) entries() []core.FileInfo {
-	rank := func(e core.FileInfo) int { return map[bool]int{false: 1}[e.IsDir] }
+	rank := func(e core.FileInfo) int { return either(e.IsDir, 0, 1) }
 	sorted := slices.SortedStableFunc(slices.Values(f.Listing.Entries), func(a, b core.FileInfo) int { return rank(a) - rank(b) })
 	return sorted[:min(len(sorted), maxShownEntries)]
 }
@@ -119,6 +120,13 @@ type diffLine struct {
 	number     int64
 }
 
+func shortened(line string) string {
+	if len(line) > maxLineBytes {
+		line = line[:maxLineBytes] + "…"
+	}
+	return strings.ToValidUTF8(line, "\uFFFD")
+}
+
 // diffLines returns the first of a diff's lines, and how many it left out.
 func diffLines(hunks []patch.Hunk) (lines []diffLine, more int) {
 	for i, hunk := range hunks {
@@ -127,7 +135,7 @@ func diffLines(hunks []patch.Hunk) (lines []diffLine, more int) {
 		}
 		before, after := hunk.OldPosition, hunk.NewPosition
 		for _, line := range hunk.Lines {
-			shown := diffLine{text: strings.ToValidUTF8(strings.TrimRight(line.Line, "\r\n"), "\uFFFD"), number: after}
+			shown := diffLine{text: shortened(strings.TrimRight(line.Line, "\r\n")), number: after}
 			switch line.Op {
 			case gitdiff.OpAdd:
 				shown.kind, after = "added", after+1

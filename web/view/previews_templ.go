@@ -421,7 +421,7 @@ func portMenu(p Page, sb core.Sandbox, port Port, about string) templ.Component 
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = action(act{
-				label: map[bool]string{false: "Let a visit wake it", true: "Stop visits waking it"}[port.Wake], icon: "play",
+				label: either(port.Wake, "Stop visits waking it", "Let a visit wake it"), icon: "play",
 				to: p.onPort(sb.ID, port, "", "access", string(port.Access), "wake", strconv.FormatBool(!port.Wake)),
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

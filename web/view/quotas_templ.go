@@ -66,7 +66,7 @@ func limitField(label, name string, limit int) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = field(input{label: label, name: name, kind: "number", placeholder: "No limit", value: map[bool]string{true: strconv.Itoa(limit)}[limit > 0]}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = field(input{label: label, name: name, kind: "number", placeholder: "No limit", value: either(limit > 0, strconv.Itoa(limit), "")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -389,7 +389,7 @@ func addSecret(p Page) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = field(input{label: "Header", name: "header", placeholder: "Authorization: Bearer", mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = field(input{label: "Header", name: "header", placeholder: "Authorization: Bearer", mono: true, hint: "Or another, such as X-Api-Key."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

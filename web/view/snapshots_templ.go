@@ -379,7 +379,7 @@ func snapshotMenu(p Page, source core.Sandbox, snapshot core.Snapshot) templ.Com
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = field(input{label: "Name", name: "name", value: snapshotName(snapshot), required: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = field(input{label: "Name", name: "name", value: snapshot.Name, placeholder: "Optional"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -389,7 +389,7 @@ func snapshotMenu(p Page, source core.Sandbox, snapshot core.Snapshot) templ.Com
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = dialogForm("edit-"+snapshot.ID, "Name and expiry", "", p.To("snapshots", snapshot.ID, "settings"), "Save").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = dialogForm("edit-"+snapshot.ID, "Name and expiry", either(snapshot.Automatic, "Saving keeps this checkpoint, which newer ones would displace.", ""), p.To("snapshots", snapshot.ID, "settings"), "Save").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
