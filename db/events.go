@@ -87,7 +87,7 @@ func (d *DB) Events(ctx context.Context, teamID string, filter core.EventFilter)
 }
 
 // searchedEvents is how many rows one call of BrowseEvents reads at most.
-const searchedEvents = 20_000
+const searchedEvents = 10_000
 
 // BrowseEvents is Events at a cost that does not grow with the log: it counts nothing, and may give
 // up before the page is full. Next is the BeforeID to go on from, or zero at the log's beginning.

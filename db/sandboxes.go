@@ -106,9 +106,7 @@ func addLabels(tx *gorm.DB, id string, metadata map[string]string) error {
 
 // Sandbox returns a team's sandbox, even a deleted one.
 func (d *DB) Sandbox(ctx context.Context, teamID, id string) (core.Sandbox, error) {
-	var row sandbox
-	err := d.gorm.WithContext(ctx).Where("team_id = ? AND id = ?", teamID, id).Take(&row).Error
-	return row.core(), missing(err, "sandbox", id)
+	return findOne(d.gorm.WithContext(ctx).Where("team_id = ? AND id = ?", teamID, id), "sandbox", id, sandbox.core)
 }
 
 // SandboxesByID returns sandboxes of any team, even deleted ones.
@@ -118,10 +116,8 @@ func (d *DB) SandboxesByID(ctx context.Context, ids []string) ([]core.Sandbox, e
 
 // SandboxByKey returns the team's sandbox that holds a get-or-create key.
 func (d *DB) SandboxByKey(ctx context.Context, teamID, key string) (core.Sandbox, error) {
-	var row sandbox
-	err := d.gorm.WithContext(ctx).Where("team_id = ? AND create_key = ?", teamID, key).
-		Where("create_key <> '' AND " + notDeleted + " AND status <> 'failed'").Take(&row).Error
-	return row.core(), missing(err, "sandbox with the key", key)
+	return findOne(d.gorm.WithContext(ctx).Where("team_id = ? AND create_key = ?", teamID, key).
+		Where("create_key <> '' AND "+notDeleted+" AND status <> 'failed'"), "sandbox with the key", key, sandbox.core)
 }
 
 // Sandboxes returns a page of a team's sandboxes, and how many match in all.
@@ -131,7 +127,7 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 		query = query.Where("status IN ?", filter.Statuses)
 	}
 	for name, value := range filter.Metadata {
-		query = query.Where("EXISTS (SELECT 1 FROM labels WHERE sandbox_id = sandboxes.id AND labels.name = ? AND value = ?)", name, value)
+		query = query.Where("id IN (SELECT sandbox_id FROM labels WHERE labels.name = ? AND value = ?)", name, value)
 	}
 	order := map[string]string{"name": "folded_name %[1]s, ", "status": "status %[1]s, "}[filter.Sort] + "created %[1]s, id %[1]s"
 	direction := "DESC"

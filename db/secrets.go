@@ -47,9 +47,7 @@ func addSecret(tx *gorm.DB, s core.Secret, sealed string) error {
 
 // Secret returns a team's unrevoked secret, by its name or its id. An inline one has only its id.
 func (d *DB) Secret(ctx context.Context, teamID, ref string) (core.Secret, error) {
-	var row secret
-	err := d.gorm.WithContext(ctx).Where("team_id = ? AND NOT revoked AND (name = ? AND NOT inline OR id = ?)", teamID, ref, core.CleanID(ref)).Take(&row).Error
-	return row.core(), missing(err, "secret", ref)
+	return findOne(d.gorm.WithContext(ctx).Where("team_id = ? AND NOT revoked AND (name = ? AND NOT inline OR id = ?)", teamID, ref, core.CleanID(ref)), "secret", ref, secret.core)
 }
 
 // Secrets returns a page of a team's vault, by name, and how many it has in all.

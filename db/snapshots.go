@@ -64,16 +64,12 @@ func readySnapshots(g *gorm.DB, teamID string) *gorm.DB {
 
 // Snapshot returns a team's ready snapshot.
 func (d *DB) Snapshot(ctx context.Context, teamID, id string) (core.Snapshot, error) {
-	var row snapshot
-	err := readySnapshots(d.gorm.WithContext(ctx), teamID).Where("id = ?", id).Take(&row).Error
-	return row.core(), missing(err, "snapshot", id)
+	return findOne(readySnapshots(d.gorm.WithContext(ctx), teamID).Where("id = ?", id), "snapshot", id, snapshot.core)
 }
 
 // SnapshotByKey returns the snapshot that a sandbox took with an idempotency key, even a deleted one.
 func (d *DB) SnapshotByKey(ctx context.Context, sandboxID, key string) (core.Snapshot, error) {
-	var row snapshot
-	err := d.gorm.WithContext(ctx).Where("sandbox_id = ? AND idempotency_key = ? AND idempotency_key <> ''", sandboxID, key).Take(&row).Error
-	return row.core(), missing(err, "snapshot with the key", key)
+	return findOne(d.gorm.WithContext(ctx).Where("sandbox_id = ? AND idempotency_key = ? AND idempotency_key <> ''", sandboxID, key), "snapshot with the key", key, snapshot.core)
 }
 
 // Snapshots returns a page of a team's ready snapshots, newest first, and how

@@ -226,13 +226,19 @@ func TestQuotas(t *testing.T) {
 	b.call("POST", b.path("/restart"), object{"memory_mib": 1024}).fails(429, "too_many_sandboxes", "600 MiB")
 	b.snapshot(nil)
 	b.call("POST", b.path("/snapshot"), nil).fails(429, "too_many_snapshots", "1 snapshots")
+	// With room for one checkpoint, each takes the place of the last.
+	operator.call("PATCH", theirs, object{"quota": object{"sandboxes": 2, "snapshots": 2}}).is(200)
+	b.call("PATCH", b.path(""), object{"checkpoints": object{"interval_seconds": 1, "keep": 1}}).is(204)
+	eventually(t, "a checkpoint is displaced", func() bool {
+		return strings.Contains(string(b.call("GET", b.path("/events"), nil).body), "snapshot_deleted")
+	})
 	b.pause()
 	var racing sync.WaitGroup
 	for range 5 {
 		racing.Go(func() { c.call("POST", "/sandboxes", small(nil)) })
 	}
 	racing.Wait()
-	if used := as[[]team](c.call("GET", "/teams", nil).is(200))[0].Used; used.Sandboxes != 2 || used.Snapshots != 1 {
+	if used := as[[]team](c.call("GET", "/teams", nil).is(200))[0].Used; used.Sandboxes != 2 || used.Snapshots != 2 {
 		t.Errorf("it uses %+v", used)
 	}
 	b.call("POST", b.path("/resume"), nil).fails(429, "too_many_sandboxes", "pause or delete")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/glebarez/sqlite"
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	"emberbox/internal/testenv"
 )
@@ -33,7 +34,7 @@ func BenchmarkPages(b *testing.B) {
 	s.start(b)
 	b.Cleanup(func() { must(b, s.stop()) })
 	p := s.person(b, s.firstRunLink(), "Ada")
-	database, err := gorm.Open(sqlite.Open(filepath.Join(s.Data, "emberbox.db") + "?_pragma=busy_timeout(30000)"))
+	database, err := gorm.Open(sqlite.Open(filepath.Join(s.Data, "emberbox.db")+"?_pragma=busy_timeout(30000)"), &gorm.Config{Logger: logger.Discard})
 	must(b, err)
 	values := strings.NewReplacer("$team", "(SELECT id FROM teams)", "$now", "(unixepoch() * 1000000)")
 	must(b, database.Exec(values.Replace(crowd)+"PRAGMA wal_checkpoint(TRUNCATE)").Error)

@@ -116,7 +116,7 @@ func TestSlowLogsFilesAndRefusedHosts(t *testing.T) {
 
 	b.follow("Processes")
 	b.click("Start a process")
-	b.fill("Command", `printf '10%\r20%\rfirst\n'; until [ -e go ]; do sleep 0.1; done; printf '\033[31m%s\n' '`+hostile+`' >&2; exit 3`)
+	b.fill("Command", `printf '10%%\r20%%\rfirst\n'; until [ -e go ]; do sleep 0.1; done; printf '\033[31m%s\n' '`+hostile+`' >&2; exit 3`)
 	b.follow("Start")
 	b.await(`document.querySelector("ember-log").innerText`, "first\n")
 	sb.sh("touch /workspace/go")

@@ -14,174 +14,6 @@ import (
 	"emberbox/web"
 )
 
-// access is a route, the least role that may use it, and what a call needs to succeed.
-type access struct {
-	route string
-	role  core.Role
-	query string
-	body  any
-}
-
-// The rows of both tables run in order, and later ones use what earlier ones made.
-var apiAccess = []access{
-	{"POST /secrets", core.Admin, "", `{"name": "by_{role}", "value": "a-made-up-key", "provider": "openai"}`},
-	{"GET /secrets", core.Member, "", nil},
-	{"GET /secrets/{name}", core.Member, "", nil},
-	{"PATCH /secrets/{name}", core.Admin, "", `{"value": "another-made-up-key"}`},
-	{"GET /secrets/{name}/audit", core.Admin, "", nil},
-	{"GET /secrets/{name}/sandboxes", core.Admin, "", nil},
-	{"GET /providers", core.Viewer, "", nil},
-
-	{"POST /sandboxes", core.Member, "", small(nil)},
-	{"GET /sandboxes", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}", core.Viewer, "", nil},
-	{"PATCH /sandboxes/{id}", core.Member, "", `{"name": "renamed"}`},
-	{"POST /sandboxes/{id}/secrets", core.Member, "", `{"env_key": "KEY", "secret_name": "{name}"}`},
-	{"DELETE /sandboxes/{id}/secrets/{env_key}", core.Member, "", nil},
-	{"DELETE /secrets/{name}", core.Admin, "", nil},
-	{"POST /sandboxes/{id}/pause", core.Member, "", nil},
-	{"POST /sandboxes/{id}/resume", core.Member, "", nil},
-	{"POST /sandboxes/{id}/activate", core.Member, "", nil},
-	{"POST /sandboxes/{id}/fork", core.Member, "", nil},
-	{"GET /sandboxes/{id}/files", core.Member, "", nil},
-	{"GET /sandboxes/{id}/changes", core.Member, "", nil},
-	{"GET /sandboxes/{id}/events", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}/usage", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}/console", core.Viewer, "", nil},
-	{"GET /activity", core.Viewer, "", nil},
-	{"GET /events", core.Viewer, "", nil},
-
-	{"POST /exec", core.Member, "", `{"command": "true"}`},
-	{"POST /exec/stream", core.Member, "", `{"command": "true"}`},
-	{"GET /exec/connect", core.Member, "", nil},
-	{"GET /terminal", core.Member, "", nil},
-	{"GET /forward", core.Member, "port=3000", nil},
-	{"POST /files", core.Member, "path=/tmp/{role}", "text"},
-	{"GET /files", core.Member, "path=/tmp/{role}", nil},
-	{"DELETE /files", core.Member, "path=/tmp/{role}", nil},
-
-	{"POST /sandboxes/{id}/processes", core.Member, "", `{"name": "p", "command": "cat"}`},
-	{"GET /sandboxes/{id}/processes", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}/processes/{process}", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}/processes/{process}/logs", core.Viewer, "", nil},
-	{"POST /sandboxes/{id}/processes/{process}/stdin", core.Member, "", "text"},
-	{"POST /sandboxes/{id}/processes/{process}/signal", core.Member, "", `{"name": "CONT"}`},
-	{"POST /sandboxes/{id}/processes/{process}/stop", core.Member, "", nil},
-	{"GET /sandboxes/{id}/processes/{process}/wait", core.Viewer, "", nil},
-	{"DELETE /sandboxes/{id}/processes/{process}", core.Member, "", nil},
-
-	{"GET /sandboxes/{id}/network", core.Viewer, "", nil},
-	{"POST /sandboxes/{id}/network/allow", core.Member, "", `{"rules": ["good.test"]}`},
-	{"POST /sandboxes/{id}/network/deny", core.Member, "", `{"rules": ["all"]}`},
-	{"GET /sandboxes/{id}/ports", core.Viewer, "", nil},
-	{"POST /sandboxes/{id}/preview-ports", core.Member, "", `{"port": 3000, "access": "private"}`},
-	{"GET /sandboxes/{id}/preview-ports", core.Viewer, "", nil},
-	{"POST /sandboxes/{id}/preview-ports/{port}/token", core.Member, "", nil},
-	{"POST /sandboxes/{id}/preview-ports/{port}/token/rotate", core.Member, "", nil},
-	{"DELETE /sandboxes/{id}/preview-ports/{port}", core.Member, "", nil},
-
-	{"POST /sandboxes/{id}/snapshot", core.Member, "", nil},
-	{"GET /sandboxes/{id}/snapshots", core.Viewer, "", nil},
-	{"GET /snapshots", core.Viewer, "", nil},
-	{"GET /snapshots/{id}", core.Viewer, "", nil},
-	{"PATCH /snapshots/{id}", core.Member, "", `{"name": "renamed"}`},
-	{"POST /snapshots/{id}/fork", core.Member, "", nil},
-	{"POST /sandboxes/{id}/rollback", core.Member, "", `{"snapshot_id": "{snapshot}"}`},
-	{"DELETE /snapshots/{id}", core.Member, "", nil},
-	{"POST /sandboxes/{id}/restart", core.Member, "", nil},
-	{"DELETE /sandboxes/{id}", core.Member, "", nil},
-	{"POST /drain", core.Admin, "", nil},
-	{"DELETE /drain", core.Admin, "", nil},
-
-	{"GET /teams", core.Viewer, "", nil},
-	{"POST /teams", core.Owner, "", `{"name": "one more"}`},
-	{"PATCH /teams/{team}", core.Owner, "", `{"name": "renamed"}`},
-	{"GET /teams/{team}/members", core.Viewer, "", nil},
-	{"PATCH /teams/{team}/members/{id}", core.Admin, "", `{"role": "Member"}`},
-	{"DELETE /teams/{team}/members/{id}", core.Admin, "", nil},
-	{"POST /teams/{team}/invitations", core.Admin, "", nil},
-	{"GET /teams/{team}/invitations", core.Admin, "", nil},
-	{"DELETE /teams/{team}/invitations/{id}", core.Admin, "", nil},
-	{"POST /teams/{team}/keys", core.Admin, "", `{"name": "made"}`},
-	{"GET /teams/{team}/keys", core.Admin, "", nil},
-	{"DELETE /teams/{team}/keys/{id}", core.Admin, "", nil},
-}
-
-var pageAccess = []access{
-	{"POST /secrets", core.Admin, "name=by_{role}&provider=openai&value=a-made-up-key", nil},
-	{"POST /secrets/import", core.Admin, "text=PORT%3D1", nil},
-	{"GET /secrets", core.Member, "", nil},
-	{"GET /secrets/:id", core.Admin, "", nil},
-	{"POST /secrets/:id/rotate", core.Admin, "value=another-made-up-key", nil},
-
-	{"GET /sandboxes", core.Viewer, "", nil},
-	{"GET /sandboxes/new", core.Member, "", nil},
-	{"POST /sandboxes", core.Member, "memory=256&disk=2048", nil},
-	{"POST /sandboxes/bulk", core.Member, "action=Resumed&id={sandbox}", nil},
-	{"GET /sandboxes/:id", core.Viewer, "", nil},
-	{"GET /sandboxes/:id/settings", core.Member, "", nil},
-	{"POST /sandboxes/:id/settings", core.Member, "name=renamed", nil},
-	{"POST /sandboxes/:id/secrets", core.Member, "secret={name}&variable=KEY", nil},
-	{"GET /sandboxes/:id/secrets", core.Viewer, "", nil},
-	{"POST /sandboxes/:id/secrets/unbind", core.Member, "variable=KEY", nil},
-	{"POST /secrets/:id/revoke", core.Admin, "", nil},
-	{"POST /sandboxes/:id/pause", core.Member, "", nil},
-	{"POST /sandboxes/:id/resume", core.Member, "", nil},
-	{"POST /sandboxes/:id/fork", core.Member, "", nil},
-	{"GET /sandboxes/:id/events", core.Viewer, "", nil},
-	{"GET /sandboxes/:id/branches", core.Viewer, "", nil},
-	{"GET /compare", core.Member, "id={sandbox}", nil},
-	{"POST /compare", core.Member, "id={sandbox}&path=/workspace", nil},
-
-	{"GET /sandboxes/:id/terminal", core.Member, "", nil},
-	{"GET /sandboxes/{id}/terminal/socket", core.Member, "", nil},
-	{"POST /sandboxes/:id/processes", core.Member, "name=p&command=cat", nil},
-	{"GET /sandboxes/:id/processes", core.Viewer, "", nil},
-	{"GET /sandboxes/{id}/processes/{process}/logs", core.Viewer, "", nil},
-	{"POST /sandboxes/:id/processes/stop", core.Member, "process=p", nil},
-	{"POST /sandboxes/:id/processes/remove", core.Member, "process=p", nil},
-	{"GET /sandboxes/:id/files", core.Member, "", nil},
-	{"POST /sandboxes/{id}/files/upload", core.Member, "path=/tmp/file", nil},
-	{"GET /sandboxes/:id/files/panel", core.Member, "path=/tmp/file", nil},
-	{"GET /sandboxes/{id}/files/download", core.Member, "path=/tmp/file", nil},
-	{"POST /sandboxes/:id/files/delete", core.Member, "path=/tmp/file", nil},
-
-	{"POST /sandboxes/:id/previews", core.Member, "port=3000&access=private", nil},
-	{"GET /sandboxes/:id/previews", core.Viewer, "", nil},
-	{"GET /sandboxes/:id/previews/open", core.Member, "port=3000", nil},
-	{"POST /sandboxes/:id/previews/share", core.Member, "port=3000", nil},
-	{"POST /sandboxes/:id/previews/rotate", core.Member, "port=3000", nil},
-	{"POST /sandboxes/:id/previews/unpublish", core.Member, "port=3000", nil},
-	{"GET /sandboxes/:id/network", core.Viewer, "", nil},
-	{"POST /sandboxes/:id/network/allow", core.Member, "rule=good.test", nil},
-	{"POST /sandboxes/:id/network/deny", core.Member, "rule=all", nil},
-
-	{"POST /sandboxes/:id/snapshot", core.Member, "", nil},
-	{"GET /snapshots", core.Viewer, "", nil},
-	{"POST /snapshots/:id/settings", core.Member, "name=renamed", nil},
-	{"POST /snapshots/:id/fork", core.Member, "", nil},
-	{"POST /sandboxes/:id/rollback", core.Member, "snapshot={snapshot}", nil},
-	{"POST /snapshots/:id/delete", core.Member, "", nil},
-	{"POST /sandboxes/:id/restart", core.Member, "", nil},
-	{"POST /sandboxes/:id/delete", core.Member, "", nil},
-
-	{"GET /team", core.Viewer, "", nil},
-	{"POST /team/members/:id/role", core.Admin, "role=member", nil},
-	{"POST /team/members/:id/remove", core.Admin, "", nil},
-	{"POST /team/invitations", core.Admin, "", nil},
-	{"POST /team/invitations/:id/revoke", core.Admin, "", nil},
-	{"GET /team/keys", core.Admin, "", nil},
-	{"POST /team/keys", core.Admin, "name=made", nil},
-	{"POST /team/keys/:id/revoke", core.Admin, "", nil},
-	{"GET /team/quotas", core.Viewer, "", nil},
-	{"GET /team/audit", core.Viewer, "", nil},
-	{"POST /teams", core.Owner, "name=another", nil},
-	{"POST /teams/:id", core.Owner, "name=renamed&quota=1", nil},
-	{"GET /account", core.Viewer, "", nil},
-	{"POST /account/name", core.Viewer, "name=Renamed", nil},
-	{"POST /account/password", core.Viewer, "password=correct+horse+battery&new_password=correct+horse+battery", nil},
-}
-
 // things are ids, by what stands for each in a row.
 type things map[string]string
 
@@ -233,11 +65,11 @@ func (row access) check(t *testing.T, ours things, call func(role core.Role, pat
 	pattern += "?" + row.query
 	for _, role := range core.Roles {
 		with, want := ours, "success"
-		real, _ := ours.fill(pattern, role)
+		genuine, _ := ours.fill(pattern, role)
 		switch fake, _ := ours.missing().fill(pattern, role); {
 		case !role.Includes(row.role):
 			want = http.StatusText(http.StatusForbidden)
-		case role != row.role && fake != real && (method != "GET" || strings.Contains(pattern, "changes")):
+		case role != row.role && fake != genuine && (method != "GET" || strings.Contains(pattern, "changes")):
 			with, want = ours.missing(), http.StatusText(http.StatusNotFound)
 		}
 		path, _ := with.fill(pattern, role)

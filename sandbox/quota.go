@@ -81,19 +81,21 @@ func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (re
 
 // beginSnapshot records a snapshot if its team has room, or if it is a checkpoint that will displace another.
 func (s *Service) beginSnapshot(ctx context.Context, sb core.Sandbox, snapshot core.Snapshot) error {
-	s.quotas.mu.Lock()
-	defer s.quotas.mu.Unlock()
-	team, teamErr := s.db.Team(ctx, snapshot.TeamID)
-	count, err := s.db.CountSnapshots(ctx, team.ID)
-	var displaced []core.Snapshot
-	if kept := sb.Timers.Checkpoints; err == nil && snapshot.Automatic && kept != nil {
-		displaced, err = s.db.SurplusCheckpoints(ctx, sb, kept.Keep-1)
-	}
-	if limit := team.Quota.Snapshots; limit > 0 && count >= limit && len(displaced) == 0 {
-		err = core.Errorf(core.TooManySnapshots, "the team's quota is %d snapshots; delete some, or ask the host's operator for more", limit)
-	}
-	if err := cmp.Or(teamErr, err); err != nil {
+	team, err := s.db.Team(ctx, sb.TeamID)
+	if err != nil {
 		return err
+	}
+	if limit := team.Quota.Snapshots; limit > 0 {
+		s.quotas.mu.Lock()
+		defer s.quotas.mu.Unlock()
+		count, err := s.db.CountSnapshots(ctx, team.ID)
+		var displaced []core.Snapshot
+		if kept := sb.Timers.Checkpoints; err == nil && snapshot.Automatic && kept != nil {
+			displaced, err = s.db.SurplusCheckpoints(ctx, sb, kept.Keep-1)
+		}
+		if err != nil || count >= limit && len(displaced) == 0 {
+			return cmp.Or(err, core.Errorf(core.TooManySnapshots, "the team's quota is %d snapshots; delete some, or ask the host's operator for more", limit))
+		}
 	}
 	return s.db.BeginSnapshot(ctx, snapshot)
 }

@@ -26,7 +26,7 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 		}
 	}
 	for pattern := range new(server).streams() {
-		if doc.Paths.Find(pattern[strings.Index(pattern, "/"):]) == nil {
+		if doc.Paths.Find(strings.TrimPrefix(pattern, "GET ")) == nil {
 			t.Errorf("%s is not described", pattern)
 		}
 	}

@@ -30,7 +30,7 @@ func (d *dashboard) publicPages() map[string]handler {
 func (d *dashboard) teamPages() []route {
 	return []route{
 		{"GET /sandboxes", d.sandboxesPage},
-		{"GET /sandboxes/new", formFor(core.Member, d.createPage)},
+		{"GET /sandboxes/new", forMembers(d.createPage)},
 		{"POST /sandboxes", d.create},
 		{"POST /sandboxes/bulk", d.bulk},
 
@@ -42,15 +42,15 @@ func (d *dashboard) teamPages() []route {
 		{"POST /sandboxes/:id/fork", d.fork(d.Service.Fork)},
 		{"POST /sandboxes/:id/rollback", d.rollback},
 		{"POST /sandboxes/:id/delete", d.delete},
-		{"GET /sandboxes/:id/settings", formFor(core.Member, d.tab(settings))},
+		{"GET /sandboxes/:id/settings", forMembers(d.tab(settings))},
 		{"POST /sandboxes/:id/settings", d.saveSettings},
 
-		{"GET /sandboxes/:id/terminal", formFor(core.Member, d.tab(d.terminal))},
+		{"GET /sandboxes/:id/terminal", forMembers(d.tab(d.terminal))},
 		{"GET /sandboxes/:id/processes", d.tab(d.processes)},
 		{"POST /sandboxes/:id/processes", d.startProcess},
 		{"POST /sandboxes/:id/processes/stop", d.stopProcess},
 		{"POST /sandboxes/:id/processes/remove", d.removeProcess},
-		{"GET /sandboxes/:id/files", formFor(core.Member, d.tab(files))},
+		{"GET /sandboxes/:id/files", forMembers(d.tab(files))},
 		{"GET /sandboxes/:id/files/panel", d.filePanel},
 		{"POST /sandboxes/:id/files/delete", d.removeFile},
 
@@ -68,7 +68,7 @@ func (d *dashboard) teamPages() []route {
 		{"POST /sandboxes/:id/secrets/unbind", d.unbind},
 		{"GET /sandboxes/:id/events", d.tab(d.events)},
 		{"GET /sandboxes/:id/branches", d.branchesPage},
-		{"GET /compare", formFor(core.Member, d.comparePage)},
+		{"GET /compare", forMembers(d.comparePage)},
 		{"POST /compare", d.compare},
 
 		{"GET /snapshots", d.snapshotsPage},
@@ -122,10 +122,10 @@ func TeamRoutes() []string {
 	return patterns
 }
 
-// formFor keeps a page from those who could use nothing on it. The services refuse them either way.
-func formFor(role core.Role, handle handler) handler {
+// forMembers keeps a page from viewers, who could use nothing on it. The services refuse them either way.
+func forMembers(handle handler) handler {
 	return func(r *request) error {
-		if err := r.Actor.Require(role); err != nil {
+		if err := r.Actor.Require(core.Member); err != nil {
 			return err
 		}
 		return handle(r)

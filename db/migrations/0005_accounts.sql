@@ -57,4 +57,5 @@ CREATE INDEX sandboxes_by_team ON sandboxes (team_id, created, id, status, folde
 CREATE INDEX sandboxes_by_name ON sandboxes (team_id, folded_name, created, id, status) WHERE status <> 'deleted';
 CREATE INDEX sandboxes_by_status ON sandboxes (team_id, status, created, id, folded_name) WHERE status <> 'deleted';
 CREATE INDEX sandboxes_by_parent ON sandboxes (parent_id) WHERE parent_id <> '';
+CREATE INDEX labels_by_value ON labels (name, value, sandbox_id);
 CREATE INDEX snapshots_by_team ON snapshots (team_id, status, created, id);

@@ -96,7 +96,7 @@ func Events(p Page, events []core.Event, next int64, ofTeam bool) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		if len(events) == 0 && next != 0 {
-			templ_7745c5c3_Err = empty("search", "No match among these", "One page searches 20,000 events. There are older ones.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = empty("search", "No match among these", "One page searches only so many events. There are older ones.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
