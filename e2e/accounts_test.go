@@ -222,10 +222,10 @@ func TestQuotas(t *testing.T) {
 	t.Cleanup(func() { operator.call("PATCH", theirs, object{"quota": object{}}).is(200) })
 	t.Cleanup(c.deleteEverything)
 	b := c.create(nil)
-	b.call("POST", b.path("/fork"), object{"count": 2}).fails(429, "too_many_sandboxes", "2 running sandboxes, and this would make 3")
-	b.call("POST", b.path("/restart"), object{"memory_mib": 1024}).fails(429, "too_many_sandboxes", "600 MiB")
+	b.call("POST", b.path("/fork"), object{"count": 2}).fails(429, "too_many_sandboxes", "running sandboxes is 2, and this would make 3")
+	b.call("POST", b.path("/restart"), object{"memory_mib": 1024}).fails(429, "too_many_sandboxes", "MiB, is 600")
 	b.snapshot(nil)
-	b.call("POST", b.path("/snapshot"), nil).fails(429, "too_many_snapshots", "1 snapshots")
+	b.call("POST", b.path("/snapshot"), nil).fails(429, "too_many_snapshots", "snapshots is 1")
 	// With room for one checkpoint, each takes the place of the last.
 	operator.call("PATCH", theirs, object{"quota": object{"sandboxes": 2, "snapshots": 2}}).is(200)
 	b.call("PATCH", b.path(""), object{"checkpoints": object{"interval_seconds": 1, "keep": 1}}).is(204)

@@ -46,6 +46,8 @@ func TestTerminal(t *testing.T) {
 	s := b.terminal("")
 	s.typeLine(`echo "$(stty size) $TERM $PWD ${BASH_VERSION:+bash} $(tty | cut -c-9)"`)
 	s.awaitText("24 80 xterm-256color /home/user bash /dev/pts/")
+	s.typeLine(`word=é日本; echo "${#word} letters"`)
+	s.awaitText("3 letters")
 	s.send(object{"type": "resize", "cols": 132, "rows": 50})
 	s.typeLine("stty size; tail -f /dev/null")
 	s.awaitText("50 132")

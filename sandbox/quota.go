@@ -60,12 +60,12 @@ func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (re
 		if limit == 0 || after <= max(limit, before) {
 			return nil
 		}
-		return core.Errorf(core.TooManySandboxes, "the team's quota is %d %s, and this would make %d; pause or delete a sandbox, or ask the host's operator for more", limit, what, after)
+		return core.Errorf(core.TooManySandboxes, "the team's quota of %s is %d, and this would make %d; pause or delete a sandbox, or ask the host's operator for more", what, limit, after)
 	}
 	if err := cmp.Or(err,
 		check("running sandboxes", team.Quota.Sandboxes, before.Sandboxes, after.Sandboxes),
 		check("vCPUs", team.Quota.VCPU, before.VCPU, after.VCPU),
-		check("MiB of memory", team.Quota.MemoryMiB, before.MemoryMiB, after.MemoryMiB),
+		check("memory, in MiB,", team.Quota.MemoryMiB, before.MemoryMiB, after.MemoryMiB),
 	); err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (s *Service) beginSnapshot(ctx context.Context, sb core.Sandbox, snapshot c
 			displaced, err = s.db.SurplusCheckpoints(ctx, sb, kept.Keep-1)
 		}
 		if err != nil || count >= limit && len(displaced) == 0 {
-			return cmp.Or(err, core.Errorf(core.TooManySnapshots, "the team's quota is %d snapshots; delete some, or ask the host's operator for more", limit))
+			return cmp.Or(err, core.Errorf(core.TooManySnapshots, "the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit))
 		}
 	}
 	return s.db.BeginSnapshot(ctx, snapshot)

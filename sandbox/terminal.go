@@ -15,8 +15,8 @@ import (
 // scrollback is how much of a named terminal's past a new connection gets.
 const scrollback = 256 << 10
 
-// shell is bash, unless the image has none.
-var shell = []string{"/bin/sh", "-c", "test -x /bin/bash && exec /bin/bash; exec /bin/sh"}
+// shell is bash, unless the image has none. With no locale it would drop all but ASCII from what is typed.
+var shell = []string{"/bin/sh", "-c", `export LANG="${LANG:-C.UTF-8}"; test -x /bin/bash && exec /bin/bash; exec /bin/sh`}
 
 func terminalKey(p core.Process) string { return p.SandboxID + "/" + p.ID }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"net/url"
@@ -103,7 +104,7 @@ func eventsCommand() *cobra.Command {
 				return err
 			}
 			slices.Reverse(events)
-			rows := [][]string{{"TIME", "EVENT", "CAUSE", "DETAILS"}}
+			rows := [][]string{{"TIME", "EVENT", "CAUSE", "BY", "DETAILS"}}
 			for _, e := range events {
 				var details []string
 				if e.Error != nil {
@@ -112,7 +113,7 @@ func eventsCommand() *cobra.Command {
 				for _, name := range slices.Sorted(maps.Keys(e.Metadata)) {
 					details = append(details, name+"="+e.Metadata[name])
 				}
-				rows = append(rows, []string{e.CreatedAt.Local().Format(time.DateTime), string(e.Action), string(e.Cause), strings.Join(details, ", ")})
+				rows = append(rows, []string{e.CreatedAt.Local().Format(time.DateTime), string(e.Action), string(e.Cause), *cmp.Or(e.ActorName, new("-")), strings.Join(details, ", ")})
 			}
 			return in.show(events, rows)
 		}),
