@@ -51,6 +51,7 @@ func (s *Service) beginRun(sb core.Sandbox, machine *vm.Machine, crashes int) {
 	ctx, cancel := context.WithCancel(s.life)
 	r := &run{machine: machine, sandbox: sb, ctx: ctx, began: time.Now(), crashes: crashes}
 	r.idle.reset(sb.Timers.Idle)
+	r.meter.tried = r.began // no sample is to compete with the first command
 	s.openGateway(r)
 	logFailure(s.adoptProcesses(r), "take over processes", "sandbox", sb.ID)
 	s.mu.Lock()
