@@ -46,6 +46,7 @@ chromium:
 
 # Every page, in .tools/screenshots, and the README's among them.
 screenshots: $(ASSETS) chromium
+	mkdir -p .tools/screenshots
 	$(GO_TEST) -timeout 30m -v -tags slow -run '^TestSlowEveryPage$$' ./e2e -args -screenshots '$(CURDIR)/.tools/screenshots'
 	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-branches.png compare.png ../../docs/images/
 
