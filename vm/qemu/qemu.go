@@ -130,7 +130,9 @@ func (d *Driver) launch(cell *vm.Cell, extra ...string) error {
 		"-object", fmt.Sprintf("memory-backend-file,id=memory,share=on,size=%dM,mem-path=%s", cell.Size.MemoryMiB, fds.path(cell.File(store.MemoryFile))),
 		"-kernel", fds.path(cell.File(store.KernelFile)),
 		"-initrd", fds.path(cell.File(store.InitrdFile)),
-		"-append", fmt.Sprintf("%s reboot=t tsc_early_khz=%d tsc=reliable no_timer_check", vm.KernelArgs, d.tscKHz),
+		// QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, and an interrupt just then panics the
+		// kernel, whose allocator is full of them. The kernel does without; programs still have it.
+		"-append", fmt.Sprintf("%s reboot=t tsc_early_khz=%d tsc=reliable no_timer_check clearcpuid=cx16", vm.KernelArgs, d.tscKHz),
 		"-drive", "if=none,id=root,format=raw,cache=writeback,file.locking=off,file.filename=" + fds.path(cell.File(store.DiskFile)),
 		"-device", "virtio-blk-device,drive=root",
 		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + fds.path(cell.File(store.ModulesFile)),
