@@ -31,9 +31,10 @@ func (r *request) optional(name string) *string {
 
 // all returns every value of a field that may be repeated.
 func (r *request) all(name string) (values []string) {
+	seen := map[string]bool{}
 	for _, value := range slices.Concat(r.c.Context().QueryArgs().PeekMulti(name), r.c.Context().PostArgs().PeekMulti(name)) {
-		if !slices.Contains(values, string(value)) {
-			values = append(values, string(value))
+		if text := string(value); !seen[text] {
+			seen[text], values = true, append(values, text)
 		}
 	}
 	return values
