@@ -1,0 +1,32 @@
+package core
+
+import "encoding/json"
+
+// CustomAgent is the name of an agent that is the user's own command.
+const CustomAgent = "custom"
+
+// AgentSpec asks for a coding agent. It may be written as its name alone.
+type AgentSpec struct {
+	Name string `json:"name,omitempty"`
+	// Command is the user's own agent. An argument {prompt} stands for the prompt, which otherwise comes last.
+	Command []string `json:"command,omitempty"`
+	// Provider is whose models it uses, where it could use several.
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"` // for runs that name none
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *AgentSpec) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &a.Name)
+	}
+	type fields AgentSpec
+	return unmarshalStrictly(text, (*fields)(a))
+}
+
+// Agent is a sandbox's coding agent. The zero value is none.
+type Agent struct {
+	Spec AgentSpec `json:"spec,omitzero"`
+	// AllowOut is open beside the sandbox's own rules, where those restrict it.
+	AllowOut []string `json:"allow_out,omitempty"`
+}
