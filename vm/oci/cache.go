@@ -1,0 +1,174 @@
+package oci
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"emberbox/core"
+)
+
+// Cache is one team's blobs, as files named by digest in Dir, which is made on
+// demand. Several values with the same Dir may be used at once.
+type Cache struct {
+	Dir string
+	// Room is asked before bytes are written to the store, and may refuse. Release is called when they are written.
+	Room func(ctx context.Context, bytes int64) (release func(), err error)
+}
+
+// uses keeps Collect from removing a blob between its look and somebody's use.
+var uses sync.Mutex
+
+var (
+	errMismatch = errors.New("the content does not match its digest")
+	errOverlong = errors.New("the content is too long")
+)
+
+func (c Cache) path(digest string) string { return filepath.Join(c.Dir, digest) }
+
+func (c Cache) reserve(ctx context.Context, bytes int64) (release func(), err error) {
+	if c.Room == nil {
+		return func() {}, nil
+	}
+	return c.Room(ctx, bytes)
+}
+
+func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+
+func matches(sum hash.Hash, digest string) bool {
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil)) == digest
+}
+
+// Put stores a blob, whole or not at all. A malformed or wrong digest is a BadRequest.
+func (c Cache) Put(ctx context.Context, digest string, content io.Reader) error {
+	if !digestPattern.MatchString(digest) {
+		return core.Errorf(core.BadRequest, "%q is not a digest, which is sha256: and 64 lower-case hex digits", excerpt(digest))
+	}
+	switch err := c.put(ctx, digest, content, MaxImageBytes); {
+	case errors.Is(err, errMismatch):
+		return core.Errorf(core.BadRequest, "the content does not have the digest %s; save the image and upload it again", digest)
+	case errors.Is(err, errOverlong):
+		return tooLarge(MaxImageBytes)
+	default:
+		return err
+	}
+}
+
+func (c Cache) put(ctx context.Context, digest string, content io.Reader, most int64) error {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := renameio.NewPendingFile(c.path(digest), renameio.WithTempDir(c.Dir), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer draft.Cleanup() //nolint:errcheck // Collect removes what this cannot.
+	sum, source := sha256.New(), bufio.NewReader(cancellable{ctx, content})
+	for {
+		if _, err := source.Peek(1); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		} else if most <= 0 {
+			return errOverlong
+		}
+		step := min(most, roomStep)
+		release, err := c.reserve(ctx, step)
+		if err != nil {
+			return err
+		}
+		written, err := io.Copy(io.MultiWriter(draft, sum), io.LimitReader(source, step))
+		release()
+		if err != nil {
+			return err
+		}
+		most -= written
+	}
+	if !matches(sum, digest) {
+		return errMismatch
+	}
+	if err := draft.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	dir, err := os.Open(c.Dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Has reports whether a blob is there, and counts as a use of it.
+func (c Cache) Has(digest string) bool {
+	uses.Lock()
+	defer uses.Unlock()
+	return digestPattern.MatchString(digest) && os.Chtimes(c.path(digest), time.Time{}, time.Now()) == nil
+}
+
+// document reads a small blob. One that is damaged is dropped, and so does not exist.
+func (c Cache) document(digest string) ([]byte, error) {
+	if !digestPattern.MatchString(digest) {
+		return nil, fs.ErrNotExist
+	}
+	file, err := os.Open(c.path(digest))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := readDocument(file)
+	if err == nil && digestOf(content) != digest {
+		return nil, errors.Join(fs.ErrNotExist, os.Remove(file.Name()))
+	}
+	return content, err
+}
+
+// Collect removes the blobs and abandoned drafts not used since a time, except those of the uploaded images named.
+func (c Cache) Collect(unusedSince time.Time, keptUploads []string) error {
+	kept := map[string]bool{}
+	for _, id := range keptUploads {
+		kept[id] = true
+		content, err := c.document(id)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && core.CodeOf(err) == core.Internal {
+			return err
+		}
+		// What is missing, or is no image, has no layers to keep.
+		if image, err := parseConfig(content); err == nil {
+			for _, layer := range image.layers {
+				kept[layer] = true
+			}
+		}
+	}
+	entries, err := os.ReadDir(c.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if !kept[entry.Name()] {
+			err = errors.Join(err, removeUnused(c.path(entry.Name()), unusedSince))
+		}
+	}
+	return err
+}
+
+func removeUnused(path string, since time.Time) error {
+	uses.Lock()
+	defer uses.Unlock()
+	info, err := os.Lstat(path)
+	if err == nil && info.ModTime().Before(since) {
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,267 @@
+package oci
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/core"
+)
+
+const (
+	parallelLayers = 3
+	layerAttempts  = 3
+	maxForeignURLs = 4
+)
+
+var retryPause = time.Second
+
+// Puller brings images into a cache.
+type Puller struct {
+	Cache   Cache
+	Mirrors Mirrors
+	// Dial is the guarded dialler for all that a user or a registry names. Only a mirror's own
+	// address is dialled without it. The message of a core error reaches the user; Forbidden
+	// and BadRequest are refusals, and any other failure is ErrUnreachable.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Roots are the trusted authorities: the host's, if nil.
+	Roots *x509.CertPool
+	// Login gives the team's credentials for a registry, or two empty strings. No mirror gets them.
+	Login func(registry string) (user, password string)
+}
+
+func notUploaded(id string) error {
+	return core.Errorf(core.PullFailed, "the uploaded image %s is not all on the server; upload it again", short(id))
+}
+
+// Resolve returns the digest that a reference has now. Only a tag needs the network.
+func (p Puller) Resolve(ctx context.Context, reference string) (digest string, err error) {
+	if IsUploaded(reference) {
+		if !p.Cache.Has(reference) {
+			return "", notUploaded(reference)
+		}
+		return reference, nil
+	}
+	ref, err := parseReference(reference)
+	if err != nil {
+		return "", err
+	}
+	if pinned, ok := ref.(name.Digest); ok {
+		return pinned.DigestStr(), nil
+	}
+	all := p.sources(ctx, ref)
+	defer all.close()
+	err = all.try(ctx, func(s *source) (err error) {
+		digest, err = s.resolve(ctx)
+		return err
+	})
+	return digest, err
+}
+
+// resolve tries HEAD first, which registries do not count as a pull.
+func (s *source) resolve(ctx context.Context) (string, error) {
+	header, body, err := s.ask(ctx, http.MethodHead, "manifests", s.ref.Identifier())
+	if fault, failed := errors.AsType[sourceError](err); failed {
+		// Only the answer to a GET says why.
+		if _, answered := errors.AsType[*transport.Error](fault.error); !answered {
+			return "", err
+		}
+	} else {
+		body.Close()
+		if digest := header.Get("Docker-Content-Digest"); digestPattern.MatchString(digest) {
+			return digest, nil
+		}
+	}
+	if _, body, err = s.ask(ctx, http.MethodGet, "manifests", s.ref.Identifier()); err != nil {
+		return "", err
+	}
+	defer body.Close()
+	content, err := readDocument(body)
+	if err != nil {
+		return "", err
+	}
+	return digestOf(content), nil
+}
+
+// Pull brings the linux/amd64 image of a reference at a digest into the cache, fetching
+// only what is missing. Its layers, as they are stored, may be limit bytes at most.
+func (p Puller) Pull(ctx context.Context, reference, digest string, limit int64, say func(format string, args ...any)) (Image, error) {
+	limit = min(limit, MaxImageBytes)
+	if IsUploaded(reference) {
+		return p.Cache.uploaded(reference, limit)
+	}
+	ref, err := parseReference(reference)
+	if err != nil {
+		return Image{}, err
+	}
+	job := pull{cache: p.Cache, sources: p.sources(ctx, ref)}
+	defer job.sources.close()
+	m, err := findManifest(digest, func(digest string) ([]byte, error) { return job.document(ctx, "manifests", digest) })
+	if err != nil {
+		return Image{}, err
+	}
+	config, err := job.document(ctx, "blobs", m.Config.Digest.String())
+	if err != nil {
+		return Image{}, err
+	}
+	image, err := parseConfig(config)
+	if err != nil {
+		return Image{}, err
+	}
+	if len(m.Layers) != len(image.layers) {
+		return Image{}, malformed("its manifest and its config disagree about its layers")
+	}
+	image.cache = p.Cache
+	left := limit
+	for n, layer := range m.Layers {
+		if layer.Size < 0 || layer.Size > left {
+			return Image{}, tooLarge(limit)
+		}
+		image.layers[n], left = layer.Digest.String(), left-layer.Size
+	}
+	if err := checkLayers(image.layers); err != nil {
+		return Image{}, err
+	}
+	return image, job.layers(ctx, m.Layers, say)
+}
+
+func (c Cache) uploaded(id string, limit int64) (Image, error) {
+	c.Has(id)
+	config, err := c.document(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Image{}, notUploaded(id)
+	} else if err != nil {
+		return Image{}, err
+	}
+	image, err := parseConfig(config)
+	if err != nil {
+		return Image{}, err
+	}
+	image.cache = c
+	var total int64
+	for _, layer := range image.layers {
+		info, err := os.Stat(c.path(layer))
+		if err != nil || !c.Has(layer) {
+			return Image{}, notUploaded(id)
+		}
+		if total += info.Size(); total > limit {
+			return Image{}, tooLarge(limit)
+		}
+	}
+	return image, nil
+}
+
+// pull is one call of Pull.
+type pull struct {
+	cache   Cache
+	sources sources
+}
+
+func (p pull) document(ctx context.Context, kind, digest string) ([]byte, error) {
+	if !digestPattern.MatchString(digest) {
+		return nil, malformed("a digest in it is not SHA-256")
+	}
+	if p.cache.Has(digest) {
+		if content, err := p.cache.document(digest); !errors.Is(err, fs.ErrNotExist) {
+			return content, err
+		}
+	}
+	err := p.sources.try(ctx, func(s *source) error {
+		_, body, err := s.ask(ctx, http.MethodGet, kind, digest)
+		if err != nil {
+			return err
+		}
+		if err = p.store(ctx, digest, body, maxDocumentBytes); errors.Is(err, errOverlong) {
+			return errDocumentTooLarge
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.cache.document(digest)
+}
+
+func (p pull) store(ctx context.Context, digest string, body io.ReadCloser, most int64) error {
+	defer body.Close()
+	err := p.cache.put(ctx, digest, body, most)
+	if errors.Is(err, errMismatch) {
+		return sourceError{err}
+	}
+	return err
+}
+
+func (p pull) layers(ctx context.Context, layers []v1.Descriptor, say func(string, ...any)) error {
+	var missing []v1.Descriptor
+	var bytes int64
+	for _, layer := range layers {
+		if !p.cache.Has(layer.Digest.String()) && !slices.ContainsFunc(missing, func(d v1.Descriptor) bool { return d.Digest == layer.Digest }) {
+			missing, bytes = append(missing, layer), bytes+layer.Size
+		}
+	}
+	if len(missing) == 0 {
+		say("The image's layers are cached")
+		return nil
+	}
+	say("Pulling %d of %d layers (%s)", len(missing), len(layers), humanize.IBytes(uint64(bytes)))
+	var saying sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLayers)
+	for _, layer := range missing {
+		group.Go(func() error {
+			if err := p.layerWithRetries(ctx, layer); err != nil {
+				return err
+			}
+			saying.Lock()
+			defer saying.Unlock()
+			say("Pulled %s (%s)", short(layer.Digest.String()), humanize.IBytes(uint64(layer.Size)))
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (p pull) layerWithRetries(ctx context.Context, layer v1.Descriptor) error {
+	for attempt := 1; ; attempt++ {
+		err := p.sources.try(ctx, func(s *source) error { return p.layer(ctx, s, layer) })
+		if attempt == layerAttempts || !errors.Is(err, ErrUnreachable) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Duration(attempt) * retryPause):
+		}
+	}
+}
+
+func (p pull) layer(ctx context.Context, s *source, layer v1.Descriptor) error {
+	_, body, err := s.ask(ctx, http.MethodGet, "blobs", layer.Digest.String())
+	// A foreign layer is kept elsewhere, by somebody who is owed no credentials.
+	for _, address := range layer.URLs[:min(len(layer.URLs), maxForeignURLs)] {
+		if err != nil && !s.wire.isMirror {
+			_, body, err = send(ctx, &http.Client{Transport: s.wire}, http.MethodGet, address)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err = p.store(ctx, layer.Digest.String(), body, layer.Size); errors.Is(err, errOverlong) {
+		return sourceError{err}
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package oci
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"emberbox/core"
+)
+
+var (
+	gzipMagic = []byte{0x1f, 0x8b, 0x08}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+)
+
+func isGzip(head []byte) bool { return bytes.HasPrefix(head, gzipMagic) }
+
+// A zstd stream may open with a skippable frame.
+func isZstd(head []byte) bool {
+	return bytes.HasPrefix(head, zstdMagic) || len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
+}
+
+// decompress goes by content, as Docker does. Docker's own function would run unpigz or xz.
+func decompress(stream io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReaderSize(stream, 128<<10)
+	// An error here comes again at the first read.
+	switch head, _ := buffered.Peek(4); {
+	case isGzip(head):
+		return gzip.NewReader(buffered)
+	case isZstd(head):
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128*core.MiB))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return io.NopCloser(buffered), nil
+}
+
+// cancellable is a reader that ends with its context.
+type cancellable struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.reader.Read(p)
+}
+
+// readerFunc adapts a function to io.Reader.
+type readerFunc func(p []byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+type readCloser struct {
+	io.Reader
+	close func() error
+}
+
+func (r readCloser) Close() error { return r.close() }
