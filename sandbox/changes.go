@@ -62,7 +62,7 @@ func (s *Service) Compare(ctx context.Context, actor core.Actor, id, snapshotID,
 	machine, release, err := s.bootScratch(ctx, disk, core.MinSize)
 	if err == nil {
 		c.undo = append(c.undo, release)
-		c.before, c.after = side{guest: machine.Guest, dir: dir}, side{guest: session.run.machine.Guest, dir: dir}
+		c.before, c.after = side{guest: machine.Guest, dir: dir}, side{guest: session.stint.machine.Guest, dir: dir}
 		err = c.compare(ctx, exclude)
 	}
 	if err != nil {

@@ -28,9 +28,9 @@ func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
 		}
 		var group errgroup.Group
 		group.SetLimit(4)
-		for _, r := range s.allRuns() {
+		for _, st := range s.allStints() {
 			group.Go(func() error {
-				return s.changeDuring(r, core.ByDrain, func(ctx context.Context, sb *core.Sandbox) error {
+				return s.changeDuring(st, core.ByDrain, func(ctx context.Context, sb *core.Sandbox) error {
 					paused.Add(1)
 					return s.pause(ctx, sb)
 				})

@@ -14,7 +14,7 @@ func (c *Session) Prepare(command core.Command) (*guest.Command, error) {
 	if err := command.Check(); err != nil {
 		return nil, err
 	}
-	return guest.NewCommand(withEnv(*c.run.env.Load(), command)), nil
+	return guest.NewCommand(withEnv(*c.stint.env.Load(), command)), nil
 }
 
 // Run runs a command once, and passes on its output until it ends. A caller who
@@ -25,62 +25,62 @@ func (c *Session) Prepare(command core.Command) (*guest.Command, error) {
 // that is zero. After that it gives core.Interrupted, and leaves the command to
 // carry on unread.
 func (c *Session) Run(ctx context.Context, command *guest.Command, output guest.Output, patience time.Duration) (core.Exit, error) {
-	s, r := c.service, c.run
+	s, st := c.service, c.stint
 	for {
-		exit, err := r.machine.Guest.Run(ctx, command, output)
+		exit, err := st.machine.Guest.Run(ctx, command, output)
 		switch {
 		case err == nil:
 			if exit.OOMKilled {
-				s.note(ctx, r.sandbox, unasked(r.sandbox, core.ByGuest), core.DidRunOutOfMemory)
+				s.note(ctx, st.sandbox, unasked(st.sandbox, core.ByGuest), core.DidRunOutOfMemory)
 			}
 			return exit, nil
 		case s.life.Err() != nil:
 			return exit, errServerStopping
 		case !errors.Is(err, guest.ErrStopped):
-			s.dismiss(r, command)
+			s.dismiss(st, command)
 			return exit, err
 		}
-		next, err := s.awaitResume(ctx, r, patience)
+		next, err := s.awaitResume(ctx, st, patience)
 		if s.life.Err() != nil {
 			return exit, errServerStopping
 		}
 		if err != nil {
 			if ctx.Err() != nil {
-				s.dismiss(r, command)
+				s.dismiss(st, command)
 			}
 			return exit, err
 		}
-		r = next
+		st = next
 	}
 }
 
 var errServerStopping = core.Errorf(core.Interrupted, "the server is stopping; the command runs on in the sandbox, unread")
 
 // dismiss kills a command whose caller has left: now, or as soon as its sandbox runs again.
-func (s *Service) dismiss(r *run, command *guest.Command) {
-	for errors.Is(s.kill(r, command), guest.ErrStopped) {
+func (s *Service) dismiss(st *stint, command *guest.Command) {
+	for errors.Is(s.kill(st, command), guest.ErrStopped) {
 		s.mu.Lock()
-		id, latest := r.sandbox.ID, s.runs[r.sandbox.ID]
-		waits := latest == nil || latest == r
+		id, latest := st.sandbox.ID, s.stints[st.sandbox.ID]
+		waits := latest == nil || latest == st
 		if waits {
 			s.unwanted[id] = append(s.unwanted[id], command)
 		}
 		s.mu.Unlock()
-		if r = latest; waits {
+		if st = latest; waits {
 			return
 		}
 	}
 }
 
 // kill ends a command in a guest, and lets the guest forget it.
-func (s *Service) kill(r *run, command *guest.Command) error {
+func (s *Service) kill(st *stint, command *guest.Command) error {
 	ctx, cancel := context.WithTimeout(s.life, guestLimit)
 	defer cancel()
-	return r.machine.Guest.Kill(ctx, command)
+	return st.machine.Guest.Kill(ctx, command)
 }
 
-// awaitResume returns the run that follows one that has ended, if it has the same processes.
-func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Duration) (next *run, err error) {
+// awaitResume returns the stint that follows one that has ended, if it has the same processes.
+func (s *Service) awaitResume(ctx context.Context, last *stint, patience time.Duration) (next *stint, err error) {
 	if patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, patience,
@@ -89,7 +89,7 @@ func (s *Service) awaitResume(ctx context.Context, last *run, patience time.Dura
 	}
 	err = s.await(ctx, last.sandbox.ID, func() (bool, error) {
 		// The run is read first, so that the row is at least as new.
-		next = s.currentRun(last.sandbox.ID)
+		next = s.currentStint(last.sandbox.ID)
 		switch sb, err := s.Sandbox(ctx, unasked(last.sandbox, ""), last.sandbox.ID); {
 		case core.IsNotFound(err):
 			return false, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")

@@ -11,7 +11,7 @@ import (
 // busyCPU is the share of one CPU above which a guest is doing real work.
 const busyCPU = 0.05
 
-// idleWatch knows when a run was last in use.
+// idleWatch knows when a stint was last in use.
 type idleWatch struct {
 	mu         sync.Mutex
 	timeout    time.Duration // zero while the timer is off
@@ -75,8 +75,8 @@ func (s *Service) holdCounted(key string) (release func(), holders int) {
 		if s.holders[key]--; s.holders[key] == 0 {
 			delete(s.holders, key)
 		}
-		if r := s.runs[key]; r != nil {
-			r.idle.touch()
+		if st := s.stints[key]; st != nil {
+			st.idle.touch()
 		}
 	}), s.holders[key]
 }
@@ -88,17 +88,17 @@ func (s *Service) held(key string) bool {
 }
 
 // probeIdle asks the guest whether it is in use, and pauses it if it has not been for long enough.
-func (s *Service) probeIdle(r *run) error {
-	ctx, cancel := context.WithTimeout(r.ctx, guestLimit)
+func (s *Service) probeIdle(st *stint) error {
+	ctx, cancel := context.WithTimeout(st.ctx, guestLimit)
 	defer cancel()
-	activity, err := r.machine.Guest.Activity(ctx)
+	activity, err := st.machine.Guest.Activity(ctx)
 	// A guest that cannot answer may be too busy to.
-	r.idle.observe(activity.CPUSeconds, err != nil || activity.Working || r.gateway.Busy() || s.held(r.sandbox.ID))
-	if !r.idle.expired() {
+	st.idle.observe(activity.CPUSeconds, err != nil || activity.Working || st.gateway.Busy() || s.held(st.sandbox.ID))
+	if !st.idle.expired() {
 		return nil
 	}
-	return s.changeDuring(r, core.ByIdle, func(ctx context.Context, sb *core.Sandbox) error {
-		if s.held(sb.ID) || !r.idle.expired() {
+	return s.changeDuring(st, core.ByIdle, func(ctx context.Context, sb *core.Sandbox) error {
+		if s.held(sb.ID) || !st.idle.expired() {
 			return nil
 		}
 		return s.pause(ctx, sb)

@@ -101,7 +101,7 @@ func (s *Service) consolePath(id string) string {
 	return s.store.Path(store.Logs, filepath.Join(id, "console"))
 }
 
-// withSavedConsole puts the console of a sandbox's earlier runs before the given one.
+// withSavedConsole puts the console of a sandbox's earlier stints before the given one.
 func (s *Service) withSavedConsole(id, latest string) (string, error) {
 	saved, err := os.ReadFile(s.consolePath(id))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -125,8 +125,8 @@ func (s *Service) Console(ctx context.Context, actor core.Actor, id string) (str
 		return "", err
 	}
 	var latest string
-	if r := s.currentRun(id); r != nil {
-		latest = r.machine.Console()
+	if st := s.currentStint(id); st != nil {
+		latest = st.machine.Console()
 	}
 	return s.withSavedConsole(id, latest)
 }

@@ -11,26 +11,26 @@ import (
 	"emberbox/secrets"
 )
 
-// openGateway gives a new run its way out, and its variables. If those cannot be read, it is closed.
-func (s *Service) openGateway(r *run) {
-	ctx := context.WithoutCancel(r.ctx)
-	book, err := s.db.AddressBook(ctx, r.sandbox.ID)
-	r.gateway = s.egress.NewGateway(r.sandbox.ID, r.machine.Outlet(), book)
-	r.env.Store(&r.sandbox.Env)
+// openGateway gives a new stint its way out, and its variables. If those cannot be read, it is closed.
+func (s *Service) openGateway(st *stint) {
+	ctx := context.WithoutCancel(st.ctx)
+	book, err := s.db.AddressBook(ctx, st.sandbox.ID)
+	st.gateway = s.egress.NewGateway(st.sandbox.ID, st.machine.Outlet(), book)
+	st.env.Store(&st.sandbox.Env)
 	s.policies.Lock()
 	defer s.policies.Unlock()
-	s.gateways[r.sandbox.ID] = r
-	logFailure(errors.Join(err, s.loadPolicy(ctx, r)), "open a sandbox's network", "sandbox", r.sandbox.ID)
-	r.gateway.Start()
+	s.gateways[st.sandbox.ID] = st
+	logFailure(errors.Join(err, s.loadPolicy(ctx, st)), "open a sandbox's network", "sandbox", st.sandbox.ID)
+	st.gateway.Start()
 }
 
-func (s *Service) closeGateway(r *run) {
+func (s *Service) closeGateway(st *stint) {
 	s.policies.Lock()
-	if s.gateways[r.sandbox.ID] == r {
-		delete(s.gateways, r.sandbox.ID)
+	if s.gateways[st.sandbox.ID] == st {
+		delete(s.gateways, st.sandbox.ID)
 	}
 	s.policies.Unlock()
-	r.gateway.Close()
+	st.gateway.Close()
 }
 
 // applyPolicies gives running sandboxes the rules and keys that the database has for them now.
@@ -38,15 +38,15 @@ func (s *Service) applyPolicies(ctx context.Context, sandboxIDs ...string) (err 
 	s.policies.Lock()
 	defer s.policies.Unlock()
 	for _, id := range sandboxIDs {
-		if r := s.gateways[id]; r != nil {
-			err = errors.Join(err, s.loadPolicy(ctx, r))
+		if st := s.gateways[id]; st != nil {
+			err = errors.Join(err, s.loadPolicy(ctx, st))
 		}
 	}
 	return err
 }
 
-func (s *Service) loadPolicy(ctx context.Context, r *run) error {
-	sb, sandboxErr := s.db.Sandbox(ctx, r.sandbox.TeamID, r.sandbox.ID)
+func (s *Service) loadPolicy(ctx context.Context, st *stint) error {
+	sb, sandboxErr := s.db.Sandbox(ctx, st.sandbox.TeamID, st.sandbox.ID)
 	set, rulesErr := rules.Parse(sb.Network)
 	bindings, err := s.db.Bindings(ctx, sb.ID)
 	keys := make([]secrets.Key, len(bindings))
@@ -61,11 +61,11 @@ func (s *Service) loadPolicy(ctx context.Context, r *run) error {
 		}
 	}
 	if err := errors.Join(sandboxErr, rulesErr, err); err != nil {
-		r.gateway.Set(rules.Closed, nil)
+		st.gateway.Set(rules.Closed, nil)
 		return err
 	}
-	r.gateway.Set(set, keys)
-	r.env.Store(new(secrets.Env(r.sandbox.Env, bindings)))
+	st.gateway.Set(set, keys)
+	st.env.Store(new(secrets.Env(st.sandbox.Env, bindings)))
 	return nil
 }
 
@@ -144,7 +144,7 @@ func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter c
 			return err
 		}
 		// A follower leaves rows to be stored in batches.
-		read, ends := s.db.NetworkEvents, !follow || sb.Status == core.Deleted && s.currentRun(sb.ID) == nil
+		read, ends := s.db.NetworkEvents, !follow || sb.Status == core.Deleted && s.currentStint(sb.ID) == nil
 		if ends {
 			read = s.networkEvents
 		}

@@ -18,22 +18,22 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
 	if sb.Status != core.Active {
 		return wrongStatus(sb, "active")
 	}
-	r, err := s.activeRun(sb)
+	st, err := s.activeStint(sb)
 	if err != nil {
 		return err
 	}
 	if err := s.db.Move(ctx, core.Pausing, sb); err != nil {
 		return err
 	}
-	r.closed.Store(true)
+	st.closed.Store(true)
 	// A visitor who came just now has seen it open.
 	if sb.By.Cause == core.ByIdle && s.held(sb.ID) {
-		r.closed.Store(false)
+		st.closed.Store(false)
 		return s.db.Move(ctx, core.Active, sb)
 	}
 	paused := *sb
 	paused.PauseImage = newPauseImage(sb.ID)
-	if err = r.machine.Suspend(ctx, paused.PauseImage); err == nil {
+	if err = st.machine.Suspend(ctx, paused.PauseImage); err == nil {
 		// The guest has given up what the host acknowledged, so the logs are now the only copy.
 		err = s.syncLogs(sb.ID)
 	}
@@ -48,9 +48,9 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
 	}
 	if err != nil {
 		s.remove(store.Images, paused.PauseImage)
-		defer r.closed.Store(false)
+		defer st.closed.Store(false)
 		sb.Record(core.DidPause).Error = core.Public(err).Message
-		return errors.Join(err, r.machine.Continue(ctx), s.db.Move(ctx, core.Active, sb))
+		return errors.Join(err, st.machine.Continue(ctx), s.db.Move(ctx, core.Active, sb))
 	}
 	*sb = paused
 	s.stop(sb.ID)
@@ -59,7 +59,7 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
 
 // settle mends a locked sandbox that a failed write to the database left midway.
 func (s *Service) settle(ctx context.Context, sb *core.Sandbox) error {
-	switch running := s.currentRun(sb.ID) != nil; {
+	switch running := s.currentStint(sb.ID) != nil; {
 	case sb.Status == core.Pausing && running:
 		return s.db.Move(ctx, core.Active, sb)
 	case sb.Status == core.Pausing, sb.Status == core.Resuming, sb.Status == core.Active && !running:

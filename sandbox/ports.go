@@ -181,11 +181,11 @@ func (s *Service) Listeners(ctx context.Context, actor core.Actor, id string) ([
 	if err != nil {
 		return nil, err
 	}
-	r := s.currentRun(id)
-	if !r.open() {
+	st := s.currentStint(id)
+	if !st.open() {
 		return nil, wrongStatus(&sb, "active")
 	}
-	listeners, err := r.machine.Guest.Listeners(ctx)
+	listeners, err := st.machine.Guest.Listeners(ctx)
 	slices.SortFunc(listeners, func(a, b core.Listener) int { return cmp.Or(a.Port-b.Port, cmp.Compare(a.Address, b.Address)) })
 	return slices.Compact(listeners), interrupted(err)
 }

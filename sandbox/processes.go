@@ -34,7 +34,7 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 	if err := p.Command.Check(); err != nil {
 		return p, err
 	}
-	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, r *run) error {
+	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, st *stint) error {
 		if err := s.makeRoomFor(ctx, p); err != nil {
 			return err
 		}
@@ -43,30 +43,30 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil {
 			return err
 		}
-		if err := s.launch(ctx, r, p); core.CodeOf(err) == core.BadRequest || core.CodeOf(err) == core.Unsupported {
+		if err := s.launch(ctx, st, p); core.CodeOf(err) == core.BadRequest || core.CodeOf(err) == core.Unsupported {
 			return errors.Join(err, s.forgetProcess(ctx, p))
 		}
 		// After any other failure it may have started, and its supervisor will find out.
-		s.background.Go(func() { s.supervise(r, p) })
+		s.background.Go(func() { s.supervise(st, p) })
 		return s.db.AddEvents(ctx, *sb.Record(core.DidStartProcess, "process_id", p.ID, "name", p.Name))
 	})
 	return p, err
 }
 
 // changeRunning is change for what needs the guest. It resumes a paused sandbox.
-func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *run) error) error {
+func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *stint) error) error {
 	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
 		if sb.Status != core.Active {
 			if err := s.resume(ctx, sb, 0); err != nil {
 				return err
 			}
 		}
-		r, err := s.activeRun(sb)
+		st, err := s.activeStint(sb)
 		if err != nil {
 			return err
 		}
-		r.idle.touch()
-		return f(ctx, sb, r)
+		st.idle.touch()
+		return f(ctx, sb, st)
 	})
 }
 
@@ -89,9 +89,9 @@ func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
 	return nil
 }
 
-// durable is a process's command as a run's guest gets it.
-func durable(r *run, p core.Process, offset int64) *guest.Command {
-	return guest.NewDurable(p.CommandID(), withEnv(*r.env.Load(), p.Command), offset)
+// durable is a process's command as a stint's guest gets it.
+func durable(st *stint, p core.Process, offset int64) *guest.Command {
+	return guest.NewDurable(p.CommandID(), withEnv(*st.env.Load(), p.Command), offset)
 }
 
 func withEnv(base map[string]string, command core.Command) core.Command {
@@ -102,10 +102,10 @@ func withEnv(base map[string]string, command core.Command) core.Command {
 	return command
 }
 
-func (s *Service) launch(ctx context.Context, r *run, p core.Process) error {
+func (s *Service) launch(ctx context.Context, st *stint, p core.Process) error {
 	ctx, cancel := context.WithTimeout(ctx, guestLimit)
 	defer cancel()
-	return r.machine.Guest.Start(ctx, durable(r, p, 0))
+	return st.machine.Guest.Start(ctx, durable(st, p, 0))
 }
 
 // Processes lists a sandbox's processes, oldest first. It never wakes it.
@@ -165,8 +165,8 @@ func (s *Service) WaitProcess(ctx context.Context, actor core.Actor, id, ref str
 func (s *Service) AwaitPort(ctx context.Context, p core.Process, port int, patience time.Duration) error {
 	defer s.hold(p.SandboxID)()
 	for deadline := time.Now().Add(patience); ; {
-		if r := s.currentRun(p.SandboxID); r.open() {
-			if activity, _ := r.machine.Guest.Activity(ctx); slices.Contains(activity.Ports, port) {
+		if st := s.currentStint(p.SandboxID); st.open() {
+			if activity, _ := st.machine.Guest.Activity(ctx); slices.Contains(activity.Ports, port) {
 				return nil
 			}
 		}
@@ -200,7 +200,7 @@ func (s *Service) withGuest(ctx context.Context, actor core.Actor, id, ref strin
 		return err
 	}
 	defer session.Close()
-	return interrupted(call(session.run.machine.Guest, p.CommandID()))
+	return interrupted(call(session.stint.machine.Guest, p.CommandID()))
 }
 
 // WriteStdin gives a process all of data or none, and may then close its stdin.
@@ -222,7 +222,7 @@ func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref str
 	if err != nil || p.Ended() {
 		return p, err
 	}
-	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, r *run) (err error) {
+	err = s.changeRunning(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, st *stint) (err error) {
 		if p, err = s.db.Process(ctx, id, p.ID); err != nil || p.Ended() {
 			return err
 		}
@@ -232,7 +232,7 @@ func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref str
 		if err := s.db.MoveWith(ctx, sb.Status, sb, p); err != nil || p.Ended() {
 			return err
 		}
-		return endQuietly(r, p, func(ctx context.Context, id string) error { return r.machine.Guest.Signal(ctx, id, syscall.SIGKILL) })
+		return endQuietly(st, p, func(ctx context.Context, id string) error { return st.machine.Guest.Signal(ctx, id, syscall.SIGKILL) })
 	})
 	if err != nil {
 		return p, err
@@ -241,8 +241,8 @@ func (s *Service) StopProcess(ctx context.Context, actor core.Actor, id, ref str
 }
 
 // endQuietly is content with a process that has already ended.
-func endQuietly(r *run, p core.Process, end func(ctx context.Context, commandID string) error) error {
-	ctx, cancel := context.WithTimeout(r.ctx, guestLimit)
+func endQuietly(st *stint, p core.Process, end func(ctx context.Context, commandID string) error) error {
+	ctx, cancel := context.WithTimeout(st.ctx, guestLimit)
 	defer cancel()
 	if err := end(ctx, p.CommandID()); core.CodeOf(err) != core.Conflict {
 		return interrupted(err)

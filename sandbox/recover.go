@@ -69,7 +69,7 @@ func (s *Service) takeOver(ctx context.Context, row core.Sandbox) error {
 	defer unlock()
 	sb, err := s.db.Sandbox(ctx, row.TeamID, row.ID)
 	if sb.By = row.By; err == nil && sb.Status == core.Active {
-		s.beginRun(sb, s.host.Machine(sb.ID), 0)
+		s.beginStint(sb, s.host.Machine(sb.ID), 0)
 	} else if err == nil {
 		s.finishInBackground(sb)
 	}

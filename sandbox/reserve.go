@@ -28,28 +28,28 @@ func (s *Service) guardReserve() {
 // spendReserve freezes every guest at once, since any may be the one that is
 // filling the store. Then it pauses the largest until the rest have their room.
 func (s *Service) spendReserve() {
-	runs := s.allRuns()
-	slices.SortFunc(runs, func(a, b *run) int {
+	stints := s.allStints()
+	slices.SortFunc(stints, func(a, b *stint) int {
 		return cmp.Or(cmp.Compare(b.sandbox.Size.MemoryMiB, a.sandbox.Size.MemoryMiB), b.began.Compare(a.began))
 	})
 	var all sync.WaitGroup
 	var turns []chan struct{}
-	for i, r := range runs {
+	for i, st := range stints {
 		turns = append(turns, make(chan struct{}))
 		larger, done := turns[:i], turns[i]
 		all.Go(func() {
 			defer close(done)
-			logFailure(s.changeDuring(r, core.ByFullHost, func(ctx context.Context, sb *core.Sandbox) error {
-				logFailure(r.machine.Freeze(ctx), "freeze a VM", "sandbox", sb.ID)
+			logFailure(s.changeDuring(st, core.ByFullHost, func(ctx context.Context, sb *core.Sandbox) error {
+				logFailure(st.machine.Freeze(ctx), "freeze a VM", "sandbox", sb.ID)
 				for _, turn := range larger {
 					<-turn
 				}
 				if s.host.KeepReserve(ctx) == nil {
-					return r.machine.Continue(ctx)
+					return st.machine.Continue(ctx)
 				}
 				slog.Warn("the host's disk is almost full; pausing a sandbox to keep it safe", "sandbox", sb.ID)
 				return s.pause(ctx, sb)
-			}), "pause a sandbox", "sandbox", r.sandbox.ID)
+			}), "pause a sandbox", "sandbox", st.sandbox.ID)
 		})
 	}
 	all.Wait()

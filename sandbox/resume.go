@@ -82,7 +82,7 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 		sb.Record(core.DidResume).Error = err.Error()
 		return errors.Join(err, s.db.Move(ctx, core.Paused, sb))
 	}
-	s.beginRun(*sb, machine, crashes)
+	s.beginStint(*sb, machine, crashes)
 	if before.PauseImage != "" && sb.DiskBoots > before.DiskBoots {
 		return s.setAside(store.Images, before.PauseImage)
 	}

@@ -80,10 +80,10 @@ func (s *Service) admitRewind(ctx context.Context, next *core.Sandbox) (release 
 // rewind replaces a sandbox's present with next, in one commit, and resumes it.
 // A server that dies after the commit finishes the job at its next start.
 func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbox, processes []core.Process, snapshotID string) error {
-	if r := s.currentRun(sb.ID); r.open() {
-		r.closed.Store(true)
-		defer r.closed.Store(false)
-		r.machine.Flush(ctx)
+	if st := s.currentStint(sb.ID); st.open() {
+		st.closed.Store(true)
+		defer st.closed.Store(false)
+		st.machine.Flush(ctx)
 	}
 	next.ShouldRun = true
 	next.Generation++

@@ -64,10 +64,10 @@ type Service struct {
 
 	// policies is held from reading a sandbox's rules and keys until its gateway has them, so the last reading wins.
 	policies sync.Mutex
-	gateways map[string]*run
+	gateways map[string]*stint
 
 	mu       sync.Mutex
-	runs     map[string]*run
+	stints   map[string]*stint
 	progress map[string]string // by the name of the image being warmed
 	holders  map[string]int    // callers who are using a sandbox or a terminal
 	// unwanted are commands whose callers left while their sandbox was paused.
@@ -80,8 +80,8 @@ const guestLimit = time.Minute
 // Start recovers from however the last server ended, and serves until life is done.
 func Start(life context.Context, config Config) (*Service, error) {
 	s := &Service{
-		db: config.DB, accounts: config.Accounts, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*run{},
-		life: life, runs: map[string]*run{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
+		db: config.DB, accounts: config.Accounts, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*stint{},
+		life: life, stints: map[string]*stint{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
 	s.quotas.claims, s.accounts.OnEvent = map[*core.Sandbox]core.Sandbox{}, s.anyChange.fire
 	var err error

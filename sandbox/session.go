@@ -16,7 +16,7 @@ type Session struct {
 
 	service *Service
 	actor   core.Actor
-	run     *run
+	stint   *stint
 }
 
 // Connect enters a sandbox that runs. It never wakes one.
@@ -27,8 +27,8 @@ func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Se
 	if err := actor.Require(core.Member); err != nil {
 		return nil, err
 	}
-	if r := s.currentRun(id); r.open() && r.sandbox.TeamID == actor.TeamID {
-		return &Session{s.hold(id), s, actor, r}, nil
+	if st := s.currentStint(id); st.open() && st.sandbox.TeamID == actor.TeamID {
+		return &Session{s.hold(id), s, actor, st}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
 	switch {
@@ -46,11 +46,11 @@ func (s *Service) Enter(ctx context.Context, actor core.Actor, id string) (*Sess
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.activeRun(&sb)
+	st, err := s.activeStint(&sb)
 	if err != nil {
 		return nil, err
 	}
-	return &Session{s.hold(id), s, actor, r}, nil
+	return &Session{s.hold(id), s, actor, st}, nil
 }
 
 // withPath runs a file operation on a clean path.
@@ -71,32 +71,32 @@ func interrupted(err error) error {
 
 // Stat describes a file.
 func (c *Session) Stat(ctx context.Context, path string) (core.FileInfo, error) {
-	return withPath(path, func(path string) (core.FileInfo, error) { return c.run.machine.Guest.Stat(ctx, path) })
+	return withPath(path, func(path string) (core.FileInfo, error) { return c.stint.machine.Guest.Stat(ctx, path) })
 }
 
 // List returns one level of a directory.
 func (c *Session) List(ctx context.Context, path string) (core.Listing, error) {
-	return withPath(path, func(path string) (core.Listing, error) { return c.run.machine.Guest.List(ctx, path) })
+	return withPath(path, func(path string) (core.Listing, error) { return c.stint.machine.Guest.List(ctx, path) })
 }
 
 // Open opens a regular file for reading. The caller must close it.
 func (c *Session) Open(ctx context.Context, path string) (*guest.File, error) {
-	return withPath(path, func(path string) (*guest.File, error) { return c.run.machine.Guest.Open(ctx, path) })
+	return withPath(path, func(path string) (*guest.File, error) { return c.stint.machine.Guest.Open(ctx, path) })
 }
 
 // Zip streams a directory as a zip archive. The caller must close it.
 func (c *Session) Zip(ctx context.Context, path string) (io.ReadCloser, error) {
-	return withPath(path, func(path string) (io.ReadCloser, error) { return c.run.machine.Guest.Zip(ctx, path) })
+	return withPath(path, func(path string) (io.ReadCloser, error) { return c.stint.machine.Guest.Zip(ctx, path) })
 }
 
 // Write replaces a file whole or not at all, and returns its size once it is on disk.
 func (c *Session) Write(ctx context.Context, path string, mode *uint32, content io.Reader) (int64, error) {
-	return withPath(path, func(path string) (int64, error) { return c.run.machine.Guest.Write(ctx, path, mode, content) })
+	return withPath(path, func(path string) (int64, error) { return c.stint.machine.Guest.Write(ctx, path, mode, content) })
 }
 
 // Remove deletes a file, or a directory that is empty unless recursive is set.
 func (c *Session) Remove(ctx context.Context, path string, recursive bool) error {
-	_, err := withPath(path, func(path string) (any, error) { return nil, c.run.machine.Guest.Remove(ctx, path, recursive) })
+	_, err := withPath(path, func(path string) (any, error) { return nil, c.stint.machine.Guest.Remove(ctx, path, recursive) })
 	return err
 }
 
@@ -105,6 +105,6 @@ func (c *Session) Dial(ctx context.Context, port int) (*guest.Stream, error) {
 	if err := core.CheckPort(port, 1); err != nil {
 		return nil, err
 	}
-	stream, err := c.run.machine.Guest.Dial(ctx, port)
+	stream, err := c.stint.machine.Guest.Dial(ctx, port)
 	return stream, interrupted(err)
 }

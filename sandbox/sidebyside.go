@@ -94,7 +94,7 @@ func (s *Service) diffFiles(ctx context.Context, actor core.Actor, id string, be
 		return nil, err
 	}
 	defer session.Close()
-	c := Comparison{before: before, after: side{guest: session.run.machine.Guest, dir: before.dir}}
+	c := Comparison{before: before, after: side{guest: session.stint.machine.Guest, dir: before.dir}}
 	err = c.compare(ctx, exclude)
 	diffs, budget := make([]FileDiff, len(c.Changes)), int64(maxDiffedInAll)
 	for i := 0; i < len(diffs) && err == nil; i++ {

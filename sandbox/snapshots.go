@@ -89,14 +89,14 @@ func (s *Service) capture(ctx context.Context, sb *core.Sandbox, image string, d
 		return err
 	}
 	defer release()
-	r, err := s.activeRun(sb)
+	st, err := s.activeStint(sb)
 	if err != nil {
 		return err
 	}
 	if durable {
-		return r.machine.Snapshot(ctx, image)
+		return st.machine.Snapshot(ctx, image)
 	}
-	return r.machine.Scratch(ctx, image)
+	return st.machine.Scratch(ctx, image)
 }
 
 // Snapshot returns one of the actor's snapshots.

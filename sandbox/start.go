@@ -91,7 +91,7 @@ func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.
 	}
 	for i, sb := range sandboxes {
 		if err == nil {
-			s.beginRun(*sb, machines[i], 0)
+			s.beginStint(*sb, machines[i], 0)
 		} else {
 			s.stop(sb.ID)
 			s.remove(store.Disks, sb.ID)

@@ -20,60 +20,60 @@ const (
 	maxBackoff   = time.Minute
 )
 
-// adoptProcesses gives each live process of a locked sandbox a supervisor for the new run.
-func (s *Service) adoptProcesses(r *run) error {
-	ctx := context.WithoutCancel(r.ctx)
-	live, err := s.liveProcesses(ctx, r.sandbox.ID)
+// adoptProcesses gives each live process of a locked sandbox a supervisor for the new stint.
+func (s *Service) adoptProcesses(st *stint) error {
+	ctx := context.WithoutCancel(st.ctx)
+	live, err := s.liveProcesses(ctx, st.sandbox.ID)
 	for _, p := range live {
-		if p.Status == core.ProcessRunning && p.DiskBoots != r.sandbox.DiskBoots {
-			sb := r.sandbox
+		if p.Status == core.ProcessRunning && p.DiskBoots != st.sandbox.DiskBoots {
+			sb := st.sandbox
 			err = errors.Join(err, s.endProcess(ctx, &sb, &p, nil, "the sandbox booted from its disk"))
 		}
 		if !p.Ended() {
-			s.background.Go(func() { s.supervise(r, p) })
+			s.background.Go(func() { s.supervise(st, p) })
 		}
 	}
 	return err
 }
 
 // supervise keeps a process's output and applies its restart policy, for the
-// length of one run. All that it needs in order to go on is in the database and the log.
-func (s *Service) supervise(r *run, p core.Process) {
+// length of one stint. All that it needs in order to go on is in the database and the log.
+func (s *Service) supervise(st *stint, p core.Process) {
 	if p.Transient && !s.held(terminalKey(p)) {
-		_ = endQuietly(r, p, r.machine.Guest.HangUp) // if this fails, the next run tries
+		_ = endQuietly(st, p, st.machine.Guest.HangUp) // if this fails, the next run tries
 	}
-	for backoff := firstBackoff; !p.Ended() && r.ctx.Err() == nil; {
+	for backoff := firstBackoff; !p.Ended() && st.ctx.Err() == nil; {
 		var err error
 		if p.Status == core.ProcessRestarting {
-			if sleep(r.ctx, backoff) {
+			if sleep(st.ctx, backoff) {
 				backoff = min(2*backoff, maxBackoff)
-				err = s.changeProcess(r, &p, s.restartProcess)
+				err = s.changeProcess(st, &p, s.restartProcess)
 			}
 		} else {
 			began := time.Now()
-			if err = s.follow(r, &p); time.Since(began) > maxBackoff {
+			if err = s.follow(st, &p); time.Since(began) > maxBackoff {
 				backoff = firstBackoff
 			}
 		}
-		if errors.Is(err, guest.ErrStopped) || r.ctx.Err() != nil {
+		if errors.Is(err, guest.ErrStopped) || st.ctx.Err() != nil {
 			return
 		}
 		if err != nil {
 			logFailure(err, "keep a process's output; trying again", "sandbox", p.SandboxID, "process", p.ID)
-			sleep(r.ctx, 5*time.Second)
+			sleep(st.ctx, 5*time.Second)
 		}
 	}
 }
 
 // changeProcess runs f on a process as it is now, under its sandbox's lock. A
 // snapshot therefore finds the database and the guest telling the same story.
-// It gives guest.ErrStopped if the run is over, or the process has been removed.
-func (s *Service) changeProcess(r *run, p *core.Process, f func(context.Context, *run, *core.Sandbox, *core.Process) error) error {
+// It gives guest.ErrStopped if the stint is over, or the process has been removed.
+func (s *Service) changeProcess(st *stint, p *core.Process, f func(context.Context, *stint, *core.Sandbox, *core.Process) error) error {
 	changed := false
-	err := s.changeDuring(r, core.ByGuest, func(ctx context.Context, sb *core.Sandbox) error {
+	err := s.changeDuring(st, core.ByGuest, func(ctx context.Context, sb *core.Sandbox) error {
 		now, err := s.db.Process(ctx, sb.ID, p.ID)
 		if err == nil {
-			err = f(ctx, r, sb, &now)
+			err = f(ctx, st, sb, &now)
 		}
 		if changed = err == nil; changed {
 			*p = now
@@ -86,7 +86,7 @@ func (s *Service) changeProcess(r *run, p *core.Process, f func(context.Context,
 	return err
 }
 
-func (s *Service) restartProcess(ctx context.Context, r *run, sb *core.Sandbox, p *core.Process) error {
+func (s *Service) restartProcess(ctx context.Context, st *stint, sb *core.Sandbox, p *core.Process) error {
 	if p.Status != core.ProcessRestarting {
 		return nil
 	}
@@ -95,13 +95,13 @@ func (s *Service) restartProcess(ctx context.Context, r *run, sb *core.Sandbox, 
 	if err := s.db.MoveWith(ctx, sb.Status, sb, *p); err != nil {
 		return err
 	}
-	_ = s.launch(ctx, r, *p) // following it meets the same failure, and records it
+	_ = s.launch(ctx, st, *p) // following it meets the same failure, and records it
 	return nil
 }
 
 // follow keeps the output of a process's present start, and records its end.
-func (s *Service) follow(r *run, p *core.Process) error {
-	command, exit, err := s.keepOutput(r, *p)
+func (s *Service) follow(st *stint, p *core.Process) error {
+	command, exit, err := s.keepOutput(st, *p)
 	result, reason := &exit, ""
 	switch core.CodeOf(err) {
 	case "":
@@ -110,12 +110,12 @@ func (s *Service) follow(r *run, p *core.Process) error {
 	default: // the guest cannot start it, or no longer has it
 		result, reason = nil, core.Public(err).Message
 	}
-	return s.changeProcess(r, p, func(ctx context.Context, r *run, sb *core.Sandbox, p *core.Process) error {
+	return s.changeProcess(st, p, func(ctx context.Context, st *stint, sb *core.Sandbox, p *core.Process) error {
 		if err := s.endProcess(ctx, sb, p, result, reason); err != nil {
 			return err
 		}
 		// Only now may the guest forget the exit code.
-		_ = s.kill(r, command) // if it is not told, it only keeps a few bytes
+		_ = s.kill(st, command) // if it is not told, it only keeps a few bytes
 		return nil
 	})
 }
@@ -136,10 +136,10 @@ func (s *Service) endProcess(ctx context.Context, sb *core.Sandbox, p *core.Proc
 
 // keepOutput copies the guest's spool to the log. The guest gives up a piece only
 // when it is in the log, and the log says where to go on from.
-func (s *Service) keepOutput(r *run, p core.Process) (command *guest.Command, exit core.Exit, err error) {
-	r.logging.RLock()
-	defer r.logging.RUnlock()
-	if s.host.Machine(p.SandboxID) != r.machine {
+func (s *Service) keepOutput(st *stint, p core.Process) (command *guest.Command, exit core.Exit, err error) {
+	st.logging.RLock()
+	defer st.logging.RUnlock()
+	if s.host.Machine(p.SandboxID) != st.machine {
 		return nil, exit, guest.ErrStopped
 	}
 	dir := s.logDir(p)
@@ -150,13 +150,13 @@ func (s *Service) keepOutput(r *run, p core.Process) (command *guest.Command, ex
 	defer log.Close()
 	// A restart, a rollback and a fork each begin a new stream.
 	hash := fnv.New64a()
-	fmt.Fprint(hash, p.CommandID(), " ", r.sandbox.Generation)
+	fmt.Fprint(hash, p.CommandID(), " ", st.sandbox.Generation)
 	source := log.Source()
 	if source.Stream != hash.Sum64() {
 		source = proclog.Source{Stream: hash.Sum64(), Offset: guest.Oldest}
 	}
-	command = durable(r, p, source.Offset)
-	exit, err = r.machine.Guest.Run(r.ctx, command, func(stream core.Stream, data []byte) error {
+	command = durable(st, p, source.Offset)
+	exit, err = st.machine.Guest.Run(st.ctx, command, func(stream core.Stream, data []byte) error {
 		defer s.outputs.of(dir).fire()
 		return log.Append(stream, data, proclog.Source{Stream: source.Stream, Offset: command.Offset()})
 	})

@@ -32,7 +32,7 @@ type Terminal struct {
 // OpenTerminal joins the live terminal with this name, or starts one. Without a
 // name it starts one that ends when it is closed.
 func (c *Session) OpenTerminal(ctx context.Context, name, user string, window core.Window) (*Terminal, error) {
-	s, id := c.service, c.run.sandbox.ID
+	s, id := c.service, c.stint.sandbox.ID
 	p := core.Process{
 		ID: uuid.NewString(), SandboxID: id, Name: name, Restart: core.RestartNever, Transient: strings.TrimSpace(name) == "",
 		Command: core.Command{Argv: shell, Env: map[string]string{"TERM": "xterm-256color"}, User: user, Terminal: &window},
@@ -63,16 +63,16 @@ func (c *Session) OpenTerminal(ctx context.Context, name, user string, window co
 // call waits out a pause, and calls the guest. What a pause catches midway is not sent twice.
 func (t *Terminal) call(ctx context.Context, f func(*guest.Client, string) error) error {
 	s, p := t.session.service, t.process
-	var r *run
+	var st *stint
 	err := s.await(ctx, p.SandboxID, func() (bool, error) {
-		r = s.currentRun(p.SandboxID)
-		return r.open(), nil
+		st = s.currentStint(p.SandboxID)
+		return st.open(), nil
 	})
 	if err != nil {
 		return err
 	}
 	// A shell that has ended says so through its log.
-	if err = f(r.machine.Guest, p.CommandID()); errors.Is(err, guest.ErrStopped) || core.CodeOf(err) == core.Conflict {
+	if err = f(st.machine.Guest, p.CommandID()); errors.Is(err, guest.ErrStopped) || core.CodeOf(err) == core.Conflict {
 		return nil
 	}
 	return err
@@ -97,13 +97,13 @@ func (t *Terminal) Signal(ctx context.Context, signal syscall.Signal) error {
 func (t *Terminal) Close() {
 	t.release()
 	if s, p := t.session.service, t.process; p.Transient {
-		// Whatever this leaves, the sandbox's next run clears.
+		// Whatever this leaves, the sandbox's next stint clears.
 		_ = s.change(s.life, t.session.actor, p.SandboxID, func(ctx context.Context, _ *core.Sandbox) error {
 			now, err := s.db.Process(ctx, p.SandboxID, p.ID)
-			if r := s.currentRun(p.SandboxID); err == nil && now.Ended() {
+			if st := s.currentStint(p.SandboxID); err == nil && now.Ended() {
 				return s.forgetProcess(ctx, p)
-			} else if err == nil && r.open() {
-				return endQuietly(r, p, r.machine.Guest.HangUp)
+			} else if err == nil && st.open() {
+				return endQuietly(st, p, st.machine.Guest.HangUp)
 			}
 			return err
 		})

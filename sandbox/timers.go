@@ -42,12 +42,12 @@ func (s *Service) runTimers() {
 				return s.DeleteSnapshot(s.life, core.Server(snapshot.TeamID, core.ByExpiry), snapshot.ID)
 			})
 		}
-		for _, r := range s.allRuns() {
-			if r.meter.due(now) {
-				once("usage "+r.sandbox.ID, r.measure)
+		for _, st := range s.allStints() {
+			if st.meter.due(now) {
+				once("usage "+st.sandbox.ID, st.measure)
 			}
-			if r.idle.probeDue(now) {
-				once("idle "+r.sandbox.ID, func() error { return s.probeIdle(r) })
+			if st.idle.probeDue(now) {
+				once("idle "+st.sandbox.ID, func() error { return s.probeIdle(st) })
 			}
 		}
 		if s.life.Err() == nil {

@@ -33,8 +33,8 @@ func (s *Service) Update(ctx context.Context, actor core.Actor, id string, updat
 			}
 		}
 		err := s.updateSettings(ctx, actor, id, update)
-		if r := s.currentRun(id); err == nil && r != nil && update.Idle.Given {
-			r.idle.reset(update.Idle.Value)
+		if st := s.currentStint(id); err == nil && st != nil && update.Idle.Given {
+			st.idle.reset(update.Idle.Value)
 		}
 		return err
 	})

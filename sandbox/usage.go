@@ -18,7 +18,7 @@ const (
 	maxSamples = 120
 )
 
-// meter keeps a run's recent usage.
+// meter keeps a stint's recent usage.
 type meter struct {
 	mu             sync.Mutex
 	samples        []core.Sample
@@ -59,17 +59,17 @@ func cpuPercent(from, to core.Sample, size core.Size) float64 {
 	return min(max(100*(to.CPUSeconds-from.CPUSeconds)/to.At.Sub(from.At).Seconds(), 0), float64(100*size.VCPU))
 }
 
-func (r *run) sample(ctx context.Context) (core.Sample, error) {
-	usage, err := r.machine.Guest.Usage(ctx)
+func (st *stint) sample(ctx context.Context) (core.Sample, error) {
+	usage, err := st.machine.Guest.Usage(ctx)
 	return core.Sample{Usage: usage, At: time.Now()}, interrupted(err)
 }
 
-// measure adds to a run's meter. A guest that does not answer leaves a gap.
-func (r *run) measure() error {
-	ctx, cancel := context.WithTimeout(r.ctx, guestLimit)
+// measure adds to a stint's meter. A guest that does not answer leaves a gap.
+func (st *stint) measure() error {
+	ctx, cancel := context.WithTimeout(st.ctx, guestLimit)
 	defer cancel()
-	if sample, err := r.sample(ctx); err == nil {
-		r.meter.add(sample, r.sandbox.Size)
+	if sample, err := st.sample(ctx); err == nil {
+		st.meter.add(sample, st.sandbox.Size)
 	}
 	return nil
 }
@@ -77,14 +77,14 @@ func (r *run) measure() error {
 // Samples returns a sandbox's usage since it last started or resumed, for an hour
 // at most. The caller has the sandbox from the service, and so may see them.
 func (s *Service) Samples(sb core.Sandbox) []core.Sample {
-	r := s.currentRun(sb.ID)
-	if r == nil {
+	st := s.currentStint(sb.ID)
+	if st == nil {
 		return nil
 	}
-	r.meter.mu.Lock()
-	defer r.meter.mu.Unlock()
-	r.meter.watched = time.Now()
-	return slices.Clone(r.meter.samples)
+	st.meter.mu.Lock()
+	defer st.meter.mu.Unlock()
+	st.meter.watched = time.Now()
+	return slices.Clone(st.meter.samples)
 }
 
 // Usage reports what a sandbox takes now. It never wakes it, and does not count as using it.
@@ -92,17 +92,17 @@ func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.
 	if _, err := s.Sandbox(ctx, actor, id); err != nil {
 		return core.Usage{}, err
 	}
-	r := s.currentRun(id)
-	if !r.open() {
+	st := s.currentStint(id)
+	if !st.open() {
 		return core.Usage{DiskUsedBytes: s.store.DiskBytes(id)}, nil
 	}
-	first, err := r.sample(ctx)
+	first, err := st.sample(ctx)
 	if err != nil {
 		return first.Usage, err
 	}
 	sleep(ctx, usageWindow)
-	second, err := r.sample(ctx)
-	second.CPUPercent = cpuPercent(first, second, r.sandbox.Size)
+	second, err := st.sample(ctx)
+	second.CPUPercent = cpuPercent(first, second, st.sandbox.Size)
 	return second.Usage, err
 }
 

@@ -74,27 +74,27 @@ var (
 )
 
 // IsRunning reports whether a sandbox takes calls now.
-func (s *Service) IsRunning(sandboxID string) bool { return s.currentRun(sandboxID).open() }
+func (s *Service) IsRunning(sandboxID string) bool { return s.currentStint(sandboxID).open() }
 
 // DialPort connects to a port that is being visited. It is core.NotFound if nothing listens there.
 func (s *Service) DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error) {
-	r := s.currentRun(sandboxID)
+	st := s.currentStint(sandboxID)
 	// One that is closed may be about to reopen, for this very visit.
-	if r == nil {
+	if st == nil {
 		return nil, errNotRunning
 	}
 	// A dial goes on when its visitor has given up.
-	defer r.dialling.Add(-1)
-	if r.dialling.Add(1) > maxVisits {
+	defer st.dialling.Add(-1)
+	if st.dialling.Add(1) > maxVisits {
 		return nil, errBusy
 	}
 	for {
-		stream, err := r.machine.Guest.DialQuickest(ctx, number)
+		stream, err := st.machine.Guest.DialQuickest(ctx, number)
 		if err == nil {
 			return stream, nil
 		}
 		found, _ := s.doors.find(sandboxID, number)
-		if starting := found.Wake && r.machine.Booted() && time.Since(r.began) < startGrace; !core.IsNotFound(err) || !starting || !sleep(ctx, 100*time.Millisecond) {
+		if starting := found.Wake && st.machine.Booted() && time.Since(st.began) < startGrace; !core.IsNotFound(err) || !starting || !sleep(ctx, 100*time.Millisecond) {
 			return nil, err
 		}
 	}

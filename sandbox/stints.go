@@ -23,14 +23,14 @@ const (
 	crashLoopWindow = 2 * time.Minute
 )
 
-// run is one stretch of a sandbox being active, on one machine.
-type run struct {
+// stint is one stretch of a sandbox being active, on one machine.
+type stint struct {
 	machine *vm.Machine
 	sandbox core.Sandbox    // as it was when the run began
 	ctx     context.Context // done when the machine has ended or the server stops
 	began   time.Time
 	crashes int // of the runs just before this one
-	// closed keeps new calls out while the run is being ended.
+	// closed keeps new calls out while the stint is being ended.
 	closed atomic.Bool
 	// logging is read-locked by each writer of its logs, so that its end can wait for them.
 	logging sync.RWMutex
@@ -43,64 +43,64 @@ type run struct {
 	env atomic.Pointer[map[string]string]
 }
 
-// open reports whether there is a run, and it takes calls.
-func (r *run) open() bool { return r != nil && !r.closed.Load() && r.ctx.Err() == nil }
+// open reports whether there is a stint, and it takes calls.
+func (st *stint) open() bool { return st != nil && !st.closed.Load() && st.ctx.Err() == nil }
 
-// beginRun opens an awake machine to the data plane, and watches over it. The sandbox is locked, and active.
-func (s *Service) beginRun(sb core.Sandbox, machine *vm.Machine, crashes int) {
+// beginStint opens an awake machine to the data plane, and watches over it. The sandbox is locked, and active.
+func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) {
 	ctx, cancel := context.WithCancel(s.life)
-	r := &run{machine: machine, sandbox: sb, ctx: ctx, began: time.Now(), crashes: crashes}
-	r.idle.reset(sb.Timers.Idle)
-	r.meter.tried = r.began // no sample is to compete with the first command
-	s.openGateway(r)
-	logFailure(s.adoptProcesses(r), "take over processes", "sandbox", sb.ID)
+	st := &stint{machine: machine, sandbox: sb, ctx: ctx, began: time.Now(), crashes: crashes}
+	st.idle.reset(sb.Timers.Idle)
+	st.meter.tried = st.began // no sample is to compete with the first command
+	s.openGateway(st)
+	logFailure(s.adoptProcesses(st), "take over processes", "sandbox", sb.ID)
 	s.mu.Lock()
-	s.runs[sb.ID] = r
+	s.stints[sb.ID] = st
 	unwanted := s.unwanted[sb.ID]
 	delete(s.unwanted, sb.ID)
 	s.mu.Unlock()
 	s.background.Go(func() {
 		for _, command := range unwanted {
-			s.dismiss(r, command)
+			s.dismiss(st, command)
 		}
 		select {
 		case <-machine.Done():
 			cancel()
-			s.closeGateway(r)
-			s.afterRun(r)
+			s.closeGateway(st)
+			s.afterStint(st)
 		case <-s.life.Done():
 			cancel()
-			s.closeGateway(r)
+			s.closeGateway(st)
 			s.saveConsole(machine)
 		}
 	})
 }
 
-// currentRun returns a sandbox's run, or nil.
-func (s *Service) currentRun(id string) *run {
+// currentStint returns a sandbox's stint, or nil.
+func (s *Service) currentStint(id string) *stint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.runs[id]
+	return s.stints[id]
 }
 
-func (s *Service) allRuns() []*run {
+func (s *Service) allStints() []*stint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.runs))
+	return slices.Collect(maps.Values(s.stints))
 }
 
-// activeRun returns the run of a locked, active sandbox.
-func (s *Service) activeRun(sb *core.Sandbox) (*run, error) {
-	if r := s.currentRun(sb.ID); r.open() {
-		return r, nil
+// activeStint returns the stint of a locked, active sandbox.
+func (s *Service) activeStint(sb *core.Sandbox) (*stint, error) {
+	if st := s.currentStint(sb.ID); st.open() {
+		return st, nil
 	}
 	return nil, core.Errorf(core.Conflict, "the VM of sandbox %q has just ended, or the server is stopping; try again", sb.Name)
 }
 
-// changeDuring is change for a run's own work. It does nothing once the run is over.
-func (s *Service) changeDuring(r *run, cause core.Cause, f func(context.Context, *core.Sandbox) error) error {
-	err := s.change(s.life, unasked(r.sandbox, cause), r.sandbox.ID, func(ctx context.Context, sb *core.Sandbox) error {
-		if s.currentRun(sb.ID) != r {
+// changeDuring is change for a stint's own work. It does nothing once the stint is over.
+func (s *Service) changeDuring(st *stint, cause core.Cause, f func(context.Context, *core.Sandbox) error) error {
+	err := s.change(s.life, unasked(st.sandbox, cause), st.sandbox.ID, func(ctx context.Context, sb *core.Sandbox) error {
+		if s.currentStint(sb.ID) != st {
 			return nil
 		}
 		return f(ctx, sb)
@@ -114,32 +114,32 @@ func (s *Service) changeDuring(r *run, cause core.Cause, f func(context.Context,
 // stop ends a sandbox's VM, if it has one.
 func (s *Service) stop(id string) {
 	s.mu.Lock()
-	r := s.runs[id]
-	delete(s.runs, id)
+	st := s.stints[id]
+	delete(s.stints, id)
 	s.mu.Unlock()
 	machine := s.host.Machine(id)
 	if machine != nil {
 		logFailure(machine.Stop(), "stop a VM", "sandbox", id)
 	}
-	if r != nil {
-		s.closeGateway(r)
-		r.logging.Lock()
-		defer r.logging.Unlock()
-		s.saveConsole(r.machine)
+	if st != nil {
+		s.closeGateway(st)
+		st.logging.Lock()
+		defer st.logging.Unlock()
+		s.saveConsole(st.machine)
 	}
 }
 
-// afterRun boots a sandbox from its disk if its VM ended unasked.
-func (s *Service) afterRun(r *run) {
-	if s.currentRun(r.sandbox.ID) != r {
+// afterStint boots a sandbox from its disk if its VM ended unasked.
+func (s *Service) afterStint(st *stint) {
+	if s.currentStint(st.sandbox.ID) != st {
 		return
 	}
-	logFailure(s.changeDuring(r, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
+	logFailure(s.changeDuring(st, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
 		s.stop(sb.ID)
-		crashes, reason := 1, whyItEnded(r.machine.Console())
+		crashes, reason := 1, whyItEnded(st.machine.Console())
 		slog.Warn("a VM ended by itself", "sandbox", sb.ID, "reason", reason)
-		if time.Since(r.began) < crashLoopWindow {
-			crashes += r.crashes
+		if time.Since(st.began) < crashLoopWindow {
+			crashes += st.crashes
 		}
 		if crashes >= crashLoopCount {
 			reason += "; that keeps happening, so it was left paused"
@@ -148,7 +148,7 @@ func (s *Service) afterRun(r *run) {
 			return err
 		}
 		return s.resume(ctx, sb, crashes)
-	}), "restart a sandbox", "sandbox", r.sandbox.ID)
+	}), "restart a sandbox", "sandbox", st.sandbox.ID)
 }
 
 // loseMemory records that a sandbox's VM has gone. It is paused, with only its disk, and should run.
