@@ -67,6 +67,7 @@ func (t *tree) vet(ctx context.Context, layer io.Reader, pipe *io.PipeWriter) er
 	}
 	devices, buffer := map[string]bool{}, make([]byte, 128<<10)
 	var lastDir string
+	held := memory{tree: t.dir, settle: settle}
 	for {
 		original, err := in.Next()
 		if errors.Is(err, io.EOF) {
@@ -92,6 +93,9 @@ func (t *tree) vet(ctx context.Context, layer io.Reader, pipe *io.PipeWriter) er
 			bytes += blockBytes
 		}
 		if err := t.charge(ctx, bytes, settle); err != nil {
+			return err
+		}
+		if err := held.charge(header); err != nil {
 			return err
 		}
 		if lastDir = path.Dir(header.Name); header.Typeflag == tar.TypeDir {

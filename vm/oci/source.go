@@ -121,7 +121,7 @@ func send(ctx context.Context, client *http.Client, method, address string) (htt
 		return nil, nil, sourceError{err}
 	}
 	request.Header.Set("Accept", manifestTypes+", */*;q=0.1")
-	response, err := client.Do(request)
+	response, err := client.Do(request) //nolint:bodyclose // The caller closes it.
 	if err != nil {
 		return nil, nil, sourceError{err}
 	}

@@ -68,7 +68,8 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 		watchdog.Reset(stallTimeout)
 		defer watchdog.Stop()
 		n, err := body.Read(p)
-		if err != nil && !errors.Is(err, io.EOF) {
+		// A server may answer being cut off by ending its body as if it were whole.
+		if err != nil && (!errors.Is(err, io.EOF) || ctx.Err() != nil) {
 			err = &url.Error{Op: request.Method, URL: w.base.Host, Err: cmp.Or(context.Cause(ctx), err)}
 		}
 		return n, err
