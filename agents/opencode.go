@@ -1,0 +1,169 @@
+package agents
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+)
+
+var opencodeProviders = []string{"anthropic", "openai", "openrouter", "gemini", "xai"}
+
+// opencodeModels has each provider's default, from the list that is built into this version.
+var opencodeModels = map[string]struct{ prefix, model string }{
+	"anthropic":  {"anthropic", "claude-sonnet-5-5"},
+	"openai":     {"openai", "gpt-6.1-sol"},
+	"openrouter": {"openrouter", "anthropic/claude-sonnet-5.5"},
+	"gemini":     {"google", "gemini-pro-latest"},
+	"xai":        {"xai", "grok-4.7"},
+}
+
+var opencode = Kind{
+	Name: "opencode", Display: "opencode", Providers: opencodeProviders,
+	glibc: Package{ // the build that needs no AVX2
+		Spec: "opencode-linux-x64-baseline@1.19.5", Program: "bin/opencode", Command: "opencode",
+		Integrity: "sha512-9kA+st3XXtCXMPx5f3Ld1u19uoHTO2u2Btt8a2cqhJ4GIqVbD1mXLevj3LHFEmtuQoFGk+UstGnl38sCqXj5sQ==",
+	},
+	musl: Package{
+		Spec: "opencode-linux-x64-musl@1.19.5", Program: "bin/opencode", Command: "opencode",
+		Integrity: "sha512-y6nUbH3ViajN37KaVVy0/KnWv/i48Bx5QPv9Ul9ONJya1ossV7CHVb+ZNFc61M5GqlVtjCvZV7T0eBMqhJG7mg==",
+	},
+	settings: map[string]string{"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"},
+	keys:     map[string]string{"gemini": "GOOGLE_GENERATIVE_AI_API_KEY"},
+	lost:     "Session not found",
+	command:  opencodeCommand, read: readOpencode,
+}
+
+// splitModel takes a known provider's prefix off a model, be it our name for it or opencode's.
+func splitModel(model string) (provider, rest string) {
+	if prefix, rest, ok := strings.Cut(model, "/"); ok {
+		for _, provider := range opencodeProviders {
+			if prefix == provider || prefix == opencodeModels[provider].prefix {
+				return provider, rest
+			}
+		}
+	}
+	return "", model
+}
+
+func opencodeModel(r request) (string, error) {
+	named, model := splitModel(r.Model)
+	choices := opencodeProviders
+	if chosen := cmp.Or(named, r.agent.Provider); chosen != "" {
+		choices = []string{chosen}
+	}
+	provider, err := firstWithKey(r.env, r.kind.Display, choices...)
+	// Only OpenRouter's models have a slash. Any other is of a provider that the user has configured.
+	if named == "" && strings.Contains(model, "/") && cmp.Or(provider, r.agent.Provider) != "openrouter" {
+		return model, nil
+	}
+	return opencodeModels[provider].prefix + "/" + cmp.Or(model, opencodeModels[provider].model), err
+}
+
+func opencodeCommand(r request) (core.Command, error) {
+	model, err := opencodeModel(r)
+	if err != nil {
+		return core.Command{}, err
+	}
+	argv := []string{r.program(), "run", "--format", "json", "--auto", "--thinking", "--model=" + model}
+	// Left to itself it asks a model for a title, and does not report the cost.
+	if r.resume == "" && !slices.ContainsFunc(r.Args, func(arg string) bool { return strings.HasPrefix(arg, "--title") }) {
+		argv = append(argv, "--title=Emberbox")
+	}
+	command := core.Command{Argv: slices.Concat(argv, option("--session", r.resume), r.Args, opencodeMessage(r.Prompt))}
+	if len(r.MCPServers) > 0 {
+		command.Env, err = opencodeServers(r)
+	}
+	return command, err
+}
+
+// opencodeMessage gives a prompt word by word, because opencode puts quotes around
+// an argument that holds a space. After "--", it would crash on a number.
+func opencodeMessage(prompt string) []string {
+	argv := []string{"--message"}
+	for word := range strings.SplitSeq(prompt, " ") {
+		if strings.HasPrefix(word, "-") {
+			word = "--message=" + word // not for every word: this form loses a pair of quotes
+		}
+		argv = append(argv, word)
+	}
+	return argv
+}
+
+// opencodeServers adds a run's servers to the configuration that the sandbox may have in a variable.
+func opencodeServers(r request) (map[string]string, error) {
+	const variable = "OPENCODE_CONFIG_CONTENT"
+	var config object
+	if json.Unmarshal([]byte(cmp.Or(r.env[variable], "{}")), &config) != nil || config == nil {
+		return nil, core.Errorf(core.BadRequest, "mcp_servers are added to %s, so that must be a JSON object, without comments", variable)
+	}
+	servers, ok := config["mcp"].(object)
+	if !ok {
+		servers = object{}
+	}
+	for name, s := range r.MCPServers {
+		server, table, entries := object{"type": "local", "command": append([]string{s.Command}, s.Args...)}, "environment", s.Env
+		if s.URL != "" {
+			server, table, entries = object{"type": "remote", "url": s.URL, "oauth": false}, "headers", s.Headers
+		}
+		if len(entries) > 0 {
+			server[table] = entries
+		}
+		servers[name] = server
+	}
+	config["mcp"] = servers
+	return map[string]string{variable: encode(config)}, nil
+}
+
+type opencodeLine struct {
+	Type, SessionID string
+	Error           struct {
+		Name string
+		Data struct{ Message string }
+	}
+	Part struct {
+		Text, Tool, CallID string
+		State              struct {
+			Status, Output, Error string
+			Input                 json.RawMessage
+			Metadata              struct{ Exit int }
+		}
+		// These are one step's.
+		Cost   *float64
+		Tokens struct {
+			Input, Output, Reasoning int64
+			Cache                    struct{ Read, Write int64 }
+		}
+	}
+}
+
+func readOpencode(text []byte, tally *core.Tally) []core.RunEvent {
+	var line opencodeLine
+	if !decode(text, &line) {
+		return nil
+	}
+	switch part := line.Part; line.Type {
+	case "step_start": // it prints only what it has stored
+		resumable(tally, line.SessionID)
+	case "text":
+		return []core.RunEvent{say(tally, part.Text)}
+	case "reasoning":
+		return []core.RunEvent{{Type: core.EventThinking, Text: part.Text}}
+	case "tool_use": // told of only once it has ended
+		state := part.State
+		return []core.RunEvent{
+			toolCall(part.Tool, part.CallID, state.Input),
+			toolResult(part.CallID, cmp.Or(state.Error, state.Output), state.Status == "error" || state.Metadata.Exit != 0),
+		}
+	case "step_finish":
+		tally.Failure = nil // it got over an error, such as a full context
+		t := part.Tokens
+		step := core.Spending{InputTokens: t.Input, OutputTokens: sane(t.Output) + sane(t.Reasoning), CacheReadTokens: t.Cache.Read, CacheWriteTokens: t.Cache.Write, CostUSD: part.Cost}
+		return []core.RunEvent{spend(tally, plus(tally.Spending, step))}
+	case "error":
+		return []core.RunEvent{fail(tally, core.AgentFailed, cmp.Or(line.Error.Data.Message, line.Error.Name))}
+	}
+	return nil
+}
