@@ -2,6 +2,7 @@ package oci
 
 import (
 	"archive/tar"
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -22,6 +23,8 @@ const (
 	xattrRecord = "SCHILY.xattr."
 	// maxXattrBytes is what fits in the one block that ext4 gives a file for them.
 	maxXattrBytes = 4000
+	// pipeBytes is buffered at each end of the pipe, since waking the other thread costs more than making a small file.
+	pipeBytes = 256 << 10
 )
 
 // apply lays an uncompressed layer over the tree. Docker's code does that, on a thread of its own
@@ -34,10 +37,10 @@ func (t *tree) apply(ctx context.Context, layer io.Reader) error {
 		writer.CloseWithError(err)
 		vetted <- err
 	}()
-	confined := false
+	confined, buffered := false, bufio.NewReaderSize(reader, pipeBytes)
 	_, err := chrootarchive.ApplyUncompressedLayer(t.dir, readerFunc(func(p []byte) (int, error) {
 		confined = true
-		return reader.Read(p)
+		return buffered.Read(p)
 	}), &archive.TarOptions{BestEffortXattrs: true})
 	reader.Close()
 	switch refusal := <-vetted; {
@@ -58,10 +61,11 @@ func unreadable(err error) error {
 
 // vet copies a layer, entry by entry, as far as it is safe and within the budget.
 func (t *tree) vet(ctx context.Context, layer io.Reader, pipe *io.PipeWriter) error {
-	in, out := tar.NewReader(layer), tar.NewWriter(pipe)
+	buffered := bufio.NewWriterSize(pipe, pipeBytes)
+	in, out := tar.NewReader(layer), tar.NewWriter(buffered)
 	// An empty write returns once the other end is back for the next header.
 	settle := func() error {
-		flushErr := out.Flush()
+		flushErr := cmp.Or(out.Flush(), buffered.Flush())
 		_, err := pipe.Write(nil)
 		return cmp.Or(flushErr, err)
 	}
@@ -71,7 +75,7 @@ func (t *tree) vet(ctx context.Context, layer io.Reader, pipe *io.PipeWriter) er
 	for {
 		original, err := in.Next()
 		if errors.Is(err, io.EOF) {
-			return out.Close()
+			return cmp.Or(out.Close(), buffered.Flush())
 		} else if err != nil {
 			return unreadable(err)
 		}

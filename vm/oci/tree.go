@@ -75,6 +75,9 @@ func (t *tree) charge(ctx context.Context, bytes int64, settle func() error) err
 		return tooLarge(t.limit)
 	}
 	if bytes > t.reserved {
+		if err := settle(); err != nil {
+			return err
+		}
 		if err := t.reserve(ctx, max(bytes, roomStep)); err != nil {
 			return err
 		}
