@@ -11,7 +11,7 @@ ASSETS := web/dist/version
 GO := scripts/with go go
 NODE := scripts/with node
 # One package and two tests at a time keep the tests' VMs within a small host.
-GO_TEST := $(GO) test -count=1 -p 1
+GO_TEST := $(NODE) $(GO) test -count=1 -p 1
 export CGO_ENABLED := 0
 
 # sudo clears the environment, and these are what setup and serve read from it.
@@ -51,7 +51,7 @@ screenshots: $(ASSETS) chromium
 	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-branches.png compare.png ../../docs/images/
 
 test-firecracker: $(ASSETS)
-	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v ./vm ./e2e/...
+	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v -tags firecracker ./vm ./e2e/...
 
 SEED ?= 1
 soak:

@@ -16,19 +16,31 @@ const (
 	Stderr Stream = 2
 )
 
+func (s Stream) String() string {
+	return map[Stream]string{Stdin: "stdin", Stdout: "stdout", Stderr: "stderr"}[s]
+}
+
 // maxArgBytes is Linux's limit on one argument or variable, less its NUL.
 const maxArgBytes = 128<<10 - 1
+
+// Workspace is where durable processes and agents work, unless their template says otherwise.
+const Workspace = "/workspace"
 
 // Command is a program to run in a guest.
 type Command struct {
 	Argv    []string          `json:"argv"`
 	Env     map[string]string `json:"env,omitempty"`
-	Dir     string            `json:"dir,omitempty"`     // default: the user's home
-	User    string            `json:"user,omitempty"`    // name, uid, name:group or uid:gid; default: root
+	Dir     string            `json:"dir,omitempty"`     // default: the template's, else the user's home
+	User    string            `json:"user,omitempty"`    // name, uid, name:group or uid:gid; default: the template's, else root
 	Timeout time.Duration     `json:"timeout,omitempty"` // zero for none; paused time does not count
 	Stdin   bool              `json:"stdin,omitempty"`   // false connects /dev/null
 	// Terminal, if set, gives it a terminal of this size for all three streams.
 	Terminal *Window `json:"terminal,omitempty"`
+}
+
+// Shell returns the command that runs a script, with arguments from $1 on.
+func Shell(script string, args ...string) Command {
+	return Command{Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...)}
 }
 
 // Window is the size of a terminal.

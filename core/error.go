@@ -39,7 +39,7 @@ const (
 	Internal          Code = "internal_error"
 )
 
-// The codes that only say why a run or a build ended.
+// The codes that say why a run or a build ended. A create that needs a build may get those of the latter.
 const (
 	Cancelled   Code = "cancelled"
 	OverBudget  Code = "budget_exceeded"

@@ -24,6 +24,7 @@ const (
 	ByCrash       Cause = "crash"
 	ByServerStart Cause = "server_start"
 	ByPreview     Cause = "preview"
+	ByRunDone     Cause = "run_done"
 	ByGuest       Cause = "guest"
 	ByHost        Cause = "host"
 )
@@ -56,6 +57,15 @@ const (
 	DidCreateSecret   Action = "secret_created"
 	DidRotateSecret   Action = "secret_rotated"
 	DidRevokeSecret   Action = "secret_revoked"
+	DidChooseSecret   Action = "secret_default_changed"
+	DidAskAgent       Action = "run_created"
+	DidCancelRun      Action = "run_cancelled"
+	DidEndRun         Action = "run_ended"
+
+	DidCreateTemplate Action = "template_created"
+	DidStartBuild     Action = "template_build_started"
+	DidEndBuild       Action = "template_build_ended"
+	DidDeleteTemplate Action = "template_deleted"
 
 	DidCreateTeam       Action = "team_created"
 	DidChangeTeam       Action = "team_changed"

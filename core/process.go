@@ -43,6 +43,8 @@ type Process struct {
 	Restart   RestartPolicy `json:"restart"`
 	// Transient is a terminal without a name, which ends with its connection.
 	Transient bool `json:"transient,omitempty"`
+	// Run is set for an agent, to its run as that began. The two have one id.
+	Run *Run `json:"run,omitempty"`
 
 	Status   ProcessStatus `json:"status"`
 	Restarts int           `json:"restarts"`

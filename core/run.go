@@ -125,6 +125,8 @@ type Run struct {
 	Status    RunStatus `json:"status"`
 	// Inherited marks one that began in the sandbox that this one was forked from.
 	Inherited bool `json:"inherited,omitempty"`
+	// Generation is the sandbox's when it began.
+	Generation int `json:"generation"`
 
 	Tally Tally `json:"tally"`
 	// Tallied is how much of its process's log the tally covers.

@@ -2,11 +2,9 @@ package core
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
-
-// BaseTemplate is the template that sandboxes start from.
-const BaseTemplate = "emberbox/base"
 
 // Sandbox is one VM's identity and intent, whether or not the VM runs.
 type Sandbox struct {
@@ -22,8 +20,13 @@ type Sandbox struct {
 	Network  Network
 	// PreviewAccess is what a port gets that is published without one.
 	PreviewAccess Access
-	// Holdings are set only for a sandbox that is being added.
+	Origin        Origin
+	Agent         Agent
+	// Conversation is the agent's id for the one that the next prompt continues.
+	Conversation string
+	// Holdings are set only for a sandbox that is being added, and KeepRun only for a fork that is starting.
 	Holdings Holdings
+	KeepRun  bool
 
 	// Node is the host that owns it. Epoch rises when another takes over, and a write must name both.
 	Node  string
@@ -63,6 +66,9 @@ type SandboxSpec struct {
 	Key           *string           `json:"key,omitempty"`
 	FromTemplate  string            `json:"from_template,omitempty"`
 	FromSnapshot  string            `json:"from_snapshot,omitempty"`
+	Image         string            `json:"image,omitempty"`
+	Agent         *AgentSpec        `json:"agent,omitempty"`
+	KeepRun       bool              `json:"keep_run,omitempty"` // with FromSnapshot
 	Metadata      map[string]string `json:"metadata,omitempty"`
 	Env           map[string]string `json:"env_vars,omitempty"`
 	Network       *Network          `json:"network,omitempty"`
@@ -74,8 +80,16 @@ type SandboxSpec struct {
 
 // Clean trims the name and returns a BadRequest for the first fault.
 func (s *SandboxSpec) Clean() error {
-	if s.FromTemplate != "" && s.FromSnapshot != "" {
+	s.FromTemplate, s.Image = CleanTemplateName(s.FromTemplate), strings.TrimSpace(s.Image)
+	switch {
+	case s.FromTemplate != "" && s.FromSnapshot != "":
 		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
+	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
+		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
+	case s.Agent != nil && s.FromSnapshot != "":
+		return Errorf(BadRequest, "a fork has its snapshot's agent; leave agent out")
+	case s.KeepRun && s.FromSnapshot == "":
+		return Errorf(BadRequest, "keep_run goes with from_snapshot; leave it out")
 	}
 	if s.Key != nil {
 		if err := CheckKey("key", *s.Key); err != nil {
@@ -84,6 +98,19 @@ func (s *SandboxSpec) Clean() error {
 	}
 	_, sizeErr := s.Over(DefaultSize)
 	return cmp.Or(cleanOptionalName(s.Name), sizeErr, s.check(), CheckMetadata(s.Metadata), CheckEnv(s.Env), s.PreviewAccess.clean("preview_access"))
+}
+
+// ForkSpec asks for copies.
+type ForkSpec struct {
+	Count *int `json:"count,omitempty"` // 1 if left out
+	// KeepRun lets an agent's run go on in each. Otherwise only the source's does.
+	KeepRun bool `json:"keep_run,omitempty"`
+}
+
+// Clean fills in the count, and returns a BadRequest for one out of bounds.
+func (s *ForkSpec) Clean() error {
+	s.Count = cmp.Or(s.Count, new(1))
+	return CheckRange("count", *s.Count, 1, MaxForks)
 }
 
 // SandboxUpdate changes the fields that are not nil.

@@ -22,6 +22,8 @@ type Secret struct {
 	// Inline marks one that came with a create. It is in no list, and lasts while anything is bound to it.
 	Inline  bool
 	Revoked bool
+	// Default marks the one of its provider that agents get, where the team has several.
+	Default bool
 
 	CreatedAt, UpdatedAt, LastUsedAt time.Time
 }
@@ -75,6 +77,13 @@ type Credential struct {
 type SecretSpec struct {
 	Name string `json:"name"`
 	Credential
+	Default bool `json:"default,omitempty"`
+}
+
+// SecretUpdate gives a secret a new value, says whether it is its provider's default, or both.
+type SecretUpdate struct {
+	SecretValue
+	Default *bool `json:"default,omitempty"`
 }
 
 // InlineCredential is a Credential that may be written as its value alone.

@@ -28,6 +28,9 @@ type Snapshot struct {
 	Timers         Timers // those that forks inherit
 	Network        Network
 	PreviewAccess  Access
+	Origin         Origin
+	Agent          Agent
+	Conversation   string
 	Processes      []Process // those that were live
 	Automatic      bool      // a checkpoint, which newer ones displace
 	Bytes          int64

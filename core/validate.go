@@ -36,6 +36,9 @@ func CleanName(name string) (string, error) {
 	return name, nil
 }
 
+// Latest stands for the id of the newest run or build.
+const Latest = "latest"
+
 var regionPrefix = regexp.MustCompile(`^sb-[a-z0-9]{1,17}-`)
 
 // CleanID returns an id as it is stored. Superserve's form, sb-<region>-<uuid>, is accepted too.

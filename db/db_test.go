@@ -24,7 +24,7 @@ func open(t *testing.T) (d *DB, path string) {
 func add(t *testing.T, d *DB, status core.Status) *core.Sandbox {
 	team, err := d.FirstTeam(t.Context())
 	sb := &core.Sandbox{ID: uuid.NewString(), TeamID: team, Status: status, Node: "here", Epoch: 1, Env: map[string]string{"TOKEN": "secret"}}
-	testenv.Must(t, err, d.AddSandboxes(t.Context(), nil, sb))
+	testenv.Must(t, err, d.AddSandboxes(t.Context(), sb))
 	return sb
 }
 

@@ -89,10 +89,10 @@ func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string)
 	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return unbind(tx, binding{OwnerID: sb.ID, EnvKey: envKey}) })
 }
 
-// SetNetwork stores a sandbox's rules, and its unsaved events.
+// SetNetwork stores a sandbox's rules, its agent's, and its unsaved events.
 func (d *DB) SetNetwork(ctx context.Context, sb *core.Sandbox) error {
 	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
-		return tx.Select("network").Updates(&sandbox{ID: sb.ID, Network: sb.Network}).Error
+		return tx.Select("network", "agent").Updates(&sandbox{ID: sb.ID, Network: sb.Network, Agent: sb.Agent}).Error
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 // movedColumns are those that belong to the lifecycle, rather than to the sandbox's owner.
 var movedColumns = []string{
 	"status", "vcpu", "memory_mib", "disk_mib", "pause_image", "should_run", "disk_boots", "generation", "last_error", "since", "last_checkpoint", "due",
+	"template_id", "origin",
 }
 
 // Move takes all or none of the sandboxes from their Status to next, and stores
@@ -25,6 +26,26 @@ func (d *DB) Move(ctx context.Context, next core.Status, sandboxes ...*core.Sand
 // MoveWith is Move for one sandbox, and saves processes of it in the same commit.
 func (d *DB) MoveWith(ctx context.Context, next core.Status, sb *core.Sandbox, processes ...core.Process) error {
 	return d.move(ctx, next, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return saveProcesses(tx, sb.ID, processes...) })
+}
+
+// Activate is Move for starting sandboxes, and gives each a copy of the processes and runs that it woke with.
+func (d *DB) Activate(ctx context.Context, processes []core.Process, runs []core.Run, sandboxes ...*core.Sandbox) error {
+	return d.move(ctx, core.Active, sandboxes, func(tx *gorm.DB) (err error) {
+		for _, sb := range sandboxes {
+			err = errors.Join(err, saveProcesses(tx, sb.ID, processes...))
+			for _, r := range runs {
+				err = errors.Join(err, saveRun(tx, sb.ID, r))
+			}
+		}
+		return err
+	})
+}
+
+// Rewind is MoveWith, to paused, and also stores the sandbox's conversation.
+func (d *DB) Rewind(ctx context.Context, sb *core.Sandbox, processes ...core.Process) error {
+	return d.move(ctx, core.Paused, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+		return errors.Join(saveProcesses(tx, sb.ID, processes...), tx.Model(&sandbox{ID: sb.ID}).Update("conversation", sb.Conversation).Error)
+	})
 }
 
 func (d *DB) move(ctx context.Context, next core.Status, sandboxes []*core.Sandbox, also func(*gorm.DB) error) error {
@@ -73,7 +94,7 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 // strip takes from a sandbox that has ended its ports, and all that may hold a secret.
 func strip(tx *gorm.DB, id string) error {
 	return errors.Join(
-		tx.Model(&sandbox{ID: id}).Update("env", nil).Error, release(tx, id),
+		tx.Model(&sandbox{ID: id}).Update("env", nil).Error, release(tx, id), tx.Where("sandbox_id = ?", id).Delete(&run{}).Error,
 		tx.Where("sandbox_id = ?", id).Delete(&process{}).Error, tx.Where("sandbox_id = ?", id).Delete(&port{}).Error,
 	)
 }

@@ -35,6 +35,9 @@ type sandbox struct {
 	Timers                              core.Timers  `gorm:"serializer:json"`
 	Network                             core.Network `gorm:"serializer:json"`
 	PreviewAccess                       core.Access
+	TemplateID, Conversation            string
+	Origin                              core.Origin `gorm:"serializer:json"`
+	Agent                               core.Agent  `gorm:"serializer:json"`
 	PauseImage                          string
 	ShouldRun                           bool
 	Generation                          int
@@ -58,6 +61,7 @@ func sandboxRow(s core.Sandbox) sandbox {
 		Status: s.Status, Size: size(s.Size), Metadata: s.Metadata, Env: s.Env, Node: s.Node, Epoch: s.Epoch,
 		ParentID: s.ParentID, SourceSnapshotID: s.SourceSnapshotID,
 		Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
+		TemplateID: s.Origin.TemplateID, Origin: s.Origin, Agent: s.Agent, Conversation: s.Conversation,
 		PauseImage: s.PauseImage, ShouldRun: s.ShouldRun, DiskBoots: s.DiskBoots, Generation: s.Generation, LastError: s.LastError,
 		Created: micros(s.CreatedAt), Since: micros(s.Since), LastCheckpoint: micros(s.LastCheckpoint), Due: micros(due),
 	}
@@ -68,20 +72,20 @@ func (r sandbox) core() core.Sandbox {
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
 		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
 		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
-		Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess,
+		Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess, Origin: r.Origin, Agent: r.Agent, Conversation: r.Conversation,
 		PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
 		CreatedAt: moment(r.Created), Since: moment(r.Since), LastCheckpoint: moment(r.LastCheckpoint),
 	}
 }
 
-// AddSandboxes inserts all or none, each with a copy of the processes.
-func (d *DB) AddSandboxes(ctx context.Context, processes []core.Process, sandboxes ...*core.Sandbox) error {
+// AddSandboxes inserts all or none.
+func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error {
 	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
 				return err
 			}
-			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), saveProcesses(tx, s.ID, processes...), addHoldings(tx, s.ID, s.Holdings)); err != nil {
+			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), addHoldings(tx, s.ID, s.Holdings)); err != nil {
 				return err
 			}
 		}

@@ -14,13 +14,13 @@ type secret struct {
 	ID, TeamID, Name, Provider string
 	Auth                       core.Auth `gorm:"serializer:json"`
 	Hosts                      []string  `gorm:"serializer:json"`
-	Inline, Revoked            bool
+	Inline, Revoked, IsDefault bool
 	Created, Updated, LastUsed int64
 }
 
 func (r secret) core() core.Secret {
 	return core.Secret{
-		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Provider: r.Provider, Auth: r.Auth, Hosts: r.Hosts, Inline: r.Inline, Revoked: r.Revoked,
+		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Provider: r.Provider, Auth: r.Auth, Hosts: r.Hosts, Inline: r.Inline, Revoked: r.Revoked, Default: r.IsDefault,
 		CreatedAt: moment(r.Created), UpdatedAt: moment(r.Updated), LastUsedAt: moment(r.LastUsed),
 	}
 }
@@ -53,6 +53,15 @@ func (d *DB) Secret(ctx context.Context, teamID, ref string) (core.Secret, error
 // Secrets returns a page of a team's vault, by name, and how many it has in all.
 func (d *DB) Secrets(ctx context.Context, teamID string, page core.Page) ([]core.Secret, int, error) {
 	return findPage(d.gorm.WithContext(ctx).Where("team_id = ? AND NOT inline AND NOT revoked", teamID), page, "name", secret.core)
+}
+
+// SetDefaultSecret stores whether a secret is its provider's default. No other of the team then is.
+func (d *DB) SetDefaultSecret(ctx context.Context, s core.Secret) error {
+	g := d.gorm.WithContext(ctx).Model(&secret{})
+	if !s.Default {
+		return g.Where("id = ?", s.ID).Update("is_default", false).Error
+	}
+	return g.Where("team_id = ? AND provider = ? AND NOT inline", s.TeamID, s.Provider).Update("is_default", gorm.Expr("id = ?", s.ID)).Error
 }
 
 // RotateSecret stores a secret's new sealed value, and its Auth with it.

@@ -19,6 +19,9 @@ type snapshot struct {
 	Timers                  core.Timers       `gorm:"serializer:json"`
 	Network                 core.Network      `gorm:"serializer:json"`
 	PreviewAccess           core.Access
+	Origin                  core.Origin `gorm:"serializer:json"`
+	Agent                   core.Agent  `gorm:"serializer:json"`
+	Conversation            string
 	Processes               []core.Process `gorm:"serializer:json"`
 	Automatic               bool
 	Bytes                   int64
@@ -29,7 +32,7 @@ func (r snapshot) core() core.Snapshot {
 	return core.Snapshot{
 		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
 		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess,
-		Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
+		Origin: r.Origin, Agent: r.Agent, Conversation: r.Conversation, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
 		CreatedAt: moment(r.Created), ReadyAt: moment(r.Ready), ExpiresAt: moment(r.Expires),
 	}
 }
@@ -39,7 +42,7 @@ func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 	return d.gorm.WithContext(ctx).Create(&snapshot{
 		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
 		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
-		Processes: s.Processes, Automatic: s.Automatic,
+		Origin: s.Origin, Agent: s.Agent, Conversation: s.Conversation, Processes: s.Processes, Automatic: s.Automatic,
 		Created: micros(s.CreatedAt), Expires: micros(s.ExpiresAt),
 	}).Error
 }

@@ -161,8 +161,16 @@ type box struct {
 	Timeout                         *int   `json:"timeout_seconds"`
 	AutoDeleteAt                    string `json:"auto_delete_at"`
 	Token                           string `json:"access_token"`
-	Network                         rules
-	Secrets                         []binding
+	Template, Image, User           string
+	TemplateID                      string `json:"template_id"`
+	WorkingDir                      string `json:"working_dir"`
+	DiskMiB                         int    `json:"disk_mib"`
+	Agent                           struct {
+		Name     string
+		AllowOut []string `json:"allow_out"`
+	}
+	Network rules
+	Secrets []binding
 
 	client
 }

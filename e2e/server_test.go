@@ -131,6 +131,7 @@ func (s *server) command(args ...string) *exec.Cmd {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home,
 		"EMBERBOX_DATA=" + s.Data, "EMBERBOX_DRIVER=" + s.Driver, "EMBERBOX_FIRECRACKER=" + s.Firecracker,
 		"EMBERBOX_LISTEN_TLS=127.0.0.1:0", "EMBERBOX_EGRESS_DNS=" + dnsAddr, "EMBERBOX_EGRESS_CA=" + s.caFile,
+		"EMBERBOX_REGISTRY_MIRROR=http://" + registryAddr, "EMBERBOX_NPM_REGISTRY=https://npm.test",
 	}
 	return cmd
 }

@@ -23,6 +23,8 @@ import (
 
 	"emberbox/internal/forward"
 	"emberbox/internal/testenv/internet"
+	"emberbox/internal/testenv/npm"
+	"emberbox/internal/testenv/registry"
 )
 
 const (
@@ -30,6 +32,8 @@ const (
 	goodAddr  = "203.0.113.10"
 	otherAddr = "203.0.113.20"
 	extraAddr = "203.0.113.30"
+	// The registry also answers at its address, as a mirror.
+	registryAddr, registryHost = "203.0.113.40", "registry.test"
 )
 
 // world is all that the servers under test can reach. Every host in it answers HTTP and HTTPS alike.
@@ -37,6 +41,7 @@ type world struct {
 	internet.Far
 	*internet.Resolver
 	caFile string
+	images *registry.Registry
 
 	mu        sync.Mutex
 	handlers  map[string]http.Handler // by host, in place of the usual one
@@ -53,6 +58,8 @@ type arrival struct {
 
 var theWorld = sync.OnceValues(func() (w *world, err error) {
 	w = &world{handlers: map[string]http.Handler{}, connected: map[string]bool{}}
+	w.images = registry.New()
+	w.handlers[registryAddr], w.handlers[registryHost], w.handlers["npm.test"] = w.images, w.images, http.HandlerFunc(npm.Serve)
 	if w.Far, err = internet.Connect(); err != nil {
 		return nil, err
 	}
@@ -72,6 +79,7 @@ var theWorld = sync.OnceValues(func() (w *world, err error) {
 		w.Point(goodAddr, "good.test", "api.openai.com", "github.com", "amazonaws.com")
 		w.Point(otherAddr, "other.test")
 		w.Point(extraAddr, "extra.test", "api.stripe.com")
+		w.Point(registryAddr, registryHost, "npm.test", "packages.test", "api.anthropic.com")
 		server := &http.Server{Handler: w, ErrorLog: forward.Quiet, ConnState: func(conn net.Conn, _ http.ConnState) {
 			w.mu.Lock()
 			defer w.mu.Unlock()

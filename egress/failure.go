@@ -35,12 +35,14 @@ func (f *failure) describe(event *core.NetworkEvent) {
 // abandoned is a request whose connection ended first. Its status is the one that proxies log for that.
 var abandoned = &failure{Refusal: secrets.Refusal{Status: 499, Code: "cancelled", Message: "the request was given up, or cut, before its answer came"}}
 
+const closedAddress = "its address is private or the server's own, which only the operator can open, with --egress-allow-private"
+
 // blocked words a rule's refusal of what the guest wanted from host.
 func blocked(set *rules.Set, rule rules.Decision, wanted, host string) *failure {
 	why := "no rule in allow_out allows it"
 	switch about := set.About(host); {
 	case rule.Kind == internalIP:
-		why = "its address is private or the server's own, which only the operator can open, with --egress-allow-private"
+		why = closedAddress
 	case rule.Rule != "":
 		why = fmt.Sprintf("deny_out has %s, and %s", rule.Rule, why)
 	case about != nil:

@@ -75,7 +75,7 @@ func newRig(t testing.TB, handler http.HandlerFunc, adjust ...func(*Options)) *r
 	settings, settingsErr := options.Check()
 	v, vaultErr := vault.Open(ctx, database, filepath.Join(dir, "key"))
 	team, teamErr := database.FirstTeam(ctx)
-	must(t, settingsErr, vaultErr, teamErr, database.AddSandboxes(ctx, nil, &core.Sandbox{ID: "guest", TeamID: team}))
+	must(t, settingsErr, vaultErr, teamErr, database.AddSandboxes(ctx, &core.Sandbox{ID: "guest", TeamID: team}))
 	e, err := New(ctx, settings, database, v)
 	must(t, err)
 	r.trusted.AppendCertsFromPEM([]byte(e.Trust()))

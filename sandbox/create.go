@@ -4,22 +4,29 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
+	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/recipe"
 	"emberbox/vm/store"
 )
 
 // Create makes a sandbox, or with a key that the team has used, returns that one, active.
 //
-// The first sandbox of a size waits for a boot. With async it is returned at once
+// The first sandbox of a size waits for a boot, and of an image or an agent for a build.
+// With async it is returned at once
 // as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
 func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (sb core.Sandbox, created bool, err error) {
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return sb, false, err
+	}
+	if spec.Agent != nil {
+		if err := agents.Clean(spec.Agent); err != nil {
+			return sb, false, err
+		}
 	}
 	for {
 		if spec.Key != nil {
@@ -79,7 +86,7 @@ func (s *Service) create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	if spec.FromSnapshot != "" {
 		err = s.createFromSnapshot(ctx, actor, spec, sb)
 	} else if err = s.equip(ctx, actor, sb, spec); err == nil {
-		err = s.createFromTemplate(ctx, spec, sb, async)
+		err = s.createFromTemplate(ctx, actor, spec, sb, async)
 	}
 	return *sb, err
 }
@@ -93,36 +100,39 @@ func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec
 		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", snapshot.Size)
 	}
 	inherit(sb, snapshot, holdings)
-	sb.Timers = spec.Apply(sb.Timers)
+	sb.Timers, sb.KeepRun = spec.Apply(sb.Timers), spec.KeepRun
 	if err := s.equip(ctx, actor, sb, spec); err != nil {
 		return err
 	}
 	return s.forkSnapshot(ctx, snapshot, sb)
 }
 
-func (s *Service) createFromTemplate(ctx context.Context, spec core.SandboxSpec, sb *core.Sandbox, async bool) error {
-	switch strings.ToLower(strings.TrimSpace(spec.FromTemplate)) {
-	case "", core.BaseTemplate, "superserve/base":
-	default:
-		return core.Errorf(core.NotFound, "there is no template %q; this server has only %s", spec.FromTemplate, core.BaseTemplate)
+func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec core.SandboxSpec, sb *core.Sandbox, async bool) error {
+	t, usual, err := s.chooseTemplate(ctx, actor, spec)
+	if err != nil {
+		return err
 	}
-	sb.Size, _ = spec.Over(core.DefaultSize)
-	warm := s.IsWarm(sb.TeamID, sb.Size)
+	sb.Size, _ = spec.Over(usual)
+	sb.Origin.Image = spec.Image
+	if err := cmp.Or(fit(sb, t), s.giveAgent(ctx, sb, *cmp.Or(spec.Agent, new(agentOf(t))))); err != nil {
+		return err
+	}
+	warm := s.isWarm(t, sb.Size)
 	sb.Timers, sb.ShouldRun = spec.Apply(core.Timers{}), async && !warm
 	release, err := s.admit(ctx, sb)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := s.db.AddSandboxes(ctx, nil, sb); err != nil {
+	if err := s.db.AddSandboxes(ctx, sb); err != nil {
 		return err
 	}
 	if warm {
-		if err := s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
+		if err := s.bringUp(ctx, s.warmImage(t, sb.Size), recipe.StartProcess(t.Ready), sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
 			return s.undoStart(ctx, err, sb)
 		}
 		// A warm image holds nobody's work, so any failure is reason enough to make it again.
-		s.remove(store.Images, s.warmImage(sb.TeamID, sb.Size))
+		s.remove(store.Images, s.warmImage(t, sb.Size))
 	}
 	// The boot needs the room first, and the sandbox only after it.
 	release()
@@ -135,7 +145,14 @@ func (s *Service) createFromTemplate(ctx context.Context, spec core.SandboxSpec,
 }
 
 func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
-	if err := s.Warm(ctx, sb.TeamID, sb.Size); err != nil {
+	t, err := s.built(ctx, sb.TeamID, cmp.Or(sb.Origin.TemplateID, core.BaseTemplate))
+	if err == nil {
+		err = fit(sb, t)
+	}
+	if err == nil {
+		err = s.ensureWarm(ctx, t, sb.Size)
+	}
+	if err != nil {
 		return err
 	}
 	release, err := s.admit(ctx, sb)
@@ -143,7 +160,7 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 		return err
 	}
 	defer release()
-	return s.bringUp(ctx, s.warmImage(sb.TeamID, sb.Size), sb)
+	return s.bringUp(ctx, s.warmImage(t, sb.Size), recipe.StartProcess(t.Ready), sb)
 }
 
 // finishInBackground starts a sandbox whose caller already has its id, and so must

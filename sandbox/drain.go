@@ -17,6 +17,7 @@ func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
 		return 0, err
 	}
 	s.draining.Store(true)
+	s.cancelBuilds(errBuildCutShort)
 	var paused atomic.Int32
 	// Those that were already on their way up are paused when they arrive.
 	for first := true; s.host.Busy(); first = false {

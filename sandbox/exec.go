@@ -88,7 +88,7 @@ func (s *Service) awaitResume(ctx context.Context, last *stint, patience time.Du
 		defer cancel()
 	}
 	err = s.await(ctx, last.sandbox.ID, func() (bool, error) {
-		// The run is read first, so that the row is at least as new.
+		// The stint is read first, so that the row is at least as new.
 		next = s.currentStint(last.sandbox.ID)
 		switch sb, err := s.Sandbox(ctx, unasked(last.sandbox, ""), last.sandbox.ID); {
 		case core.IsNotFound(err):

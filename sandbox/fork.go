@@ -9,17 +9,17 @@ import (
 	"emberbox/vm/store"
 )
 
-// Fork makes count copies of an active or paused sandbox as it is now, all or
+// Fork makes copies of an active or paused sandbox as it is now, all or
 // none. Their processes run on from that instant, and the parent stays as it was.
-func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count int) ([]*core.Sandbox, error) {
-	if err := cmp.Or(actor.Require(core.Member), core.CheckRange("count", count, 1, core.MaxForks)); err != nil {
+func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) ([]*core.Sandbox, error) {
+	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return nil, err
 	}
 	parent, err := s.Sandbox(ctx, actor, id)
 	if err != nil {
 		return nil, err
 	}
-	forks := s.newForks(actor, parent.Name, count, core.Snapshot{Size: parent.Size}, core.Holdings{})
+	forks := s.newForks(actor, parent.Name, spec, core.Snapshot{Size: parent.Size}, core.Holdings{})
 	return forks, s.startForks(ctx, forks, func() (image string, processes []core.Process, err error) {
 		image = scratchImage()
 		err = s.change(ctx, actor, id, func(ctx context.Context, now *core.Sandbox) (err error) {
@@ -42,16 +42,16 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, count i
 	})
 }
 
-// ForkSnapshot makes count sandboxes from a snapshot, all or none.
-func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string, count int) ([]*core.Sandbox, error) {
-	if err := cmp.Or(actor.Require(core.Member), core.CheckRange("count", count, 1, core.MaxForks)); err != nil {
+// ForkSnapshot makes sandboxes from a snapshot, all or none.
+func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) ([]*core.Sandbox, error) {
+	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return nil, err
 	}
 	snapshot, holdings, err := s.snapshotToFork(ctx, actor, id)
 	if err != nil {
 		return nil, err
 	}
-	forks := s.newForks(actor, cmp.Or(snapshot.Name, "fork"), count, snapshot, holdings)
+	forks := s.newForks(actor, cmp.Or(snapshot.Name, "fork"), spec, snapshot, holdings)
 	return forks, s.forkSnapshot(ctx, snapshot, forks...)
 }
 
@@ -69,10 +69,11 @@ func (s *Service) forkSnapshot(ctx context.Context, snapshot core.Snapshot, fork
 	})
 }
 
-func (s *Service) newForks(actor core.Actor, stem string, count int, source core.Snapshot, holdings core.Holdings) []*core.Sandbox {
-	forks := make([]*core.Sandbox, count)
+func (s *Service) newForks(actor core.Actor, stem string, spec core.ForkSpec, source core.Snapshot, holdings core.Holdings) []*core.Sandbox {
+	forks := make([]*core.Sandbox, *spec.Count)
 	for i := range forks {
 		forks[i] = s.newSandbox(actor, stem)
+		forks[i].KeepRun = spec.KeepRun
 		inherit(forks[i], source, holdings)
 	}
 	return forks
@@ -80,7 +81,10 @@ func (s *Service) newForks(actor core.Actor, stem string, count int, source core
 
 // settingsOf returns what forks take from a sandbox, as a snapshot keeps it.
 func settingsOf(sb core.Sandbox) core.Snapshot {
-	return core.Snapshot{TeamID: sb.TeamID, SandboxID: sb.ID, Size: sb.Size, Env: sb.Env, Timers: sb.Timers.Inherited(), Network: sb.Network, PreviewAccess: sb.PreviewAccess}
+	return core.Snapshot{
+		TeamID: sb.TeamID, SandboxID: sb.ID, Size: sb.Size, Env: sb.Env, Timers: sb.Timers.Inherited(), Network: sb.Network, PreviewAccess: sb.PreviewAccess,
+		Origin: sb.Origin, Agent: sb.Agent, Conversation: sb.Conversation,
+	}
 }
 
 // inherit gives a fork what it takes from its source. Metadata is not among it, because
@@ -88,6 +92,7 @@ func settingsOf(sb core.Sandbox) core.Snapshot {
 func inherit(fork *core.Sandbox, source core.Snapshot, holdings core.Holdings) {
 	fork.Size, fork.ParentID, fork.SourceSnapshotID = source.Size, source.SandboxID, source.ID
 	fork.Timers, fork.Network, fork.PreviewAccess, fork.Holdings = source.Timers, source.Network, source.PreviewAccess, holdings
+	fork.Origin, fork.Agent, fork.Conversation = source.Origin, source.Agent, source.Conversation
 	maps.Copy(fork.Env, source.Env)
 }
 
@@ -103,8 +108,8 @@ func (s *Service) startForks(ctx context.Context, forks []*core.Sandbox, makeIma
 	if err != nil {
 		return err
 	}
-	if err := s.db.AddSandboxes(ctx, carryOver(processes, 0), forks...); err != nil {
+	if err := s.db.AddSandboxes(ctx, forks...); err != nil {
 		return err
 	}
-	return s.undoStart(ctx, s.bringUp(ctx, image, forks...), forks...)
+	return s.undoStart(ctx, s.bringUp(ctx, image, processes, forks...), forks...)
 }

@@ -52,12 +52,7 @@ func (s *Service) OpenLog(ctx context.Context, actor core.Actor, id, ref string,
 	if err != nil {
 		return nil, err
 	}
-	end, err := proclog.End(s.logDir(p))
-	if offset < 0 {
-		offset = max(end+offset, 0)
-	}
-	// Only a power cut takes back output that somebody has read.
-	offset = min(offset, end)
+	offset, err = proclog.Seek(s.logDir(p), offset)
 	return &Log{Process: p, Offset: offset, service: s, reader: proclog.NewReader(s.logDir(p), offset)}, err
 }
 
@@ -88,11 +83,8 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 		if !wait {
 			return nil, nil
 		}
-		select {
-		case <-changed:
-		case <-more:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := either(ctx, changed, more); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (s *Service) applyPolicies(ctx context.Context, sandboxIDs ...string) (err 
 
 func (s *Service) loadPolicy(ctx context.Context, st *stint) error {
 	sb, sandboxErr := s.db.Sandbox(ctx, st.sandbox.TeamID, st.sandbox.ID)
-	set, rulesErr := rules.Parse(sb.Network)
+	set, rulesErr := rules.Parse(sb.Network, AgentRules(sb)...)
 	bindings, err := s.db.Bindings(ctx, sb.ID)
 	keys := make([]secrets.Key, len(bindings))
 	for i, binding := range bindings {
@@ -65,7 +65,7 @@ func (s *Service) loadPolicy(ctx context.Context, st *stint) error {
 		return err
 	}
 	st.gateway.Set(set, keys)
-	st.env.Store(new(secrets.Env(st.sandbox.Env, bindings)))
+	st.env.Store(new(envOf(sb, bindings)))
 	return nil
 }
 
@@ -92,15 +92,18 @@ func checkWidening(actor core.Actor, next, old core.Network) error {
 
 // Allow adds rules to an active or paused sandbox's allow list, and returns all its rules.
 func (s *Service) Allow(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
-	return s.editNetwork(ctx, actor, id, texts, rules.Allow)
+	return s.editNetwork(ctx, actor, id, texts, func(sb *core.Sandbox) (core.Network, error) { return rules.Allow(sb.Network, texts) })
 }
 
-// Deny takes rules out of the allow list, or adds addresses to the deny list.
+// Deny takes rules out of the allow list or its agent's, or adds addresses to the deny list.
 func (s *Service) Deny(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
-	return s.editNetwork(ctx, actor, id, texts, rules.Deny)
+	return s.editNetwork(ctx, actor, id, texts, func(sb *core.Sandbox) (network core.Network, err error) {
+		network, sb.Agent.AllowOut, err = rules.DenyBeside(sb.Network, sb.Agent.AllowOut, texts)
+		return network, err
+	})
 }
 
-func (s *Service) editNetwork(ctx context.Context, actor core.Actor, id string, texts []string, edit func(core.Network, []string) (core.Network, error)) (core.Network, error) {
+func (s *Service) editNetwork(ctx context.Context, actor core.Actor, id string, texts []string, edit func(*core.Sandbox) (core.Network, error)) (core.Network, error) {
 	if err := core.CheckRange("the number of rules", len(texts), 1, rules.MaxRules); err != nil {
 		return core.Network{}, err
 	}
@@ -108,7 +111,7 @@ func (s *Service) editNetwork(ctx context.Context, actor core.Actor, id string, 
 		if err := activeOrPaused(sb); err != nil {
 			return err
 		}
-		network, err := edit(sb.Network, texts)
+		network, err := edit(sb)
 		if err != nil {
 			return err
 		}
@@ -158,11 +161,8 @@ func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter c
 			return err
 		}
 		if len(events) < filter.Limit {
-			select {
-			case <-stored:
-			case <-changed:
-			case <-ctx.Done():
-				return context.Cause(ctx)
+			if err := either(ctx, stored, changed); err != nil {
+				return err
 			}
 		}
 	}

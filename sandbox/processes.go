@@ -24,7 +24,7 @@ func (s *Service) StartProcess(ctx context.Context, actor core.Actor, id string,
 }
 
 func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string, p core.Process) (_ core.Process, err error) {
-	p.SandboxID, p.Status, p.CreatedAt, p.Command.Stdin = id, core.ProcessRunning, time.Now(), true
+	p.SandboxID, p.Status, p.CreatedAt = id, core.ProcessRunning, time.Now()
 	if p.Name, err = core.CleanName(cmp.Or(p.Name, p.ID[:8])); err != nil {
 		return p, err
 	}
@@ -56,18 +56,26 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 // changeRunning is change for what needs the guest. It resumes a paused sandbox.
 func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *stint) error) error {
 	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
-		if sb.Status != core.Active {
-			if err := s.resume(ctx, sb, 0); err != nil {
-				return err
-			}
-		}
-		st, err := s.activeStint(sb)
+		st, err := s.ensureRunning(ctx, sb)
 		if err != nil {
 			return err
 		}
-		st.idle.touch()
 		return f(ctx, sb, st)
 	})
+}
+
+// ensureRunning returns the stint of a locked sandbox, which it resumes if need be.
+func (s *Service) ensureRunning(ctx context.Context, sb *core.Sandbox) (*stint, error) {
+	if sb.Status != core.Active {
+		if err := s.resume(ctx, sb, 0); err != nil {
+			return nil, err
+		}
+	}
+	st, err := s.activeStint(sb)
+	if err == nil {
+		st.idle.touch()
+	}
+	return st, err
 }
 
 var errNameTaken = errors.New("the name is taken")
@@ -91,7 +99,7 @@ func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
 
 // durable is a process's command as a stint's guest gets it.
 func durable(st *stint, p core.Process, offset int64) *guest.Command {
-	return guest.NewDurable(p.CommandID(), withEnv(*st.env.Load(), p.Command), offset)
+	return guest.NewDurable(p.CommandID(), withEnv(*st.env.Load(), p.Command), offset).Solo(isRun(p))
 }
 
 func withEnv(base map[string]string, command core.Command) core.Command {
@@ -108,12 +116,13 @@ func (s *Service) launch(ctx context.Context, st *stint, p core.Process) error {
 	return st.machine.Guest.Start(ctx, durable(st, p, 0))
 }
 
-// Processes lists a sandbox's processes, oldest first. It never wakes it.
+// Processes lists a sandbox's processes, oldest first, but not its agent's. It never wakes it.
 func (s *Service) Processes(ctx context.Context, actor core.Actor, id string) ([]core.Process, error) {
 	if _, err := s.Sandbox(ctx, actor, id); err != nil {
 		return nil, err
 	}
-	return s.db.Processes(ctx, id)
+	all, err := s.db.Processes(ctx, id)
+	return slices.DeleteFunc(all, isRun), err
 }
 
 func (s *Service) liveProcesses(ctx context.Context, id string) ([]core.Process, error) {
@@ -144,19 +153,10 @@ func (s *Service) WaitProcess(ctx context.Context, actor core.Actor, id, ref str
 	if err != nil {
 		return p, err
 	}
-	waiting := ctx
-	if patience > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
-	}
-	err = s.await(waiting, id, func() (bool, error) {
+	err = s.awaitWithin(ctx, id, patience, func() (_ bool, err error) {
 		p, err = s.Process(ctx, actor, id, p.ID)
 		return err == nil && p.Ended(), err
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = nil
-	}
 	return p, err
 }
 

@@ -46,7 +46,7 @@ func (s *Service) recover(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := s.sweep(ctx, known); err != nil {
+	if err := errors.Join(s.sweep(ctx, known), s.failOpenBuilds(ctx)); err != nil {
 		return err
 	}
 	// Only now may anything run unasked: the sweep goes by the rows as they were read.
@@ -145,7 +145,6 @@ func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) err
 			return strings.HasPrefix(id, scratchMachinePrefix), false
 		}))
 	}
-	generation := s.warmGeneration()
 	return errors.Join(err, s.sweepArea(store.Images, func(name string) (recognised, wanted bool) {
 		if id, ok := strings.CutPrefix(name, snapshotPrefix); ok {
 			return snapshots[id] != "", snapshots[id] == core.SnapshotReady
@@ -154,7 +153,7 @@ func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) err
 			id, _, _ := strings.Cut(rest, ".")
 			return known[id] != nil, known[id] != nil && known[id].PauseImage == name
 		}
-		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, generation)
+		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, s.generation)
 	}))
 }
 

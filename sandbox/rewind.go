@@ -49,6 +49,10 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		}
 		next := *sb
 		next.Size, next.PauseImage = snapshot.Size, newPauseImage(id)
+		next.Origin, next.Conversation = snapshot.Origin, snapshot.Conversation
+		if snapshot.Agent.Spec.Name != sb.Agent.Spec.Name {
+			next.Conversation = ""
+		}
 		release, err := s.admitRewind(ctx, &next)
 		if err != nil {
 			return err
@@ -87,7 +91,7 @@ func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbo
 	}
 	next.ShouldRun = true
 	next.Generation++
-	if err := s.db.MoveWith(ctx, core.Paused, &next, processes...); err != nil {
+	if err := s.db.Rewind(ctx, &next, processes...); err != nil {
 		s.remove(store.Images, next.PauseImage)
 		return err
 	}
@@ -111,14 +115,20 @@ func (s *Service) takeAddressBook(ctx context.Context, id, snapshotID string) er
 }
 
 // processesAfterRollback brings back those of the snapshot, and ends those that began after it.
+// An agent never comes back: its run has been paid for, and may have ended since.
 func (s *Service) processesAfterRollback(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) ([]core.Process, error) {
+	snapshot.Processes = slices.DeleteFunc(slices.Clone(snapshot.Processes), isRun)
 	later, err := s.liveProcesses(ctx, sb.ID)
 	later = slices.DeleteFunc(later, func(p core.Process) bool {
 		return slices.ContainsFunc(snapshot.Processes, func(kept core.Process) bool { return kept.ID == p.ID })
 	})
 	for i := range later {
 		later[i].Restart = core.RestartNever
-		later[i].End(nil, "the sandbox was rolled back to before it started")
+		reason := "the sandbox was rolled back"
+		if !isRun(later[i]) {
+			reason += " to before it started"
+		}
+		later[i].End(nil, reason)
 	}
 	return append(later, carryOver(snapshot.Processes, sb.DiskBoots)...), err
 }

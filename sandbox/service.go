@@ -1,4 +1,4 @@
-// Package sandbox is the only owner of changes to sandboxes and snapshots.
+// Package sandbox is the only owner of changes to sandboxes, their snapshots, templates and runs.
 //
 // Every front end calls the same methods, and the checks of team and role live
 // here. Changes to one sandbox take turns under its lock. The database holds
@@ -12,6 +12,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,7 @@ type Config struct {
 	BaseDisk string
 	Vault    *vault.Vault
 	Egress   egress.Settings
+	Building Building
 }
 
 // Service runs the sandboxes of one host.
@@ -45,10 +47,16 @@ type Service struct {
 	accounts *accounts.Service
 	host     *vm.Host
 	store    *store.Store
-	baseDisk string
 	vault    *vault.Vault
 	egress   *egress.Egress
 	tokenKey []byte
+	building Building
+	// generation starts the names of the warm images that this server can use.
+	generation string
+
+	baseDisk    string
+	baseBytes   int64
+	installedAt time.Time
 
 	life       context.Context // done when the server stops
 	background sync.WaitGroup
@@ -57,6 +65,7 @@ type Service struct {
 	warming    singleflight.Group
 	draining   atomic.Bool
 	quotas     quotas
+	builds     builds
 
 	changes   signals // by sandbox
 	outputs   signals // by log
@@ -68,7 +77,7 @@ type Service struct {
 
 	mu       sync.Mutex
 	stints   map[string]*stint
-	progress map[string]string // by the name of the image being warmed
+	progress map[string]string // of builds and boots, by template
 	holders  map[string]int    // callers who are using a sandbox or a terminal
 	// unwanted are commands whose callers left while their sandbox was paused.
 	unwanted map[string][]*guest.Command
@@ -84,6 +93,8 @@ func Start(life context.Context, config Config) (*Service, error) {
 		life: life, stints: map[string]*stint{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
 	s.quotas.claims, s.accounts.OnEvent = map[*core.Sandbox]core.Sandbox{}, s.anyChange.fire
+	s.building, s.builds.open, s.builds.slots = config.Building, map[string]*openBuild{}, make(chan struct{}, buildSlots)
+	s.baseBytes, s.installedAt = s.store.Bytes(store.Shared, filepath.Base(s.baseDisk)), s.store.Touched(store.Shared, filepath.Base(s.baseDisk))
 	var err error
 	if s.tokenKey, err = s.vault.Ensure(life, "token-key", func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil }); err != nil {
 		return nil, err
@@ -92,6 +103,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 		return nil, err
 	}
 	s.host.Trust = s.egress.Trust()
+	s.generation = s.warmGeneration()
 	if err := s.loadDoors(life); err != nil {
 		return nil, err
 	}
@@ -100,6 +112,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 	}
 	s.background.Go(s.guardReserve)
 	s.background.Go(s.runTimers)
+	s.background.Go(s.collectUnused)
 	s.background.Go(func() { s.accounts.Run(life) })
 	s.background.Go(func() { s.egress.Log.Run(life) })
 	return s, nil

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"sync"
 	"time"
@@ -72,4 +73,27 @@ func (s *Service) await(ctx context.Context, sandboxID string, check func() (don
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// awaitWithin is await that is content when patience runs out, unless that is zero.
+func (s *Service) awaitWithin(ctx context.Context, sandboxID string, patience time.Duration, check func() (done bool, err error)) error {
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	if err := s.await(ctx, sandboxID, check); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
+}
+
+// either waits for one of two signals.
+func either(ctx context.Context, one, other <-chan struct{}) error {
+	select {
+	case <-one:
+	case <-other:
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
 }

@@ -55,9 +55,9 @@ func (s *Service) admit(ctx context.Context, sandboxes ...*core.Sandbox) (releas
 	return release, nil
 }
 
-// bringUp restores starting sandboxes from one image, and makes all or none of
+// bringUp restores starting sandboxes from one image, which has the processes, and makes all or none of
 // them active. After a failure they have no VM and no disk, and are still starting.
-func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.Sandbox) error {
+func (s *Service) bringUp(ctx context.Context, image string, processes []core.Process, sandboxes ...*core.Sandbox) error {
 	for _, sb := range sandboxes {
 		defer s.announce(sb.ID)
 		unlock, err := s.locks.acquire(ctx, sb.ID)
@@ -87,7 +87,8 @@ func (s *Service) bringUp(ctx context.Context, image string, sandboxes ...*core.
 			}
 		}
 		// This fails for a sandbox that was deleted before it had its lock.
-		err = s.db.Move(context.WithoutCancel(ctx), core.Active, sandboxes...)
+		processes, runs := inheritRuns(carryOver(processes, 0), sandboxes[0])
+		err = s.db.Activate(context.WithoutCancel(ctx), processes, runs, sandboxes...)
 	}
 	for i, sb := range sandboxes {
 		if err == nil {
@@ -114,6 +115,7 @@ func (s *Service) clone(ctx context.Context, image string, sb *core.Sandbox) (*v
 		if err != nil {
 			return nil, err
 		}
+		machine.KeepSolo = sb.KeepRun
 		return machine, machine.Wake(ctx, sb.Generation)
 	})
 	if !errors.Is(err, store.ErrBadImage) || strings.HasPrefix(image, warmPrefix) {

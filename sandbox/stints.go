@@ -26,10 +26,10 @@ const (
 // stint is one stretch of a sandbox being active, on one machine.
 type stint struct {
 	machine *vm.Machine
-	sandbox core.Sandbox    // as it was when the run began
+	sandbox core.Sandbox    // as it was when the stint began
 	ctx     context.Context // done when the machine has ended or the server stops
 	began   time.Time
-	crashes int // of the runs just before this one
+	crashes int // of the stints just before this one
 	// closed keeps new calls out while the stint is being ended.
 	closed atomic.Bool
 	// logging is read-locked by each writer of its logs, so that its end can wait for them.
@@ -59,6 +59,9 @@ func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) 
 	unwanted := s.unwanted[sb.ID]
 	delete(s.unwanted, sb.ID)
 	s.mu.Unlock()
+	if sb.Agent.Spec.Name != "" {
+		s.background.Go(func() { s.conduct(st) })
+	}
 	s.background.Go(func() {
 		for _, command := range unwanted {
 			s.dismiss(st, command)

@@ -40,7 +40,7 @@ func (s *Service) adoptProcesses(st *stint) error {
 // length of one stint. All that it needs in order to go on is in the database and the log.
 func (s *Service) supervise(st *stint, p core.Process) {
 	if p.Transient && !s.held(terminalKey(p)) {
-		_ = endQuietly(st, p, st.machine.Guest.HangUp) // if this fails, the next run tries
+		_ = endQuietly(st, p, st.machine.Guest.HangUp) // if this fails, the next stint tries
 	}
 	for backoff := firstBackoff; !p.Ended() && st.ctx.Err() == nil; {
 		var err error
@@ -122,6 +122,9 @@ func (s *Service) follow(st *stint, p *core.Process) error {
 
 func (s *Service) endProcess(ctx context.Context, sb *core.Sandbox, p *core.Process, exit *core.Exit, reason string) error {
 	p.End(exit, reason)
+	if isRun(*p) {
+		return s.db.MoveWith(ctx, sb.Status, sb, *p) // the run's own end tells of it
+	}
 	event := sb.Record(core.DidEndProcess, "process_id", p.ID, "name", p.Name, "status", string(p.Status), "reason", reason)
 	if exit != nil {
 		if event.Details["exit_code"] = strconv.Itoa(exit.Code); exit.OOMKilled {

@@ -35,7 +35,7 @@ func (c *Session) OpenTerminal(ctx context.Context, name, user string, window co
 	s, id := c.service, c.stint.sandbox.ID
 	p := core.Process{
 		ID: uuid.NewString(), SandboxID: id, Name: name, Restart: core.RestartNever, Transient: strings.TrimSpace(name) == "",
-		Command: core.Command{Argv: shell, Env: map[string]string{"TERM": "xterm-256color"}, User: user, Terminal: &window},
+		Command: core.Command{Argv: shell, Env: map[string]string{"TERM": "xterm-256color"}, User: user, Stdin: true, Terminal: &window},
 	}
 	if p.Transient {
 		p.Name = "terminal-" + p.ID[:6]

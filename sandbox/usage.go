@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/vm/store"
 )
 
 const (
@@ -94,7 +95,7 @@ func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.
 	}
 	st := s.currentStint(id)
 	if !st.open() {
-		return core.Usage{DiskUsedBytes: s.store.DiskBytes(id)}, nil
+		return core.Usage{DiskUsedBytes: s.store.Bytes(store.Disks, id)}, nil
 	}
 	first, err := st.sample(ctx)
 	if err != nil {

@@ -48,8 +48,16 @@ func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.
 		return core.Secret{}, err
 	}
 	secret, sealed, err := s.newSecret(actor.TeamID, spec)
+	if secret.Default = spec.Default; err == nil {
+		err = checkDefault(secret)
+	}
 	if err == nil {
-		err = s.db.AddSecret(ctx, secret, sealed)
+		err = s.db.Transact(ctx, func(tx *db.DB) error {
+			if err := tx.AddSecret(ctx, secret, sealed); err != nil || !secret.Default {
+				return err
+			}
+			return tx.SetDefaultSecret(ctx, secret)
+		})
 	}
 	if err == nil {
 		s.noteSecret(ctx, actor, core.DidCreateSecret, secret)
@@ -103,6 +111,30 @@ func (s *Service) Secrets(ctx context.Context, actor core.Actor, page core.Page)
 	}
 	s.flushNetworkLog()
 	return s.db.Secrets(ctx, actor.TeamID, page)
+}
+
+func checkDefault(secret core.Secret) error {
+	if secret.Default && (secret.Provider == "" || secret.Inline) {
+		return core.Errorf(core.BadRequest, "%s: only a secret of the vault that has a provider can be a default", secret.Name)
+	}
+	return nil
+}
+
+// UpdateSecret rotates a secret, says whether it is its provider's default, or both.
+func (s *Service) UpdateSecret(ctx context.Context, actor core.Actor, ref string, update core.SecretUpdate) (secret core.Secret, err error) {
+	if update.Default != nil {
+		secret, err = s.changeSecret(ctx, actor, ref, core.DidChooseSecret, func(ctx context.Context, secret *core.Secret) error {
+			secret.Default = *update.Default
+			if err := checkDefault(*secret); err != nil {
+				return err
+			}
+			return s.db.SetDefaultSecret(ctx, *secret)
+		})
+		if err != nil || update.SecretValue == (core.SecretValue{}) {
+			return secret, err
+		}
+	}
+	return s.RotateSecret(ctx, actor, ref, update.SecretValue)
 }
 
 // RotateSecret gives a secret a new value, which every request after it gets. Stand-ins stay as they are.

@@ -135,6 +135,12 @@ func (x *Exchange) use(key Key, host string, rightHost bool) error {
 	return nil
 }
 
+// BasicUser reports whether a secret is a password for one of its hosts, and whose.
+func BasicUser(secret core.Secret, host string) (string, bool) {
+	rule, ok := ruleFor(secret, host)
+	return rule.Username, ok && rule.Type == Basic
+}
+
 func ruleFor(secret core.Secret, host string) (core.AuthRule, bool) {
 	for _, rule := range secret.Auth.PerHost {
 		if hostMatches(rule.Hosts, host) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -32,8 +33,16 @@ func (s *server) control(handle handler) fiber.Handler {
 		defer pass.Close()
 		// Answers carry access tokens.
 		c.Set(fiber.HeaderCacheControl, "no-store")
-		return handle(call{Ctx: c, query: func(name string) string { return c.Query(name) }, ctx: pass.Context, actor: pass.Actor, id: core.CleanID(c.Params("id"))})
+		request := call{Ctx: c, query: func(name string) string { return c.Query(name) }, ctx: pass.Context, actor: pass.Actor}
+		request.id = core.CleanID(request.param("id"))
+		return handle(request)
 	}
+}
+
+// param returns a part of the path. It is decoded only now, since a template's name may hold a slash.
+func (c call) param(name string) string {
+	text, _ := url.PathUnescape(c.Params(name)) // net/http has refused a path that is malformed
+	return text
 }
 
 // decode reads the body as sent. Fiber's Body would inflate it past the limit.

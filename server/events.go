@@ -13,7 +13,7 @@ func showEvent(e core.Event) api.Event {
 	return api.Event{
 		ID: e.ID, Category: e.Action.Category(), Action: e.Action, Cause: e.Cause, Status: map[bool]string{true: "success", false: "error"}[e.Error == ""],
 		SandboxID: orNull(e.SandboxID), SandboxName: orNull(e.SandboxName), SecretID: orNull(e.Details["secret_id"]), SecretName: orNull(e.Details["secret_name"]),
-		ActorID: orNull(e.ActorID), ActorName: orNull(e.ActorName), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
+		TemplateID: orNull(e.Details["template_id"]), ActorID: orNull(e.ActorID), ActorName: orNull(e.ActorName), Metadata: e.Details, Error: orNull(e.Error), CreatedAt: api.Time{Time: e.CreatedAt},
 	}
 }
 

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
-
-	"github.com/gorilla/websocket"
 
 	"emberbox/core"
+	"emberbox/internal/runes"
 	"emberbox/sandbox"
 	"emberbox/server/api"
 )
@@ -25,7 +23,7 @@ func Logs(service *sandbox.Service) Stream {
 
 func serveLog(w http.ResponseWriter, r *http.Request, service *sandbox.Service, actor core.Actor, id string) error {
 	offset, _, offsetErr := position(r, "offset")
-	follow, followErr := queryFlag(r.URL.Query().Get("follow"), "follow")
+	follow, followErr := follows(r)
 	if err := cmp.Or(offsetErr, followErr); err != nil {
 		return err
 	}
@@ -34,16 +32,10 @@ func serveLog(w http.ResponseWriter, r *http.Request, service *sandbox.Service, 
 		return err
 	}
 	entries := &logEntries{log: log, offset: log.Offset}
-	switch {
-	case websocket.IsWebSocketUpgrade(r):
-		entries.followOnSocket(w, r)
-	case follow || strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
-		events, stop := startEvents(w, r)
-		defer stop()
-		entries.follow(r.Context(), func(entry api.LogEntry) error { return events.sendWithID(entry.NextOffset, entry) })
-	default:
+	if !follow {
 		return entries.sendPage(w, r)
 	}
+	sendLive(w, r, api.LogsProtocol, entries.follow)
 	return nil
 }
 
@@ -52,7 +44,7 @@ type logEntries struct {
 	log    *sandbox.Log
 	offset int64 // of the first byte that is in no entry yet
 	// held is the start of a character, at offset, whose rest is yet to come.
-	held   runeJoiner
+	held   runes.Joiner
 	stream core.Stream
 }
 
@@ -62,8 +54,7 @@ func (l *logEntries) next(ctx context.Context, wait bool) (entries []api.LogEntr
 	add := func(text string, dropped int64) {
 		if l.offset += dropped; text != "" || dropped > 0 {
 			end := l.offset + int64(len(text))
-			stream := map[core.Stream]string{core.Stdout: "stdout", core.Stderr: "stderr"}[l.stream]
-			entries = append(entries, api.LogEntry{Offset: l.offset, NextOffset: end, Dropped: dropped, Stream: stream, Text: text, Base64: exactUnlessUTF8(text)})
+			entries = append(entries, api.LogEntry{Offset: l.offset, NextOffset: end, Dropped: dropped, Stream: l.stream.String(), Text: text, Base64: exactUnlessUTF8(text)})
 			l.offset = end
 		}
 	}
@@ -77,7 +68,7 @@ func (l *logEntries) next(ctx context.Context, wait bool) (entries []api.LogEntr
 			flush()
 		}
 		l.stream = output.Stream
-		add(l.held.add(output.Data), dropped)
+		add(l.held.Add(output.Data), dropped)
 	}
 	if len(outputs) == 0 && l.log.Process.Ended() {
 		flush()
@@ -103,11 +94,11 @@ func (l *logEntries) sendPage(w http.ResponseWriter, r *http.Request) error {
 }
 
 // follow sends every entry, and last one that says how the log ended.
-func (l *logEntries) follow(ctx context.Context, send func(api.LogEntry) error) {
+func (l *logEntries) follow(ctx context.Context, send func(next int64, value any) error) {
 	for {
 		entries, atEnd, err := l.next(ctx, true)
 		for _, entry := range entries {
-			if send(entry) != nil {
+			if send(entry.NextOffset, entry) != nil {
 				return
 			}
 		}
@@ -120,23 +111,7 @@ func (l *logEntries) follow(ctx context.Context, send func(api.LogEntry) error) 
 		} else {
 			last.Finished, last.Process = true, new(showProcess(l.log.Process))
 		}
-		_ = send(last)
+		_ = send(l.offset, last)
 		return
 	}
-}
-
-func (l *logEntries) followOnSocket(w http.ResponseWriter, r *http.Request) {
-	socket := upgrade(w, r, api.LogsProtocol, 1024)
-	if socket == nil {
-		return
-	}
-	defer socket.Close()
-	converse(r.Context(), socket, func(context.Context) {
-		for err := error(nil); err == nil; {
-			_, _, err = socket.NextReader()
-		}
-	}, func(ctx context.Context) {
-		l.follow(ctx, func(entry api.LogEntry) error { return socket.WriteJSON(entry) })
-		sendClose(socket, websocket.CloseNormalClosure, "")
-	})
 }

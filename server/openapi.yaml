@@ -19,6 +19,8 @@ tags:
   - { name: snapshots, description: Kept moments of a sandbox. }
   - { name: commands, description: Running programs in a sandbox. }
   - { name: processes, description: Programs that depend on no connection. }
+  - { name: runs, description: Prompts to a sandbox's agent. }
+  - { name: templates, description: What sandboxes start from. }
   - { name: history, description: What has happened to a sandbox. }
   - { name: network, description: "What a sandbox may reach, and what it has." }
   - { name: secrets, description: Keys that sandboxes use without holding them. }
@@ -80,12 +82,12 @@ paths:
       tags: [sandboxes]
       summary: Create a sandbox
       description: |
-        The first sandbox of each size waits for a boot, for as long as the caller does. A caller who
-        gives up leaves no sandbox behind.
+        The first sandbox of each size waits for a boot, and the first of an image or an agent for a build, for as long
+        as the caller does. A caller who gives up leaves no sandbox behind, and the build goes on.
       parameters:
         - name: Prefer
           in: header
-          description: With `respond-async`, a create that needs a boot answers 202 at once.
+          description: With `respond-async`, a create that needs a boot or a build answers 202 at once.
           schema: { type: string }
       requestBody:
         content:
@@ -105,6 +107,7 @@ paths:
         "404": *error
         "409": *error
         "413": *error
+        "422": *error
         "429": *error
         "503": *error
     get:
@@ -248,6 +251,7 @@ paths:
               additionalProperties: false
               properties:
                 count: { type: integer, minimum: 1, maximum: 100, default: 1 }
+                keep_run: &keepRun { type: boolean, description: "Let an agent's run that is in the source go on in the copy. Otherwise it is stopped there." }
       responses: &forks
         "201": { description: "All the copies, active. After an error there are none.", content: *sandboxes }
         "400": *error
@@ -400,6 +404,7 @@ paths:
                 user: { $ref: "#/components/schemas/Exec/properties/user" }
                 working_dir: { type: string, default: /workspace }
                 timeout_s: { type: number, minimum: 0, maximum: 31622400, description: The default is none. }
+                stdin: { type: boolean, default: true, description: Whether its stdin is kept open. Otherwise that is `/dev/null`. }
                 restart: &restart
                   type: string
                   enum: [never, on_failure, always]
@@ -571,6 +576,349 @@ paths:
         "401": *error
         "403": *error
         "404": *error
+
+  /sandboxes/{id}/runs:
+    parameters: *id
+    post:
+      operationId: startRun
+      x-role: member
+      tags: [runs]
+      summary: Give the sandbox's agent a prompt
+      description: |
+        It answers at once, and the run needs no client. A paused sandbox is resumed. The run is `queued` behind
+        earlier ones, 100 at most, or while the sandbox is `starting`. It continues the sandbox's conversation.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/RunSpec" }
+      responses: &newRun
+        "201":
+          description: The new run.
+          content: &run
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
+        "503": *error
+    get:
+      operationId: listRuns
+      x-role: viewer
+      tags: [runs]
+      summary: List a sandbox's runs, newest first, without waking it
+      description: The newest 1,000 are kept. A fork has only its own.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page of runs.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Run" } }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /sandboxes/{id}/runs/{run}:
+    parameters: &runId
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/run"
+    get:
+      operationId: getRun
+      x-role: viewer
+      tags: [runs]
+      summary: Get a run, without waking the sandbox
+      responses: &oneRun
+        "200": { description: The run., content: *run }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "429": *error
+        "503": *error
+
+  /sandboxes/{id}/runs/{run}/wait:
+    parameters: *runId
+    get:
+      operationId: waitRun
+      x-role: viewer
+      tags: [runs]
+      summary: Wait until a run has ended, without waking the sandbox
+      parameters:
+        - { name: timeout_seconds, in: query, description: Then answer with the run as it is. The default is none., schema: { type: integer, minimum: 1 } }
+      responses: *oneRun
+
+  /sandboxes/{id}/runs/{run}/cancel:
+    parameters: *runId
+    post:
+      operationId: cancelRun
+      x-role: member
+      tags: [runs]
+      summary: End a run and all that it started, unless it has ended
+      description: To end one that is `running`, a paused sandbox is resumed.
+      responses: *oneRun
+
+  /sandboxes/{id}/runs/{run}/continue:
+    parameters: *runId
+    post:
+      operationId: continueRun
+      x-role: member
+      tags: [runs]
+      summary: Start a run that takes up one that was interrupted, cancelled or failed, with its options
+      responses: *newRun
+
+  /sandboxes/{id}/runs/{run}/events:
+    parameters: *runId
+    get:
+      operationId: readRunEvents
+      x-role: member
+      tags: [runs]
+      summary: Read or follow a run's events, without waking the sandbox
+      description: |
+        About the newest 512 MiB is kept. To follow them, pass `follow=true` or accept `text/event-stream`; or open a WebSocket,
+        offering `emberbox.runs.v1` and, instead of the key, `token.<access token>`. Each event or text frame is a `RunEvent`.
+        The last is of the type `end`, or has `error`; after an error, reconnect from its `next_offset`.
+      security:
+        - apiKey: []
+        - accessToken: []
+      parameters:
+        - { name: offset, in: query, description: "An event's `next_offset`. A negative one counts bytes back from the end.", schema: { type: integer, format: int64, default: 0 } }
+        - { name: follow, in: query, schema: { type: boolean, default: false } }
+        - { name: raw, in: query, description: Whether events have `raw`., schema: { type: boolean, default: true } }
+        - $ref: "#/components/parameters/lastEvent"
+      responses:
+        "101": { description: The WebSocket is open. }
+        "200":
+          description: A MiB or two of events, or all of them as they come.
+          content:
+            text/event-stream:
+              schema: { $ref: "#/components/schemas/RunEvent" }
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [events, next_offset, has_more, finished, run]
+                properties:
+                  events: { type: array, items: { $ref: "#/components/schemas/RunEvent" } }
+                  next_offset: { type: integer, format: int64 }
+                  has_more: { type: boolean, description: The page was full before the transcript's present end. }
+                  finished: { type: boolean, description: The last event is the end. }
+                  run: { $ref: "#/components/schemas/Run" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+
+  /templates:
+    post:
+      operationId: createTemplate
+      x-role: member
+      tags: [templates]
+      summary: Create a template, and start its first build
+      description: A build's network is open, so a restricted key may not. A team has 200 templates, and 8 builds at once, at most.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/TemplateSpec" }
+      responses:
+        "202":
+          description: The template, which is `building`, with its `build_id`.
+          content: &template
+            application/json:
+              schema: { $ref: "#/components/schemas/Template" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
+        "503": *error
+    get:
+      operationId: listTemplates
+      x-role: viewer
+      tags: [templates]
+      summary: List the team's templates and the system's
+      parameters:
+        - { name: name_prefix, in: query, schema: { type: string } }
+        - { name: q, in: query, description: Part of the name., schema: { type: string } }
+        - { name: owner, in: query, description: "`all` leaves out the cache.", schema: { type: string, enum: [all, team, system, cache], default: all } }
+        - { name: sort, in: query, schema: { type: string, enum: [created_at, name, status, size, built_at], default: created_at } }
+        - { name: order, in: query, schema: { type: string, enum: [asc, desc], default: desc } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page of templates.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Template" } }
+        "400": *error
+        "401": *error
+
+  /templates/{template}:
+    parameters: &templateRef
+      - $ref: "#/components/parameters/template"
+    get:
+      operationId: getTemplate
+      x-role: viewer
+      tags: [templates]
+      summary: Get a template
+      responses:
+        "200": { description: The template., content: *template }
+        "401": *error
+        "404": *error
+    delete:
+      operationId: deleteTemplate
+      x-role: member
+      tags: [templates]
+      summary: Delete a template and its builds
+      description: It is refused while a sandbox stems from it or a build runs, and for the system's. Snapshots are not harmed.
+      responses: &gone
+        "204": { description: Done. }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /templates/{template}/builds:
+    parameters: *templateRef
+    post:
+      operationId: startBuild
+      x-role: member
+      tags: [templates]
+      summary: Build a template again, perhaps with a new spec or size
+      description: A ready template stays usable meanwhile, and if the build fails.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                build_spec: { $ref: "#/components/schemas/BuildSpec" }
+                vcpu: &vcpu { type: integer, minimum: 1, maximum: 32 }
+                memory_mib: &memory { type: integer, minimum: 256, maximum: 131072 }
+                disk_mib: &disk { type: integer, minimum: 1024, maximum: 131072 }
+      responses:
+        "200":
+          description: The build that was already running.
+          content: &build
+            application/json:
+              schema: { $ref: "#/components/schemas/Build" }
+        "201": { description: A new build., content: *build }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
+        "503": *error
+    get:
+      operationId: listBuilds
+      x-role: viewer
+      tags: [templates]
+      summary: List a template's builds, newest first
+      description: The newest 100 are kept. The default `limit` is 20.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page of builds.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Build" } }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /templates/{template}/builds/{build}:
+    parameters: &buildId
+      - $ref: "#/components/parameters/template"
+      - { name: build, in: path, required: true, description: "A build's id, or `latest`.", schema: { type: string } }
+    get:
+      operationId: getBuild
+      x-role: viewer
+      tags: [templates]
+      summary: Get a build
+      responses:
+        "200": { description: The build., content: *build }
+        "401": *error
+        "404": *error
+    delete:
+      operationId: cancelBuild
+      x-role: member
+      tags: [templates]
+      summary: Cancel a build, unless it has ended
+      responses: *gone
+
+  /templates/{template}/builds/{build}/logs:
+    parameters: *buildId
+    get:
+      operationId: readBuildLog
+      x-role: viewer
+      tags: [templates]
+      summary: Replay a build's log, and follow it to its end
+      description: About the newest 32 MiB is kept. A stream that ends without `finished` has broken off.
+      parameters:
+        - { name: offset, in: query, description: "An event's `id`, to go on after it.", schema: { type: integer, format: int64, default: 0 } }
+        - $ref: "#/components/parameters/lastEvent"
+      responses:
+        "200":
+          description: The log.
+          content:
+            text/event-stream:
+              schema: { $ref: "#/components/schemas/BuildOutput" }
+        "400": *error
+        "401": *error
+        "404": *error
+
+  /layers/{digest}:
+    parameters:
+      - { name: digest, in: path, required: true, description: "`sha256:` and the content's hash.", schema: { type: string } }
+    get:
+      operationId: hasLayer
+      x-role: member
+      tags: [templates]
+      summary: Ask whether the team has a part of an image
+      responses:
+        "204": { description: It has. }
+        "401": *error
+        "403": *error
+        "404": *error
+    put:
+      operationId: putLayer
+      x-role: member
+      tags: [templates]
+      summary: Upload a part of an image that is in no registry
+      description: |
+        Upload each layer, uncompressed, and then the image's configuration, whose digest is the image's id. That id is
+        then an image, for `from` and `image`. Parts that no template names are removed a week after their last use.
+      requestBody:
+        description: Up to 32 GiB.
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": { description: It is stored. }
+        "400": *error
+        "401": *error
+        "403": *error
+        "413": *error
+        "422": *error
+        "503": *error
 
   /sandboxes/{id}/changes:
     parameters: *id
@@ -1121,6 +1469,7 @@ paths:
               required: [env_key, secret_name]
               properties:
                 env_key: { type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$" }
+                    default: &isDefault { type: boolean, description: "Agents get this key for its provider, where the team has several." }
                 secret_name: { type: string }
       responses:
         "201":
@@ -1237,16 +1586,23 @@ paths:
         "403": *error
         "404": *error
     patch:
-      operationId: rotateSecret
+      operationId: updateSecret
       x-role: admin
       tags: [secrets]
-      summary: Give a secret a new value
+      summary: Give a secret a new value, or make it its provider's default
       description: The next request uses it. Stand-ins stay valid. Without `access_key_id`, an AWS key keeps its id and session token.
       requestBody:
         required: true
         content:
           application/json:
-            schema: { $ref: "#/components/schemas/SecretValue" }
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                value: { type: string }
+                access_key_id: { type: string }
+                session_token: { type: string }
+                default: *isDefault
       responses:
         "200": { description: The secret., content: *secret }
         "400": *error
@@ -1737,6 +2093,8 @@ components:
       description: If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox.
       schema: { type: string }
     process: { name: process, in: path, required: true, description: "An id, or a name: the live process with it, else the newest.", schema: { type: string } }
+    run: { name: run, in: path, required: true, description: "A run's id, or `latest`.", schema: { type: string } }
+    template: { name: template, in: path, required: true, description: "A template's id, or its name with `/` as `%2F`.", schema: { type: string } }
     secret: { name: name, in: path, required: true, description: "A secret's name or id. One that came in `credentials` has only its id.", schema: { type: string } }
     port: { name: port, in: path, required: true, schema: { type: integer } }
     logLimit: { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 50 } }
@@ -1767,10 +2125,13 @@ components:
         | 409 | `sandbox_pausing` | Try again in a second. |
         | 409 | `sandbox_interrupted` | A pause, rollback, delete, crash, revoked key or server stop cut the call short. It may have run: do not resend it blindly. |
         | 409 | `process_not_ready` | The process ended, or time ran out, before its port opened. |
+        | 409 | `missing_credential` | The sandbox has no key for its agent's model. The message has the cure. |
         | 410 | `gone` | The idempotency key's snapshot is deleted. |
         | 413 | `too_large` | The message names the limit. |
+        | 422 | `build_failed`, or another code of a `Build` | The image cannot be had, or its template cannot be built or booted. |
         | 429 | `rate_limited` | The message names the limit. |
         | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
+        | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
         | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
@@ -1784,14 +2145,7 @@ components:
             additionalProperties: false
             required: [error]
             properties:
-              error:
-                type: object
-                additionalProperties: false
-                required: [code, message]
-                properties:
-                  code: { type: string }
-                  message: { type: string, minLength: 1 }
-                  errno: { type: string, description: "The guest's system error, such as `EIO`." }
+              error: { $ref: "#/components/schemas/Failure" }
 
   schemas:
     Role:
@@ -1926,11 +2280,14 @@ components:
           minLength: 1
           maxLength: 255
           description: Get or create. If a sandbox of the team has exactly this key, it is returned instead.
-        from_template: { type: string, default: emberbox/base, description: "`superserve/base` names the same one." }
+        from_template: { type: string, default: emberbox/base, description: "A name or an id. It gives the default size. `superserve/` stands for `emberbox/`." }
+        image: { type: string, description: "An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger." }
+        agent: { $ref: "#/components/schemas/AgentSpec" }
+        keep_run: *keepRun
         from_snapshot: { type: string, description: "A snapshot's id. The sandbox has its size, and the variables, secrets and rules that the request does not replace." }
-        vcpu: { type: integer, minimum: 1, maximum: 32, default: 1 }
-        memory_mib: { type: integer, minimum: 256, maximum: 131072, default: 1024 }
-        disk_mib: { type: integer, minimum: 1024, maximum: 131072, default: 4096 }
+        vcpu: { type: integer, minimum: 1, maximum: 32, description: "The default is the template's: 1, or with an agent, 2." }
+        memory_mib: { type: integer, minimum: 256, maximum: 131072, description: "Likewise 1024, or 2048." }
+        disk_mib: { type: integer, minimum: 1024, maximum: 131072, description: "Likewise 4096, or 8192." }
         metadata: { $ref: "#/components/schemas/Metadata" }
         env_vars:
           type: object
@@ -1960,7 +2317,7 @@ components:
     Sandbox:
       type: object
       additionalProperties: false
-      required: [id, name, status, vcpu_count, memory_mib, disk_mib, metadata, preview_access, created_at, disk_boots]
+      required: [id, name, status, vcpu_count, memory_mib, disk_mib, metadata, preview_access, created_at, disk_boots, template, user, working_dir]
       properties:
         id: { type: string, format: uuid }
         name: { type: string }
@@ -1982,6 +2339,12 @@ components:
         key: { type: string }
         parent_id: { type: string, format: uuid, description: "The sandbox that it was forked from, directly or through a snapshot." }
         source_snapshot_id: { type: string, format: uuid }
+        template_id: { type: string, format: uuid }
+        template: { type: string, description: The name of the template that it stems from. }
+        image: { type: string }
+        user: { type: string, description: "Who commands run as, and uploads belong to." }
+        working_dir: { type: string, description: "Where processes and runs start: the template's directory, or `/workspace`." }
+        agent: { $ref: "#/components/schemas/Agent" }
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
@@ -2020,9 +2383,9 @@ components:
         command: { type: string, maxLength: 131071, description: "A line for `/bin/sh -c`; or with `args`, the program." }
         args: { type: array, items: { type: string, maxLength: 131071 } }
         env: { type: object, maxProperties: 1024, additionalProperties: { type: string }, description: Laid over the sandbox's. }
-        working_dir: { type: string, description: "The default is the user's home, which for root is `/home/user`." }
+        working_dir: { type: string, description: "The default is the template's, or else the user's home, which for root is `/home/user`." }
         timeout_s: { type: number, minimum: 0, maximum: 31622400, description: "Absent or 0 gives 30 over HTTP, and none over a WebSocket. Paused time does not count." }
-        user: { type: string, description: "`name`, `uid`, `name:group` or `uid:gid`. The default is root." }
+        user: { type: string, description: "`name`, `uid`, `name:group` or `uid:gid`. The default is the template's, or else root." }
 
     ExecResult:
       type: object
@@ -2092,11 +2455,216 @@ components:
         base64: { type: string, format: byte, description: "The exact bytes, where they are not UTF-8." }
         finished: { type: boolean }
         process: { $ref: "#/components/schemas/Process" }
-        error:
-          type: object
+        error: { $ref: "#/components/schemas/Failure" }
+
+    Failure:
+      type: object
+      additionalProperties: false
+      required: [code, message]
+      properties:
+        code: { type: string }
+        message: { type: string, minLength: 1 }
+        errno: { type: string, description: "The guest's system error, such as `EIO`." }
+
+    AgentSpec:
+      oneOf:
+        - { type: string, description: "`claude-code`, `codex` or `opencode`." }
+        - type: object
+          additionalProperties: false
           properties:
-            code: { type: string }
-            message: { type: string }
+            name: &agentName { type: string, description: "`claude-code`, `codex`, `opencode`, or with `command`, `custom`." }
+            command: &agentCommand
+              type: array
+              items: { type: string }
+              description: The user's own agent. An argument `{prompt}` stands for the prompt, which otherwise comes last.
+            provider: &agentProvider { type: string, description: "Whose models it uses, where it could use several." }
+            model: &agentModel { type: string, description: For runs that name none. }
+    Agent:
+      type: object
+      additionalProperties: false
+      required: [name, allow_out]
+      properties:
+        name: *agentName
+        command: *agentCommand
+        provider: *agentProvider
+        model: *agentModel
+        allow_out: { type: array, items: { type: string }, description: "What is open for its model, beside a `network` that restricts the sandbox. `/network/deny` closes it." }
+
+    Budget:
+      type: object
+      additionalProperties: false
+      description: A run that goes past any of these is ended. Codex takes only `seconds`.
+      properties:
+        cost_usd: { type: number, minimum: 0 }
+        tokens: { type: integer, format: int64, minimum: 0, description: Of every kind together. }
+        seconds: { type: integer, minimum: 0, description: Paused time does not count. }
+    MCPServer:
+      type: object
+      additionalProperties: false
+      description: A command in the sandbox, with `args` and `env`; or a `url`, with `headers`, which the sandbox's rules must allow.
+      properties:
+        command: { type: string }
+        args: { type: array, items: { type: string } }
+        env: { type: object, additionalProperties: { type: string } }
+        url: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+    RunSpec:
+      type: object
+      additionalProperties: false
+      required: [prompt]
+      properties:
+        prompt: { type: string, minLength: 1, maxLength: 100000 }
+        model: { type: string }
+        mcp_servers: { type: object, maxProperties: 32, additionalProperties: { $ref: "#/components/schemas/MCPServer" } }
+        args: { type: array, maxItems: 256, items: { type: string }, description: More arguments for the agent's program. }
+        budget: { $ref: "#/components/schemas/Budget" }
+        pause_when_done: { type: boolean, description: "Pause the sandbox when the run succeeds or fails, unless another prompt is waiting." }
+        new_conversation: { type: boolean }
+    Spending:
+      type: object
+      additionalProperties: false
+      description: What a run has used, as its agent reports it.
+      required: [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd]
+      properties:
+        input_tokens: { type: integer, format: int64, description: Not counting the two cached kinds. }
+        output_tokens: { type: integer, format: int64 }
+        cache_read_tokens: { type: integer, format: int64 }
+        cache_write_tokens: { type: integer, format: int64 }
+        cost_usd: { type: number, nullable: true, description: Null until the agent names one. Codex never does. }
+    Run:
+      type: object
+      additionalProperties: false
+      required: [id, sandbox_id, agent, prompt, pause_when_done, inherited, status, message, exit_code, usage, created_at]
+      properties:
+        id: { type: string, format: uuid }
+        sandbox_id: { type: string, format: uuid }
+        agent: { type: string }
+        prompt: { type: string }
+        model: { type: string }
+        budget: { $ref: "#/components/schemas/Budget" }
+        pause_when_done: { type: boolean }
+        inherited: { type: boolean, description: "It began in the sandbox that this one was forked from, under the same id." }
+        status: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted] }
+        message: { type: string, description: "The agent's final message, up to 64 KiB." }
+        exit_code: { type: integer, nullable: true }
+        error: { $ref: "#/components/schemas/Failure" }
+        usage: { $ref: "#/components/schemas/Spending" }
+        created_at: { $ref: "#/components/schemas/Time" }
+        started_at: { $ref: "#/components/schemas/Time" }
+        ended_at: { $ref: "#/components/schemas/Time" }
+    RunEvent:
+      type: object
+      additionalProperties: false
+      required: [type, offset, next_offset, at]
+      properties:
+        type:
+          type: string
+          description: "`text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come."
+        offset: { type: integer, format: int64 }
+        next_offset: { type: integer, format: int64 }
+        at: { $ref: "#/components/schemas/Time" }
+        text: { type: string, description: "What was said or thought, a tool's result, one line on what a tool is called with, or the final message." }
+        tool: { type: string }
+        call_id: { type: string, description: Pairs a result with its call. }
+        input: { description: A tool's arguments. }
+        is_error: { type: boolean }
+        usage: { $ref: "#/components/schemas/Spending" }
+        raw: { type: string, description: "The line that the agent printed. Of several events from one line, the first has it." }
+        run: { $ref: "#/components/schemas/Run" }
+        error: { $ref: "#/components/schemas/Failure" }
+
+    BuildSpec:
+      type: object
+      additionalProperties: false
+      description: It needs `from` or `from_template`.
+      properties:
+        from: { type: string, description: "A linux/amd64 OCI image that has `/bin/sh`, or the id of an uploaded one." }
+        from_template: { type: string }
+        steps: { type: array, maxItems: 256, items: { $ref: "#/components/schemas/Step" } }
+        agent: { $ref: "#/components/schemas/AgentSpec" }
+        start_cmd: { type: string, description: "Left running in every sandbox, as the process `start`." }
+        ready_cmd: { type: string, description: Tried every 2 s for 10 minutes until it exits with 0. }
+    Step:
+      type: object
+      additionalProperties: false
+      description: It has exactly one field. All but `run` also set a default for the template's sandboxes.
+      properties:
+        run: { type: string, description: A script for `/bin/sh`. }
+        env:
+          type: object
+          additionalProperties: false
+          required: [key, value]
+          properties:
+            key: { type: string }
+            value: { type: string, description: "`$NAME` of a variable that is set is replaced." }
+        workdir: { type: string, description: "Made if need be, and relative to the last." }
+        user:
+          type: object
+          additionalProperties: false
+          required: [name]
+          properties:
+            name: { type: string, pattern: "^[a-z_][a-z0-9_-]{0,30}$" }
+            sudo: { type: boolean }
+    TemplateSpec:
+      type: object
+      additionalProperties: false
+      description: The size is by default its parent's, or that of a sandbox with the same agent or none.
+      required: [name, build_spec]
+      properties:
+        name: { type: string, maxLength: 128, description: "Letters, digits and `._/-`, folded to small letters. Unique in the team, and not under `emberbox/` or `superserve/`." }
+        build_spec: { $ref: "#/components/schemas/BuildSpec" }
+        vcpu: *vcpu
+        memory_mib: *memory
+        disk_mib: *disk
+    Template:
+      type: object
+      additionalProperties: false
+      required: [id, team_id, name, title, owner, status, vcpu, memory_mib, disk_mib, created_at]
+      properties:
+        id: { type: string, format: uuid }
+        team_id: { type: string, format: uuid }
+        name: { type: string }
+        title: { type: string, description: "Its name, or for a cached one, what it was made from." }
+        owner: { type: string, enum: [team, system, cache], description: A `cache` one was built for a create that named an image or an agent. }
+        status: { type: string, enum: [pending, building, ready, failed], description: Only the team's own must be `ready` before use. }
+        vcpu: { type: integer }
+        memory_mib: { type: integer }
+        disk_mib: { type: integer }
+        size_bytes: { type: integer, format: int64 }
+        build_id: { type: string, format: uuid, description: Its latest build. }
+        error_message: { type: string, description: Its latest build's. }
+        build_spec: { $ref: "#/components/schemas/BuildSpec" }
+        image_digest: { type: string }
+        created_at: { $ref: "#/components/schemas/Time" }
+        built_at: { $ref: "#/components/schemas/Time" }
+    Build:
+      type: object
+      additionalProperties: false
+      required: [id, template_id, status, build_spec_hash, created_at]
+      properties:
+        id: { type: string, format: uuid }
+        template_id: { type: string, format: uuid }
+        status: &buildStatus { type: string, enum: [pending, building, snapshotting, ready, failed, cancelled] }
+        build_spec_hash: { type: string }
+        error_message:
+          type: string
+          description: |
+            `<code>: <detail>`, with `bad_reference`, `image_pull_failed`, `unsupported_platform`, `image_unsafe`, `image_too_large`,
+            `step_failed`, `boot_failed`, `start_cmd_failed`, `ready_cmd_failed`, `snapshot_failed`, `capacity_unavailable`,
+            `build_timed_out`, `infrastructure_failed`, `build_failed` or `cancelled`.
+        created_at: { $ref: "#/components/schemas/Time" }
+        started_at: { $ref: "#/components/schemas/Time" }
+        finalized_at: { $ref: "#/components/schemas/Time" }
+    BuildOutput:
+      type: object
+      additionalProperties: false
+      required: [timestamp, stream, text]
+      properties:
+        timestamp: { $ref: "#/components/schemas/Time" }
+        stream: { type: string, enum: [stdout, stderr, system] }
+        text: { type: string, description: With its own line ends. }
+        finished: { type: boolean, description: Only in the last. }
+        status: *buildStatus
 
     Event:
       type: object
@@ -2104,7 +2672,7 @@ components:
       required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
       properties:
         id: { type: integer, format: int64 }
-        category: { type: string, enum: [sandbox, network, secret, team] }
+        category: { type: string, enum: [sandbox, template, network, secret, team] }
         action:
           type: string
           description: |
@@ -2112,12 +2680,14 @@ components:
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-            `member_role_changed`, `member_password_reset`, `member_removed`, `key_created` or `key_revoked`. More may come.
+            `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
+            `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended` or
+            `template_deleted`. More may come.
         cause:
           type: string
           description: |
             `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-            `crash`, `server_start`, `preview`, `guest` or `host`. More may come.
+            `crash`, `server_start`, `preview`, `run_done`, `guest` or `host`. More may come.
         status: { type: string, enum: [success, error] }
         sandbox_id: { type: string, format: uuid, nullable: true }
         sandbox_name: { type: string, nullable: true }
@@ -2251,6 +2821,7 @@ components:
         name: { type: string }
         auth_type: *authType
         auth_config: *auth
+        default: *isDefault
         provider_shortcut: { type: string }
         hosts: *hosts
         created_at: { $ref: "#/components/schemas/Time" }

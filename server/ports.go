@@ -23,9 +23,9 @@ func (s *server) showPort(p core.Port) api.Port {
 }
 
 func (c call) port() (int, error) {
-	number, err := strconv.Atoi(c.Params("port"))
+	number, err := strconv.Atoi(c.param("port"))
 	if err != nil {
-		err = core.Errorf(core.BadRequest, "port must be a number, not %.40q", c.Params("port"))
+		err = core.Errorf(core.BadRequest, "port must be a number, not %.40q", c.param("port"))
 	}
 	return number, err
 }

@@ -28,6 +28,7 @@ func (s *server) startProcess(c call) error {
 		return err
 	}
 	command, commandErr := commandOf(body.Exec)
+	command.Stdin = *cmp.Or(body.Stdin, new(true))
 	restart, restartErr := oneOf("restart", strings.ReplaceAll(body.Restart, "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
 	ready := cmp.Or(body.Ready, &api.Ready{Port: 1})
 	if err := cmp.Or(commandErr, restartErr, core.CheckRange("ready.port", ready.Port, 1, 65535), core.CheckSeconds("ready.timeout_seconds", ready.TimeoutSeconds, 1, 86400)); err != nil {
@@ -46,7 +47,7 @@ func (s *server) listProcesses(c call) error {
 	return c.send(showAll(processes, showProcess), err)
 }
 
-func (c call) process() string { return c.Params("process") }
+func (c call) process() string { return c.param("process") }
 
 func onProcess(act func(context.Context, core.Actor, string, string) (core.Process, error)) handler {
 	return func(c call) error {
@@ -59,11 +60,11 @@ func onProcess(act func(context.Context, core.Actor, string, string) (core.Proce
 }
 
 func (s *server) waitProcess(c call) error {
-	seconds, err := c.queryInt("timeout_seconds", 1)
+	patience, err := c.patience()
 	if err != nil {
 		return err
 	}
-	p, err := s.service.WaitProcess(c.ctx, c.actor, c.id, c.process(), time.Duration(min(seconds, core.MaxSeconds))*time.Second)
+	p, err := s.service.WaitProcess(c.ctx, c.actor, c.id, c.process(), patience)
 	return c.send(showProcess(p), err)
 }
 

@@ -30,6 +30,12 @@ func (q query) queryInt(name string, least int) (int, error) {
 	return n, nil
 }
 
+// patience is how long a wait may take. Zero is no limit.
+func (q query) patience() (time.Duration, error) {
+	seconds, err := q.queryInt("timeout_seconds", 1)
+	return time.Duration(min(seconds, core.MaxSeconds)) * time.Second, err
+}
+
 func (q query) queryTime(name string) (time.Time, error) {
 	// An unescaped plus, in a time zone, arrives as a space.
 	text := strings.ReplaceAll(strings.TrimSpace(q(name)), " ", "+")

@@ -10,6 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"emberbox/core"
+	"emberbox/sandbox"
 	"emberbox/server/api"
 )
 
@@ -21,10 +22,16 @@ func showSandbox(sb core.Sandbox) api.Sandbox {
 	if len(sb.Network.AllowOut)+len(sb.Network.DenyOut) > 0 {
 		network = new(showNetwork(sb.Network))
 	}
+	var agent *api.Agent
+	if sb.Agent.Spec.Name != "" {
+		agent = &api.Agent{AgentSpec: sb.Agent.Spec, AllowOut: append([]string{}, sandbox.AgentRules(sb)...)}
+	}
 	return api.Sandbox{
 		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Timers: sb.Timers, AutoDeleteAt: api.Time{Time: sb.AutoDeleteAt()}, Metadata: sb.Metadata,
 		PreviewAccess: sb.PreviewAccess, CreatedAt: api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
 		Network: network, DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
+		TemplateID: sb.Origin.TemplateID, Template: cmp.Or(sb.Origin.Template, core.BaseTemplate), Image: sb.Origin.Image, Agent: agent,
+		User: cmp.Or(sb.Origin.User, "root"), WorkingDir: cmp.Or(sb.Origin.Dir, core.Workspace),
 	}
 }
 
@@ -150,13 +157,13 @@ func (s *server) drain(c call) error {
 
 func (s *server) undrain(c call) error { return c.done(s.service.Undrain(c.ctx, c.actor)) }
 
-func (s *server) fork(act func(context.Context, core.Actor, string, int) ([]*core.Sandbox, error)) handler {
+func (s *server) fork(act func(context.Context, core.Actor, string, core.ForkSpec) ([]*core.Sandbox, error)) handler {
 	return func(c call) error {
-		var body api.Fork
+		var body core.ForkSpec
 		if err := c.decode(&body); err != nil {
 			return err
 		}
-		forks, err := act(c.ctx, c.actor, c.id, *cmp.Or(body.Count, new(1)))
+		forks, err := act(c.ctx, c.actor, c.id, body)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func showAuth(auth core.Auth) api.Auth {
 
 func showSecret(secret core.Secret) api.Secret {
 	return api.Secret{
-		ID: secret.ID, Name: secret.Name, Auth: showAuth(secret.Auth), Provider: secret.Provider, Hosts: secret.Hosts,
+		ID: secret.ID, Name: secret.Name, Auth: showAuth(secret.Auth), Provider: secret.Provider, Hosts: secret.Hosts, Default: secret.Default,
 		CreatedAt: api.Time{Time: secret.CreatedAt}, UpdatedAt: api.Time{Time: secret.UpdatedAt}, LastUsedAt: api.Time{Time: secret.LastUsedAt},
 	}
 }
@@ -55,25 +55,25 @@ func (s *server) listSecrets(c call) error {
 }
 
 func (s *server) getSecret(c call) error {
-	secret, err := s.service.Secret(c.ctx, c.actor, c.Params("name"))
+	secret, err := s.service.Secret(c.ctx, c.actor, c.param("name"))
 	return c.send(showSecret(secret), err)
 }
 
-func (s *server) rotateSecret(c call) error {
-	var value core.SecretValue
-	if err := c.decode(&value); err != nil {
+func (s *server) updateSecret(c call) error {
+	var update core.SecretUpdate
+	if err := c.decode(&update); err != nil {
 		return err
 	}
-	secret, err := s.service.RotateSecret(c.ctx, c.actor, c.Params("name"), value)
+	secret, err := s.service.UpdateSecret(c.ctx, c.actor, c.param("name"), update)
 	return c.send(showSecret(secret), err)
 }
 
 func (s *server) revokeSecret(c call) error {
-	return c.done(s.service.RevokeSecret(c.ctx, c.actor, c.Params("name")))
+	return c.done(s.service.RevokeSecret(c.ctx, c.actor, c.param("name")))
 }
 
 func (s *server) secretUsers(c call) error {
-	return c.send(s.service.SecretUsers(c.ctx, c.actor, c.Params("name")))
+	return c.send(s.service.SecretUsers(c.ctx, c.actor, c.param("name")))
 }
 
 var statusClasses = map[string][2]int{"2xx": {200, 299}, "3xx": {300, 399}, "4xx": {400, 499}, "5xx": {500, 599}, "errors": {400, 999}}
@@ -85,7 +85,7 @@ func (s *server) secretAudit(c call) error {
 		return err
 	}
 	filter.MinStatus, filter.MaxStatus = statusClasses[class][0], statusClasses[class][1]
-	events, err := s.service.SecretAudit(c.ctx, c.actor, c.Params("name"), filter)
+	events, err := s.service.SecretAudit(c.ctx, c.actor, c.param("name"), filter)
 	return c.send(showAll(events, showNetworkEvent), err)
 }
 
@@ -100,5 +100,5 @@ func (s *server) bind(c call) error {
 }
 
 func (s *server) unbind(c call) error {
-	return c.done(s.service.Unbind(c.ctx, c.actor, c.id, c.Params("variable")))
+	return c.done(s.service.Unbind(c.ctx, c.actor, c.id, c.param("variable")))
 }

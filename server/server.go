@@ -64,13 +64,17 @@ func (s *server) streams() map[string]http.Handler {
 		"GET /sandboxes/{id}/processes/{process}/logs": s.streamed(Logs(s.service), true),
 		"GET /sandboxes/{id}/changes":                  s.streamed(s.changes, false),
 		"GET /sandboxes/{id}/network":                  s.streamed(s.networkLog, false),
+		"GET /sandboxes/{id}/runs/{run}/events":        s.streamed(RunEvents(s.service), true),
+		"GET /templates/{template}/builds/{id}/logs":   s.streamed(s.buildLog, false),
+		"GET /layers/{digest}":                         s.streamed(s.hasLayer, false),
+		"PUT /layers/{digest}":                         s.streamed(s.putLayer, false),
 		"GET /events":                                  s.streamed(s.followEvents, false),
 	}
 }
 
 func (s *server) controlPlane() *fiber.App {
 	// Without Immutable, a string kept from one request changes with the next.
-	app := fiber.New(fiber.Config{Immutable: true, UnescapePath: true, ErrorHandler: renderFiberError})
+	app := fiber.New(fiber.Config{Immutable: true, ErrorHandler: renderFiberError})
 	app.Get("/health", func(c *fiber.Ctx) error { return c.JSON(s.Health) })
 	app.Get("/ca.crt", func(c *fiber.Ctx) error {
 		if s.CA == nil {
@@ -111,6 +115,22 @@ func (s *server) controlPlane() *fiber.App {
 	app.Post("/sandboxes/:id/processes/:process/stdin", s.control(s.writeStdin))
 	app.Post("/sandboxes/:id/processes/:process/signal", s.control(s.signalProcess))
 
+	app.Post("/sandboxes/:id/runs", s.control(s.startRun))
+	app.Get("/sandboxes/:id/runs", s.control(s.listRuns))
+	app.Get("/sandboxes/:id/runs/:run", s.control(onRun(http.StatusOK, s.service.Run)))
+	app.Get("/sandboxes/:id/runs/:run/wait", s.control(s.waitRun))
+	app.Post("/sandboxes/:id/runs/:run/cancel", s.control(onRun(http.StatusOK, s.service.CancelRun)))
+	app.Post("/sandboxes/:id/runs/:run/continue", s.control(onRun(http.StatusCreated, s.service.ContinueRun)))
+
+	app.Post("/templates", s.control(s.createTemplate))
+	app.Get("/templates", s.control(s.listTemplates))
+	app.Get("/templates/:template", s.control(s.getTemplate))
+	app.Delete("/templates/:template", s.control(s.deleteTemplate))
+	app.Post("/templates/:template/builds", s.control(s.rebuild))
+	app.Get("/templates/:template/builds", s.control(s.listBuilds))
+	app.Get("/templates/:template/builds/:id", s.control(s.getBuild))
+	app.Delete("/templates/:template/builds/:id", s.control(s.cancelBuild))
+
 	app.Post("/sandboxes/:id/network/allow", s.control(editNetwork(s.service.Allow)))
 	app.Post("/sandboxes/:id/network/deny", s.control(editNetwork(s.service.Deny)))
 	app.Post("/sandboxes/:id/secrets", s.control(s.bind))
@@ -127,7 +147,7 @@ func (s *server) controlPlane() *fiber.App {
 	app.Post("/secrets", s.control(s.createSecret))
 	app.Get("/secrets", s.control(s.listSecrets))
 	app.Get("/secrets/:name", s.control(s.getSecret))
-	app.Patch("/secrets/:name", s.control(s.rotateSecret))
+	app.Patch("/secrets/:name", s.control(s.updateSecret))
 	app.Delete("/secrets/:name", s.control(s.revokeSecret))
 	app.Get("/secrets/:name/audit", s.control(s.secretAudit))
 	app.Get("/secrets/:name/sandboxes", s.control(s.secretUsers))

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"emberbox/internal/property"
+	"emberbox/internal/runes"
 	"emberbox/internal/testenv"
 )
 
@@ -40,10 +41,10 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 func TestRuneJoinerSplitsNoCharacterAndLosesNoByte(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })).Draw(t, "text")
-		var joiner runeJoiner
+		var joiner runes.Joiner
 		var joined strings.Builder
 		for part := range slices.Chunk([]byte(text), rapid.IntRange(1, 5).Draw(t, "size")) {
-			whole := joiner.add(part)
+			whole := joiner.Add(part)
 			if joined.WriteString(whole); utf8.ValidString(text) && !utf8.ValidString(whole) || len(joiner) >= utf8.UTFMax {
 				t.Fatalf("gave %q, and held back %q", whole, joiner)
 			}

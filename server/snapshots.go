@@ -9,7 +9,7 @@ import (
 
 func showSnapshot(s core.Snapshot) api.Snapshot {
 	return api.Snapshot{
-		ID: s.ID, SandboxID: s.SandboxID, Kind: core.SnapshotKind, Status: s.Status, Name: orNull(s.Name), SizeBytes: s.Bytes, Resources: s.Size,
+		ID: s.ID, SandboxID: s.SandboxID, TemplateID: orNull(s.Origin.TemplateID), Kind: core.SnapshotKind, Status: s.Status, Name: orNull(s.Name), SizeBytes: s.Bytes, Resources: s.Size,
 		Automatic: s.Automatic, CreatedAt: api.Time{Time: s.CreatedAt}, ReadyAt: api.Time{Time: s.ReadyAt}, ExpiresAt: api.Time{Time: s.ExpiresAt},
 	}
 }

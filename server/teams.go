@@ -10,7 +10,7 @@ import (
 
 // teamID is the route's team, where "current" is the caller's own.
 func (c call) teamID() string {
-	if id := core.CleanID(c.Params("team")); id != "current" {
+	if id := core.CleanID(c.param("team")); id != "current" {
 		return id
 	}
 	return c.actor.TeamID

@@ -51,7 +51,12 @@ func (h *Host) Admit(ctx context.Context, size core.Size, ids ...string) (releas
 // AdmitSnapshot claims room for one more image of a machine, or refuses with
 // core.NoCapacity. A pause needs no claim: its room is always held.
 func (h *Host) AdmitSnapshot(ctx context.Context, size core.Size) (release func(), err error) {
-	release, need := h.claim(claim{disk: size.MemoryBytes(), writing: size.MemoryBytes()}, uuid.NewString())
+	return h.AdmitBytes(ctx, size.MemoryBytes())
+}
+
+// AdmitBytes claims room to write so much to the store, or refuses with core.NoCapacity.
+func (h *Host) AdmitBytes(ctx context.Context, bytes int64) (release func(), err error) {
+	release, need := h.claim(claim{disk: bytes, writing: bytes}, uuid.NewString())
 	return h.ensureDisk(ctx, need, release)
 }
 

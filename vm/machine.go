@@ -47,6 +47,8 @@ type Machine struct {
 	ID string
 	// Guest calls its agent. Nothing may use it before Wake has succeeded.
 	Guest *guest.Client
+	// KeepSolo, if set before Wake, lets a fork's solo commands go on.
+	KeepSolo bool
 
 	host    *Host
 	record  record
@@ -195,7 +197,7 @@ func (m *Machine) Wake(ctx context.Context, generation int) error {
 	machineID := strings.ReplaceAll(m.ID, "-", "")
 	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID, Generation: generation}
 	for {
-		err := m.Guest.Wake(ctx, identity, m.host.Trust)
+		err := m.Guest.Wake(ctx, identity, m.host.Trust, m.KeepSolo)
 		if err == nil {
 			return nil
 		}

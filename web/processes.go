@@ -36,7 +36,7 @@ func (d *dashboard) startProcess(r *request) error {
 	if r.text("command") == "" {
 		return core.Errorf(core.BadRequest, "give a command to run")
 	}
-	command := core.Command{Argv: []string{"/bin/sh", "-c", r.text("command")}, Dir: r.text("dir")}
+	command := core.Command{Stdin: true, Argv: []string{"/bin/sh", "-c", r.text("command")}, Dir: r.text("dir")}
 	p, err := d.Service.StartProcess(r.ctx, r.Actor, r.id, core.Process{Name: r.text("name"), Command: command, Restart: restart})
 	return r.goTo(view.With(r.To("sandboxes", r.id, "processes"), "process", p.ID), err)
 }

@@ -81,14 +81,14 @@ func (d *dashboard) delete(r *request) error {
 }
 
 // fork ends on the tree, where the forks can be seen, unless it began there.
-func (d *dashboard) fork(act func(context.Context, core.Actor, string, int) ([]*core.Sandbox, error)) handler {
+func (d *dashboard) fork(act func(context.Context, core.Actor, string, core.ForkSpec) ([]*core.Sandbox, error)) handler {
 	return func(r *request) error {
 		form := fields{request: r}
 		count := form.numberOr("count", 1)
 		if form.err != nil {
 			return form.err
 		}
-		forks, err := act(r.ctx, r.Actor, r.id, count)
+		forks, err := act(r.ctx, r.Actor, r.id, core.ForkSpec{Count: &count, KeepRun: r.flag("keep_run")})
 		if err != nil {
 			return err
 		}

@@ -102,3 +102,24 @@ func (s *Set) stillAllowing(text string) string {
 	}
 	return ""
 }
+
+// DenyBeside is Deny for a sandbox that has more rules beside its own. It returns what is left of both.
+func DenyBeside(network core.Network, beside, texts []string) (_ core.Network, left []string, err error) {
+	own, err := Parse(network)
+	if err != nil {
+		return network, beside, err
+	}
+	left, rest := slices.Clone(beside), []string{}
+	for _, text := range cleanList(texts) {
+		before, names := len(left), sameAs(text)
+		left = slices.DeleteFunc(left, func(rule string) bool {
+			return isAll(text) || names(rule) || names(strings.TrimPrefix(rule, "https://"))
+		})
+		// Deny also gets what the sandbox's own rules would still allow, to take it out or to refuse.
+		if len(left) == before || isAll(text) || !Restricts(network) || own.stillAllowing(text) != "" {
+			rest = append(rest, text)
+		}
+	}
+	network, err = Deny(network, rest)
+	return network, left, err
+}

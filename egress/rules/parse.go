@@ -41,13 +41,13 @@ func cleanList(texts []string) []string {
 	return clean
 }
 
-// Parse reads a clean network.
-func Parse(network core.Network) (*Set, error) {
+// Parse reads a clean network, and more rules to allow beside its own.
+func Parse(network core.Network, beside ...string) (*Set, error) {
 	if n := max(len(network.AllowOut), len(network.DenyOut)); n > MaxRules {
 		return nil, core.Errorf(core.BadRequest, "allow_out and deny_out may each have %d rules at most, not %d; use wildcards or wider ranges", MaxRules, n)
 	}
 	s := &Set{restricted: len(network.AllowOut) > 0}
-	for _, text := range network.AllowOut {
+	for _, text := range slices.Concat(network.AllowOut, beside) {
 		if err := s.allow(text); err != nil {
 			return nil, core.Errorf(core.BadRequest, "allow_out: %.200q %v", text, err)
 		}

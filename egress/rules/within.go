@@ -27,3 +27,8 @@ func subset(some, all []string) bool {
 
 // Nowhere returns rules that allow nothing.
 func Nowhere() core.Network { return core.Network{DenyOut: []string{everywhere}} }
+
+// Restricts reports whether clean rules refuse all that they do not list.
+func Restricts(network core.Network) bool {
+	return len(network.AllowOut) > 0 || slices.Contains(network.DenyOut, everywhere)
+}

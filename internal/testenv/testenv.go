@@ -145,21 +145,10 @@ func fetch(ctx context.Context) error {
 		DebianTree(hostAsset, "e2fsprogs", "git", "kmod", "mount", "xfsprogs")
 	}
 	err, assets := setup.Fetch(ctx, cacheOptions(), driver), cacheOptions().Assets()
-	for name, packages := range trees {
-		err = errors.Join(err, assets.Ensure(name, "Building "+name+" for the tests", func(dir string) error {
-			return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", packages...)
-		}))
+	for _, a := range wanted {
+		err = errors.Join(err, assets.Ensure(a.name, "Fetching "+a.name+" for the tests", func(dir string) error { return a.build(ctx, assets, dir) }))
 	}
 	return err
-}
-
-var trees = map[string][]string{}
-
-// DebianTree returns where a Debian system with some packages will be, once Main
-// has fetched it. Its name must change whenever they do.
-func DebianTree(name string, packages ...string) string {
-	trees[name] = packages
-	return cacheOptions().Assets().Path(name, "tree")
 }
 
 func fetchAndIsolate() error {

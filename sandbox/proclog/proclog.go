@@ -19,7 +19,7 @@ import (
 	"emberbox/core"
 )
 
-// A log keeps its newest segments, each of about this size on disk.
+// A log keeps its newest segments, each of about this size on disk, and so many unless its writer says otherwise.
 const (
 	segmentBytes = core.MiB
 	keptSegments = 32
@@ -103,6 +103,16 @@ func End(dir string) (int64, error) {
 	}
 	t, err := readTail(dir, starts[len(starts)-1])
 	return t.offset, err
+}
+
+// Seek returns where to read from, for an offset that may count back from the end.
+func Seek(dir string, offset int64) (int64, error) {
+	end, err := End(dir)
+	if offset < 0 {
+		offset = max(end+offset, 0)
+	}
+	// Only a power cut takes back output that somebody has read.
+	return min(offset, end), err
 }
 
 // Sync makes all that has been appended to a log safe from a power cut.

@@ -9,6 +9,9 @@ import (
 
 // Writer appends to a log. After an error it must be closed.
 type Writer struct {
+	// KeptMiB is roughly how much of its newest output the log keeps.
+	KeptMiB int
+
 	dir    string
 	starts []int64
 	file   *os.File // the last segment; nil until there is one
@@ -21,7 +24,7 @@ func OpenWriter(dir string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{dir: dir, starts: starts}
+	w := &Writer{KeptMiB: keptSegments, dir: dir, starts: starts}
 	for ; len(w.starts) > 0; w.starts = w.starts[:len(w.starts)-1] {
 		start := w.starts[len(w.starts)-1]
 		if w.tail, err = readTail(dir, start); err != nil {
@@ -76,7 +79,7 @@ func (w *Writer) rotate() (err error) {
 		return err
 	}
 	w.tail.position = 0
-	for w.starts = append(w.starts, w.tail.offset); len(w.starts) > keptSegments+1; w.starts = w.starts[1:] {
+	for w.starts = append(w.starts, w.tail.offset); len(w.starts) > w.KeptMiB+1; w.starts = w.starts[1:] {
 		if err := os.Remove(segmentPath(w.dir, w.starts[0])); err != nil {
 			return err
 		}

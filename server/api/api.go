@@ -56,6 +56,12 @@ type Sandbox struct {
 	Key              string            `json:"key,omitempty"`
 	ParentID         string            `json:"parent_id,omitempty"`
 	SourceSnapshotID string            `json:"source_snapshot_id,omitempty"`
+	TemplateID       string            `json:"template_id,omitempty"`
+	Template         string            `json:"template"`
+	Image            string            `json:"image,omitempty"`
+	User             string            `json:"user"`
+	WorkingDir       string            `json:"working_dir"`
+	Agent            *Agent            `json:"agent,omitempty"`
 	DiskBoots        int               `json:"disk_boots"`
 	Progress         string            `json:"progress,omitempty"`
 	LastError        string            `json:"last_error,omitempty"`
@@ -76,11 +82,6 @@ type Snapshot struct {
 	ReadyAt    Time                `json:"ready_at"`
 	Automatic  bool                `json:"automatic"`
 	ExpiresAt  Time                `json:"expires_at,omitzero"`
-}
-
-// Fork asks for copies. The count is 1 if left out.
-type Fork struct {
-	Count *int `json:"count,omitempty"`
 }
 
 // Rollback names the snapshot to go back to.
@@ -109,9 +110,8 @@ type Event struct {
 	Metadata    map[string]string `json:"metadata"`
 	Error       *string           `json:"error"`
 	CreatedAt   Time              `json:"created_at"`
-	// These are always null.
-	TemplateID *string `json:"template_id"`
-	DurationMS *int    `json:"duration_ms"`
+	TemplateID  *string           `json:"template_id"`
+	DurationMS  *int              `json:"duration_ms"` // always null
 }
 
 // Change is a file that differs.

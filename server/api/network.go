@@ -36,6 +36,7 @@ type Secret struct {
 	Auth
 	Provider   string   `json:"provider_shortcut,omitempty"`
 	Hosts      []string `json:"hosts"`
+	Default    bool     `json:"default,omitempty"`
 	CreatedAt  Time     `json:"created_at"`
 	UpdatedAt  Time     `json:"updated_at"`
 	LastUsedAt Time     `json:"last_used_at,omitzero"`

@@ -7,6 +7,7 @@ type StartProcess struct {
 	Exec
 	Name    string `json:"name,omitempty"`
 	Restart string `json:"restart,omitempty"`
+	Stdin   *bool  `json:"stdin,omitempty"`
 	Ready   *Ready `json:"ready,omitempty"`
 }
 

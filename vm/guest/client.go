@@ -140,10 +140,10 @@ func (s impatient) Read(p []byte) (int, error) {
 
 // Wake gives a booted or restored guest its identity, fresh entropy, the time and certificates
 // to trust. It also drops the guest's other calls and its outside connections, so it must come before any.
-func (c *Client) Wake(ctx context.Context, identity wire.Identity, trust string) error {
+func (c *Client) Wake(ctx context.Context, identity wire.Identity, trust string, keepSolo bool) error {
 	entropy := make([]byte, 64)
 	rand.Read(entropy)
-	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy, Trust: trust}, tellTime)
+	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy, Trust: trust, KeepSolo: keepSolo}, tellTime)
 }
 
 // SetClock corrects the clock of a guest that has been frozen.

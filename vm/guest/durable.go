@@ -19,6 +19,12 @@ func NewDurable(id string, c core.Command, offset int64) *Command {
 	return cmd
 }
 
+// Solo marks a command that must not go on in forks, or after a rollback.
+func (c *Command) Solo(solo bool) *Command {
+	c.spec.Solo = solo
+	return c
+}
+
 // Offset is where the output that has been passed on ends, counting the call in progress.
 func (c *Command) Offset() int64 { return c.offset }
 

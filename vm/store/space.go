@@ -41,10 +41,10 @@ func (s *Store) spare() (int64, error) {
 	return max(free-hostMargin, 0), err
 }
 
-// DiskBytes is what a sandbox's disk holds, counting blocks that it shares; zero if it has none.
-func (s *Store) DiskBytes(id string) int64 {
+// Bytes is what a file holds, counting blocks that it shares; zero if there is none.
+func (s *Store) Bytes(area Area, name string) int64 {
 	var info unix.Stat_t
-	_ = unix.Stat(s.Path(Disks, id), &info)
+	_ = unix.Stat(s.Path(area, name), &info)
 	return info.Blocks * 512
 }
 

@@ -25,15 +25,19 @@ type Area string
 
 // The areas, and what each holds.
 const (
-	Disks    Area = "disks"     // each sandbox's live disk
-	Origins  Area = "origins"   // the disk that each sandbox began with
-	Logs     Area = "logs"      // what each sandbox has printed
-	Images   Area = "images"    // snapshots of every kind
-	Machines Area = "machines"  // the jail of each running VM
-	Shared   Area = "shared"    // kernels and templates
-	VMMs     Area = "vmm"       // each version of Firecracker that has run here
-	Aside    Area = "set-aside" // what may be somebody's work, but has no owner
-	tmp      Area = "tmp"
+	Disks     Area = "disks"     // each sandbox's live disk
+	Origins   Area = "origins"   // the disk that each sandbox began with
+	Logs      Area = "logs"      // what each sandbox has printed
+	Images    Area = "images"    // snapshots of every kind
+	Machines  Area = "machines"  // the jail of each running VM
+	Shared    Area = "shared"    // kernels and the base template
+	Templates Area = "templates" // the disk of each build that is in use
+	Builds    Area = "builds"    // the log of each build
+	Layers    Area = "layers"    // each team's cache of images
+	Packages  Area = "packages"  // the agents' programs
+	VMMs      Area = "vmm"       // each version of Firecracker that has run here
+	Aside     Area = "set-aside" // what may be somebody's work, but has no owner
+	tmp       Area = "tmp"
 )
 
 // Store is the store of one data directory. Only one process may have it open.
@@ -75,7 +79,7 @@ func (s *Store) prepare() error {
 	if err := errors.Join(os.Chmod(s.root, 0o700), os.RemoveAll(s.Path(tmp, ""))); err != nil {
 		return err
 	}
-	for _, area := range []Area{Disks, Origins, Logs, Images, Machines, Shared, VMMs, Aside, tmp} {
+	for _, area := range []Area{Disks, Origins, Logs, Images, Machines, Shared, Templates, Builds, Layers, Packages, VMMs, Aside, tmp} {
 		if err := os.MkdirAll(s.Path(area, ""), 0o700); err != nil {
 			return err
 		}
@@ -111,6 +115,20 @@ func (s *Store) Path(area Area, name string) string {
 
 // Has reports whether an area holds name.
 func (s *Store) Has(area Area, name string) bool { return exists(s.Path(area, name)) }
+
+// Touch notes that name is in use, and reports whether the area holds it.
+func (s *Store) Touch(area Area, name string) bool {
+	return os.Chtimes(s.Path(area, name), time.Time{}, time.Now()) == nil || s.Has(area, name)
+}
+
+// Touched is when name was made or last touched. It is zero if the area lacks it.
+func (s *Store) Touched(area Area, name string) time.Time {
+	info, err := os.Stat(s.Path(area, name))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
 
 // Names lists an area.
 func (s *Store) Names(area Area) ([]string, error) {

@@ -135,7 +135,7 @@ func forkCommand() *cobra.Command {
 				return err
 			}
 			var forks []api.Sandbox
-			if err := in.Call(in.ctx, http.MethodPost, source+"/fork", api.Fork{Count: &count}, &forks); err != nil {
+			if err := in.Call(in.ctx, http.MethodPost, source+"/fork", core.ForkSpec{Count: &count}, &forks); err != nil {
 				return err
 			}
 			return in.show(forks, sandboxRows(forks...))

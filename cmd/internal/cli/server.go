@@ -141,14 +141,21 @@ the server leaves sandboxes running.`,
 	flags.StringSliceVar(&options.Egress.DNS, "egress-dns", nil, "resolve sandboxes' names at this `address` (default: the host's resolvers)")
 	flags.StringSliceVar(&options.Egress.AllowPrivate, "egress-allow-private", nil, "let sandboxes reach this private `range`, as far as their rules do")
 	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")
-	options.Egress.LogRetention = 30 * 24 * time.Hour
-	flags.Func("network-log-retention", "keep the network log for this `time` (default 30d)", func(text string) (err error) {
-		if options.Egress.LogRetention, err = duration.Parse(text); err == nil && options.Egress.LogRetention < time.Second {
+	keepFlag(flags, &options.Egress.LogRetention, "network-log-retention", 30, "keep the network log for this `time`")
+	flags.StringSliceVar(&options.Building.Mirrors, "registry-mirror", nil, "ask this `URL` first for Docker Hub's images, or as REGISTRY=URL, for another registry's")
+	flags.StringVar(&options.Building.NPMRegistry, "npm-registry", "", "fetch agents from the registry at this `URL` (default: npm's own)")
+	keepFlag(flags, &options.Building.KeepUnused, "keep-unused", 7, "keep cached images, layers and warm snapshots for this `time` after their last use")
+	return cmd
+}
+
+func keepFlag(flags *pflag.FlagSet, keep *time.Duration, name string, days int, usage string) {
+	*keep = time.Duration(days) * 24 * time.Hour
+	flags.Func(name, fmt.Sprintf("%s (default %dd)", usage, days), func(text string) (err error) {
+		if *keep, err = duration.Parse(text); err == nil && *keep < time.Second {
 			err = errors.New("give a second or more")
 		}
 		return err
 	})
-	return cmd
 }
 
 func rotateKeyCommand() *cobra.Command {

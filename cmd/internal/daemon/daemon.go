@@ -33,6 +33,7 @@ const drainLimit = 30 * time.Second
 type Options struct {
 	setup.Options
 	Egress       egress.Options
+	Building     BuildOptions
 	MasterKey    string
 	Front        FrontOptions
 	BootstrapKey string
@@ -48,6 +49,10 @@ func Serve(ctx context.Context, options Options) (err error) {
 	}
 	log.SetOutput(withoutNoise{log.Writer()})
 	egressSettings, err := options.Egress.Check()
+	if err != nil {
+		return err
+	}
+	building, err := options.Building.check()
 	if err != nil {
 		return err
 	}
@@ -80,7 +85,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	people := accounts.New(database)
-	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Accounts: people, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings})
+	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Accounts: people, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings, Building: building})
 	if err != nil {
 		return err
 	}
@@ -204,11 +209,11 @@ func (d daemon) openDashboard(ctx context.Context, team, origin string) (string,
 
 // warm spares the first create its boot. If it fails, that create tries again and says why.
 func (d daemon) warm(ctx context.Context, team string) {
-	if d.service.IsWarm(team, core.DefaultSize) {
+	if d.service.IsBaseWarm(team) {
 		return
 	}
 	fmt.Fprintf(d.Progress, "==> Booting %s once, so that sandboxes start from its snapshot\n", core.BaseTemplate)
-	if err := d.service.Warm(ctx, team, core.DefaultSize); err != nil && ctx.Err() == nil {
+	if err := d.service.WarmBase(ctx, team); err != nil && ctx.Err() == nil {
 		slog.Error("failed to warm the base template", "error", err)
 	}
 }

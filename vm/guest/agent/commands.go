@@ -33,10 +33,10 @@ type commands struct {
 // command is a process and the host's interest in it. The table's lock guards the latter.
 type command struct {
 	*process
-	id      string
-	durable bool
-	readers int
-	grace   *time.Timer
+	id            string
+	durable, solo bool
+	readers       int
+	grace         *time.Timer
 }
 
 func newCommands(children *reaper) *commands {
@@ -122,7 +122,7 @@ func (t *commands) attach(id string, spec wire.Command) (*command, error) {
 		if err != nil {
 			return nil, err
 		}
-		cmd = &command{process: p, id: id, durable: spec.Durable}
+		cmd = &command{process: p, id: id, durable: spec.Durable, solo: spec.Solo}
 		t.byID[id] = cmd
 	}
 	cmd.readers++
@@ -152,11 +152,15 @@ func (t *commands) abandon(cmd *command) {
 }
 
 // abandonAll is for a fork or a rollback, where only durable commands will be read again.
-func (t *commands) abandonAll() {
+func (t *commands) abandonAll(keepSolo bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, cmd := range t.byID {
-		if !cmd.durable {
+		stopped := cmd.solo && !keepSolo
+		if stopped {
+			cmd.kill()
+		}
+		if stopped || !cmd.durable {
 			t.abandon(cmd)
 		}
 	}

@@ -17,11 +17,6 @@ import (
 	"emberbox/vm/guest/wire"
 )
 
-const (
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	workspace   = "/workspace"
-)
-
 // launch is a command with the guest's defaults filled in.
 type launch struct {
 	argv []string
@@ -31,12 +26,13 @@ type launch struct {
 }
 
 func resolve(spec wire.Command) (launch, error) {
-	account, name, err := findUser(spec.User)
+	account, name, err := findUser(cmp.Or(spec.User, defaults.User))
 	if err != nil {
 		return launch{}, err
 	}
-	l := launch{user: account, env: map[string]string{"PATH": defaultPath, "HOME": account.Home, "USER": name}}
-	maps.Copy(l.env, trustVariables)
+	l := launch{user: account, env: map[string]string{"PATH": wire.DefaultPath, "HOME": account.Home, "USER": name}}
+	maps.Copy(l.env, wire.TrustVariables(bundle, ownCertificates))
+	maps.Copy(l.env, defaults.Env)
 	for _, arg := range spec.Argv {
 		l.argv = append(l.argv, string(arg))
 	}
@@ -45,8 +41,10 @@ func resolve(spec wire.Command) (launch, error) {
 		l.env[key] = value
 	}
 	home := account.Home
-	if spec.Durable && spec.Terminal == nil && isDir(workspace) {
-		home = workspace
+	if isDir(defaults.Dir) {
+		home = defaults.Dir
+	} else if spec.Durable && spec.Terminal == nil && isDir(core.Workspace) {
+		home = core.Workspace
 	}
 	if !isDir(home) {
 		home = "/"

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"emberbox/core"
 )
 
 const (
@@ -14,11 +16,8 @@ const (
 	bundle          = "/etc/ssl/certs/ca-certificates.crt"
 )
 
-// trustVariables are for the programs that bring a list of authorities of their own.
-var trustVariables = map[string]string{
-	"SSL_CERT_FILE": bundle, "CURL_CA_BUNDLE": bundle, "REQUESTS_CA_BUNDLE": bundle, "AWS_CA_BUNDLE": bundle,
-	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": bundle, "NODE_EXTRA_CA_CERTS": ownCertificates, "DENO_CERT": ownCertificates,
-}
+// otherBundles are where systems unlike Debian and Alpine keep theirs.
+var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 // trust puts certificates in the system's bundle, in place of those that it put there last.
 func trust(certificates []byte) error {
@@ -32,6 +31,12 @@ func trust(certificates []byte) error {
 	})
 	return errors.Join(ownErr, rewrite(bundle, func(old []byte) []byte {
 		others := bytes.TrimSpace(bytes.ReplaceAll(old, last, nil))
+		for _, name := range otherBundles {
+			if info, err := os.Stat(name); len(others) == 0 && err == nil && info.Mode().IsRegular() && info.Size() < 4*core.MiB {
+				others, _ = os.ReadFile(name)
+				others = bytes.TrimSpace(bytes.ReplaceAll(others, last, nil)) // it may be a link to this one
+			}
+		}
 		return slices.Concat(others, []byte("\n"), certificates)
 	}))
 }

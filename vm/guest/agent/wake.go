@@ -30,6 +30,10 @@ func (a *agent) wake(c *call) error {
 	a.identity, a.trusted = c.Identity, c.Trust
 	a.mu.Unlock()
 
+	// This comes before the reset, which an agent would answer by asking its model again.
+	if branched {
+		a.commands.abandonAll(c.KeepSolo)
+	}
 	// Neither may keep a sandbox from waking.
 	if err := resetOutside(); err != nil {
 		log.Print(err)
@@ -43,7 +47,6 @@ func (a *agent) wake(c *call) error {
 		return err
 	}
 	if branched {
-		a.commands.abandonAll()
 		if err := assume(c.Identity); err != nil {
 			return err
 		}

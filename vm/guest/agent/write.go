@@ -18,7 +18,8 @@ func writeFile(c *call, name string) error {
 	if err := checkOrdinary(name); err != nil {
 		return err
 	}
-	mode, uid, gid := uint32(0o644), -1, -1
+	mode := uint32(0o644)
+	uid, gid := defaultOwner()
 	if old, err := os.Stat(name); err == nil {
 		if err := checkRegular(name, old); err != nil {
 			return err
@@ -26,7 +27,7 @@ func writeFile(c *call, name string) error {
 		mode, uid, gid = describe(old).Mode, int(sys(old).Uid), int(sys(old).Gid)
 	}
 	dir := filepath.Dir(name)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := makeDirs(dir); err != nil {
 		return err
 	}
 	draft, err := os.CreateTemp(dir, ".emberbox-upload-")

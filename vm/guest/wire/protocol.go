@@ -17,7 +17,21 @@ import (
 )
 
 // Version rises with each addition to the protocol. A wake reports the guest's.
-const Version = 1
+const Version = 2
+
+// DefaultPath is PATH, unless a template sets it.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// DefaultsFile holds a template's core.Defaults, on its disk.
+const DefaultsFile = "/etc/emberbox/defaults.json"
+
+// TrustVariables point the programs that bring a list of authorities of their own at a whole bundle, or at those to add.
+func TrustVariables(bundle, added string) map[string]string {
+	return map[string]string{
+		"SSL_CERT_FILE": bundle, "CURL_CA_BUNDLE": bundle, "REQUESTS_CA_BUNDLE": bundle, "AWS_CA_BUNDLE": bundle, "GIT_SSL_CAINFO": bundle,
+		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": bundle, "NODE_EXTRA_CA_CERTS": added, "DENO_CERT": added,
+	}
+}
 
 // Port is where the agent listens.
 const Port = core.AgentPort
@@ -85,6 +99,7 @@ type Request struct {
 	Identity Identity `json:"identity,omitzero"`
 	Entropy  []byte   `json:"entropy,omitempty"`
 	Trust    string   `json:"trust,omitempty"` // certificates in PEM
+	KeepSolo bool     `json:"keep_solo,omitempty"`
 
 	CommandID string  `json:"command_id,omitempty"`
 	Command   Command `json:"command,omitzero"`
@@ -133,6 +148,8 @@ type Command struct {
 	// Durable keeps its output for the host however long that takes, and in forks too.
 	// Only OpKill releases it. Its default directory is /workspace.
 	Durable bool `json:"durable,omitempty"`
+	// Solo is killed by the wake of a fork or a rollback, unless that has KeepSolo.
+	Solo bool `json:"solo,omitempty"`
 }
 
 // FileInfo is a core.FileInfo on the wire.

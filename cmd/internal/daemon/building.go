@@ -1,0 +1,32 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"emberbox/sandbox"
+	"emberbox/vm/oci"
+)
+
+// BuildOptions are the operator's settings for templates.
+type BuildOptions struct {
+	Mirrors     []string
+	NPMRegistry string
+	KeepUnused  time.Duration
+}
+
+func (o BuildOptions) check() (b sandbox.Building, err error) {
+	b.NPMRegistry, b.KeepUnused = strings.TrimSpace(o.NPMRegistry), o.KeepUnused
+	if registry, err := url.Parse(b.NPMRegistry); b.NPMRegistry != "" && (err != nil || registry.Host == "") {
+		return b, errors.New("--npm-registry must be a URL, such as https://mirror.example.com/npm")
+	}
+	// A host without authorities has none to pass on.
+	authorities, _ := os.ReadFile(cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt"))
+	b.HostAuthorities = string(authorities)
+	b.Mirrors, err = oci.ParseMirrors(o.Mirrors)
+	return b, err
+}

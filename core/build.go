@@ -1,0 +1,61 @@
+package core
+
+import "time"
+
+// BuildStatus is a build's place in its life.
+type BuildStatus string
+
+// The statuses of a build, in order. The last three are ends.
+const (
+	BuildPending      BuildStatus = "pending"
+	BuildRunning      BuildStatus = "building"
+	BuildSnapshotting BuildStatus = "snapshotting"
+	BuildReady        BuildStatus = "ready"
+	BuildBroken       BuildStatus = "failed"
+	BuildCancelled    BuildStatus = "cancelled"
+)
+
+// Build is one attempt at a template's disk. It is stored as JSON, under these names.
+type Build struct {
+	ID         string      `json:"id"`
+	TemplateID string      `json:"template_id"`
+	Status     BuildStatus `json:"status"`
+	SpecHash   string      `json:"spec_hash"`
+	// Recipe stands for what the server adds to the spec, such as an agent's version.
+	Recipe    string    `json:"recipe,omitempty"`
+	Error     *Error    `json:"error,omitempty"`
+	Product   Product   `json:"product,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Open reports whether the build has been asked for, and has not ended.
+func (b Build) Open() bool { return b.ID != "" && b.EndedAt.IsZero() }
+
+// Failure words why the build did not succeed, as "code: detail", or is "".
+func (b Build) Failure() string {
+	if b.Error == nil {
+		return ""
+	}
+	return string(b.Error.Code) + ": " + b.Error.Message
+}
+
+// Product is what is known of a build's disk, with what it took over from its parent.
+type Product struct {
+	Image    string    `json:"image,omitempty"`
+	Digest   string    `json:"digest,omitempty"`
+	Defaults Defaults  `json:"defaults,omitzero"`
+	Agent    AgentSpec `json:"agent,omitzero"`
+	StartCmd string    `json:"start_cmd,omitempty"`
+	ReadyCmd string    `json:"ready_cmd,omitempty"`
+	DiskMiB  int       `json:"disk_mib"` // no sandbox of it can have less
+	Bytes    int64     `json:"bytes"`
+}
+
+// BuildOutput is a piece of a build's log.
+type BuildOutput struct {
+	At     time.Time `json:"at"`
+	Stream string    `json:"stream"` // stdout, stderr or system
+	Text   string    `json:"text"`
+}

@@ -1,0 +1,90 @@
+package db
+
+import (
+	"context"
+	"errors"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"emberbox/core"
+)
+
+type template struct {
+	ID, TeamID, Name string
+	Owner            core.TemplateOwner
+	Size             size           `gorm:"embedded"`
+	Spec             core.BuildSpec `gorm:"serializer:json"`
+	Ready, Latest    core.Build     `gorm:"serializer:json"`
+	Created          int64
+}
+
+func (r template) core() core.Template {
+	return core.Template{
+		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Owner: r.Owner, Size: core.Size(r.Size), Spec: r.Spec, Ready: r.Ready, Latest: r.Latest, CreatedAt: moment(r.Created),
+	}
+}
+
+type build struct {
+	ID, TemplateID string
+	Created        int64
+	Body           core.Build `gorm:"serializer:json"`
+}
+
+func (r build) core() core.Build { return r.Body }
+
+// SaveTemplate stores a template and its latest build, if it has one, and forgets builds that are too many.
+func (d *DB) SaveTemplate(ctx context.Context, t core.Template) error {
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		row := template{ID: t.ID, TeamID: t.TeamID, Name: t.Name, Owner: t.Owner, Size: size(t.Size), Spec: t.Spec, Ready: t.Ready, Latest: t.Latest, Created: micros(t.CreatedAt)}
+		if err := tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&row).Error; err != nil || t.Latest.ID == "" {
+			return err
+		}
+		if err := tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&build{t.Latest.ID, t.ID, micros(t.Latest.CreatedAt), t.Latest}).Error; err != nil {
+			return err
+		}
+		const prune = "DELETE FROM builds WHERE id IN (SELECT id FROM builds WHERE template_id = ? ORDER BY created DESC LIMIT 1 OFFSET ?)"
+		return tx.Exec(prune, t.ID, core.MaxKeptBuilds).Error
+	})
+	if errors.Is(err, gorm.ErrDuplicatedKey) {
+		return core.Errorf(core.Conflict, "there is a template named %s already; rebuild it, or choose another name", t.Name)
+	}
+	return err
+}
+
+// Template returns a team's template, by its name or its id.
+func (d *DB) Template(ctx context.Context, teamID, ref string) (core.Template, error) {
+	return findOne(d.gorm.WithContext(ctx).Where("team_id = ? AND (name = ? OR id = ?)", teamID, ref, ref), "template", ref, template.core)
+}
+
+// Templates returns a team's, or with no team, everybody's.
+func (d *DB) Templates(ctx context.Context, teamID string) ([]core.Template, error) {
+	return findAll(d.gorm.WithContext(ctx).Where(&template{TeamID: teamID}).Order("created"), template.core)
+}
+
+// DeleteTemplate deletes a template and its builds.
+func (d *DB) DeleteTemplate(ctx context.Context, id string) error {
+	return d.gorm.WithContext(ctx).Delete(&template{ID: id}).Error
+}
+
+// CountTemplateUsers counts the sandboxes that stem from a template and have one of the statuses.
+func (d *DB) CountTemplateUsers(ctx context.Context, id string, statuses ...core.Status) (n int64, err error) {
+	err = d.gorm.WithContext(ctx).Model(&sandbox{}).Where("template_id = ? AND status IN ? AND "+notDeleted, id, statuses).Count(&n).Error
+	return n, err
+}
+
+// Builds returns a page of a template's builds, newest first, and how many it has in all.
+func (d *DB) Builds(ctx context.Context, templateID string, page core.Page) ([]core.Build, int, error) {
+	return findPage(d.gorm.WithContext(ctx).Where("template_id = ?", templateID), page, "created DESC", build.core)
+}
+
+// Build returns one of a template's builds.
+func (d *DB) Build(ctx context.Context, templateID, id string) (core.Build, error) {
+	return findOne(d.gorm.WithContext(ctx).Where("template_id = ? AND id = ?", templateID, id), "build", id, build.core)
+}
+
+// BuildIDs returns the id of every build that is remembered.
+func (d *DB) BuildIDs(ctx context.Context) (ids []string, err error) {
+	err = d.gorm.WithContext(ctx).Model(&build{}).Pluck("id", &ids).Error
+	return ids, err
+}

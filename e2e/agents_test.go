@@ -1,0 +1,101 @@
+//go:build !firecracker
+
+package e2e
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"emberbox/internal/testenv/models"
+	"emberbox/internal/testenv/npm"
+)
+
+var _ = npm.Offer("claude-code", false)
+
+// modelKey is the one that the mock models want.
+const modelKey = "sk-the-real-model-key-0123456789abcdef"
+
+// offerAnthropic serves a mock model as api.anthropic.com from now on.
+var offerAnthropic = sync.OnceValue(func() *models.Model {
+	w, _ := theWorld()
+	model := models.Anthropic(modelKey)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.handlers["api.anthropic.com"] = model
+	return model
+})
+
+// answers gives a real agent a prompt, and checks its final message.
+func (b box) answers(prompt, want string) run {
+	b.t.Helper()
+	r := b.finish(b.ask(prompt, nil), "succeeded")
+	if r.Message != want {
+		b.t.Errorf("%s:\ngot  %q\nwant %q", prompt, r.Message, want)
+	}
+	return r
+}
+
+// converse takes a real agent through a prompt, a follow-up, and two forks that go their own ways.
+func converse(b box, model *models.Model, cost bool) {
+	t := b.t
+	const first = "echo one >story; id -un"
+	r := b.answers("RUN<<"+first+">>", "Done: user")
+	if r.Usage.Input != 2*models.InputTokens || r.Usage.Output != 2*models.OutputTokens || (r.Usage.Cost != nil && *r.Usage.Cost > 0) != cost {
+		t.Errorf("the run used %+v", r.Usage)
+	}
+	var story []string
+	for _, event := range b.events(r, 0).Events {
+		if event.Type == "tool_call" && strings.Contains(event.Text, first) || event.Type == "tool_result" && strings.Contains(event.Text, "user") || event.Type == "text" || event.Type == "end" {
+			story = append(story, event.Type)
+		}
+	}
+	if got := strings.Join(story, " "); got != "tool_call tool_result text end" {
+		t.Errorf("the events tell of %s", got)
+	}
+	b.answers("RECALL", first)
+
+	forks := b.fork(2)
+	var runs []run
+	for i, word := range []string{"left", "right"} {
+		runs = append(runs, forks[i].ask("RUN<<echo "+word+" >>story; tail -1 story>>", nil))
+	}
+	for i, word := range []string{"left", "right"} {
+		if got := forks[i].finish(runs[i], "succeeded").Message; got != "Done: "+word {
+			t.Errorf("the %s fork said %q", word, got)
+		}
+		forks[i].expect("cat /workspace/story", "one\n"+word)
+	}
+	forks[1].answers("RECALL", first+" | echo right >>story; tail -1 story")
+	b.expect("cat /workspace/story; env | grep -c "+modelKey+"; grep -rl "+modelKey+" ~ | wc -l", "one\n0\n0")
+	if model.Refused() > 0 {
+		t.Errorf("the model refused %d requests", model.Refused())
+	}
+}
+
+// patiently creates a sandbox whose template may take minutes to build.
+func (c client) patiently(fields object) box {
+	c.t.Helper()
+	b := c.own(as[box](c.with("Prefer", "respond-async").call("POST", "/sandboxes", fields)))
+	for last := b; last.Status == "starting"; {
+		eventually(c.t, "there is progress after: "+last.Progress, func() bool {
+			now := b.get()
+			defer func() { last = now }()
+			return now.Progress != last.Progress
+		})
+	}
+	if now := b.get(); now.Status != "active" {
+		log, _ := template{Name: now.Template, client: c}.followLog("")
+		c.t.Fatalf("the sandbox is %s: %s\n%s", now.Status, now.LastError, log)
+	}
+	return b
+}
+
+func TestClaudeCodeWorksThroughTheBroker(t *testing.T) {
+	c := alongside(t).client(t)
+	b := c.patiently(object{"agent": "Claude Code", "vcpu": 1, "credentials": object{"ANTHROPIC_API_KEY": modelKey}, "network": rules{AllowOut: []string{"good.test"}}})
+	if now := b.get(); now.Template != "emberbox/claude-code" || strings.Join(now.Agent.AllowOut, " ") != "https://api.anthropic.com" || len(now.Network.AllowOut) != 1 {
+		t.Errorf("got %+v", now)
+	}
+	converse(b, offerAnthropic(), true)
+}

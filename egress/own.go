@@ -1,0 +1,51 @@
+package egress
+
+import (
+	"context"
+	"crypto/x509"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+)
+
+var open, _ = rules.Parse(core.Network{})
+
+// Dial connects, for the server itself, to an address that a user has named. It goes only where a sandbox without rules could.
+func (e *Egress) Dial(ctx context.Context, _, address string) (net.Conn, error) {
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return nil, core.Errorf(core.BadRequest, "%.300q is not a host and a port", address)
+	}
+	addr, _ := netip.ParseAddr(host)
+	if host == "localhost" {
+		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	switch l := e.follow(ctx, open, route{name: host, addr: addr}, uint16(port)); {
+	case l.failure == nil:
+		return l.socket, nil
+	case l.failure.rule.Kind == internalIP:
+		return nil, core.Errorf(core.Forbidden, "%.300s: %s", host, closedAddress)
+	default:
+		return nil, core.Errorf(core.Unavailable, "%s", l.failure.Message)
+	}
+}
+
+// Roots are the authorities that the server trusts outside.
+func (e *Egress) Roots() *x509.CertPool { return e.roots }
+
+// OpenGateway serves a VM that is no sandbox. It has no rules, no keys and no log, and tells of what it does not let through.
+func (e *Egress) OpenGateway(outlet Outlet, refused func(host, why string)) *Gateway {
+	g := e.NewGateway("", outlet, core.AddressBook{})
+	g.witness = func(event core.NetworkEvent) {
+		if event.MatchRule == internalIP {
+			refused(event.Host, closedAddress)
+		}
+	}
+	g.Set(open, nil)
+	g.Start()
+	return g
+}

@@ -1,0 +1,47 @@
+package testenv
+
+import (
+	"context"
+	"path/filepath"
+
+	"emberbox/vm/image"
+	"emberbox/vm/tool"
+)
+
+// wanted are the assets that tests have asked for, in order, by the time that Main fetches them.
+var wanted []asset
+
+type asset struct {
+	name  string
+	build func(ctx context.Context, assets image.Assets, dir string) error
+}
+
+// Want has Main fill a directory once, while it still has the network, and returns where that will be.
+func Want(name string, build func(ctx context.Context, assets image.Assets, dir string) error) string {
+	wanted = append(wanted, asset{name, build})
+	return cacheOptions().Assets().Path(name, "")
+}
+
+// DebianTree returns where a Debian system with some packages will be, once Main
+// has fetched it. Its name must change whenever they do.
+func DebianTree(name string, packages ...string) string {
+	return filepath.Join(Want(name, func(ctx context.Context, assets image.Assets, dir string) error {
+		return assets.Bootstrap(ctx, filepath.Join(dir, "tree"), "essential", packages...)
+	}), "tree")
+}
+
+// DebianPackages returns where a flat, unsigned apt repository will be, with all that a DebianTree lacks to install some packages.
+func DebianPackages(name, tree string, packages ...string) string {
+	return Want(name, func(ctx context.Context, _ image.Assets, dir string) error {
+		const script = `dir=$1 tree=$2; shift 2; cd "$dir"; mkdir -p lists/partial partial
+			get() { apt-get -q -o Dir="$tree" -o Dir::State::status="$tree/var/lib/dpkg/status" -o Dir::State::lists="$dir/lists" \
+				-o Dir::Cache="$dir" -o Dir::Cache::archives="$dir" -o APT::Sandbox::User=root "$@"; }
+			get update; get install -y --download-only --no-install-recommends "$@"; rm -r lists partial
+			n=0; for deb in *.deb; do
+				n=$((n + 1)); mv "$deb" $n.deb; dpkg-deb --field $n.deb
+				printf 'Filename: %s\nSize: %s\nSHA256: %.64s\n\n' $n.deb "$(stat -c %s $n.deb)" "$(sha256sum $n.deb)"
+			done >Packages`
+		_, err := tool.Program{Name: "sh"}.Run(ctx, append([]string{"-ec", script, "sh", dir, tree}, packages...)...)
+		return err
+	})
+}

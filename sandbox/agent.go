@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"emberbox/agents"
+	"emberbox/core"
+	"emberbox/egress/rules"
+	"emberbox/secrets"
+)
+
+// providersOf lists whose models an agent may use, the preferred first.
+func providersOf(spec core.AgentSpec) []string {
+	if spec.Provider != "" {
+		return []string{spec.Provider}
+	}
+	kind, _ := agents.Find(spec.Name)
+	return kind.Providers
+}
+
+// giveAgent gives an equipped sandbox an agent, its model's host and, unless it has one, the team's key for that.
+// A restricted actor's gets neither.
+func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.AgentSpec) error {
+	sb.Agent.Spec = spec
+	providers := providersOf(spec)
+	if len(providers) == 0 || sb.By.Restricted {
+		return nil
+	}
+	env := envOf(*sb, sb.Holdings.Bindings)
+	keyed := slices.DeleteFunc(slices.Clone(providers), func(provider string) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool { return secrets.ProviderOf(name) == provider })
+	})
+	if len(keyed) == 0 {
+		keyed = providers[:1]
+		secret, err := s.defaultSecret(ctx, sb.TeamID, providers)
+		if err != nil {
+			return err
+		}
+		if secret.ID != "" {
+			keyed = []string{secret.Provider}
+			sb.Holdings.Bindings = append(sb.Holdings.Bindings, core.Binding{EnvKey: secrets.UsualVariable(secret.Provider), StandIn: secrets.NewStandIn(secret.Provider), Secret: secret})
+		}
+	}
+	for _, provider := range keyed {
+		sb.Agent.AllowOut = append(sb.Agent.AllowOut, agents.Hosts(provider)...)
+	}
+	return checkBindingCount(len(sb.Holdings.Bindings))
+}
+
+// defaultSecret returns, for the first provider that has one, the team's only secret or else its marked one. It may find none.
+func (s *Service) defaultSecret(ctx context.Context, teamID string, providers []string) (core.Secret, error) {
+	vault, _, err := s.db.Secrets(ctx, teamID, core.Page{})
+	for _, provider := range providers {
+		own := slices.DeleteFunc(slices.Clone(vault), func(secret core.Secret) bool { return secret.Provider != provider })
+		for _, secret := range own {
+			if secret.Default || len(own) == 1 {
+				return secret, nil
+			}
+		}
+	}
+	return core.Secret{}, err
+}
+
+// envOf returns a sandbox's variables with its stand-ins, also under the names that its agent reads.
+func envOf(sb core.Sandbox, bindings []core.Binding) map[string]string {
+	env := secrets.Env(sb.Env, bindings)
+	kind, ok := agents.Find(sb.Agent.Spec.Name)
+	if !ok {
+		return env
+	}
+	for _, b := range bindings {
+		if usual := secrets.UsualVariable(b.Secret.Provider); env[usual] == "" && !b.Secret.Revoked && slices.Contains(providersOf(sb.Agent.Spec), b.Secret.Provider) {
+			env[usual] = b.StandIn
+		}
+	}
+	maps.Copy(env, kind.Variables(env))
+	return env
+}
+
+// AgentRules returns what is open for a sandbox's agent, beside rules that would refuse it.
+func AgentRules(sb core.Sandbox) []string {
+	if !rules.Restricts(sb.Network) {
+		return nil
+	}
+	return sb.Agent.AllowOut
+}
+
+// agentCommand returns the command of a run, as the sandbox is now.
+func (s *Service) agentCommand(ctx context.Context, sb *core.Sandbox, run core.Run) (core.Command, error) {
+	kind, ok := agents.Find(sb.Agent.Spec.Name)
+	if !ok {
+		return core.Command{}, core.Errorf(core.Conflict, "sandbox %q has no agent; create one with agent set to one of %v, or to a command", sb.Name, agents.Names)
+	}
+	bindings, err := s.db.Bindings(ctx, sb.ID)
+	if err != nil {
+		return core.Command{}, err
+	}
+	live := slices.DeleteFunc(bindings, func(b core.Binding) bool { return b.Secret.Revoked })
+	command, err := kind.Command(sb.Agent.Spec, run.Spec, run.Tally.Conversation, envOf(*sb, live))
+	if core.CodeOf(err) == core.MissingCredential {
+		variable := secrets.UsualVariable(providersOf(sb.Agent.Spec)[0])
+		err = core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: emberbox secret bind %s %[2]s. "+
+			"New sandboxes get the team's only key for the provider by themselves, or the one marked with --default", err, variable, sb.ID[:8])
+	}
+	if err != nil {
+		return command, err
+	}
+	return command, command.Check()
+}

@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"emberbox/core"
+	"emberbox/vm/oci"
+	"emberbox/vm/store"
+)
+
+// collectInterval is also how long the disk of a replaced build waits for the sandboxes that were starting from it.
+const collectInterval = 15 * time.Minute
+
+// collectUnused removes what can be made again, once it has been unused for long enough. No sandbox or snapshot depends on any of it.
+func (s *Service) collectUnused() {
+	interval := min(collectInterval, s.building.KeepUnused)
+	for sleep(s.life, interval) {
+		logFailure(s.collect(s.life, time.Now().Add(-s.building.KeepUnused), time.Now().Add(-interval)), "collect what is unused")
+	}
+}
+
+func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error {
+	s.builds.mu.Lock()
+	defer s.builds.mu.Unlock()
+	// A build uses its parent, its layers and its agent long after it has touched them.
+	if len(s.builds.open) > 0 {
+		return nil
+	}
+	templates, templatesErr := s.db.Templates(ctx, "")
+	logs, err := s.db.BuildIDs(ctx)
+	if err := errors.Join(templatesErr, err); err != nil {
+		return err
+	}
+	ready, uploads := map[string]bool{}, map[string][]string{}
+	for _, t := range templates {
+		used := slices.MaxFunc([]time.Time{t.CreatedAt, t.Latest.EndedAt, s.store.Touched(store.Templates, t.Ready.ID)}, time.Time.Compare)
+		if t.Owner == core.CachedTemplate && used.Before(unused) {
+			if starting, err := s.db.CountTemplateUsers(ctx, t.ID, core.Starting); err == nil && starting == 0 {
+				logFailure(s.dropTemplate(ctx, t), "collect a template", "template", t.ID)
+				continue
+			}
+		}
+		if ready[t.Ready.ID] = true; oci.IsUploaded(t.Spec.From) {
+			uploads[t.TeamID] = append(uploads[t.TeamID], t.Spec.From)
+		}
+	}
+	each := func(area store.Area, f func(name string)) {
+		names, namesErr := s.store.Names(area)
+		for _, name := range names {
+			f(name)
+		}
+		err = errors.Join(err, namesErr)
+	}
+	removeIf := func(area store.Area, doomed func(name string, touched time.Time) bool) {
+		each(area, func(name string) {
+			if doomed(name, s.store.Touched(area, name)) {
+				s.remove(area, name)
+			}
+		})
+	}
+	each(store.Templates, func(id string) {
+		if !ready[id] && s.store.Touched(store.Templates, id).Before(replaced) {
+			s.dropDisk(id)
+		}
+	})
+	each(store.Layers, func(teamID string) { err = errors.Join(err, s.layers(teamID).Collect(unused, uploads[teamID])) })
+	removeIf(store.Builds, func(id string, _ time.Time) bool { return !slices.Contains(logs, id) })
+	removeIf(store.Packages, func(_ string, touched time.Time) bool { return touched.Before(unused) })
+	removeIf(store.Images, func(name string, touched time.Time) bool {
+		return strings.HasPrefix(name, warmPrefix) && touched.Before(unused) && !strings.HasSuffix(name, warmSuffix(baseBuild, core.DefaultSize))
+	})
+	return err
+}
+
+// dropDisk removes a build's disk, and the warm images that were made from it.
+func (s *Service) dropDisk(buildID string) {
+	s.remove(store.Templates, buildID)
+	images, err := s.store.Names(store.Images)
+	logFailure(err, "list the images")
+	for _, name := range images {
+		if strings.HasPrefix(name, warmPrefix) && strings.Contains(name, buildID) {
+			s.remove(store.Images, name)
+		}
+	}
+}
