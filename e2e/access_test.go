@@ -10,6 +10,9 @@ type access struct {
 	body  any
 }
 
+// layerDigest is that of the word "text".
+const layerDigest = "sha256:982d9e3eb996f559e633f4d194def3761d909f5a3b647d1a851fead67c32c9d1"
+
 // The rows of both tables run in order, and later ones use what earlier ones made.
 var apiAccess = []access{
 	{"POST /secrets", core.Admin, "", `{"name": "by_{role}", "value": "a-made-up-key", "provider": "openai"}`},
@@ -57,6 +60,26 @@ var apiAccess = []access{
 	{"POST /sandboxes/{id}/processes/{process}/stop", core.Member, "", nil},
 	{"GET /sandboxes/{id}/processes/{process}/wait", core.Viewer, "", nil},
 	{"DELETE /sandboxes/{id}/processes/{process}", core.Member, "", nil},
+
+	{"POST /sandboxes/{id}/runs", core.Member, "", `{"prompt": "true"}`},
+	{"GET /sandboxes/{id}/runs", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/runs/{run}", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/runs/{run}/wait", core.Viewer, "", nil},
+	{"GET /sandboxes/{id}/runs/{run}/events", core.Member, "", nil},
+	{"POST /sandboxes/{id}/runs/{run}/cancel", core.Member, "", nil},
+	{"POST /sandboxes/{id}/runs/{run}/continue", core.Member, "", nil},
+
+	{"POST /templates", core.Member, "", `{"name": "by-{role}", "build_spec": {"from": "registry.test/none"}}`},
+	{"GET /templates", core.Viewer, "", nil},
+	{"GET /templates/{template}", core.Viewer, "", nil},
+	{"GET /templates/{template}/builds", core.Viewer, "", nil},
+	{"GET /templates/{template}/builds/{build}", core.Viewer, "", nil},
+	{"GET /templates/{template}/builds/{build}/logs", core.Viewer, "", nil},
+	{"POST /templates/{template}/builds", core.Member, "", nil},
+	{"DELETE /templates/{template}/builds/{build}", core.Member, "", nil},
+	{"DELETE /templates/{template}", core.Member, "", nil},
+	{"PUT /layers/{digest}", core.Member, "", "text"},
+	{"GET /layers/{digest}", core.Member, "", nil},
 
 	{"GET /sandboxes/{id}/network", core.Viewer, "", nil},
 	{"POST /sandboxes/{id}/network/allow", core.Member, "", `{"rules": ["good.test"]}`},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/uuid"
 
 	"emberbox/core"
@@ -24,12 +25,18 @@ func belongings(c client) (box, things) {
 		for _, s := range as[[]secret](c.call("GET", "/secrets", nil).is(200)) {
 			c.call("DELETE", s.path(""), nil)
 		}
+		for _, t := range as[[]template](c.call("GET", "/templates?owner=team", nil).is(200)) {
+			c.call("DELETE", t.path("/builds/latest"), nil)
+			c.call("DELETE", t.path(""), nil)
+		}
 	})
-	b := c.create(nil)
+	t := c.template("roles/"+uuid.NewString(), object{"from": tinyImage(c.t, "roles:1", v1.Config{})})
+	b := c.create(object{"agent": shellAgent})
 	_, key := c.newKey(object{})
 	return b, things{
 		"{sandbox}": b.ID, "{snapshot}": b.snapshot(nil).ID, "{name}": c.secret(object{"name": "OPENAI_API_KEY", "value": newKey()}).ID,
 		"{team}": as[[]team](c.call("GET", "/teams", nil).is(200))[0].ID, "{key}": key.ID,
+		"{template}": t.ready().ID, "{build}": t.BuildID, "{run}": b.finish(b.ask("false", nil), "failed").ID,
 		"{member}":     c.userID(c.server.person(c.t, c.invite("viewer"), uuid.NewString()).email),
 		"{invitation}": as[apiKey](c.call("POST", ourTeam+"/invitations", nil).is(201)).ID,
 	}
@@ -47,8 +54,8 @@ func (ours things) missing() things {
 
 // fill puts ids and a role's name in a row's text, and reports whether it named anything of the team's.
 func (ours things) fill(text string, role core.Role) (string, bool) {
-	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000").Replace(strings.ReplaceAll(text, ":id", "{id}"))
-	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}"} {
+	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000", "{digest}", layerDigest).Replace(strings.ReplaceAll(text, ":id", "{id}"))
+	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "templates": "{template}"} {
 		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
 	}
 	unfilled := text
@@ -136,7 +143,7 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 			switch pattern {
 			case "/exec/connect", "/terminal", "/forward":
 				caller = caller.with("Connection", "Upgrade").with("Upgrade", "websocket").with("Sec-WebSocket-Version", "13").with("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
-			case "/events", "/exec/stream":
+			case "/events", "/exec/stream", "/templates/{template}/builds/{build}/logs":
 			default:
 				return caller.call(method, path, body).status
 			}
@@ -158,11 +165,17 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 			if got = send(stranger, "", path, ours); got != map[bool]int{true: 404, false: 403}[named] {
 				t.Errorf("%s from another team: got %d", row.route, got)
 			}
+		case row.route == "GET /layers/{digest}":
+			stranger.call(method, path, nil).is(404)
 		case method == "GET" && pattern != "/events":
 			ours.areNotIn(stranger.call(method, path, nil).is(200))
 		}
 		row.check(t, ours, func(role core.Role, path string, with things) int {
 			status := send(callers[role].client, role, path, with)
+			// A template cannot be deleted while the build that this started is open.
+			if row.route == "POST /templates/{template}/builds" && status < 400 {
+				c.call("DELETE", strings.TrimSuffix(path, "?")+"/latest", nil).is(204)
+			}
 			// A viewer has no token to be refused with.
 			if byToken && role == core.Viewer && status == 401 {
 				return 403

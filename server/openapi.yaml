@@ -1469,7 +1469,6 @@ paths:
               required: [env_key, secret_name]
               properties:
                 env_key: { type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$" }
-                    default: &isDefault { type: boolean, description: "Agents get this key for its provider, where the team has several." }
                 secret_name: { type: string }
       responses:
         "201":
@@ -1543,6 +1542,7 @@ paths:
                   required: [name]
                   properties:
                     name: { type: string, pattern: "^[A-Za-z_][A-Za-z0-9_-]{0,127}$" }
+                    default: &isDefault { type: boolean, description: "Agents get this key for its provider, where the team has several." }
       responses:
         "201":
           description: The secret, without its value.
