@@ -8,13 +8,14 @@ import (
 	"emberbox/server/api"
 )
 
-func showChange(c core.Change) api.Change {
+// ShowChange renders a file that differs.
+func ShowChange(c core.Change) api.Change {
 	return api.Change{Path: c.Path, PathBase64: exactUnlessUTF8(c.Path), Change: c.Kind, Size: c.Size}
 }
 
 func (s *server) changes(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
 	query := r.URL.Query()
-	format, err := oneOf("format", query.Get("format"), "json", "patch")
+	format, err := OneOf("format", query.Get("format"), "json", "patch")
 	if err != nil {
 		return err
 	}
@@ -24,7 +25,7 @@ func (s *server) changes(w http.ResponseWriter, r *http.Request, actor core.Acto
 	}
 	defer comparison.Close()
 	if format == "json" {
-		writeJSON(w, http.StatusOK, showAll(comparison.Changes, showChange))
+		writeJSON(w, http.StatusOK, ShowAll(comparison.Changes, ShowChange))
 		return nil
 	}
 	if err := comparison.CheckPatch(); err != nil {

@@ -46,7 +46,7 @@ func (c call) param(name string) string {
 }
 
 // decode reads the body as sent. Fiber's Body would inflate it past the limit.
-func (c call) decode(into any) error { return decode(c.BodyRaw(), into) }
+func (c call) decode(into any) error { return Decode(c.BodyRaw(), into) }
 
 // noContent makes the handler of an action that takes no fields and returns nothing.
 func noContent(act func(context.Context, core.Actor, string) error) handler {
@@ -86,10 +86,11 @@ func (c call) prefersAsync() bool {
 // sendList renders a page of values as a bare array.
 func sendList[Value, Shown any](c call, values []Value, total int, show func(Value) Shown) error {
 	c.Set("X-Total-Count", strconv.Itoa(total))
-	return c.JSON(showAll(values, show))
+	return c.JSON(ShowAll(values, show))
 }
 
-func showAll[Value, Shown any](values []Value, show func(Value) Shown) []Shown {
+// ShowAll renders each of some values.
+func ShowAll[Value, Shown any](values []Value, show func(Value) Shown) []Shown {
 	shown := make([]Shown, len(values))
 	for i, value := range values {
 		shown[i] = show(value)

@@ -49,7 +49,7 @@ func (s *server) dataPlane(byMethod routes) http.Handler {
 		}
 		handle, ok := byMethod[r.Method]
 		if !ok {
-			writeError(w, r, core.Errorf(core.WrongMethod, "there is no route %s %s; GET /openapi.yaml lists them", r.Method, r.URL.Path))
+			WriteError(w, r, core.Errorf(core.WrongMethod, "there is no route %s %s; GET /openapi.yaml lists them", r.Method, r.URL.Path))
 			return
 		}
 		pass, id, err := s.service.AdmitToken(r.Context(), accessToken(r), namedSandbox(r))
@@ -76,7 +76,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainLimit))
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
-	writeError(w, r, err)
+	WriteError(w, r, err)
 }
 
 // accessToken comes in a header, or from browsers' WebSockets, which can set none, as a subprotocol.

@@ -41,8 +41,8 @@ func (b limitedBody) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// decode reads one JSON object strictly. No body at all reads as an empty one.
-func decode(body []byte, into any) error {
+// Decode reads one JSON object strictly. No body at all reads as an empty one.
+func Decode(body []byte, into any) error {
 	// Some Windows tools start a file with a byte order mark.
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if len(body) == 0 {

@@ -90,7 +90,8 @@ func renderFiberError(c *fiber.Ctx, err error) error {
 	return c.Status(status).JSON(api.Failure{Error: public})
 }
 
-func writeError(w http.ResponseWriter, r *http.Request, err error) {
+// WriteError answers with a failure.
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	status, public := Refusal(r, err)
 	writeJSON(w, status, api.Failure{Error: public})
 }

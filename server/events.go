@@ -19,8 +19,8 @@ func showEvent(e core.Event) api.Event {
 
 func (s *server) listEvents(c call) error {
 	page, pageErr := c.page()
-	category, categoryErr := oneOf("category", c.Query("category"), append([]string{""}, core.Categories...)...)
-	status, statusErr := oneOf("status", c.Query("status"), "any", "success", "error")
+	category, categoryErr := OneOf("category", c.Query("category"), append([]string{""}, core.Categories...)...)
+	status, statusErr := OneOf("status", c.Query("status"), "any", "success", "error")
 	start, startErr := c.queryTime("start")
 	end, endErr := c.queryTime("end")
 	if err := cmp.Or(pageErr, categoryErr, statusErr, startErr, endErr); err != nil {

@@ -30,10 +30,10 @@ const (
 // prepare reads a request for a command. Its stdin is open only if interactive.
 func prepare(session *sandbox.Session, body []byte, interactive bool) (*guest.Command, error) {
 	var request api.Exec
-	if err := decode(body, &request); err != nil {
+	if err := Decode(body, &request); err != nil {
 		return nil, err
 	}
-	command, err := commandOf(request)
+	command, err := CommandOf(request)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,8 @@ func prepare(session *sandbox.Session, body []byte, interactive bool) (*guest.Co
 	return session.Prepare(command)
 }
 
-func commandOf(request api.Exec) (core.Command, error) {
+// CommandOf reads a request for a command. One without arguments is a shell script.
+func CommandOf(request api.Exec) (core.Command, error) {
 	if request.TimeoutS < 0 || request.TimeoutS > maxTimeout.Seconds() {
 		return core.Command{}, core.Errorf(core.BadRequest, "timeout_s must be between 0 and %.0f, not %v", maxTimeout.Seconds(), request.TimeoutS)
 	}

@@ -15,7 +15,8 @@ import (
 	"emberbox/server/api"
 )
 
-func showEntry(f core.FileInfo) api.Entry {
+// ShowEntry renders a file's description.
+func ShowEntry(f core.FileInfo) api.Entry {
 	return api.Entry{
 		Name: f.Name, NameBase64: exactUnlessUTF8(f.Name), IsDir: f.IsDir, Size: f.Size,
 		ModifiedUnix: f.ModifiedUnix, Mode: fmt.Sprintf("%04o", f.Mode), Target: f.Target,
@@ -23,13 +24,13 @@ func showEntry(f core.FileInfo) api.Entry {
 }
 
 func showListing(listing core.Listing) api.Listing {
-	return api.Listing{Entries: showAll(listing.Entries, showEntry), Truncated: listing.Truncated}
+	return api.Listing{Entries: ShowAll(listing.Entries, ShowEntry), Truncated: listing.Truncated}
 }
 
 // ReadFile serves a file as an attachment, or a directory as a listing or a zip.
 func ReadFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) error {
 	name := r.URL.Query().Get("path")
-	format, err := oneOf("format", r.URL.Query().Get("format"), "raw", "json", "stat", "zip")
+	format, err := OneOf("format", r.URL.Query().Get("format"), "raw", "json", "stat", "zip")
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func ReadFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session) 
 	case err != nil:
 		return err
 	case format == "stat":
-		writeJSON(w, http.StatusOK, showEntry(info))
+		writeJSON(w, http.StatusOK, ShowEntry(info))
 		return nil
 	case info.IsDir:
 		return sendZip(w, r, session, name)

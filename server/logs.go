@@ -88,7 +88,7 @@ func (l *logEntries) sendPage(w http.ResponseWriter, r *http.Request) error {
 		}
 		page.Entries, page.HasMore, page.Finished = append(page.Entries, entries...), !atEnd, atEnd && l.log.Process.Ended()
 	}
-	page.NextOffset, page.Process = l.offset, showProcess(l.log.Process)
+	page.NextOffset, page.Process = l.offset, ShowProcess(l.log.Process)
 	writeJSON(w, http.StatusOK, page)
 	return nil
 }
@@ -109,7 +109,7 @@ func (l *logEntries) follow(ctx context.Context, send func(next int64, value any
 		if err != nil {
 			last.Error = explain(ctx, "a followed log", err)
 		} else {
-			last.Finished, last.Process = true, new(showProcess(l.log.Process))
+			last.Finished, last.Process = true, new(ShowProcess(l.log.Process))
 		}
 		_ = send(l.offset, last)
 		return

@@ -20,7 +20,8 @@ func showNetwork(network core.Network) core.Network {
 	return core.Network{AllowOut: append([]string{}, network.AllowOut...), DenyOut: append([]string{}, network.DenyOut...)}
 }
 
-func showNetworkEvent(e core.NetworkEvent) api.NetworkEvent {
+// ShowNetworkEvent renders a row of the network log.
+func ShowNetworkEvent(e core.NetworkEvent) api.NetworkEvent {
 	return api.NetworkEvent{NetworkEvent: e, At: api.Time{Time: e.Time()}}
 }
 
@@ -55,7 +56,7 @@ func (q query) logWindow() (filter core.NetworkFilter, err error) {
 func networkFilter(values url.Values) (core.NetworkFilter, error) {
 	filter, windowErr := query(values.Get).logWindow()
 	kinds, kindErr := anyOf("kind", values["kind"], core.Lookup, core.Connection, core.Request)
-	verdict, verdictErr := oneOf("verdict", values.Get("verdict"), "", core.Allowed, core.Blocked, core.Unreachable)
+	verdict, verdictErr := OneOf("verdict", values.Get("verdict"), "", core.Allowed, core.Blocked, core.Unreachable)
 	// Superserve's requests have no verdict, so its filter hides them.
 	if filter.Kinds, filter.Verdict = kinds, verdict; kinds == nil && verdict != "" {
 		filter.Kinds = []core.TrafficKind{core.Lookup, core.Connection}
@@ -66,7 +67,7 @@ func networkFilter(values url.Values) (core.NetworkFilter, error) {
 func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
 	values, accepted := r.URL.Query(), r.Header.Get("Accept")
 	filter, filterErr := networkFilter(values)
-	format, formatErr := oneOf("format", values.Get("format"), "json", "jsonl")
+	format, formatErr := OneOf("format", values.Get("format"), "json", "jsonl")
 	follow, followErr := queryFlag(values.Get("follow"), "follow")
 	after, afterGiven, afterErr := position(r, "after")
 	if err := cmp.Or(filterErr, formatErr, followErr, afterErr); err != nil {
@@ -90,9 +91,9 @@ func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.A
 		stream, stop := startEvents(w, r)
 		defer stop()
 		// However it ends, the client reconnects with the last id.
-		_ = s.service.ReadNetworkLog(r.Context(), actor, filter, true, func(e core.NetworkEvent) error { return stream.sendWithID(e.ID, showNetworkEvent(e)) })
+		_ = s.service.ReadNetworkLog(r.Context(), actor, filter, true, func(e core.NetworkEvent) error { return stream.sendWithID(e.ID, ShowNetworkEvent(e)) })
 	default:
-		page := api.NetworkPage{Data: showAll(events[:min(len(events), limit)], showNetworkEvent), HasMore: len(events) > limit}
+		page := api.NetworkPage{Data: ShowAll(events[:min(len(events), limit)], ShowNetworkEvent), HasMore: len(events) > limit}
 		if page.HasMore {
 			page.NextCursor = new(strconv.FormatInt(events[limit-1].ID, 10))
 		}
@@ -106,7 +107,7 @@ func (s *server) exportNetworkLog(w http.ResponseWriter, r *http.Request, actor 
 	encoder, controller := json.NewEncoder(w), http.NewResponseController(w)
 	_ = controller.Flush()
 	if err := s.service.ReadNetworkLog(r.Context(), actor, filter, follow, func(e core.NetworkEvent) error {
-		if err := encoder.Encode(showNetworkEvent(e)); err != nil || !follow {
+		if err := encoder.Encode(ShowNetworkEvent(e)); err != nil || !follow {
 			return err
 		}
 		return controller.Flush()

@@ -32,7 +32,7 @@ func (c call) port() (int, error) {
 
 func (s *server) listPorts(c call) error {
 	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
-	return c.send(api.Ports{PreviewAccess: sb.PreviewAccess, Ports: showAll(s.service.Ports(sb), s.showPort)}, err)
+	return c.send(api.Ports{PreviewAccess: sb.PreviewAccess, Ports: ShowAll(s.service.Ports(sb), s.showPort)}, err)
 }
 
 func (s *server) publish(c call) error {

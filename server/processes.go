@@ -15,7 +15,8 @@ import (
 
 const defaultReadySeconds = 60
 
-func showProcess(p core.Process) api.Process {
+// ShowProcess renders a process.
+func ShowProcess(p core.Process) api.Process {
 	return api.Process{
 		ID: p.ID, Name: p.Name, Argv: p.Command.Argv, Terminal: p.Command.Terminal != nil, Status: p.Status, Restart: p.Restart, Restarts: p.Restarts,
 		Exit: p.Exit, Reason: p.Reason, CreatedAt: api.Time{Time: p.CreatedAt}, EndedAt: api.Time{Time: p.EndedAt},
@@ -27,9 +28,9 @@ func (s *server) startProcess(c call) error {
 	if err := c.decode(&body); err != nil {
 		return err
 	}
-	command, commandErr := commandOf(body.Exec)
+	command, commandErr := CommandOf(body.Exec)
 	command.Stdin = *cmp.Or(body.Stdin, new(true))
-	restart, restartErr := oneOf("restart", strings.ReplaceAll(body.Restart, "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
+	restart, restartErr := OneOf("restart", strings.ReplaceAll(body.Restart, "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
 	ready := cmp.Or(body.Ready, &api.Ready{Port: 1})
 	if err := cmp.Or(commandErr, restartErr, core.CheckRange("ready.port", ready.Port, 1, 65535), core.CheckSeconds("ready.timeout_seconds", ready.TimeoutSeconds, 1, 86400)); err != nil {
 		return err
@@ -39,12 +40,12 @@ func (s *server) startProcess(c call) error {
 		err = s.service.AwaitPort(c.ctx, p, ready.Port, time.Duration(*cmp.Or(ready.TimeoutSeconds, new(defaultReadySeconds)))*time.Second)
 	}
 	c.Status(fiber.StatusCreated)
-	return c.send(showProcess(p), err)
+	return c.send(ShowProcess(p), err)
 }
 
 func (s *server) listProcesses(c call) error {
 	processes, err := s.service.Processes(c.ctx, c.actor, c.id)
-	return c.send(showAll(processes, showProcess), err)
+	return c.send(ShowAll(processes, ShowProcess), err)
 }
 
 func (c call) process() string { return c.param("process") }
@@ -55,7 +56,7 @@ func onProcess(act func(context.Context, core.Actor, string, string) (core.Proce
 			return err
 		}
 		p, err := act(c.ctx, c.actor, c.id, c.process())
-		return c.send(showProcess(p), err)
+		return c.send(ShowProcess(p), err)
 	}
 }
 
@@ -65,7 +66,7 @@ func (s *server) waitProcess(c call) error {
 		return err
 	}
 	p, err := s.service.WaitProcess(c.ctx, c.actor, c.id, c.process(), patience)
-	return c.send(showProcess(p), err)
+	return c.send(ShowProcess(p), err)
 }
 
 func (s *server) removeProcess(c call) error {

@@ -47,12 +47,12 @@ func (q query) queryTime(name string) (time.Time, error) {
 }
 
 func queryFlag(value, name string) (bool, error) {
-	word, err := oneOf(name, value, "false", "true")
+	word, err := OneOf(name, value, "false", "true")
 	return word == "true", err
 }
 
-// oneOf reads a word in any letter case. The first choice is the default.
-func oneOf[T ~string](name, word string, choices ...T) (T, error) {
+// OneOf reads a word in any letter case. The first choice is the default.
+func OneOf[T ~string](name, word string, choices ...T) (T, error) {
 	word = strings.TrimSpace(word)
 	for _, choice := range choices {
 		if word == "" || strings.EqualFold(word, string(choice)) {
@@ -65,7 +65,7 @@ func oneOf[T ~string](name, word string, choices ...T) (T, error) {
 // anyOf reads words that are repeated, or have commas between them.
 func anyOf[T ~string](name string, values []string, choices ...T) (chosen []T, err error) {
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(values, " "), ",", " ")) {
-		choice, err := oneOf(name, word, choices...)
+		choice, err := OneOf(name, word, choices...)
 		if err != nil {
 			return nil, err
 		}

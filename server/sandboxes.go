@@ -14,7 +14,8 @@ import (
 	"emberbox/server/api"
 )
 
-func showSandbox(sb core.Sandbox) api.Sandbox {
+// ShowSandbox renders a sandbox as lists have it, with no access token.
+func ShowSandbox(sb core.Sandbox) api.Sandbox {
 	if sb.Metadata == nil {
 		sb.Metadata = map[string]string{}
 	}
@@ -38,8 +39,8 @@ func showSandbox(sb core.Sandbox) api.Sandbox {
 // showWhole is a sandbox with what lists leave out.
 func (s *server) showWhole(c call, sb core.Sandbox) (api.Sandbox, error) {
 	bindings, err := s.service.Bindings(c.ctx, sb)
-	shown := showSandbox(sb)
-	shown.AccessToken, shown.Secrets = s.service.AccessToken(c.actor, sb.ID), showAll(bindings, showBinding)
+	shown := ShowSandbox(sb)
+	shown.AccessToken, shown.Secrets = s.service.AccessToken(c.actor, sb.ID), ShowAll(bindings, ShowBinding)
 	return shown, err
 }
 
@@ -78,7 +79,7 @@ func (s *server) listSandboxes(c call) error {
 	if err != nil {
 		return err
 	}
-	return sendList(c, sandboxes, total, showSandbox)
+	return sendList(c, sandboxes, total, ShowSandbox)
 }
 
 func sandboxFilter(c call) (core.SandboxFilter, error) {
@@ -87,8 +88,8 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 		return core.SandboxFilter{}, core.Errorf(core.BadRequest, "the query string is malformed: %v", err)
 	}
 	page, pageErr := c.page()
-	sort, sortErr := oneOf("sort", query.Get("sort"), core.SandboxSorts...)
-	order, orderErr := oneOf("order", query.Get("order"), "desc", "asc")
+	sort, sortErr := OneOf("sort", query.Get("sort"), core.SandboxSorts...)
+	order, orderErr := OneOf("order", query.Get("order"), "desc", "asc")
 	filter := core.SandboxFilter{Page: page, Query: strings.TrimSpace(query.Get("q")), Sort: sort, Ascending: order == "asc", Metadata: map[string]string{}}
 	statuses, statusErr := anyOf("status", query["status"], core.Statuses...)
 	filter.Statuses = statuses

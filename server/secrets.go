@@ -15,19 +15,21 @@ func showAuth(auth core.Auth) api.Auth {
 	return api.Auth{Type: kind, Config: auth}
 }
 
-func showSecret(secret core.Secret) api.Secret {
+// ShowSecret renders a secret, which never has its value.
+func ShowSecret(secret core.Secret) api.Secret {
 	return api.Secret{
 		ID: secret.ID, Name: secret.Name, Auth: showAuth(secret.Auth), Provider: secret.Provider, Hosts: secret.Hosts, Default: secret.Default,
 		CreatedAt: api.Time{Time: secret.CreatedAt}, UpdatedAt: api.Time{Time: secret.UpdatedAt}, LastUsedAt: api.Time{Time: secret.LastUsedAt},
 	}
 }
 
-func showBinding(b core.Binding) api.Binding {
+// ShowBinding renders a secret that a sandbox has.
+func ShowBinding(b core.Binding) api.Binding {
 	return api.Binding{Bind: api.Bind{EnvKey: b.EnvKey, SecretName: b.Secret.Name}, SecretID: b.Secret.ID, Revoked: b.Secret.Revoked, Inline: b.Secret.Inline}
 }
 
 func listProviders(c call) error {
-	return c.JSON(showAll(secrets.Providers, func(p secrets.Provider) api.Provider {
+	return c.JSON(ShowAll(secrets.Providers, func(p secrets.Provider) api.Provider {
 		return api.Provider{Name: p.Name, Display: p.Display, Auth: showAuth(p.Auth), Hosts: p.Hosts, TokenShape: p.TokenShape(), Variables: p.Variables}
 	}))
 }
@@ -39,7 +41,7 @@ func (s *server) createSecret(c call) error {
 	}
 	secret, err := s.service.CreateSecret(c.ctx, c.actor, spec)
 	c.Status(http.StatusCreated)
-	return c.send(showSecret(secret), err)
+	return c.send(ShowSecret(secret), err)
 }
 
 func (s *server) listSecrets(c call) error {
@@ -51,12 +53,12 @@ func (s *server) listSecrets(c call) error {
 	if err != nil {
 		return err
 	}
-	return sendList(c, list, total, showSecret)
+	return sendList(c, list, total, ShowSecret)
 }
 
 func (s *server) getSecret(c call) error {
 	secret, err := s.service.Secret(c.ctx, c.actor, c.param("name"))
-	return c.send(showSecret(secret), err)
+	return c.send(ShowSecret(secret), err)
 }
 
 func (s *server) updateSecret(c call) error {
@@ -65,7 +67,7 @@ func (s *server) updateSecret(c call) error {
 		return err
 	}
 	secret, err := s.service.UpdateSecret(c.ctx, c.actor, c.param("name"), update)
-	return c.send(showSecret(secret), err)
+	return c.send(ShowSecret(secret), err)
 }
 
 func (s *server) revokeSecret(c call) error {
@@ -80,13 +82,13 @@ var statusClasses = map[string][2]int{"2xx": {200, 299}, "3xx": {300, 399}, "4xx
 
 func (s *server) secretAudit(c call) error {
 	filter, windowErr := c.logWindow()
-	class, classErr := oneOf("status", c.Query("status"), "any", "2xx", "3xx", "4xx", "5xx", "errors")
+	class, classErr := OneOf("status", c.Query("status"), "any", "2xx", "3xx", "4xx", "5xx", "errors")
 	if err := cmp.Or(windowErr, classErr); err != nil {
 		return err
 	}
 	filter.MinStatus, filter.MaxStatus = statusClasses[class][0], statusClasses[class][1]
 	events, err := s.service.SecretAudit(c.ctx, c.actor, c.param("name"), filter)
-	return c.send(showAll(events, showNetworkEvent), err)
+	return c.send(ShowAll(events, ShowNetworkEvent), err)
 }
 
 func (s *server) bind(c call) error {
@@ -96,7 +98,7 @@ func (s *server) bind(c call) error {
 	}
 	binding, err := s.service.Bind(c.ctx, c.actor, c.id, body.EnvKey, body.SecretName)
 	c.Status(http.StatusCreated)
-	return c.send(showBinding(binding), err)
+	return c.send(ShowBinding(binding), err)
 }
 
 func (s *server) unbind(c call) error {

@@ -7,7 +7,8 @@ import (
 	"emberbox/server/api"
 )
 
-func showSnapshot(s core.Snapshot) api.Snapshot {
+// ShowSnapshot renders a snapshot.
+func ShowSnapshot(s core.Snapshot) api.Snapshot {
 	return api.Snapshot{
 		ID: s.ID, SandboxID: s.SandboxID, TemplateID: orNull(s.Origin.TemplateID), Kind: core.SnapshotKind, Status: s.Status, Name: orNull(s.Name), SizeBytes: s.Bytes, Resources: s.Size,
 		Automatic: s.Automatic, CreatedAt: api.Time{Time: s.CreatedAt}, ReadyAt: api.Time{Time: s.ReadyAt}, ExpiresAt: api.Time{Time: s.ExpiresAt},
@@ -26,7 +27,7 @@ func (s *server) takeSnapshot(c call) error {
 	if created {
 		c.Status(fiber.StatusCreated)
 	}
-	return c.JSON(showSnapshot(snapshot))
+	return c.JSON(ShowSnapshot(snapshot))
 }
 
 func (s *server) listSnapshots(c call) error {
@@ -38,12 +39,12 @@ func (s *server) listSnapshots(c call) error {
 	if err != nil {
 		return err
 	}
-	return sendList(c, snapshots, total, showSnapshot)
+	return sendList(c, snapshots, total, ShowSnapshot)
 }
 
 func (s *server) getSnapshot(c call) error {
 	snapshot, err := s.service.Snapshot(c.ctx, c.actor, c.id)
-	return c.send(showSnapshot(snapshot), err)
+	return c.send(ShowSnapshot(snapshot), err)
 }
 
 func (s *server) updateSnapshot(c call) error {
@@ -52,5 +53,5 @@ func (s *server) updateSnapshot(c call) error {
 		return err
 	}
 	snapshot, err := s.service.UpdateSnapshot(c.ctx, c.actor, c.id, update)
-	return c.send(showSnapshot(snapshot), err)
+	return c.send(ShowSnapshot(snapshot), err)
 }

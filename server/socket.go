@@ -25,7 +25,7 @@ func upgrade(w http.ResponseWriter, r *http.Request, protocol string, maxFrame i
 		// No browser adds a key or token unasked, so the page's origin proves nothing.
 		CheckOrigin: func(*http.Request) bool { return true },
 		Error: func(w http.ResponseWriter, r *http.Request, _ int, reason error) {
-			writeError(w, r, core.Errorf(core.BadRequest, "this route needs a WebSocket client: %v", reason))
+			WriteError(w, r, core.Errorf(core.BadRequest, "this route needs a WebSocket client: %v", reason))
 		},
 	}
 	socket, _ := upgrader.Upgrade(w, r, nil)

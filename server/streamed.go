@@ -31,7 +31,7 @@ func (s *server) streamed(handle Stream, tokens bool) http.Handler {
 			err = handle(w, r, pass.Actor, id)
 		}
 		if err != nil {
-			writeError(w, r, err)
+			WriteError(w, r, err)
 		}
 	})
 }

@@ -71,7 +71,7 @@ func showMember(m core.Membership) api.Member {
 
 func (s *server) listMembers(c call) error {
 	members, err := s.accounts.Members(c.ctx, c.actor)
-	return c.send(api.Members{Members: showAll(members, showMember)}, err)
+	return c.send(api.Members{Members: ShowAll(members, showMember)}, err)
 }
 
 func (s *server) updateMember(c call) error {
@@ -89,7 +89,7 @@ func showInvitation(i core.Invitation) api.Invitation {
 
 func (s *server) listInvitations(c call) error {
 	invitations, err := s.accounts.Invitations(c.ctx, c.actor)
-	return c.send(showAll(invitations, showInvitation), err)
+	return c.send(ShowAll(invitations, showInvitation), err)
 }
 
 func (s *server) invite(c call) error {
@@ -113,7 +113,7 @@ func showKey(k core.Key) api.Key {
 
 func (s *server) listKeys(c call) error {
 	keys, err := s.accounts.Keys(c.ctx, c.actor)
-	return c.send(showAll(keys, showKey), err)
+	return c.send(ShowAll(keys, showKey), err)
 }
 
 func (s *server) createKey(c call) error {

@@ -44,9 +44,9 @@ func (s *server) createTemplate(c call) error {
 
 func (s *server) listTemplates(c call) error {
 	page, pageErr := c.page()
-	owner, ownerErr := oneOf("owner", c.Query("owner"), "all", core.TeamTemplate, core.SystemTemplate, core.CachedTemplate)
-	sort, sortErr := oneOf("sort", c.Query("sort"), core.TemplateSorts...)
-	order, orderErr := oneOf("order", c.Query("order"), "desc", "asc")
+	owner, ownerErr := OneOf("owner", c.Query("owner"), "all", core.TeamTemplate, core.SystemTemplate, core.CachedTemplate)
+	sort, sortErr := OneOf("sort", c.Query("sort"), core.TemplateSorts...)
+	order, orderErr := OneOf("order", c.Query("order"), "desc", "asc")
 	if err := cmp.Or(pageErr, ownerErr, sortErr, orderErr); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func RunEvents(service *sandbox.Service) Stream {
 	return func(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
 		offset, _, offsetErr := position(r, "offset")
 		follow, followErr := follows(r)
-		raw, rawErr := oneOf("raw", r.URL.Query().Get("raw"), "true", "false")
+		raw, rawErr := OneOf("raw", r.URL.Query().Get("raw"), "true", "false")
 		if err := cmp.Or(offsetErr, followErr, rawErr); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (t transcript) sendPage(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		page.Finished = len(entries) > 0 && entries[0].Type == core.EventEnd
-		page.Events, page.HasMore = append(page.Events, showAll(entries, t.show)...), len(entries) > 0 && !page.Finished
+		page.Events, page.HasMore = append(page.Events, ShowAll(entries, t.show)...), len(entries) > 0 && !page.Finished
 	}
 	page.NextOffset, page.Run = t.Offset, ShowRun(t.Run)
 	writeJSON(w, http.StatusOK, page)
