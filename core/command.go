@@ -34,6 +34,8 @@ type Command struct {
 	User    string            `json:"user,omitempty"`    // name, uid, name:group or uid:gid; default: the template's, else root
 	Timeout time.Duration     `json:"timeout,omitempty"` // zero for none; paused time does not count
 	Stdin   bool              `json:"stdin,omitempty"`   // false connects /dev/null
+	// Linger lets what a durable process leaves in the background outlive it, as with any other command.
+	Linger bool `json:"linger,omitempty"`
 	// Terminal, if set, gives it a terminal of this size for all three streams.
 	Terminal *Window `json:"terminal,omitempty"`
 }

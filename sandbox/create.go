@@ -40,6 +40,18 @@ func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	}
 }
 
+// WaitStarted returns a sandbox once it is no longer starting, or as it is after patience, unless that is zero.
+func (s *Service) WaitStarted(ctx context.Context, actor core.Actor, id string, patience time.Duration) (sb core.Sandbox, err error) {
+	if sb, err = s.Sandbox(ctx, actor, id); err != nil {
+		return sb, err
+	}
+	err = s.awaitWithin(ctx, id, patience, func() (_ bool, err error) {
+		sb, err = s.Sandbox(ctx, actor, id)
+		return err == nil && sb.Status != core.Starting, err
+	})
+	return sb, err
+}
+
 // reuse returns the sandbox that holds a key. It is core.NotFound if there is
 // none, or if the one that was starting never became active.
 func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async bool) (core.Sandbox, error) {

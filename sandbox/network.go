@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,6 +101,23 @@ func (s *Service) Deny(ctx context.Context, actor core.Actor, id string, texts [
 	return s.editNetwork(ctx, actor, id, texts, func(sb *core.Sandbox) (network core.Network, err error) {
 		network, sb.Agent.AllowOut, err = rules.DenyBeside(sb.Network, sb.Agent.AllowOut, texts)
 		return network, err
+	})
+}
+
+// ReplaceRules gives an active or paused sandbox the lists that are not nil, in place of its own.
+func (s *Service) ReplaceRules(ctx context.Context, actor core.Actor, id string, given core.Network) error {
+	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if given.AllowOut == nil {
+			given.AllowOut = sb.Network.AllowOut
+		}
+		if given.DenyOut == nil {
+			given.DenyOut = sb.Network.DenyOut
+		}
+		network, err := rules.Clean(given)
+		if err := cmp.Or(err, activeOrPaused(sb)); err != nil {
+			return err
+		}
+		return s.setNetwork(ctx, sb, network)
 	})
 }
 

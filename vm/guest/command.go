@@ -26,7 +26,7 @@ type Output func(stream core.Stream, data []byte) error
 
 // NewCommand gives a command its id. However often it is run, it starts once.
 func NewCommand(c core.Command) *Command {
-	spec := wire.Command{Dir: wire.Raw(c.Dir), User: c.User, Timeout: c.Timeout, Stdin: c.Stdin, Terminal: c.Terminal}
+	spec := wire.Command{Dir: wire.Raw(c.Dir), User: c.User, Timeout: c.Timeout, Stdin: c.Stdin, Terminal: c.Terminal, Linger: c.Linger}
 	for _, arg := range c.Argv {
 		spec.Argv = append(spec.Argv, wire.Raw(arg))
 	}

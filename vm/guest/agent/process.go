@@ -115,7 +115,7 @@ func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, spec
 	}
 	result := <-status
 	stopTimer()
-	if spec.Durable && spec.Terminal == nil {
+	if spec.Durable && spec.Terminal == nil && !spec.Linger {
 		// Nothing could stop them later, and they would hold the ports that a restart needs.
 		p.group.kill()
 	}

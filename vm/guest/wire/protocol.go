@@ -148,6 +148,8 @@ type Command struct {
 	// Durable keeps its output for the host however long that takes, and in forks too.
 	// Only OpKill releases it. Its default directory is /workspace.
 	Durable bool `json:"durable,omitempty"`
+	// Linger spares the children of a durable command when it exits.
+	Linger bool `json:"linger,omitempty"`
 	// Solo is killed by the wake of a fork or a rollback, unless that has KeepSolo.
 	Solo bool `json:"solo,omitempty"`
 }
