@@ -20,9 +20,7 @@ const modelKey = "sk-the-real-model-key-0123456789abcdef"
 var offerAnthropic = sync.OnceValue(func() *models.Model {
 	w, _ := theWorld()
 	model := models.Anthropic(modelKey)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.handlers["api.anthropic.com"] = model
+	w.keep("api.anthropic.com", model)
 	return model
 })
 

@@ -120,6 +120,13 @@ func (w *world) handle(t testing.TB, host string, handler http.HandlerFunc) {
 	})
 }
 
+// keep is handle for all the tests to come.
+func (w *world) keep(host string, handler http.Handler) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.handlers[host] = handler
+}
+
 // serve runs a TCP server on a far address for the rest of the test.
 func (w *world) serve(t testing.TB, address string, talk func(net.Conn)) {
 	listener, err := w.Listen(address)

@@ -1,0 +1,45 @@
+//go:build slow
+
+package e2e
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"emberbox/internal/testenv"
+	"emberbox/internal/testenv/registry"
+)
+
+func TestSlowCodexWorksThroughTheBroker(t *testing.T) {
+	c := shared(t).client(t)
+	c.secret(object{"name": "OPENAI_API_KEY", "value": modelKey})
+	converse(c.patiently(object{"agent": "codex", "vcpu": 1, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}), offerOpenAI(t), false)
+}
+
+func TestSlowOpencodeIsAddedToABareImage(t *testing.T) {
+	c := shared(t).client(t)
+	offerUbuntu(t)
+	b := c.patiently(object{"image": "ubuntu:22.04", "agent": "opencode", "vcpu": 1, "credentials": object{"ANTHROPIC_API_KEY": modelKey}, "network": rules{AllowOut: []string{"good.test"}}})
+	b.expect("git init -q && sudo id -u && stat -c %U /workspace && test -s /usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt", "0\nuser")
+	converse(b, offerAnthropic(), true)
+}
+
+var dockerTree = testenv.DebianTree("test-docker-1", "docker.io", "docker-cli", "iptables", "kmod")
+
+func TestSlowAContainerIsUnderTheSandboxsRules(t *testing.T) {
+	c := shared(t).client(t)
+	sharedWorld(t).images.Push(t, "docker:1", []v1.Layer{registry.TreeLayer(t, dockerTree)}, v1.Config{})
+	b := c.patiently(object{"image": registryHost + "/docker:1", "network": rules{AllowOut: []string{"good.test"}}})
+	b.start("dockerd", "dockerd", nil)
+	var saved bytes.Buffer
+	must(t, tarball.Write(name.MustParseReference("tiny:1"), registry.Image(t, []v1.Layer{busybox(t)}, v1.Config{Env: []string{"PATH=/bin"}}), &saved))
+	b.call("POST", files("/tmp/tiny.tar"), io.Reader(&saved)).is(200)
+	b.await("docker load -i /tmp/tiny.tar")
+	b.expect("docker run --rm tiny:1 sh -c 'wget -qO- http://good.test/; wget -qO- http://other.test/ || wget -qO- http://"+otherAddr+"/ || echo , and no other'", "hello from good.test, and no other")
+	b.logged(traffic{Host: "other.test", Verdict: "blocked"})
+}

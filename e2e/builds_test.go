@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"emberbox/core"
+)
+
+func TestBuildsAcrossARestartAndWhatIsCollected(t *testing.T) {
+	s := private(t, 16*core.GiB)
+	c := s.client(t)
+	image := tinyImage(t, "collected:1", v1.Config{})
+	stuck := c.template("stuck", object{"from": image, "steps": []object{{"run": "echo $((6 * 7)); sleep 999"}}})
+	stuck.followLog("42")
+	b := c.own(as[box](c.with("Prefer", "respond-async").call("POST", "/sandboxes", small(object{"image": image})).is(202)))
+
+	s.kill()
+	s.start(t)
+	if text, status := stuck.followLog(""); status != "failed" || !strings.Contains(text, "42") || !strings.HasPrefix(stuck.latest().ErrorMessage, "infrastructure_failed") {
+		t.Errorf("the build is %s:\n%s", status, text)
+	}
+	// A caller has the sandbox's id, so the next server builds its image again.
+	b.awaitStatus("active")
+	b.sh("echo kept >/tmp/work")
+	b.pause()
+
+	must(t, s.stop())
+	s.start(t, "--keep-unused", "1s")
+	eventually(t, "only the base template's warm image is left", func() bool {
+		layers, _ := filepath.Glob(s.storePath("layers", "*", "*"))
+		warm, _ := filepath.Glob(s.storePath("images", "warm-*"))
+		disks, _ := os.ReadDir(s.storePath("templates"))
+		return len(layers)+len(disks) == 0 && len(warm) == 1 && strings.Contains(warm[0], "-base-")
+	})
+	c.call("GET", "/templates/"+b.TemplateID, nil).is(404)
+	b.resume()
+	b.expect("cat /tmp/work", "kept")
+}

@@ -1,0 +1,169 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func texts(page eventPage) (all []string) {
+	for _, event := range page.Events {
+		all = append(all, event.Type+":"+event.Text)
+	}
+	return all
+}
+
+// gated is a prompt that says "before", waits for a file, and says "after".
+func gated(file string) string {
+	return fmt.Sprintf("echo before; until test -e %s; do sleep 0.1; done; echo after", file)
+}
+
+func TestRunsTakeTurnsAndKeepTheirEvents(t *testing.T) {
+	c := alongside(t).client(t)
+	b := c.create(object{"agent": shellAgent})
+	b.expect("id -un; pwd; stat -c %U .; sudo id -u", "user\n/workspace\nuser\n0")
+	first := b.ask(gated("go")+`; echo '{"type": "usage", "usage": {"input_tokens": 7, "cost_usd": 0.25}}'; echo first >>order`, nil)
+	dropped, last := b.ask("echo dropped >>order", nil), b.ask("echo last >>order; echo why >&2; exit 3", object{"pause_when_done": true})
+	if first.Status != "running" || dropped.Status != "queued" {
+		t.Errorf("got %+v and %+v", first, dropped)
+	}
+	b.call("POST", b.path("/runs/"+dropped.ID+"/cancel"), nil).is(200)
+	b.finish(dropped, "cancelled")
+
+	// What it has said can be read during a pause, and it goes on after that and after a snapshot.
+	b.awaitEvent(first, "before")
+	b.pause()
+	begun := b.events(first, 0)
+	b.resume()
+	b.snapshot(nil)
+	b.sh("touch go")
+	if first = b.finish(first, "succeeded"); first.Message != "before\nafter" || *first.ExitCode != 0 || first.Usage.Input != 7 || *first.Usage.Cost != 0.25 {
+		t.Errorf("got %+v", first)
+	}
+	rest := b.events(first, begun.Next)
+	if got := fmt.Sprint(texts(begun), texts(rest)); got != "[text:before] [text:after usage: end:before\nafter]" || begun.Finished || !rest.Finished || rest.Events[0].Raw != "after" {
+		t.Errorf("got %q", got)
+	}
+	if followed := string(b.call("GET", b.path("/runs/"+last.ID+"/events?follow=true"), nil).is(200).body); !strings.Contains(followed, `"type":"stderr","text":"why"`) || !strings.Contains(followed, `"exit_code":3`) {
+		t.Errorf("got %s", followed)
+	}
+	b.awaitStatus("paused")
+	// A prompt resumes it.
+	if got := b.finish(b.ask("cat order", nil), "succeeded").Message; got != "first\nlast" {
+		t.Errorf("they ran as %q", got)
+	}
+	if all := as[[]run](b.call("GET", b.path("/runs"), nil).is(200)); len(all) != 4 || all[1].Error.Code != "agent_failed" || len(as[[]process](b.call("GET", b.path("/processes"), nil))) != 0 {
+		t.Errorf("got %+v", all)
+	}
+
+	cancelled := b.ask("sudo setsid sleep 777 & echo begun; sleep 777", nil)
+	b.awaitEvent(cancelled, "begun")
+	b.call("POST", b.path("/runs/latest/cancel"), nil).is(200)
+	b.finish(cancelled, "cancelled")
+	b.await("! pgrep -x sleep")
+	for part, prompt := range map[string]string{"tokens": `{"output_tokens": 2}`, "cost_usd": `{"cost_usd": 1.5}`, "seconds": `{}`} {
+		over := b.ask(`echo '{"type": "usage", "usage": `+prompt+`}'; sleep 777`, object{"budget": object{part: 1}})
+		if got := b.finish(over, "failed").Error; got.Code != "budget_exceeded" {
+			t.Errorf("%s: got %+v", part, got)
+		}
+	}
+	b.call("POST", b.path("/runs"), object{"prompt": " "}).fails(400, "bad_request", "prompt is required")
+	plain := c.create(nil)
+	plain.call("POST", plain.path("/runs"), object{"prompt": "hi"}).fails(409, "conflict", "has no agent")
+}
+
+func TestOnlyOneCopyOfARunGoesOn(t *testing.T) {
+	c := alongside(t).client(t)
+	b := c.create(object{"agent": shellAgent})
+	r := b.ask(gated("go"), nil)
+	queued := b.ask("echo next", nil)
+	b.awaitEvent(r, "before")
+	taken := b.snapshot(nil)
+	const agents = "pgrep -fc '[u]ntil test -e go' || true"
+
+	for _, stopped := range []box{b.fork(1)[0], c.create(object{"from_snapshot": taken.ID})} {
+		stopped.expect(agents, "0")
+		if got := stopped.finish(r, "cancelled"); !got.Inherited || !strings.Contains(got.Error.Message, "keep_run") {
+			t.Errorf("got %+v", got)
+		}
+		stopped.call("GET", stopped.path("/runs/"+queued.ID), nil).is(404)
+		stopped.finish(stopped.ask("true", nil), "succeeded")
+		stopped.remove()
+	}
+	kept := c.own(as[[]box](b.call("POST", b.path("/fork"), object{"keep_run": true}).is(201))[0])
+	kept.sh("touch go")
+	if got := kept.finish(r, "succeeded").Message; got != "after" {
+		t.Errorf("the kept run said %q", got)
+	}
+
+	b.call("POST", b.path("/rollback"), object{"snapshot_id": taken.ID}).is(200)
+	b.finish(r, "interrupted")
+	b.expect(agents, "0")
+	b.finish(queued, "succeeded")
+}
+
+func TestARunOutlastsTheServerAndIsInterruptedByABoot(t *testing.T) {
+	s := shared(t)
+	b := s.client(t).create(object{"agent": shellAgent})
+	r := b.ask("i=0; until test -e stop; do echo $((i += 1)); sleep 0.02; done", nil)
+	queued := b.ask(gated("go"), nil)
+	b.awaitEvent(r, "5")
+	s.kill()
+	s.start(t)
+	b.sh("touch stop")
+	b.finish(r, "succeeded")
+	events := b.events(r, 0).Events
+	for i, event := range events[:len(events)-1] {
+		if event.Text != fmt.Sprint(i+1) {
+			t.Fatalf("event %d is %+v", i+1, event)
+		}
+	}
+
+	b.awaitEvent(queued, "before")
+	b.call("POST", b.path("/restart"), nil).is(200)
+	if got := b.finish(queued, "interrupted"); got.ExitCode != nil || !strings.Contains(got.Error.Message, "booted from its disk") {
+		t.Errorf("got %+v", got)
+	}
+	b.call("POST", b.path("/runs/"+r.ID+"/continue"), nil).fails(409, "conflict", "nothing to continue")
+	b.sh("touch go")
+	// The words before the prompt are no script, and the shell goes on past them.
+	if got := b.finish(as[run](b.call("POST", b.path("/runs/latest/continue"), nil).is(201)), "succeeded"); got.Message != "before\nafter" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnAgentGetsItsKeyAndItsHost(t *testing.T) {
+	c, w := shared(t).client(t), freshWorld(t)
+	agent := object{"command": shellAgent["command"], "provider": "OpenAI"}
+	closed := func() box { return c.create(object{"agent": agent, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}) }
+	const call = `curl -fsS -H "Authorization: Bearer $OPENAI_API_KEY" https://api.openai.com/model`
+	uses := func(b box, key string) {
+		t.Helper()
+		b.finish(b.ask(call, nil), "succeeded")
+		w.gotKey(t, "/model", key)
+	}
+	one, two := newKey(), newKey()
+	c.secret(object{"name": "one", "value": one, "provider": "openai"})
+	uses(closed(), one)
+
+	c.secret(object{"name": "two", "value": two, "provider": "openai"})
+	b := closed()
+	b.call("POST", b.path("/runs"), object{"prompt": call}).fails(409, "missing_credential", "emberbox secret bind")
+	// The agent finds a key under any variable.
+	b.call("POST", b.path("/secrets"), object{"env_key": "MINE", "secret_name": "one"}).is(201)
+	uses(b, one)
+
+	c.call("PATCH", "/secrets/two", object{"default": true}).is(200)
+	b = closed()
+	uses(b, two)
+	b.finish(b.ask("curl -fsS https://good.test/", nil), "failed")
+	b.call("POST", b.path("/network/deny"), object{"rules": []string{"API.openai.com"}}).is(200)
+	if b.finish(b.ask(call, nil), "failed"); len(b.get().Agent.AllowOut) != 0 {
+		t.Errorf("got %+v", b.get().Agent)
+	}
+
+	restricted, _ := c.newKey(object{"restricted": true})
+	if b := restricted.create(object{"agent": agent}); len(b.Secrets)+len(b.Agent.AllowOut) != 0 {
+		t.Errorf("a restricted key got %+v and %+v", b.Secrets, b.Agent)
+	}
+}
