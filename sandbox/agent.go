@@ -34,11 +34,11 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 	})
 	if len(keyed) == 0 {
 		keyed = providers[:1]
-		secret, err := s.defaultSecret(ctx, sb.TeamID, providers)
+		vault, _, err := s.db.Secrets(ctx, sb.TeamID, core.Page{})
 		if err != nil {
 			return err
 		}
-		if secret.ID != "" {
+		if secret := DefaultSecret(vault, spec); secret.ID != "" {
 			keyed = []string{secret.Provider}
 			sb.Holdings.Bindings = append(sb.Holdings.Bindings, core.Binding{EnvKey: secrets.UsualVariable(secret.Provider), StandIn: secrets.NewStandIn(secret.Provider), Secret: secret})
 		}
@@ -49,18 +49,17 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 	return checkBindingCount(len(sb.Holdings.Bindings))
 }
 
-// defaultSecret returns, for the first provider that has one, the team's only secret or else its marked one. It may find none.
-func (s *Service) defaultSecret(ctx context.Context, teamID string, providers []string) (core.Secret, error) {
-	vault, _, err := s.db.Secrets(ctx, teamID, core.Page{})
-	for _, provider := range providers {
+// DefaultSecret returns, for the first of an agent's providers that has one, a vault's only secret or else its marked one. It may find none.
+func DefaultSecret(vault []core.Secret, agent core.AgentSpec) core.Secret {
+	for _, provider := range providersOf(agent) {
 		own := slices.DeleteFunc(slices.Clone(vault), func(secret core.Secret) bool { return secret.Provider != provider })
 		for _, secret := range own {
 			if secret.Default || len(own) == 1 {
-				return secret, nil
+				return secret
 			}
 		}
 	}
-	return core.Secret{}, err
+	return core.Secret{}
 }
 
 // envOf returns a sandbox's variables with its stand-ins, also under the names that its agent reads.
@@ -85,6 +84,12 @@ func AgentRules(sb core.Sandbox) []string {
 		return nil
 	}
 	return sb.Agent.AllowOut
+}
+
+// CheckAgent returns why a prompt to a sandbox would be refused now, such as a missing key. The caller has the sandbox from the service.
+func (s *Service) CheckAgent(ctx context.Context, sb core.Sandbox) error {
+	_, err := s.agentCommand(ctx, &sb, core.Run{Spec: core.RunSpec{Prompt: "any"}})
+	return err
 }
 
 // agentCommand returns the command of a run, as the sandbox is now.

@@ -88,6 +88,11 @@ func (s *Service) Runs(ctx context.Context, actor core.Actor, id string, page co
 	return s.db.Runs(ctx, id, page)
 }
 
+// OpenRuns returns a sandbox's runs that have not ended, in the order of their turns. The caller has the sandbox from the service.
+func (s *Service) OpenRuns(ctx context.Context, sb core.Sandbox) ([]core.Run, error) {
+	return s.db.OpenRuns(ctx, sb.ID)
+}
+
 // RunsCost adds up what a sandbox's runs have cost, or is nil if none names a cost. The caller has the sandbox from the service.
 func (s *Service) RunsCost(ctx context.Context, sb core.Sandbox) (*float64, error) {
 	return s.db.RunsCost(ctx, sb.ID)

@@ -65,7 +65,7 @@ func (s *server) streams() map[string]http.Handler {
 		"GET /sandboxes/{id}/changes":                  s.streamed(s.changes, false),
 		"GET /sandboxes/{id}/network":                  s.streamed(s.networkLog, false),
 		"GET /sandboxes/{id}/runs/{run}/events":        s.streamed(RunEvents(s.service), true),
-		"GET /templates/{template}/builds/{id}/logs":   s.streamed(s.buildLog, false),
+		"GET /templates/{template}/builds/{id}/logs":   s.streamed(BuildLog(s.service), false),
 		"GET /layers/{digest}":                         s.streamed(s.hasLayer, false),
 		"PUT /layers/{digest}":                         s.streamed(s.putLayer, false),
 		"GET /events":                                  s.streamed(s.followEvents, false),

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"emberbox/core"
+	"emberbox/sandbox"
 	"emberbox/server/api"
 	"emberbox/vm/oci"
 )
@@ -104,15 +105,22 @@ func (s *server) cancelBuild(c call) error {
 	return c.done(s.service.CancelBuild(c.ctx, c.actor, c.param("template"), c.id))
 }
 
-func (s *server) buildLog(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+// BuildLog serves a build's log as events, from an offset to the build's end.
+func BuildLog(service *sandbox.Service) Stream {
+	return func(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+		return serveBuildLog(w, r, service, actor, id)
+	}
+}
+
+func serveBuildLog(w http.ResponseWriter, r *http.Request, service *sandbox.Service, actor core.Actor, id string) error {
 	offset, _, offsetErr := position(r, "offset")
-	b, err := s.service.Build(r.Context(), actor, r.PathValue("template"), id)
+	b, err := service.Build(r.Context(), actor, r.PathValue("template"), id)
 	if err := cmp.Or(err, offsetErr); err != nil {
 		return err
 	}
 	events, stop := startEvents(w, r)
 	defer stop()
-	b, err = s.service.FollowBuild(r.Context(), b, max(offset, 0), func(output core.BuildOutput, next int64) error {
+	b, err = service.FollowBuild(r.Context(), b, max(offset, 0), func(output core.BuildOutput, next int64) error {
 		return events.sendWithID(next, api.BuildOutput{Timestamp: api.Time{Time: output.At}, Stream: output.Stream, Text: output.Text})
 	})
 	// A stream that ends without this has broken off, and the client asks again.
