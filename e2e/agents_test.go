@@ -56,7 +56,7 @@ func converse(b box, model *models.Model, cost bool) {
 	forks := b.fork(2)
 	var runs []run
 	for i, word := range []string{"left", "right"} {
-		runs = append(runs, forks[i].ask("RUN<<echo "+word+" >>story; tail -1 story>>", nil))
+		runs = append(runs, forks[i].ask("RUN<<echo "+word+" | tee -a story>>", nil))
 	}
 	for i, word := range []string{"left", "right"} {
 		if got := forks[i].finish(runs[i], "succeeded").Message; got != "Done: "+word {
@@ -64,7 +64,7 @@ func converse(b box, model *models.Model, cost bool) {
 		}
 		forks[i].expect("cat /workspace/story", "one\n"+word)
 	}
-	forks[1].answers("RECALL", first+" | echo right >>story; tail -1 story")
+	forks[1].answers("RECALL", first+" | echo right | tee -a story")
 	b.expect("cat /workspace/story; env | grep -c "+modelKey+"; grep -rl "+modelKey+" ~ | wc -l", "one\n0\n0")
 	if model.Refused() > 0 {
 		t.Errorf("the model refused %d requests", model.Refused())

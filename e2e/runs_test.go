@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 )
@@ -44,7 +45,11 @@ func TestRunsTakeTurnsAndKeepTheirEvents(t *testing.T) {
 	if got := fmt.Sprint(texts(begun), texts(rest)); got != "[text:before] [text:after usage: end:before\nafter]" || begun.Finished || !rest.Finished || rest.Events[0].Raw != "after" {
 		t.Errorf("got %q", got)
 	}
-	if followed := string(b.call("GET", b.path("/runs/"+last.ID+"/events?follow=true"), nil).is(200).body); !strings.Contains(followed, `"type":"stderr","text":"why"`) || !strings.Contains(followed, `"exit_code":3`) {
+	response, err := b.open("GET", b.path("/runs/"+last.ID+"/events?follow=true"), nil)
+	must(t, err)
+	defer response.Body.Close()
+	stream, err := io.ReadAll(response.Body)
+	if followed := string(stream); err != nil || !strings.Contains(followed, `"type":"stderr","text":"why"`) || !strings.Contains(followed, `"exit_code":3`) {
 		t.Errorf("got %s", followed)
 	}
 	b.awaitStatus("paused")

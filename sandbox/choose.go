@@ -25,6 +25,8 @@ func (s *Service) chooseTemplate(ctx context.Context, actor core.Actor, spec cor
 	if t, err = s.template(ctx, actor.TeamID, cmp.Or(spec.FromTemplate, core.BaseTemplate)); err != nil {
 		return t, usual, err
 	}
+	// A rebuild may have asked for a smaller disk than the one in use has.
+	t.Size.DiskMiB = max(t.Size.DiskMiB, t.Ready.Product.DiskMiB)
 	if err := checkUsable(t); err != nil || agent == nil || agentOf(t).Name == agent.Name {
 		return t, t.Size, err
 	}

@@ -27,12 +27,13 @@ const MaxPackageBytes = 512 * core.MiB
 
 // Fetch has npm, in a guest of the base template, get an agent's package, and copies it out. With no registry, npm's own is used.
 func (w *Workshop) Fetch(ctx context.Context, pkg agents.Package, registry string, to io.Writer) error {
-	const script = `mkdir /fetched; cd /fetched
-		npm pack ${2:+--registry "$2"} --no-update-notifier --loglevel error "$1" >/dev/null; mv ./*.tgz package`
+	// Unlike npm pack, this does not unpack it. The package is the largest thing in the cache.
+	const script = `npm cache add --cache /cache ${2:+--registry "$2"} --no-update-notifier "$1"
+		mv "$(ls -S /cache/_cacache/content-v2/*/*/*/* | head -n 1)" /package`
 	if err := w.asRoot(ctx, "fetching "+pkg.Spec+" with npm", script, pkg.Spec, registry); err != nil {
 		return err
 	}
-	file, err := w.guest.Open(ctx, "/fetched/package")
+	file, err := w.guest.Open(ctx, "/package")
 	if err != nil {
 		return err
 	}
