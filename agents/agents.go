@@ -38,7 +38,7 @@ type Kind struct {
 
 // Package is where npm has an agent's program.
 type Package struct {
-	Spec      string // for npm pack, with a pinned version
+	Spec      string // for npm, with a pinned version
 	Integrity string // of the tarball, as npm writes it
 	Program   string // in the tarball, without the leading package/
 	Command   string // its name on PATH

@@ -3,10 +3,17 @@
 package e2e
 
 import (
+	"bytes"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
+
+	"emberbox/internal/testenv"
 	"emberbox/internal/testenv/models"
 	"emberbox/internal/testenv/npm"
 )
@@ -20,9 +27,31 @@ const modelKey = "sk-the-real-model-key-0123456789abcdef"
 var offerAnthropic = sync.OnceValue(func() *models.Model {
 	w, _ := theWorld()
 	model := models.Anthropic(modelKey)
-	w.keep("api.anthropic.com", model)
+	w.keep("api.anthropic.com", stalling(model))
 	return model
 })
+
+// stalls holds, by a word of a prompt, a channel to close when the first request with it has come.
+var stalls sync.Map
+
+// stalling never answers such a request.
+func stalling(model http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		for word := range stalls.Range {
+			if !bytes.Contains(body, []byte(word.(string))) {
+				continue
+			}
+			if arrived, first := stalls.LoadAndDelete(word); first {
+				close(arrived.(chan struct{}))
+				<-r.Context().Done()
+				return
+			}
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		model.ServeHTTP(w, r)
+	}
+}
 
 // answers gives a real agent a prompt, and checks its final message.
 func (b box) answers(prompt, want string) run {
@@ -51,7 +80,21 @@ func converse(b box, model *models.Model, cost bool) {
 	if got := strings.Join(story, " "); got != "tool_call tool_result text end" {
 		t.Errorf("the events tell of %s", got)
 	}
-	b.answers("RECALL", first)
+
+	// The follow-up is paused while it waits for its model.
+	word, arrived := uuid.NewString(), make(chan struct{})
+	stalls.Store(word, arrived)
+	r = b.ask("RECALL "+word, nil)
+	select {
+	case <-arrived:
+	case <-time.After(testenv.Patience()):
+		t.Fatal("the model was never asked")
+	}
+	b.pause()
+	b.resume()
+	if got := b.finish(r, "succeeded").Message; got != first {
+		t.Errorf("it remembers %q", got)
+	}
 
 	forks := b.fork(2)
 	var runs []run

@@ -37,7 +37,7 @@ func offerUbuntu(t *testing.T) {
 // offerOpenAI serves a mock model as api.openai.com for the rest of the test.
 func offerOpenAI(t *testing.T) *models.Model {
 	model := models.OpenAI(modelKey)
-	sharedWorld(t).handle(t, "api.openai.com", model.ServeHTTP)
+	sharedWorld(t).handle(t, "api.openai.com", stalling(model))
 	return model
 }
 
