@@ -34,7 +34,8 @@ func Main(version string) int {
 		Long: `Emberbox runs microVM sandboxes that you can pause, snapshot and fork.
 
 On the server's machine the CLI finds its key by itself. Elsewhere, set
-EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
+EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name, an id, or the first 8
+characters of one.`,
 		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -46,6 +47,7 @@ EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
 	addGroup(root, "Sandboxes:", createCommand(), listCommand(), inspectCommand(), execCommand(), copyCommand(),
 		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand(),
 		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand())
+	addGroup(root, "Agents and images:", runCommand(), attachCommand(), runsCommand(), cancelCommand(), templateCommand())
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
 	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
 	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), adminCommand(), rotateKeyCommand(), caCommand())
@@ -61,7 +63,7 @@ EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name or an id.`,
 		return exitInterrupted
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "emberbox:", err)
+		note("emberbox: %v", err)
 	}
 	return code
 }
@@ -86,6 +88,23 @@ func interruptible() (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// unlessInterrupted lets the first Ctrl-C end a wait that takes no context, such as one for stdin.
+func unlessInterrupted[T any](ctx context.Context, wait func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = wait()
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return none, ctx.Err()
+	case err := <-done:
+		return value, err
+	}
 }
 
 // invocation is one run of a command that calls the API.
@@ -131,13 +150,17 @@ func argCount(least, most int) cobra.PositionalArgs {
 
 // completeSandboxes completes sandboxes' names, for the first most arguments or for all if that is negative.
 func completeSandboxes(most int) cobra.CompletionFunc {
+	return completeList(most, "/sandboxes", func(sb api.Sandbox) cobra.Completion { return cobra.CompletionWithDesc(sb.Name, string(sb.Status)) })
+}
+
+func completeList[T any](most int, path string, complete func(T) cobra.Completion) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 		if most < 0 || len(args) < most {
 			_ = withClient(func(in invocation) error {
-				var sandboxes []api.Sandbox
-				err := in.Call(in.ctx, "GET", "/sandboxes", nil, &sandboxes)
-				for _, sb := range sandboxes {
-					names = append(names, cobra.CompletionWithDesc(sb.Name, string(sb.Status)))
+				var list []T
+				err := in.Call(in.ctx, "GET", path, nil, &list)
+				for _, item := range list {
+					names = append(names, complete(item))
 				}
 				return err
 			})(cmd, args)

@@ -48,17 +48,26 @@ func editNetworkCommand(verb string, cmd *cobra.Command) *cobra.Command {
 		if len(network.AllowOut) > 0 && sb.Network == nil {
 			note("%s was open, and can now reach only what is allowed.", sb.Name)
 		}
-		return in.show(network, networkRows(&network))
+		// What is open for its model follows from the rules.
+		if sb.Agent != nil {
+			if err := in.Call(in.ctx, http.MethodGet, path, nil, &sb); err != nil {
+				return err
+			}
+		}
+		return in.show(network, networkRows(&network, sb.Agent))
 	})
 	return cmd
 }
 
-func networkRows(network *core.Network) (rows [][]string) {
+func networkRows(network *core.Network, agent *api.Agent) (rows [][]string) {
 	if network == nil || len(network.AllowOut)+len(network.DenyOut) == 0 {
 		return [][]string{{"allow", "all that is public"}}
 	}
 	for _, rule := range network.AllowOut {
 		rows = append(rows, []string{"allow", rule})
+	}
+	for _, rule := range cmp.Or(agent, &api.Agent{}).AllowOut {
+		rows = append(rows, []string{"allow", rule + " (for the agent's model)"})
 	}
 	for _, rule := range network.DenyOut {
 		rows = append(rows, []string{"deny", rule})

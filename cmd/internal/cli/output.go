@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -43,19 +45,41 @@ func (o output) show(value any, rows [][]string) error {
 	return table.Flush()
 }
 
-func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func note(format string, args ...any) { fmt.Fprintln(os.Stderr, plain(fmt.Sprintf(format, args...))) }
+
+func noteWaiting(err error) { note("emberbox: waiting for the server: %v", err) }
+
+// since says how long ago a time was, or otherwise if there is none.
+func since(t api.Time, otherwise string) string {
+	if t.IsZero() {
+		return otherwise
+	}
+	return humanize.Time(t.Time)
+}
+
+// lasted says how long something took, or has taken so far.
+func lasted(start, end api.Time) string {
+	if start.IsZero() {
+		return "-"
+	}
+	return max(cmp.Or(end.Time, time.Now()).Sub(start.Time), 0).Round(time.Second).String()
+}
 
 func inMiB(n int) string { return humanize.IBytes(uint64(n) * core.MiB) }
 
 func sandboxRows(sandboxes ...api.Sandbox) [][]string {
-	rows := [][]string{{"NAME", "STATUS", "VCPU", "MEMORY", "DISK", "CREATED", "ID"}}
+	rows := [][]string{{"NAME", "STATUS", "VCPU", "MEMORY", "DISK", "FROM", "AGENT", "CREATED", "ID"}}
 	for _, sb := range sandboxes {
 		rows = append(rows, []string{
-			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB), humanize.Time(sb.CreatedAt.Time), sb.ID,
+			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB),
+			shortSource(cmp.Or(sb.Image, sb.Template)), cmp.Or(sb.Agent, &api.Agent{AgentSpec: core.AgentSpec{Name: "-"}}).Name, humanize.Time(sb.CreatedAt.Time), sb.ID,
 		})
 	}
 	return rows
 }
+
+// shortSource fits the name of an image or a template in a table.
+func shortSource(name string) string { return clip(strings.TrimPrefix(name, core.SystemPrefix), 40) }
 
 func snapshotRows(snapshots ...api.Snapshot) [][]string {
 	rows := [][]string{{"NAME", "SIZE", "TAKEN", "EXPIRES", "SANDBOX", "ID"}}

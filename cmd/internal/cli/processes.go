@@ -125,9 +125,7 @@ pauses and restarts of the server, and ends with the process's exit code.`,
 			if err := in.Call(in.ctx, http.MethodGet, path, nil, &sb); err != nil {
 				return err
 			}
-			ended, err := in.FollowLog(in.ctx, processPath(path, p.ID), sb.AccessToken, offset, in.printEntry, func(err error) {
-				note("emberbox: waiting for the server: %v", err)
-			})
+			ended, err := in.FollowLog(in.ctx, processPath(path, p.ID), sb.AccessToken, offset, in.printEntry, noteWaiting)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"emberbox/core"
@@ -56,11 +57,15 @@ func inspectCommand() *cobra.Command {
 			rows := [][]string{
 				{"name", sb.Name}, {"id", sb.ID}, {"status", string(sb.Status)}, {"progress", sb.Progress},
 				{"size", fmt.Sprint(sb.Size)}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
+				{"template", sb.Template}, {"image", sb.Image}, {"user", sb.User}, {"directory", sb.WorkingDir},
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}
+			if agent := sb.Agent; agent != nil {
+				rows = append(rows, []string{"agent", agent.Name}, []string{"agent's command", shellquote.Join(agent.Command...)}, []string{"model", agent.Model})
+			}
 			rows = slices.DeleteFunc(append(rows, timerRows(sb.Timers)...), func(row []string) bool { return row[1] == "" })
-			rows = slices.Concat(rows, networkRows(sb.Network), bindingRows(sb.Secrets...))
+			rows = slices.Concat(rows, networkRows(sb.Network, sb.Agent), bindingRows(sb.Secrets...))
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
 				rows = append(rows, []string{"metadata." + name, sb.Metadata[name]})
 			}
@@ -119,7 +124,7 @@ func removeCommand() *cobra.Command {
 }
 
 func forkCommand() *cobra.Command {
-	var count int
+	spec := core.ForkSpec{Count: new(int)}
 	var snapshotRef string
 	cmd := &cobra.Command{
 		Use:   "fork {SANDBOX | --snapshot SNAPSHOT}",
@@ -135,13 +140,14 @@ func forkCommand() *cobra.Command {
 				return err
 			}
 			var forks []api.Sandbox
-			if err := in.Call(in.ctx, http.MethodPost, source+"/fork", core.ForkSpec{Count: &count}, &forks); err != nil {
+			if err := in.Call(in.ctx, http.MethodPost, source+"/fork", spec, &forks); err != nil {
 				return err
 			}
 			return in.show(forks, sandboxRows(forks...))
 		}),
 	}
-	cmd.Flags().IntVarP(&count, "count", "n", 1, "how many copies")
+	cmd.Flags().IntVarP(spec.Count, "count", "n", 1, "how many copies")
+	cmd.Flags().BoolVar(&spec.KeepRun, "keep-run", false, "let an agent that is in mid-run go on in each copy, where it is otherwise stopped")
 	cmd.Flags().StringVar(&snapshotRef, "snapshot", "", "copy this `snapshot` instead of a sandbox")
 	return cmd
 }

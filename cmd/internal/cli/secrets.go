@@ -24,7 +24,7 @@ import (
 
 func secretCommand() *cobra.Command {
 	return withSubcommands(&cobra.Command{Use: "secret", Aliases: []string{"secrets"}, Short: "Keep keys that sandboxes can use and cannot read"},
-		setSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(), bindCommand(), unbindCommand())
+		setSecretCommand(), defaultSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(), bindCommand(), unbindCommand())
 }
 
 func secretPath(name string) string { return "/secrets/" + url.PathEscape(strings.TrimSpace(name)) }
@@ -32,11 +32,11 @@ func secretPath(name string) string { return "/secrets/" + url.PathEscape(string
 func secretRows(list ...api.Secret) [][]string {
 	rows := [][]string{{"NAME", "PROVIDER", "HOSTS", "UPDATED", "LAST USED"}}
 	for _, s := range list {
-		used := "never"
-		if !s.LastUsedAt.IsZero() {
-			used = humanize.Time(s.LastUsedAt.Time)
+		provider := cmp.Or(s.Provider, "-")
+		if s.Default {
+			provider += " (default)"
 		}
-		rows = append(rows, []string{s.Name, cmp.Or(s.Provider, "-"), strings.Join(s.Hosts, ","), humanize.Time(s.UpdatedAt.Time), used})
+		rows = append(rows, []string{s.Name, provider, strings.Join(s.Hosts, ","), humanize.Time(s.UpdatedAt.Time), since(s.LastUsedAt, "never")})
 	}
 	return rows
 }
@@ -86,6 +86,29 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 	flags.StringVar(&basic, "basic", "", "send it as the password of this `user`")
 	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws, the key's `id`")
 	flags.BoolVar(&spec.AllowNewCredentials, "allow-new-credentials", false, "for aws, permit calls that return real credentials")
+	flags.BoolVar(&spec.Default, "default", false, "make it the key that new sandboxes' agents get, of several for its provider")
+	return cmd
+}
+
+func defaultSecretCommand() *cobra.Command {
+	var off bool
+	cmd := &cobra.Command{
+		Use:   "default NAME",
+		Short: "Choose the key that new sandboxes' agents get",
+		Long: `Make a secret its provider's default. A new sandbox whose agent is given no key gets
+the team's only secret for the provider, or of several, the default.`,
+		Example:           "  emberbox secret default work-anthropic",
+		Args:              argCount(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: withClient(func(in invocation) error {
+			var secret api.Secret
+			if err := in.Call(in.ctx, http.MethodPatch, secretPath(in.args[0]), core.SecretUpdate{Default: new(!off)}, &secret); err != nil {
+				return err
+			}
+			return in.show(secret, secretRows(secret))
+		}),
+	}
+	cmd.Flags().BoolVar(&off, "off", false, "make it an ordinary secret again")
 	return cmd
 }
 
@@ -98,22 +121,11 @@ func readSecretValue(in invocation, name string) (string, error) {
 		defer term.Restore(stdin, state) //nolint:errcheck // Nothing more can be done.
 		read = func() ([]byte, error) { return term.ReadPassword(stdin) }
 	}
-	var value []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-in.ctx.Done():
-		return "", in.ctx.Err()
-	case err := <-done:
-		if err == nil && !utf8.Valid(value) {
-			err = errors.New("the value is not UTF-8 text, so no header can carry it")
-		}
-		return string(value), err
+	value, err := unlessInterrupted(in.ctx, read)
+	if err == nil && !utf8.Valid(value) {
+		err = errors.New("the value is not UTF-8 text, so no header can carry it")
 	}
+	return string(value), err
 }
 
 var errUnknownProvider = errors.New("its provider is not known")
@@ -138,7 +150,12 @@ func putSecret(in invocation, spec core.SecretSpec) (secret api.Secret, err erro
 			return secret, cmp.Or(err, fmt.Errorf("%s exists with other hosts or settings, and only its value can change; leave those out, or first run: emberbox secret rm %[1]s", secret.Name))
 		}
 	}
-	err = in.Call(in.ctx, http.MethodPatch, secretPath(spec.Name), spec.SecretValue, &secret)
+	update := core.SecretUpdate{SecretValue: spec.SecretValue}
+	// With the mark, an empty value would pass for none, and not be refused.
+	if spec.Default && spec.Value != "" {
+		update.Default = &spec.Default
+	}
+	err = in.Call(in.ctx, http.MethodPatch, secretPath(spec.Name), update, &secret)
 	return secret, err
 }
 

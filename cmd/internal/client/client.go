@@ -47,16 +47,21 @@ func (c Client) Call(ctx context.Context, method, path string, body, result any)
 			return err
 		}
 	}
-	header := http.Header{"Content-Type": {"application/json"}}
-	header.Set(api.KeyHeader, c.APIKey)
+	header := c.header("application/json")
 	if path == "/sandboxes" {
 		header.Set("Prefer", api.PreferAsync)
 	}
 	return c.send(ctx, method, path, header, bytes.NewReader(text), result)
 }
 
-// send makes a request, and gives a successful answer to result: an io.Writer,
-// a function that decodes each of its values in turn, a value to decode into, or nil.
+func (c Client) header(contentType string) http.Header {
+	header := http.Header{"Content-Type": {contentType}}
+	header.Set(api.KeyHeader, c.APIKey)
+	return header
+}
+
+// send makes a request, and gives a successful answer to result: an io.Writer, a function that
+// reads it, one that decodes each of its values in turn, a value to decode into, or nil.
 func (c Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err != nil {
@@ -75,6 +80,8 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 	case nil:
 	case io.Writer:
 		_, err = io.Copy(result, response.Body)
+	case func(io.Reader) error:
+		err = result(response.Body)
 	case func(*json.Decoder) error:
 		for values := json.NewDecoder(response.Body); err == nil; {
 			err = result(values)

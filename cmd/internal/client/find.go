@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,11 +16,50 @@ import (
 	"emberbox/server/api"
 )
 
-// FindSandbox returns the sandbox with this id or name.
+// ShortID is how many characters of an id are shown where it is to be typed.
+const ShortID = 8
+
+var startOfID = regexp.MustCompile(`^[0-9a-f]{8}[0-9a-f-]{0,27}$`)
+
+// FindSandbox returns the sandbox with this id or name, or whose id begins with ShortID or more such characters.
 func (c Client) FindSandbox(ctx context.Context, ref string) (api.Sandbox, error) {
-	return find(ctx, c, "sandbox", "/sandboxes", "?q="+url.QueryEscape(ref), ref, func(s api.Sandbox) (name, line string) {
+	sb, err := find(ctx, c, "sandbox", "/sandboxes", "?q="+url.QueryEscape(ref), ref, func(s api.Sandbox) (name, line string) {
 		return s.Name, fmt.Sprintf("%s  %s, created %s", s.ID, s.Status, s.CreatedAt.Local().Format(time.DateTime))
 	})
+	if core.CodeOf(err) != core.NotFound || !startOfID.MatchString(core.CleanID(ref)) {
+		return sb, err
+	}
+	return findByPrefix(ctx, c, "sandbox", "/sandboxes", ref, "ls", func(s api.Sandbox) string { return s.ID })
+}
+
+// FindRun returns the one of a sandbox's runs whose id begins with ref, or core.Latest.
+func (c Client) FindRun(ctx context.Context, sb api.Sandbox, ref string) (api.Run, error) {
+	return findByPrefix(ctx, c, "run", "/sandboxes/"+sb.ID+"/runs", ref, "runs "+sb.ID[:ShortID], func(r api.Run) string { return r.ID })
+}
+
+// FindBuild returns the one of a template's builds whose id begins with ref, or core.Latest.
+func (c Client) FindBuild(ctx context.Context, t api.Template, ref string) (api.Build, error) {
+	return findByPrefix(ctx, c, "build", BuildsPath(t.ID), ref, "template ls "+t.Name, func(b api.Build) string { return b.ID })
+}
+
+// findByPrefix searches a list that has the newest first.
+func findByPrefix[T any](ctx context.Context, c Client, kind, path, ref, listCommand string, idOf func(T) string) (found T, err error) {
+	var all []T
+	if err := c.Call(ctx, http.MethodGet, path, nil, &all); err != nil {
+		return found, err
+	}
+	prefix := core.CleanID(ref)
+	if prefix == core.Latest && len(all) > 0 {
+		return all[0], nil
+	}
+	all = slices.DeleteFunc(all, func(item T) bool { return prefix == "" || !strings.HasPrefix(idOf(item), prefix) })
+	switch len(all) {
+	case 0:
+		return found, core.Errorf(core.NotFound, "there is no %s %.80q; list them with: emberbox %s", kind, ref, listCommand)
+	case 1:
+		return all[0], nil
+	}
+	return found, fmt.Errorf("the id of more than one %s begins with %q; give more of it", kind, ref)
 }
 
 // FindSnapshot returns the snapshot with this id or name.

@@ -2,12 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
-	"emberbox/core"
 	"emberbox/server/api"
 )
 
@@ -32,24 +29,15 @@ func (c Client) ReadLog(ctx context.Context, processPath string, offset int64, t
 
 // FollowLog passes on a process's log from offset until the process ends, and
 // returns it. It waits for a server that goes away, and repeats and skips nothing.
-func (c Client) FollowLog(ctx context.Context, processPath, token string, offset int64, take func(api.LogEntry) error, waiting func(error)) (*api.Process, error) {
-	for reported := false; ; time.Sleep(time.Second) {
-		var takeErr error
-		ended, err := c.followOnce(ctx, fmt.Sprintf("%s/logs?offset=%d", processPath, offset), token, func(entry api.LogEntry) error {
-			offset, reported, takeErr = entry.NextOffset, false, take(entry)
-			return takeErr
+func (c Client) FollowLog(ctx context.Context, processPath, token string, offset int64, take func(api.LogEntry) error, waiting func(error)) (ended *api.Process, err error) {
+	err = persist(ctx, waiting, func(took func(error) error) (err error) {
+		ended, err = c.followOnce(ctx, fmt.Sprintf("%s/logs?offset=%d", processPath, offset), token, func(entry api.LogEntry) error {
+			offset = entry.NextOffset
+			return took(take(entry))
 		})
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if refusal, ok := errors.AsType[*core.Error](err); err == nil || takeErr != nil || ok && refusal.Code != core.Interrupted && refusal.Code != core.Internal {
-			return ended, err
-		}
-		if !reported {
-			reported = true
-			waiting(err)
-		}
-	}
+		return err
+	})
+	return ended, err
 }
 
 func (c Client) followOnce(ctx context.Context, path, token string, take func(api.LogEntry) error) (*api.Process, error) {

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+// buildOptions are the flags of emberbox template build.
+type buildOptions struct {
+	size               core.SizeRequest
+	build              core.BuildSpec
+	agent              core.AgentSpec
+	file, archive, tag string
+	detach             bool
+}
+
+func buildTemplateCommand() *cobra.Command {
+	var o buildOptions
+	cmd := &cobra.Command{
+		Use:   "build NAME",
+		Short: "Build a template, or build it again",
+		Long: `Build a template from an image, another template or an archive from docker save, and follow
+its log. Ctrl-C only detaches. --run, --env, --workdir and --user are steps, taken in the order
+given; the last three also become the defaults of the template's sandboxes.
+
+A template that exists is built again: from the whole new spec if you give one, and else from its
+own. It stays usable meanwhile, and its sandboxes keep the disks that they have.
+
+A spec file is JSON or YAML: the body of POST /templates, or only its build_spec. Flags replace
+what it says, and add their steps after its own.
+
+  memory_mib: 2048
+  build_spec:
+    from: python:3.13-slim    # or from_template
+    steps:
+      - run: pip install flask
+      - env: {key: PORT, value: 8000}
+      - user: {name: dev, sudo: true}
+      - workdir: /workspace
+    agent: claude-code
+    start_cmd: python -m http.server $PORT
+    ready_cmd: python -c 'import socket; socket.create_connection(("localhost", 8000))'`,
+		Example: `  emberbox template build py --from python:3.13-slim --run 'pip install pytest' --user dev --sudo
+  emberbox template build api -f template.yaml
+  docker save my-app | emberbox template build my-app --archive -
+  emberbox template build py
+  emberbox create --template py`,
+		Args:              argCount(1, 1),
+		ValidArgsFunction: completeTemplates(1),
+		RunE:              withClient(o.run),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.build.From, "from", "", "start from this OCI `image`, such as ubuntu:22.04")
+	flags.StringVar(&o.build.FromTemplate, "from-template", "", "start from this `template`, such as base")
+	flags.StringVar(&o.archive, "archive", "", "start from the image in this `file` from docker save, or - for stdin")
+	flags.StringVar(&o.tag, "tag", "", "the image's `name`, in an archive that has several")
+	flags.StringVarP(&o.file, "file", "f", "", "read the spec from this `file`, or - for stdin")
+	step := func(parse func(string) (core.Step, error)) func(string) error {
+		return func(text string) error {
+			step, err := parse(text)
+			o.build.Steps = append(o.build.Steps, step)
+			return cmp.Or(err, checkText(text))
+		}
+	}
+	flags.Func("run", "step: run this shell `command`", step(func(text string) (core.Step, error) { return core.Step{Run: text}, nil }))
+	flags.FuncP("env", "e", "step: set `NAME=VALUE`; a bare NAME takes yours", step(parseEnvStep))
+	flags.FuncP("workdir", "w", "step: go to this `directory`", step(func(text string) (core.Step, error) { return core.Step{Workdir: text}, nil }))
+	flags.FuncP("user", "u", "step: become this `user`, who is made if need be", step(func(text string) (core.Step, error) { return core.Step{User: &core.StepUser{Name: text}}, nil }))
+	flags.BoolFunc("sudo", "give sudo to the --user just before it", o.giveSudo)
+	agentFlags(cmd, &o.agent)
+	flags.StringVar(&o.build.StartCmd, "start", "", "a `command` that is already running in each new sandbox")
+	flags.StringVar(&o.build.ReadyCmd, "ready", "", "a `command` that succeeds once the started one is ready")
+	sizeFlags(flags, &o.size)
+	flags.BoolVarP(&o.detach, "detach", "d", false, "return as soon as the build has begun")
+	cmd.MarkFlagsMutuallyExclusive("from", "from-template", "archive")
+	_ = cmd.RegisterFlagCompletionFunc("from-template", completeTemplates(-1))
+	return cmd
+}
+
+func parseEnvStep(text string) (step core.Step, err error) {
+	env := map[string]string{}
+	err = addVariable(env)(text)
+	for name, value := range env {
+		step.Env = &core.StepEnv{Key: name, Value: value}
+	}
+	return step, err
+}
+
+func (o *buildOptions) giveSudo(text string) (err error) {
+	for _, step := range slices.Backward(o.build.Steps) {
+		if step.User != nil {
+			step.User.Sudo, err = strconv.ParseBool(text)
+			return err
+		}
+	}
+	return errors.New("put it after the --user who is to have sudo")
+}
+
+// spec lays the flags over the file.
+func (o *buildOptions) spec(in invocation) (spec core.TemplateSpec, err error) {
+	switch {
+	case o.file == "-" && o.archive == "-":
+		return spec, errors.New("only one of --file and --archive can come from stdin")
+	case o.tag != "" && o.archive == "":
+		return spec, errors.New("--tag chooses an image of an --archive; for one in a registry, use --from IMAGE:TAG")
+	case o.file != "":
+		text, err := readInput(in.ctx, o.file)
+		if err != nil {
+			return spec, err
+		}
+		if spec, err = parseTemplateSpec(text); err != nil {
+			return spec, inFile(o.file, err)
+		}
+	}
+	spec.Name = in.args[0]
+	spec.VCPU, spec.MemoryMiB, spec.DiskMiB = cmp.Or(o.size.VCPU, spec.VCPU), cmp.Or(o.size.MemoryMiB, spec.MemoryMiB), cmp.Or(o.size.DiskMiB, spec.DiskMiB)
+	b := &spec.Build
+	if o.build.From+o.build.FromTemplate+o.archive != "" {
+		b.From, b.FromTemplate = o.build.From, o.build.FromTemplate
+	}
+	if namesAgent(o.agent) {
+		b.Agent = &o.agent
+	}
+	b.Steps, b.StartCmd, b.ReadyCmd = append(b.Steps, o.build.Steps...), cmp.Or(o.build.StartCmd, b.StartCmd), cmp.Or(o.build.ReadyCmd, b.ReadyCmd)
+	return spec, checkText(b.StartCmd, b.ReadyCmd)
+}
+
+func (o *buildOptions) run(in invocation) error {
+	spec, err := o.spec(in)
+	if err != nil {
+		return err
+	}
+	t, err := in.FindTemplate(in.ctx, spec.Name)
+	if err != nil && !core.IsNotFound(err) {
+		return err
+	}
+	const sources = "--from IMAGE, --from-template NAME, --archive FILE or -f SPEC"
+	change := core.TemplateChange{SizeRequest: spec.SizeRequest}
+	switch hasSource := spec.Build.From+spec.Build.FromTemplate+o.archive != ""; {
+	case hasSource:
+		change.Build, err = &spec.Build, o.prepare(in, &spec)
+	case o.file != "":
+		err = inFile(o.file, errors.New("the spec needs from, an image such as python:3.13-slim, or from_template"))
+	case !reflect.ValueOf(spec.Build).IsZero():
+		err = errors.New("a spec replaces the whole of the last one, so say what it starts from, with " + sources)
+	case err != nil:
+		err = fmt.Errorf("there is no template %q to build again; say what a new one starts from, with %s", spec.Name, sources)
+	}
+	if err != nil {
+		return err
+	}
+	var b api.Build
+	// A name may have led to one of the system's, which the team's own will hide.
+	if change.Build != nil && t.Owner != core.TeamTemplate {
+		if err = in.Call(in.ctx, http.MethodPost, "/templates", spec, &t); err == nil {
+			b = api.Build{ID: t.BuildID, TemplateID: t.ID}
+		}
+	} else {
+		err = in.Call(in.ctx, http.MethodPost, "/templates/"+t.ID+"/builds", change, &b)
+	}
+	if err != nil {
+		return err
+	}
+	if o.detach {
+		defer note("%s", waysToBuild(t.Name))
+	} else if err := followBuild(in, t.Name, b, buildPrinter(screenOf(os.Stderr))); err != nil {
+		return err
+	}
+	if t, err = in.FindTemplate(in.ctx, b.TemplateID); err != nil {
+		return err
+	}
+	return in.show(t, templateRows(t))
+}
+
+// prepare checks a spec, and only then uploads its archive, if it has one.
+func (o *buildOptions) prepare(in invocation, spec *core.TemplateSpec) error {
+	if o.archive == "" {
+		return spec.Clean()
+	}
+	image, err := openArchive(in.ctx, o.archive, o.tag)
+	if err != nil {
+		return err
+	}
+	defer image.close()
+	spec.Build.From = image.id
+	if err := spec.Clean(); err != nil {
+		return err
+	}
+	return image.upload(in)
+}

@@ -1,0 +1,287 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"emberbox/agents"
+	"emberbox/cmd/internal/client"
+	"emberbox/core"
+	"emberbox/internal/duration"
+	"emberbox/server/api"
+)
+
+// runOptions are the flags of emberbox run.
+type runOptions struct {
+	spec           core.RunSpec
+	sandbox        createOptions
+	mcpConfig      string
+	detach, goOn   bool
+	forNew, forRun *pflag.FlagSet
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   `run [SANDBOX] "PROMPT" [flags] [-- AGENT_ARG...]`,
+		Short: "Give a coding agent a prompt, and watch it work",
+		Long: `Give a coding agent a prompt, and watch it work. A PROMPT of - is read from stdin.
+
+Without SANDBOX it creates one, for which it takes the flags of create. With one, the prompt
+goes on from the conversation so far, and waits its turn if the agent is busy.
+
+The run needs no client, even while its sandbox is being built. Ctrl-C only detaches: come back
+with emberbox attach, or stop it with emberbox cancel. The agent's words go to stdout, and its
+tool calls and the outcome to stderr; with --json, stdout has one event a line. The exit
+code is 0 only if the run succeeded.`,
+		Example: `  emberbox run --name coder --agent claude-code --credential ANTHROPIC_API_KEY "Write a snake game"
+  emberbox run coder "Now add tests" --max-cost 5 --pause-when-done --detach
+  emberbox run --image python:3.13 --agent codex --allow pypi.org - < task.md
+  emberbox run coder "Review it" -- --max-turns 10
+  emberbox run coder --continue`,
+		ValidArgsFunction: completeSandboxes(1),
+	}
+	cmd.RunE = withClient(func(in invocation) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			in.args, o.spec.Args = in.args[:dash], in.args[dash:]
+		}
+		return o.run(in)
+	})
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.StringVar(&o.spec.Model, "model", "", "the `model` for this run, and for all of a new sandbox's --agent")
+	flags.StringVar(&o.mcpConfig, "mcp-config", "", "give the agent the MCP servers of this `file`, such as .mcp.json")
+	flags.Func("max-cost", "stop it once it has cost this many `dollars`, if its agent reports costs", intoBudget(&o.spec.Budget.CostUSD, parseDollars))
+	flags.Func("max-tokens", "stop it once it has used this `number` of tokens, cached ones too", intoBudget(&o.spec.Budget.Tokens, parseTokens))
+	flags.Func("max-time", "stop it after this `time`, not counting pauses", intoBudget(&o.spec.Budget.Seconds, duration.Seconds))
+	flags.BoolVar(&o.spec.PauseWhenDone, "pause-when-done", false, "pause the sandbox afterwards, unless another prompt is waiting")
+	flags.BoolVar(&o.spec.NewConversation, "new-conversation", false, "begin a new conversation, with the same files")
+	cmd.Flags().AddFlagSet(flags)
+	cmd.Flags().BoolVarP(&o.detach, "detach", "d", false, "return as soon as the server has the prompt")
+	cmd.Flags().BoolVar(&o.goOn, "continue", false, "take up the last run that did not succeed, or a RUN named in place of the prompt")
+	o.forRun, o.forNew = flags, o.sandbox.addFlags(cmd)
+	o.forNew.Func("name", "the new sandbox's `name`", into(&o.sandbox.spec.Name, parseText))
+	cmd.Flags().AddFlag(o.forNew.Lookup("name"))
+	cmd.Flags().SortFlags = false
+	return cmd
+}
+
+// intoBudget refuses zero, which the server would take for no limit.
+func intoBudget[T int | int64 | float64](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		if *target, err = parse(text); err == nil && *target <= 0 {
+			err = errors.New("give more than 0, or leave it out for no limit")
+		}
+		return err
+	}
+}
+
+func parseDollars(text string) (float64, error) {
+	dollars, err := strconv.ParseFloat(strings.Trim(text, "$ \t\r\n"), 64)
+	if err != nil || math.IsNaN(dollars) || math.IsInf(dollars, 0) {
+		return 0, errors.New("give a number of US dollars, such as 5 or 0.50")
+	}
+	return dollars, nil
+}
+
+var tokenUnits = strings.NewReplacer("k", "e3", "m", "e6", "_", "", " ", "")
+
+func parseTokens(text string) (int64, error) {
+	n, err := strconv.ParseFloat(tokenUnits.Replace(strings.ToLower(strings.TrimSpace(text))), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1e15 {
+		return 0, errors.New("give a whole number, such as 50000, 50k or 1.5M")
+	}
+	return int64(n), nil
+}
+
+// given returns one of the flags that the user has set, or "".
+func given(flags *pflag.FlagSet) (name string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			name = "--" + flag.Name
+		}
+	})
+	return name
+}
+
+func (o *runOptions) run(in invocation) error {
+	start := o.inNewSandbox
+	switch {
+	case len(in.args) > 2:
+		return errors.New(`put the prompt in quotes, as one argument: emberbox run [SANDBOX] "PROMPT"`)
+	case o.goOn:
+		start = o.takeUp
+	case len(in.args) == 0:
+		return errors.New(`give a prompt, before any --, or - to read it from stdin: emberbox run [SANDBOX] "PROMPT"`)
+	case len(in.args) == 2:
+		start = o.inSandbox
+	}
+	sb, run, err := start(in)
+	if err != nil {
+		return err
+	}
+	if o.detach {
+		defer note("%s", waysBack(refOf(in, sb), run))
+		return in.show(run, runRows(run))
+	}
+	if sb.Status == core.Starting {
+		note("The server has the prompt, and will run it even if you leave.")
+	} else {
+		sb.Status = core.Active // a prompt resumes it
+	}
+	err = watch(in, sb, run)
+	if sb.Status == core.Starting && err != nil && in.Call(in.ctx, http.MethodGet, "/sandboxes/"+sb.ID, nil, &sb) == nil && sb.Status == core.Failed && discard(in, sb) == nil {
+		note("Deleted %s, which failed to start.", sb.Name)
+	}
+	return err
+}
+
+// complete reads the prompt and the MCP servers, and checks all that needs no server.
+func (o *runOptions) complete(in invocation) (err error) {
+	if o.spec.Prompt = in.args[len(in.args)-1]; o.spec.Prompt == "-" {
+		if o.mcpConfig == "-" {
+			return errors.New("only one of the prompt and --mcp-config can come from stdin")
+		}
+		text, err := readInput(in.ctx, "-")
+		if o.spec.Prompt = strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")); err != nil {
+			return err
+		}
+	}
+	if o.mcpConfig != "" {
+		if o.spec.MCPServers, err = readMCPConfig(in.ctx, o.mcpConfig); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkText(o.spec.Prompt), checkText(o.spec.Args...), o.spec.Clean())
+}
+
+func (o *runOptions) inNewSandbox(in invocation) (sb api.Sandbox, run api.Run, err error) {
+	if word := strings.TrimSpace(in.args[0]); word != "-" && word != "" && len(word) < 256 {
+		if sb, err := in.FindSandbox(in.ctx, word); err == nil {
+			return sb, run, fmt.Errorf(`%s is a sandbox, and the prompt is missing. Give one, or - for stdin, before any --: emberbox run %s "PROMPT"; or watch it: emberbox attach %[2]s`, sb.Name, refOf(in, sb))
+		}
+	}
+	spec := o.sandbox.spec
+	if !namesAgent(o.sandbox.agent) && spec.FromTemplate+spec.FromSnapshot == "" && spec.Key == nil {
+		return sb, run, fmt.Errorf(`choose an agent for a new sandbox, with --agent (%s), or name one that you have: emberbox run SANDBOX "PROMPT"`, strings.Join(agents.Names, ", "))
+	}
+	if err := o.complete(in); err != nil {
+		return sb, run, err
+	}
+	o.sandbox.agent.Model = o.spec.Model
+	if sb, err = o.sandbox.begin(in); err != nil {
+		return sb, run, err
+	}
+	if spec.Key != nil {
+		// It may be an old one, which is not ours to delete.
+		note("Sandbox %s", sb.Name)
+		if err = o.checkAgent(sb); err == nil {
+			run, err = o.ask(in, sb)
+		}
+		return sb, run, err
+	}
+	if run, err = o.ask(in, sb); err == nil {
+		note("Created sandbox %s", sb.Name)
+		return sb, run, nil
+	}
+	if discard(in, sb) != nil {
+		return sb, run, fmt.Errorf("%w. The new sandbox is still there; delete it with: emberbox rm %s", err, sb.ID[:client.ShortID])
+	}
+	// The server's cures are for a sandbox that is still there.
+	if variable := keyVariable(sb); core.CodeOf(err) == core.MissingCredential {
+		err = fmt.Errorf("%s has no key for its model. Store one with: emberbox secret set %s; choose among several with: emberbox secret default NAME; or pass yours with --credential %[2]s", sb.Agent.Name, variable)
+	} else if sb.Agent == nil {
+		err = fmt.Errorf("%s has no agent; add --agent", cmp.Or(spec.FromSnapshot, sb.Template))
+	}
+	return sb, run, fmt.Errorf("%w. No sandbox was kept", err)
+}
+
+// ask outlasts Ctrl-C, so that the user always learns whether the server has the prompt.
+func (o *runOptions) ask(in invocation, sb api.Sandbox) (run api.Run, err error) {
+	err = in.Call(context.WithoutCancel(in.ctx), http.MethodPost, "/sandboxes/"+sb.ID+"/runs", o.spec, &run)
+	return run, err
+}
+
+func (o *runOptions) inSandbox(in invocation) (sb api.Sandbox, run api.Run, err error) {
+	if sb, err = o.existing(in); core.IsNotFound(err) {
+		err = fmt.Errorf("%w. If that word begins the prompt, put the prompt in quotes; to name a new sandbox, use --name", err)
+	}
+	if err == nil {
+		err = o.complete(in)
+	}
+	if err == nil {
+		run, err = o.ask(in, sb)
+	}
+	return sb, run, err
+}
+
+// existing returns the sandbox that the first argument names, if the flags fit it.
+func (o *runOptions) existing(in invocation) (api.Sandbox, error) {
+	sb, err := in.FindSandbox(in.ctx, in.args[0])
+	if err != nil {
+		return sb, err
+	}
+	if flag := given(o.forNew); flag != "" {
+		return sb, fmt.Errorf("%s is for a new sandbox, and %s exists; leave out one or the other", flag, sb.Name)
+	}
+	return sb, o.checkAgent(sb)
+}
+
+func (o *runOptions) checkAgent(sb api.Sandbox) error {
+	wanted := o.sandbox.agent
+	if sb.Agent == nil {
+		return fmt.Errorf("%s has no agent, and one can only be given to a new sandbox: emberbox run --agent %s \"PROMPT\"", sb.Name, cmp.Or(wanted.Name, agents.Names[0]))
+	}
+	if !namesAgent(wanted) {
+		return nil
+	}
+	if err := agents.Clean(&wanted); err != nil || wanted.Name == sb.Agent.Name && slices.Equal(wanted.Command, sb.Agent.Command) {
+		return err
+	}
+	return fmt.Errorf("the agent of %s is %s; leave out --agent and --agent-command, or the sandbox to create another", sb.Name, cmp.Or(shellquote.Join(sb.Agent.Command...), sb.Agent.Name))
+}
+
+func (o *runOptions) takeUp(in invocation) (sb api.Sandbox, run api.Run, err error) {
+	if len(in.args) == 0 {
+		return sb, run, errors.New("name the sandbox: emberbox run SANDBOX --continue")
+	}
+	if given(o.forRun) != "" || len(o.spec.Args) > 0 {
+		return sb, run, errors.New("--continue keeps the run's own model, budget and other options; to change them, send a new prompt")
+	}
+	if sb, err = o.existing(in); err != nil {
+		return sb, run, err
+	}
+	if len(in.args) == 1 {
+		run, err = lastUnfinished(in, sb)
+	} else if run, err = in.FindRun(in.ctx, sb, in.args[1]); core.IsNotFound(err) {
+		err = fmt.Errorf("%w. If that is a prompt, leave out --continue: every prompt goes on from the conversation so far", err)
+	}
+	if err != nil {
+		return sb, run, err
+	}
+	var next api.Run
+	if err = in.Call(context.WithoutCancel(in.ctx), http.MethodPost, client.RunPath(run)+"/continue", nil, &next); err == nil {
+		note("Taking up run %s: %s", run.ID[:client.ShortID], clip(oneLine(run.Prompt), 200))
+	}
+	return sb, next, err
+}
+
+// lastUnfinished returns the newest run that ended without success, unless a later one has repeated its prompt, as a continuation does.
+func lastUnfinished(in invocation, sb api.Sandbox) (api.Run, error) {
+	runs, err := listRuns(in, sb)
+	i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Error != nil })
+	if i < 0 || slices.ContainsFunc(runs[:i], func(later api.Run) bool { return strings.HasSuffix(later.Prompt, runs[i].Prompt) }) {
+		return api.Run{}, cmp.Or(err, fmt.Errorf("%s has no unfinished run to take up; send a new prompt, or see: emberbox runs %s", sb.Name, refOf(in, sb)))
+	}
+	return runs[i], nil
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+var shellWord = regexp.MustCompile(`^\w[\w.-]*$`)
+
+// refOf names a sandbox in a command that is to be pasted. Names need not be unique.
+func refOf(in invocation, sb api.Sandbox) string {
+	if shellWord.MatchString(sb.Name) {
+		if found, err := in.FindSandbox(in.ctx, sb.Name); err == nil && found.ID == sb.ID {
+			return sb.Name
+		}
+	}
+	return sb.ID[:client.ShortID]
+}
+
+func runRows(runs ...api.Run) [][]string {
+	rows := [][]string{{"RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "PROMPT"}}
+	for _, r := range runs {
+		rows = append(rows, []string{
+			r.ID[:client.ShortID], string(r.Status), since(r.StartedAt, "-"), lasted(r.StartedAt, r.EndedAt),
+			humanize.Comma(r.Usage.Tokens()), cost(r.Usage), clip(oneLine(r.Prompt), 60),
+		})
+	}
+	return rows
+}
+
+func listRuns(in invocation, sb api.Sandbox) (runs []api.Run, err error) {
+	err = in.Call(in.ctx, http.MethodGet, "/sandboxes/"+sb.ID+"/runs", nil, &runs)
+	return runs, err
+}
+
+// chooseRun returns the run that the second argument names, or else the one whose turn it is, or else the latest.
+func chooseRun(in invocation, sb api.Sandbox) (api.Run, error) {
+	if sb.Status == core.Failed {
+		return api.Run{}, fmt.Errorf("%s failed to start: %s", sb.Name, sb.LastError)
+	}
+	if len(in.args) > 1 {
+		return in.FindRun(in.ctx, sb, in.args[1])
+	}
+	runs, err := listRuns(in, sb)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if len(runs) == 0 {
+		return api.Run{}, fmt.Errorf(`%s has had no run; begin one with: emberbox run %s "PROMPT"`, sb.Name, refOf(in, sb))
+	}
+	for _, run := range slices.Backward(runs) {
+		if run.EndedAt.IsZero() {
+			return run, nil
+		}
+	}
+	return runs[0], nil
+}
+
+// completeRuns completes a sandbox, and then one of its runs.
+func completeRuns(cmd *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return completeSandboxes(1)(cmd, args, typed)
+	}
+	_ = withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
+		runs, err := listRuns(in, sb)
+		for _, r := range runs {
+			ids = append(ids, cobra.CompletionWithDesc(r.ID[:client.ShortID], clip(string(r.Status)+": "+oneLine(r.Prompt), 60)))
+		}
+		return err
+	})(cmd, args)
+	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func runsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "runs SANDBOX",
+		Short:             "List a sandbox's runs, newest first",
+		Long:              "List the prompts that a sandbox's agent has had, newest first, without waking it.\nWherever a command takes a RUN, the start of its id will do.",
+		Args:              argCount(1, 1),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
+			runs, err := listRuns(in, sb)
+			if err != nil {
+				return err
+			}
+			return in.show(runs, runRows(runs...))
+		}),
+	}
+}
+
+func attachCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "attach SANDBOX [RUN]",
+		Short: "Replay an agent's run, and follow it to its end",
+		Long: `Replay a run, and follow it to its end: by default the one that is running, or else the latest.
+It never wakes the sandbox. Its output and its exit code are those of emberbox run, and
+Ctrl-C only detaches.`,
+		Example: `  emberbox attach coder
+  emberbox attach coder 3f9a --json > transcript.jsonl`,
+		Args:              argCount(1, 2),
+		ValidArgsFunction: completeRuns,
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
+			run, err := chooseRun(in, sb)
+			if err != nil {
+				return err
+			}
+			note("Run %s: %s", run.ID[:client.ShortID], clip(oneLine(run.Prompt), 200))
+			return watch(in, sb, run)
+		}),
+	}
+}
+
+func cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel SANDBOX [RUN]",
+		Short: "Stop an agent's run, with all that it started",
+		Long: `Stop a run, with all that it started, or take a prompt out of the queue. By default it is
+the one that is running. The sandbox and its files stay, and the next prompt has its turn.`,
+		Args:              argCount(1, 2),
+		ValidArgsFunction: completeRuns,
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
+			run, err := chooseRun(in, sb)
+			if err != nil {
+				return err
+			}
+			if !run.EndedAt.IsZero() {
+				return errors.New("there is nothing to cancel. " + summary(run))
+			}
+			if err := in.Call(in.ctx, http.MethodPost, client.RunPath(run)+"/cancel", nil, &run); err != nil {
+				return err
+			}
+			return in.show(run, runRows(run))
+		}),
+	}
+}

@@ -1,0 +1,56 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+// FindTemplate returns the template with this id or name.
+func (c Client) FindTemplate(ctx context.Context, ref string) (t api.Template, err error) {
+	if strings.TrimSpace(ref) == "" {
+		return t, errors.New("the template's name is empty")
+	}
+	err = c.Call(ctx, http.MethodGet, "/templates/"+url.PathEscape(ref), nil, &t)
+	return t, err
+}
+
+// BuildsPath lists all of a template's builds that are kept.
+func BuildsPath(templateID string) string {
+	return fmt.Sprintf("/templates/%s/builds?limit=%d", templateID, core.MaxKeptBuilds)
+}
+
+// BuildPath is where a build is.
+func BuildPath(b api.Build) string { return "/templates/" + b.TemplateID + "/builds/" + b.ID }
+
+// FollowBuild passes on a build's log from its start to its end, and returns the build as it ended.
+func (c Client) FollowBuild(ctx context.Context, b api.Build, take func(api.BuildOutput) error, waiting func(error)) (api.Build, error) {
+	err := followEvents(ctx, c, BuildPath(b)+"/logs", func(api.BuildOutput) error { return nil }, func(output api.BuildOutput) (bool, error) {
+		return output.Finished, take(output)
+	}, waiting)
+	if err == nil {
+		err = c.Call(ctx, http.MethodGet, BuildPath(b), nil, &b)
+	}
+	return b, err
+}
+
+// HasLayer reports whether the server has a part of an image.
+func (c Client) HasLayer(ctx context.Context, digest string) (bool, error) {
+	err := c.Call(ctx, http.MethodGet, "/layers/"+digest, nil, nil)
+	if core.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// PutLayer uploads a part of an image.
+func (c Client) PutLayer(ctx context.Context, digest string, content io.Reader) error {
+	return c.send(ctx, http.MethodPut, "/layers/"+digest, c.header("application/octet-stream"), content, nil)
+}

@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"emberbox/internal/testenv/registry"
+)
+
+// watcher is a command of the CLI that goes on while the test acts.
+type watcher struct {
+	t              *testing.T
+	cmd            *exec.Cmd
+	stdout, stderr syncBuffer
+}
+
+func (cli operator) watch(args ...string) *watcher {
+	w := &watcher{t: cli.t, cmd: cli.server.command(args...)}
+	w.cmd.Stdout, w.cmd.Stderr = &w.stdout, &w.stderr
+	must(cli.t, w.cmd.Start())
+	cli.t.Cleanup(func() {
+		if _ = w.cmd.Process.Kill(); cli.t.Failed() {
+			cli.t.Logf("emberbox %q:\n%s%s", args, w.stdout.String(), w.stderr.String())
+		}
+	})
+	return w
+}
+
+func (w *watcher) says(text string) {
+	w.t.Helper()
+	eventually(w.t, "the CLI says "+text, func() bool { return strings.Contains(w.stdout.String()+w.stderr.String(), text) })
+}
+
+func (w *watcher) ends(code int, lastWords string) {
+	w.t.Helper()
+	if _ = w.cmd.Wait(); w.cmd.ProcessState.ExitCode() != code || !strings.Contains(w.stderr.String(), lastWords) {
+		w.t.Fatalf("the CLI ended with %v; want exit %d and %q", w.cmd.ProcessState, code, lastWords)
+	}
+}
+
+func (w *watcher) interrupt(lastWords string) {
+	w.t.Helper()
+	must(w.t, w.cmd.Process.Signal(os.Interrupt))
+	w.ends(130, lastWords)
+}
+
+// dropsTemplate deletes a template when the test ends, after its sandboxes.
+func (cli operator) dropsTemplate(name string) {
+	cli.t.Cleanup(func() {
+		cli.server.client(cli.t).deleteEverything()
+		cli.try("template", "cancel", name)
+		cli.try("template", "rm", name)
+	})
+}
+
+func TestCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
+	cli := newOperator(t)
+	cli.dropsTemplate("team/saved")
+	archive := filepath.Join(t.TempDir(), "saved.tar")
+	image := registry.Image(t, []v1.Layer{busybox(t), registry.Layer(t, registry.File("saved", "from the archive\n"))}, v1.Config{})
+	must(t, tarball.WriteToFile(archive, name.MustParseReference("saved:1"), image))
+
+	stdout, log, code := cli.try("template", "build", "Team/Saved", "--archive", archive, "--memory", "256", "--disk", "2G",
+		"--env", "A=1", "--run", `echo $A >/first; printf '\033[31mred\033]0;title\007'`, "--env", "A=2", "--workdir", "/tmp", "--user", "app",
+		"--start", "echo started >/tmp/up; sleep 99999", "--ready", "test -e /tmp/up")
+	t.Log(log, stdout)
+	if code != 0 || !strings.Contains(stdout, "ready") || !strings.Contains(log, "Part 3 of 3") || !strings.Contains(log, "\nred\n") || strings.ContainsAny(log, "\x1b\a") {
+		t.Fatalf("the build gave %d", code)
+	}
+	cli.prints("256 MiB", "create", "box", "--template", "team/saved")
+	cli.prints("from the archive\n1\nstarted\n2 app /tmp", "exec", "box", "--", "cat /saved /first up; echo $A $(id -un) $PWD")
+	cli.prints("team/saved", "inspect", "box")
+	cli.fails(1, "has sandboxes", "template", "rm", "team/saved")
+	first := jsonOf[[]build](cli, "template", "ls", "team/saved")[0]
+
+	content, err := os.ReadFile(archive)
+	must(t, err)
+	piped := cli
+	piped.stdin = string(content)
+	if _, log, code = piped.try("template", "build", "team/saved", "--archive", "-", "--run", "exit 7"); code != 1 || strings.Count(log, "the server has it") != 3 || !strings.Contains(log, "was not built: step_failed") {
+		t.Errorf("a failing rebuild gave %d: %s", code, log)
+	}
+	cli.prints("ready (rebuild failed)", "template", "ls")
+	cli.prints("\nred\n", "template", "logs", "team/saved", first.ID[:6])
+	cli.prints(`"finished":true`, "template", "logs", "team/saved", first.ID, "--json")
+	t.Log(cli.run("template", "ls"), cli.run("template", "ls", "team/saved"))
+
+	if again := jsonOf[template](cli, "template", "build", "team/saved", "--detach"); again.BuildID == first.ID || len(jsonOf[[]build](cli, "template", "ls", "team/saved")) != 3 {
+		t.Errorf("its name alone gave %+v", again)
+	}
+	cli.try("template", "cancel", "team/saved")
+	cli.run("rm", "box")
+	cli.prints("deleted team/saved", "template", "rm", "team/saved")
+}
+
+func TestCLIFollowsABuild(t *testing.T) {
+	cli := newOperator(t)
+	cli.dropsTemplate("slow")
+	cli.stdin = "memory_mib: 256\r\ndisk_mib: 2048\r\nbuild_spec:\r\n  from: " + tinyImage(t, "cli/slow:1", v1.Config{}) + "\r\n  steps:\r\n    - run: echo $((6 * 7))th; sleep 99999\r\n"
+	cli.prints("256 MiB", "template", "build", "slow", "-f", "-", "--detach")
+	cli.prints("cancelled", "template", "cancel", "slow")
+	cli.fails(1, "nothing to cancel", "template", "cancel", "slow")
+
+	building := cli.watch("template", "build", "slow")
+	building.says("42th")
+	building.interrupt("emberbox template cancel slow")
+	logs := cli.watch("template", "logs", "slow")
+	logs.says("42th")
+	cli.server.kill()
+	logs.says("waiting for the server")
+	cli.server.start(t)
+	if logs.ends(1, "the server stopped"); strings.Count(logs.stdout.String(), "42th") != 1 {
+		t.Error("the log was repeated")
+	}
+}
+
+func TestCLITemplateMistakes(t *testing.T) {
+	cli := newOperator(t)
+	cli.prints("on first use", "template", "ls", "--all")
+	cli.prints("emberbox/codex\t", "__complete", "create", "--template", "")
+	cli.fails(1, "--from IMAGE", "template", "build", "new")
+	cli.fails(1, "what it starts from", "template", "build", "new", "--run", "true")
+	cli.fails(1, "after the --user", "template", "build", "new", "--from", "alpine", "--sudo")
+	cli.fails(1, "are the system's", "template", "build", "emberbox/codex", "--from", "alpine")
+	cli.fails(1, "docker save", "template", "build", "new", "--archive", "/etc/passwd")
+	cli.fails(1, "has had no build", "template", "logs", "node-22")
+	cli.fails(1, "emberbox template ls", "template", "rm", "new")
+	cli.stdin = `{"from": "alpine", "stepz": []}`
+	cli.fails(1, `stdin: unknown field "stepz"`, "template", "build", "new", "-f", "-")
+}
