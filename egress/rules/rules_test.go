@@ -257,3 +257,24 @@ func TestDenyRefusesWhatWouldChangeNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestDenyAlsoClosesWhatIsAllowedBeside(t *testing.T) {
+	beside := []string{"https://model.test"}
+	for _, c := range []struct{ allow, deny, allowed, left string }{
+		{"a.test", "https://model.test", "a.test", ""},
+		{"a.test", " Model.Test ", "a.test", ""},
+		{"a.test", "a.test", "", "https://model.test"},
+		{"a.test", "ALL", "", ""},
+		{"a.test model.test", "model.test", "a.test", ""},
+	} {
+		network, left, err := DenyBeside(core.Network{AllowOut: strings.Fields(c.allow)}, beside, []string{c.deny})
+		if err != nil || strings.Join(network.AllowOut, " ") != c.allowed || strings.Join(left, " ") != c.left || !Restricts(network) {
+			t.Errorf("%+v: got %v beside %v, %v", c, network, left, err)
+		}
+	}
+	for _, network := range []core.Network{{}, {AllowOut: []string{"*.test"}}} {
+		if _, _, err := DenyBeside(network, beside, []string{"model.test"}); err == nil {
+			t.Errorf("%v would still reach the host, and that was not said", network)
+		}
+	}
+}
