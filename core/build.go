@@ -23,6 +23,7 @@ type Build struct {
 	SpecHash   string      `json:"spec_hash"`
 	// Recipe stands for what the server adds to the spec, such as an agent's version.
 	Recipe    string    `json:"recipe,omitempty"`
+	Size      Size      `json:"size,omitzero"`
 	Error     *Error    `json:"error,omitempty"`
 	Product   Product   `json:"product,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
@@ -49,8 +50,10 @@ type Product struct {
 	Agent    AgentSpec `json:"agent,omitzero"`
 	StartCmd string    `json:"start_cmd,omitempty"`
 	ReadyCmd string    `json:"ready_cmd,omitempty"`
-	DiskMiB  int       `json:"disk_mib"` // no sandbox of it can have less
-	Bytes    int64     `json:"bytes"`
+	// StartAs has who runs those two, and where, if an agent has changed the defaults since.
+	StartAs Defaults `json:"start_as,omitzero"`
+	DiskMiB int      `json:"disk_mib"` // no sandbox of it can have less
+	Bytes   int64    `json:"bytes"`
 }
 
 // BuildOutput is a piece of a build's log.

@@ -231,6 +231,18 @@ type Defaults struct {
 	Dir  string            `json:"dir,omitempty"`
 }
 
+// MaxDefaultsBytes bounds a template's variables, user and directory together.
+const MaxDefaultsBytes = 256 << 10
+
+// Bytes is the length of all their text.
+func (d Defaults) Bytes() int {
+	n := len(d.User) + len(d.Dir)
+	for key, value := range d.Env {
+		n += len(key) + len(value)
+	}
+	return n
+}
+
 // Origin is the template that a sandbox's disk stems from. The zero value is BaseTemplate.
 type Origin struct {
 	TemplateID string `json:"template_id,omitempty"`

@@ -66,6 +66,14 @@ func TestRunsTakeTurnsAndKeepTheirEvents(t *testing.T) {
 	b.call("POST", b.path("/runs/latest/cancel"), nil).is(200)
 	b.finish(cancelled, "cancelled")
 	b.await("! pgrep -x sleep")
+	asleep := b.ask("echo begun; sleep 777", nil)
+	b.awaitEvent(asleep, "begun")
+	b.pause()
+	if got := as[run](b.call("POST", b.path("/runs/latest/cancel"), nil).is(200)); got.Status != "cancelled" || b.get().Status != "paused" {
+		t.Errorf("cancelling during a pause gave %+v, and left the sandbox %s", got, b.get().Status)
+	}
+	b.resume()
+	b.await("! pgrep -x sleep")
 	for part, prompt := range map[string]string{"tokens": `{"output_tokens": 2}`, "cost_usd": `{"cost_usd": 1.5}`, "seconds": `{}`} {
 		over := b.ask(`echo '{"type": "usage", "usage": `+prompt+`}'; sleep 777`, object{"budget": object{part: 1}})
 		if got := b.finish(over, "failed").Error; got.Code != "budget_exceeded" {
@@ -166,6 +174,12 @@ func TestAnAgentGetsItsKeyAndItsHost(t *testing.T) {
 	if b.finish(b.ask(call, nil), "failed"); len(b.get().Agent.AllowOut) != 0 {
 		t.Errorf("got %+v", b.get().Agent)
 	}
+
+	narrowed := c.create(object{"agent": agent, "network": rules{AllowOut: []string{"https://api.openai.com/v1"}}})
+	narrowed.finish(narrowed.ask(call, nil), "failed")
+	shut := c.create(object{"agent": agent})
+	shut.call("PATCH", shut.path(""), object{"network": rules{DenyOut: []string{"0.0.0.0/0"}}}).is(204)
+	shut.finish(shut.ask(call, nil), "failed")
 
 	restricted, _ := c.newKey(object{"restricted": true})
 	if b := restricted.create(object{"agent": agent}); len(b.Secrets)+len(b.Agent.AllowOut) != 0 {

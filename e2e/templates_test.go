@@ -126,7 +126,7 @@ func TestATemplateIsBuiltUsedAndRebuilt(t *testing.T) {
 
 	// It stays as it was through a rebuild that is cancelled, and one that fails.
 	rebuild := func(script string) {
-		c.call("POST", site.path("/builds"), object{"build_spec": object{"from": spec["from"], "steps": []object{{"run": script}}}}).is(201)
+		c.call("POST", site.path("/builds"), object{"memory_mib": 320, "build_spec": object{"from": spec["from"], "steps": []object{{"run": script}}}}).is(201)
 	}
 	rebuild("echo $((6 * 7)); sleep 999")
 	site.followLog("42")
@@ -139,8 +139,14 @@ func TestATemplateIsBuiltUsedAndRebuilt(t *testing.T) {
 		t.Errorf("got %+v after:\n%s", site.get(), text)
 	}
 
-	child := c.template("team/child", object{"from_template": "team/site", "steps": []object{{"run": "echo child >>index.html"}}}).ready()
-	c.create(object{"from_template": child.Name}).expect("wget -qO- http://127.0.0.1:8000/", "dev\nchild")
+	if again := c.own(as[box](c.call("POST", "/sandboxes", object{"from_template": "team/site"}).is(201))); again.MemoryMiB != b.MemoryMiB {
+		t.Errorf("a failed rebuild left it with %d MiB", again.MemoryMiB)
+	}
+
+	// An agent can be added without a package manager, and the start command stays who and where it was.
+	steps := []object{{"run": "echo child >>index.html"}, {"user": object{"name": "root"}}}
+	child := c.create(object{"from_template": c.template("team/child", object{"from_template": "team/site", "steps": steps, "agent": shellAgent}).ready().Name})
+	child.expect("id -un; wget -qO- http://127.0.0.1:8000/; stat -c %U $(grep -l '^httpd' /proc/[0-9]*/comm | head -n 1)", "user\ndev\nchild\nroot")
 	var names []string
 	for _, listed := range as[[]template](c.call("GET", "/templates?name_prefix=Team/&sort=name&order=asc", nil).is(200)) {
 		names = append(names, listed.Name)
@@ -176,8 +182,10 @@ func TestTemplateRequestsThatAreRefused(t *testing.T) {
 
 func TestABareImageReachesABrokeredHost(t *testing.T) {
 	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
-	w.images.Push(t, "bare:1", []v1.Layer{registry.TreeLayer(t, bareTree, "usr/share/doc", "usr/share/perl*", "usr/lib/x86_64-linux-gnu/gconv", "var/lib/dpkg")}, v1.Config{})
+	layer := registry.TreeLayer(t, bareTree, "usr/share/doc", "usr/share/perl*", "usr/lib/x86_64-linux-gnu/gconv", "var/lib/dpkg")
+	w.images.Push(t, "bare:1", []v1.Layer{layer}, v1.Config{Env: []string{"REQUESTS_CA_BUNDLE=/etc/company.pem"}})
 	b := c.create(object{"image": registryHost + "/bare:1", "credentials": object{"KEY": object{"value": key, "hosts": []string{"good.test"}}}})
 	b.expect(`test ! -e /usr/share/ca-certificates && curl -sS -H "Authorization: Bearer $KEY" https://good.test/from-bare`, "hello from good.test")
 	w.gotKey(t, "/from-bare", key)
+	b.expect(`curl -sS --cacert "$REQUESTS_CA_BUNDLE" https://good.test/; echo " $REQUESTS_CA_BUNDLE"`, "hello from good.test /etc/company.pem")
 }

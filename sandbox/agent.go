@@ -44,7 +44,7 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 		}
 	}
 	for _, provider := range keyed {
-		sb.Agent.AllowOut = append(sb.Agent.AllowOut, agents.Hosts(provider)...)
+		sb.Agent.AllowOut = append(sb.Agent.AllowOut, rules.Beside(sb.Network, agents.Hosts(provider))...)
 	}
 	return checkBindingCount(len(sb.Holdings.Bindings))
 }

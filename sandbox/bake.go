@@ -28,15 +28,11 @@ func (s *Service) build(ctx context.Context, t *core.Template, log *buildLog) (e
 			return core.Errorf(core.BuildFailed, "%s cannot be used: %v", t.Spec.FromTemplate, core.Public(err))
 		}
 	}
-	if len(s.builds.slots) == buildSlots {
-		log.Say("Waiting for other builds")
+	release, err := s.builds.takeSlot(ctx, t.TeamID, log)
+	if err != nil {
+		return err
 	}
-	select {
-	case s.builds.slots <- struct{}{}:
-		defer func() { <-s.builds.slots }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, buildLimit, core.Errorf(core.BuildTimedOut, "a build may take %v at most; split it into several templates", buildLimit))
 	defer cancel()
 	if err := s.advance(ctx, t, core.BuildRunning); err != nil {
@@ -47,16 +43,16 @@ func (s *Service) build(ctx context.Context, t *core.Template, log *buildLog) (e
 	} else {
 		err = s.diskFromTemplate(t, parent)
 	}
+	if t.Spec.StartCmd != "" {
+		b.Product.StartCmd, b.Product.ReadyCmd, b.Product.StartAs = t.Spec.StartCmd, "", core.Defaults{}
+	}
+	b.Product.ReadyCmd = cmp.Or(t.Spec.ReadyCmd, b.Product.ReadyCmd)
 	if err == nil && hasWork(t.Spec) {
 		err = s.work(ctx, t, log)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	if t.Spec.StartCmd != "" {
-		b.Product.StartCmd, b.Product.ReadyCmd = t.Spec.StartCmd, ""
-	}
-	b.Product.ReadyCmd = cmp.Or(t.Spec.ReadyCmd, b.Product.ReadyCmd)
 	if err := s.measureDisk(b); err != nil || t.Owner != core.TeamTemplate {
 		return err // any other is warmed by its first sandbox, at that one's size
 	}
@@ -137,7 +133,9 @@ func (s *Service) work(ctx context.Context, t *core.Template, log *buildLog) err
 			return err
 		}
 		if t.Spec.Agent != nil {
-			b.Product.Agent = *t.Spec.Agent
+			if b.Product.Agent = *t.Spec.Agent; b.Product.StartAs.User == "" {
+				b.Product.StartAs = core.Defaults{User: cmp.Or(w.Defaults.User, "0"), Dir: w.Defaults.Dir}
+			}
 			kind, _ := agents.Find(t.Spec.Agent.Name)
 			if err := w.AddAgent(ctx, kind, func(pkg agents.Package) (string, error) { return s.fetchAgent(ctx, t.TeamID, pkg, log) }); err != nil {
 				return err

@@ -78,7 +78,7 @@ func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox,
 		if err := cmp.Or(err, checkWidening(actor, network, sb.Network)); err != nil {
 			return err
 		}
-		sb.Network = network
+		sb.Network, sb.Agent.AllowOut = network, rules.Beside(network, sb.Agent.AllowOut)
 	}
 	if actor.Restricted && len(spec.Secrets)+len(spec.Credentials) > 0 {
 		return errRestrictedBinding

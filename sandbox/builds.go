@@ -15,16 +15,42 @@ import (
 )
 
 const (
-	// buildSlots is how many builds work at once on a host. The others are pending.
-	buildSlots = 2
+	// So many builds work at once on a host, and for one team. The others are pending.
+	hostSlots  = 4
+	teamSlots  = 2
 	buildLimit = 4 * time.Hour
 )
 
 // builds are those that are open. Every write of a template's row is under mu.
 type builds struct {
 	mu    sync.Mutex
-	open  map[string]*openBuild // by template
-	slots chan struct{}
+	open  map[string]*openBuild    // by template
+	slots map[string]chan struct{} // by team, and "" for the host
+}
+
+// takeSlot waits until a team's build may work.
+func (b *builds) takeSlot(ctx context.Context, teamID string, log *buildLog) (release func(), err error) {
+	b.mu.Lock()
+	if b.slots[teamID] == nil {
+		b.slots[teamID] = make(chan struct{}, teamSlots)
+	}
+	team, host := b.slots[teamID], b.slots[""]
+	b.mu.Unlock()
+	if len(team) == cap(team) || len(host) == cap(host) {
+		log.Say("Waiting for other builds")
+	}
+	select {
+	case team <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	select {
+	case host <- struct{}{}:
+		return func() { _, _ = <-host, <-team }, nil
+	case <-ctx.Done():
+		<-team
+		return nil, context.Cause(ctx)
+	}
 }
 
 type openBuild struct {
@@ -50,7 +76,7 @@ func (s *Service) startBuild(ctx context.Context, t *core.Template) error {
 	if open >= core.MaxOpenBuilds && t.Owner != core.SystemTemplate {
 		return core.Errorf(core.TooManyBuilds, "a team may have %d builds at once; wait for one to end, or cancel one", core.MaxOpenBuilds)
 	}
-	t.Latest = core.Build{ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), CreatedAt: time.Now()}
+	t.Latest = core.Build{ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, CreatedAt: time.Now()}
 	if err := s.checkNotDraining(); err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ func (s *Service) chooseTemplate(ctx context.Context, actor core.Actor, spec cor
 	if t, err = s.template(ctx, actor.TeamID, cmp.Or(spec.FromTemplate, core.BaseTemplate)); err != nil {
 		return t, usual, err
 	}
-	// A rebuild may have asked for a smaller disk than the one in use has.
-	t.Size.DiskMiB = max(t.Size.DiskMiB, t.Ready.Product.DiskMiB)
+	// A rebuild's size counts once it is ready.
+	t.Size = cmp.Or(t.Ready.Size, t.Size)
 	if err := checkUsable(t); err != nil || agent == nil || agentOf(t).Name == agent.Name {
 		return t, t.Size, err
 	}
@@ -85,7 +85,7 @@ func (s *Service) cachedTemplate(ctx context.Context, teamID, source string, spe
 	if spec.Agent != nil {
 		t.Size = recipe.AgentSize
 	}
-	if err := s.checkTemplateCount(ctx, t); err != nil {
+	if err := s.checkTemplateCount(ctx, t); err != nil && (core.CodeOf(err) != core.TooManyTemplates || !s.evictOldest(ctx, teamID)) {
 		return t, err
 	}
 	return t, s.db.SaveTemplate(ctx, t)

@@ -26,23 +26,21 @@ func (s *Service) collectUnused() {
 func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error {
 	s.builds.mu.Lock()
 	defer s.builds.mu.Unlock()
-	// A build uses its parent, its layers and its agent long after it has touched them.
-	if len(s.builds.open) > 0 {
-		return nil
-	}
 	templates, templatesErr := s.db.Templates(ctx, "")
 	logs, err := s.db.BuildIDs(ctx)
 	if err := errors.Join(templatesErr, err); err != nil {
 		return err
 	}
+	// A build uses its parent, its layers and its agent long after it has touched them. Files' times lag the clock.
+	for _, t := range templates {
+		if began := t.Latest.CreatedAt.Add(-time.Second); t.Latest.Open() {
+			unused, replaced = earlier(unused, began), earlier(replaced, began)
+		}
+	}
 	ready, uploads := map[string]bool{}, map[string][]string{}
 	for _, t := range templates {
-		used := slices.MaxFunc([]time.Time{t.CreatedAt, t.Latest.EndedAt, s.store.Touched(store.Templates, t.Ready.ID)}, time.Time.Compare)
-		if t.Owner == core.CachedTemplate && used.Before(unused) {
-			if starting, err := s.db.CountTemplateUsers(ctx, t.ID, core.Starting); err == nil && starting == 0 {
-				logFailure(s.dropTemplate(ctx, t), "collect a template", "template", t.ID)
-				continue
-			}
+		if s.lastUse(t).Before(unused) && s.evict(ctx, t) {
+			continue
 		}
 		if ready[t.Ready.ID] = true; oci.IsUploaded(t.Spec.From) {
 			uploads[t.TeamID] = append(uploads[t.TeamID], t.Spec.From)
@@ -74,6 +72,33 @@ func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error
 		return strings.HasPrefix(name, warmPrefix) && touched.Before(unused) && !strings.HasSuffix(name, warmSuffix(baseBuild, core.DefaultSize))
 	})
 	return err
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func (s *Service) lastUse(t core.Template) time.Time {
+	return slices.MaxFunc([]time.Time{t.CreatedAt, t.Latest.EndedAt, s.store.Touched(store.Templates, t.Ready.ID)}, time.Time.Compare)
+}
+
+// evict drops a template if it is a cached one that nothing is waiting for. The caller holds the builds' lock.
+func (s *Service) evict(ctx context.Context, t core.Template) bool {
+	if t.Owner != core.CachedTemplate || t.Latest.Open() {
+		return false
+	}
+	starting, err := s.db.CountTemplateUsers(ctx, t.ID, core.Starting)
+	if err == nil && starting == 0 {
+		err = s.dropTemplate(ctx, t)
+	}
+	logFailure(err, "collect a template", "template", t.ID)
+	return err == nil && starting == 0
+}
+
+// evictOldest evicts the least recently used of a team's cached templates that can go.
+func (s *Service) evictOldest(ctx context.Context, teamID string) bool {
+	all, err := s.db.Templates(ctx, teamID)
+	logFailure(err, "list templates")
+	slices.SortFunc(all, func(a, b core.Template) int { return s.lastUse(a).Compare(s.lastUse(b)) })
+	return slices.ContainsFunc(all, func(t core.Template) bool { return s.evict(ctx, t) })
 }
 
 // dropDisk removes a build's disk, and the warm images that were made from it.

@@ -152,13 +152,41 @@ func (s *Service) endRun(ctx context.Context, sb *core.Sandbox, run *core.Run, f
 
 func isRun(p core.Process) bool { return p.Run != nil }
 
+// capturedProcesses returns what an image of a locked sandbox has running, each run as it is now.
+func (s *Service) capturedProcesses(ctx context.Context, id string) ([]core.Process, error) {
+	live, err := s.liveProcesses(ctx, id)
+	for i, p := range live {
+		if isRun(p) {
+			run, runErr := s.db.Run(ctx, id, p.ID)
+			live[i].Run, err = &run, cmp.Or(err, runErr)
+		}
+	}
+	return live, err
+}
+
+// killEndedRuns clears away the agents of runs that were cancelled during a pause, before the guest has a network.
+func (s *Service) killEndedRuns(st *stint) error {
+	ctx := context.WithoutCancel(st.ctx)
+	live, err := s.capturedProcesses(ctx, st.sandbox.ID)
+	for _, p := range live {
+		if err == nil && isRun(p) && p.Run.Ended() {
+			if err = s.kill(st, guest.NewDurable(p.CommandID(), p.Command, 0)); err == nil {
+				err = s.forgetProcess(ctx, p)
+			}
+		}
+	}
+	return err
+}
+
 // inheritRuns returns which of an image's processes go on in a fork, and the fork's record of the run among them.
 func inheritRuns(processes []core.Process, fork *core.Sandbox) (kept []core.Process, runs []core.Run) {
 	for _, p := range processes {
 		if isRun(p) {
 			run := *p.Run
-			run.Inherited, run.Generation, run.Tally = true, fork.Generation, core.Tally{Conversation: fork.Conversation}
-			if !fork.KeepRun {
+			run.Inherited, run.Generation = true, fork.Generation
+			// The fork has a log of its own, and none of the spending so far.
+			run.Tally, run.Tallied = core.Tally{Conversation: fork.Conversation, Memo: run.Tally.Memo}, 0
+			if !fork.KeepRun && !run.Ended() {
 				run.End(&core.Error{Code: core.Cancelled, Message: "the run was stopped in this fork, so that copies don't spend and push in parallel; continue it, or fork with keep_run"})
 			}
 			runs = append(runs, run)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"emberbox/agents"
@@ -180,7 +181,7 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 func (s *Service) finishInBackground(sb core.Sandbox) {
 	s.background.Go(func() {
 		failure := s.warmAndBringUp(s.life, &sb)
-		for core.CodeOf(failure) == core.Draining && sleep(s.life, time.Second) {
+		for slices.Contains([]core.Code{core.Draining, core.TooManyBuilds}, core.CodeOf(failure)) && sleep(s.life, time.Second) {
 			failure = s.warmAndBringUp(s.life, &sb)
 		}
 		if failure == nil || s.life.Err() != nil {

@@ -26,7 +26,7 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec co
 			if now.Size != parent.Size {
 				return core.Errorf(core.Conflict, "sandbox %q has just changed size; try again", now.Name)
 			}
-			if processes, err = s.liveProcesses(ctx, id); err != nil {
+			if processes, err = s.capturedProcesses(ctx, id); err != nil {
 				return err
 			}
 			if err := s.capture(ctx, now, image, false); err != nil {

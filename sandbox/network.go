@@ -76,12 +76,20 @@ func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core
 		return err
 	}
 	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
-	sb.Network = network
+	sb.Network, sb.Agent.AllowOut = network, rules.Beside(network, sb.Agent.AllowOut)
 	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut))
 	if err := s.db.SetNetwork(ctx, sb); err != nil {
 		return err
 	}
 	return s.applyPolicies(ctx, sb.ID)
+}
+
+// replaceNetwork is setNetwork for rules that are given whole. Whoever shuts a sandbox that way means its agent too.
+func (s *Service) replaceNetwork(ctx context.Context, sb *core.Sandbox, network core.Network) error {
+	if rules.Shuts(network) && !rules.Shuts(sb.Network) {
+		sb.Agent.AllowOut = nil
+	}
+	return s.setNetwork(ctx, sb, network)
 }
 
 func checkWidening(actor core.Actor, next, old core.Network) error {
@@ -117,7 +125,7 @@ func (s *Service) ReplaceRules(ctx context.Context, actor core.Actor, id string,
 		if err := cmp.Or(err, activeOrPaused(sb)); err != nil {
 			return err
 		}
-		return s.setNetwork(ctx, sb, network)
+		return s.replaceNetwork(ctx, sb, network)
 	})
 }
 

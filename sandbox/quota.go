@@ -79,6 +79,15 @@ func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (re
 	}, nil
 }
 
+// checkBuildSize keeps a team from having, in a build, a larger VM than its quota gives all its sandboxes.
+func (s *Service) checkBuildSize(ctx context.Context, t core.Template) error {
+	team, err := s.db.Team(ctx, t.TeamID)
+	if q := team.Quota; q.VCPU > 0 && t.Size.VCPU > q.VCPU || q.MemoryMiB > 0 && t.Size.MemoryMiB > q.MemoryMiB {
+		return core.Errorf(core.TooManySandboxes, "a template with %s is over the team's whole quota; give it less, or ask the host's operator for more", t.Size)
+	}
+	return err
+}
+
 // beginSnapshot records a snapshot if its team has room, or if it is a checkpoint that will displace another.
 func (s *Service) beginSnapshot(ctx context.Context, sb core.Sandbox, snapshot core.Snapshot) error {
 	team, err := s.db.Team(ctx, sb.TeamID)

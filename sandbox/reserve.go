@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +29,13 @@ func (s *Service) guardReserve() {
 // spendReserve freezes every guest at once, since any may be the one that is
 // filling the store. Then it pauses the largest until the rest have their room.
 func (s *Service) spendReserve() {
+	// These hold nobody's work, and can fill the store as well as any sandbox.
+	s.cancelBuilds(core.Errorf(core.NoCapacity, "the host's disk is almost full; build again once it has room"))
+	for _, machine := range s.host.Machines() {
+		if strings.HasPrefix(machine.ID, scratchMachinePrefix) {
+			s.stop(machine.ID)
+		}
+	}
 	stints := s.allStints()
 	slices.SortFunc(stints, func(a, b *stint) int {
 		return cmp.Or(cmp.Compare(b.sandbox.Size.MemoryMiB, a.sandbox.Size.MemoryMiB), b.began.Compare(a.began))

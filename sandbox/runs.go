@@ -127,6 +127,7 @@ func (s *Service) WaitRun(ctx context.Context, actor core.Actor, id, ref string,
 }
 
 // CancelRun ends a run with all that it started, unless it has ended, and returns it once its transcript is whole.
+// It never wakes the sandbox.
 func (s *Service) CancelRun(ctx context.Context, actor core.Actor, id, ref string) (core.Run, error) {
 	if err := actor.Require(core.Member); err != nil {
 		return core.Run{}, err
@@ -142,10 +143,10 @@ func (s *Service) CancelRun(ctx context.Context, actor core.Actor, id, ref strin
 			return err
 		}
 		s.note(ctx, *sb, actor, core.DidCancelRun, "run_id", run.ID)
-		if run.Status == core.RunQueued {
+		if run.Status == core.RunQueued || sb.Status == core.Paused {
 			return s.endRun(ctx, sb, &run, cancelled)
 		}
-		st, err := s.ensureRunning(ctx, sb)
+		st, err := s.activeStint(sb)
 		if err != nil {
 			return err
 		}

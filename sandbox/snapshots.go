@@ -44,7 +44,7 @@ func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snaps
 // takeSnapshot completes and stores a snapshot of a locked sandbox, which has its settings already.
 func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) (_ core.Snapshot, err error) {
 	snapshot.ID, snapshot.CreatedAt = uuid.NewString(), time.Now()
-	if snapshot.Processes, err = s.liveProcesses(ctx, sb.ID); err != nil {
+	if snapshot.Processes, err = s.capturedProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err
 	}
 	if err := s.beginSnapshot(ctx, *sb, snapshot); err != nil {

@@ -151,15 +151,16 @@ func (s *Service) specify(ctx context.Context, t *core.Template, request core.Si
 		if parent, err = s.template(ctx, t.TeamID, spec.FromTemplate); err == nil {
 			err = checkUsable(parent)
 		}
-		if spec.FromTemplate = parent.Name; parent.Size != core.DefaultSize {
-			usual = parent.Size
+		spec.FromTemplate = parent.Name
+		if size := cmp.Or(parent.Ready.Size, parent.Size); size != core.DefaultSize {
+			usual = size
 		}
 	}
 	if err == nil {
 		t.Spec = spec
 		t.Size, err = request.Over(cmp.Or(t.Size, usual))
 	}
-	return err
+	return cmp.Or(err, s.checkBuildSize(ctx, *t))
 }
 
 // checkUsable refuses a team's template that has never been ready. Any other is built when it is needed.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"emberbox/agents"
@@ -17,8 +19,14 @@ import (
 	"emberbox/vm/store"
 )
 
-// transcriptMiB is how much of a run's newest events is kept.
-const transcriptMiB = 512
+const (
+	// transcriptMiB is how much of a run's newest events is kept.
+	transcriptMiB = 512
+	// sliceBytes is how much output becomes events at a time. Those of short lines take hundreds of times their room.
+	sliceBytes = 16 << 10
+	// lastWordsLimit is how long the end of a stint waits for a transcript. The next stint does the rest.
+	lastWordsLimit = 5 * time.Second
+)
 
 func (s *Service) transcriptDir(sandboxID, runID string) string {
 	return s.store.Path(store.Logs, filepath.Join(sandboxID, "transcript-"+runID))
@@ -43,6 +51,8 @@ func (s *Service) transcribe(st *stint, run core.Run) (p core.Process, err error
 	defer func() { err = cmp.Or(err, errors.Join(transcript.Close(), proclog.Sync(dir))) }()
 	kind, _ := agents.Find(run.Agent)
 	reader, log := scribe.New(kind, run.Tally, run.Tallied), &Log{Process: p, service: s, reader: proclog.NewReader(s.logDir(p), run.Tallied)}
+	var overdue atomic.Bool
+	defer context.AfterFunc(st.ctx, func() { time.AfterFunc(lastWordsLimit, func() { overdue.Store(true) }) })()
 	for {
 		// What the guest handed over before a pause must be readable during it.
 		live := st.ctx.Err() == nil
@@ -51,20 +61,20 @@ func (s *Service) transcribe(st *stint, run core.Run) (p core.Process, err error
 			ctx = context.WithoutCancel(ctx)
 		}
 		outputs, err := log.Next(ctx, live)
-		var batches []scribe.Batch
 		for _, output := range outputs {
-			batches = append(batches, reader.Add(output)...)
-		}
-		ended := err == nil && len(outputs) == 0 && log.Process.Ended()
-		if ended {
-			batches = append(batches, reader.Flush())
-		}
-		if err := s.keepBatches(st, &run, transcript, batches, ended); err != nil {
-			return p, err
+			for slice := range slices.Chunk(output.Data, sliceBytes) {
+				if overdue.Load() {
+					return p, guest.ErrStopped
+				}
+				if err := s.keepBatches(st, &run, transcript, reader.Add(core.Output{Stream: output.Stream, Offset: output.Offset, Data: slice}), false); err != nil {
+					return p, err
+				}
+				output.Offset += int64(len(slice))
+			}
 		}
 		switch {
-		case ended:
-			return log.Process, nil
+		case err == nil && len(outputs) == 0 && log.Process.Ended():
+			return log.Process, s.keepBatches(st, &run, transcript, []scribe.Batch{reader.Flush()}, true)
 		case err != nil && ctx.Err() == nil:
 			return p, err
 		case !live && len(outputs) == 0:
@@ -91,7 +101,8 @@ func (s *Service) keepBatches(st *stint, run *core.Run, transcript *proclog.Writ
 		}
 	}
 	last := batches[len(batches)-1]
-	if !final && last.End-run.Tallied < core.MiB && last.Tally.Conversation == run.Tally.Conversation && reflect.DeepEqual(last.Tally.Spending, run.Tally.Spending) {
+	news := last.Tally.Conversation != run.Tally.Conversation || last.Tally.Memo != run.Tally.Memo || !reflect.DeepEqual(last.Tally.Spending, run.Tally.Spending)
+	if !final && !news && last.End-run.Tallied < core.MiB {
 		return nil
 	}
 	over := overBudget(run.Spec.Budget, last.Tally.Spending)

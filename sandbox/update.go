@@ -28,7 +28,7 @@ func (s *Service) Update(ctx context.Context, actor core.Actor, id string, updat
 			if sb.Status != core.Active {
 				return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny", wrongStatus(sb, "active"))
 			}
-			if err := s.setNetwork(ctx, sb, *update.Network); err != nil {
+			if err := s.replaceNetwork(ctx, sb, *update.Network); err != nil {
 				return err
 			}
 		}

@@ -111,15 +111,26 @@ func DenyBeside(network core.Network, beside, texts []string) (_ core.Network, l
 	}
 	left, rest := slices.Clone(beside), []string{}
 	for _, text := range cleanList(texts) {
-		before, names := len(left), sameAs(text)
+		before, names, closesAll := len(left), sameAs(text), isAll(text) || text == everywhere
 		left = slices.DeleteFunc(left, func(rule string) bool {
-			return isAll(text) || names(rule) || names(strings.TrimPrefix(rule, "https://"))
+			return closesAll || names(rule) || names(strings.TrimPrefix(rule, "https://"))
 		})
 		// Deny also gets what the sandbox's own rules would still allow, to take it out or to refuse.
-		if len(left) == before || isAll(text) || !Restricts(network) || own.stillAllowing(text) != "" {
+		if len(left) == before || closesAll || !Restricts(network) || own.stillAllowing(text) != "" {
 			rest = append(rest, text)
 		}
 	}
 	network, err = Deny(network, rest)
 	return network, left, err
 }
+
+// Beside returns those of more rules whose hosts a network's own do not name: one for a part of a host must not be widened.
+func Beside(network core.Network, more []string) []string {
+	own, err := Parse(network)
+	return slices.DeleteFunc(slices.Clone(more), func(rule string) bool {
+		return err != nil || len(own.About(strings.TrimPrefix(rule, "https://"))) > 0
+	})
+}
+
+// Shuts reports whether a network lets nothing out.
+func Shuts(network core.Network) bool { return len(network.AllowOut) == 0 && Restricts(network) }

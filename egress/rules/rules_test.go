@@ -265,6 +265,7 @@ func TestDenyAlsoClosesWhatIsAllowedBeside(t *testing.T) {
 		{"a.test", " Model.Test ", "a.test", ""},
 		{"a.test", "a.test", "", "https://model.test"},
 		{"a.test", "ALL", "", ""},
+		{"", "0.0.0.0/0", "", ""},
 		{"a.test model.test", "model.test", "a.test", ""},
 	} {
 		network, left, err := DenyBeside(core.Network{AllowOut: strings.Fields(c.allow)}, beside, []string{c.deny})
@@ -275,6 +276,14 @@ func TestDenyAlsoClosesWhatIsAllowedBeside(t *testing.T) {
 	for _, network := range []core.Network{{}, {AllowOut: []string{"*.test"}}} {
 		if _, _, err := DenyBeside(network, beside, []string{"model.test"}); err == nil {
 			t.Errorf("%v would still reach the host, and that was not said", network)
+		}
+	}
+}
+
+func TestRulesBesideNeverWidenANamedHost(t *testing.T) {
+	for own, left := range map[string]int{"a.test": 1, "POST https://model.test/v1": 0, "*.test": 0} {
+		if got := Beside(core.Network{AllowOut: []string{own}}, []string{"https://model.test"}); len(got) != left {
+			t.Errorf("beside %s: %v", own, got)
 		}
 	}
 }

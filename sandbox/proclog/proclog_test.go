@@ -95,3 +95,18 @@ func TestOldOutputIsDroppedAndTheGapShows(t *testing.T) {
 		t.Errorf("the log holds %d bytes from %d", len(data), first)
 	}
 }
+
+func TestLargeRecordsCountInFull(t *testing.T) {
+	dir := t.TempDir()
+	w, _ := OpenWriter(dir)
+	defer w.Close()
+	w.KeptMiB = 4
+	for range 5 {
+		if err := w.Append(core.Stdout, make([]byte, 4*segmentBytes), Source{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, data, _ := readAll(t, NewReader(dir, 0)); len(data) != 8*segmentBytes {
+		t.Errorf("the log holds %d bytes", len(data))
+	}
+}

@@ -79,12 +79,17 @@ func (w *Writer) rotate() (err error) {
 		return err
 	}
 	w.tail.position = 0
-	for w.starts = append(w.starts, w.tail.offset); len(w.starts) > w.KeptMiB+1; w.starts = w.starts[1:] {
+	for w.starts = append(w.starts, w.tail.offset); w.hasSurplus(); w.starts = w.starts[1:] {
 		if err := os.Remove(segmentPath(w.dir, w.starts[0])); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// hasSurplus goes by count for small records, whose headers outweigh them, and by offset for those that overfill a segment.
+func (w *Writer) hasSurplus() bool {
+	return len(w.starts) > w.KeptMiB+1 || len(w.starts) > 1 && w.tail.offset-w.starts[1] >= int64(w.KeptMiB)*core.MiB
 }
 
 // Close closes the log.

@@ -57,7 +57,7 @@ func (w *Workshop) AddAgent(ctx context.Context, kind agents.Kind, fetch func(ag
 	w.log.Say("Adding git, CA certificates, sudo and a user for %s", kind.Display)
 	// An image may have musl as a mere package.
 	libc, err := w.ask(ctx, what, "test -e /lib/ld-musl-x86_64.so.1 && ! test -e /lib64/ld-linux-x86-64.so.2 && echo musl || true")
-	packages := []string{"bash", "ca-certificates", "git", "sudo"}
+	packages := []string{"wanted", "bash", "ca-certificates", "git", "sudo"}
 	if libc == "musl" {
 		packages = append(packages, "libgcc", "libstdc++")
 	}
@@ -97,6 +97,9 @@ func (w *Workshop) addAgentUser(ctx context.Context, what string) error {
 		return err
 	}
 	if systemDir.MatchString(w.Defaults.Dir) {
+		if w.Defaults.Dir != "" {
+			w.log.Say("Commands will start in %s, since %s is the system's", core.Workspace, w.Defaults.Dir)
+		}
 		w.Defaults.Dir = ""
 	}
 	if name == "" {

@@ -1,5 +1,8 @@
 # shellcheck shell=sh
 # Installs those of the named packages that the image lacks, with its own package manager.
+# If it has none, $1 says whether they are "needed", or only "wanted".
+urgency=$1
+shift
 has() { command -v "$1" >/dev/null; }
 for package; do
 	shift
@@ -28,6 +31,6 @@ elif has zypper; then
 elif has pacman; then
 	pacman -Sy --noconfirm --needed "$@"
 else
-	echo "The image lacks $*, and has no package manager. Add them to it, or choose another image." >&2
-	exit 1
+	echo "The image lacks $*, and has no package manager. To have them, add them to it, or choose another image." >&2
+	test "$urgency" = wanted
 fi

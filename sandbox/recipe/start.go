@@ -28,13 +28,19 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 	return err
 }
 
+func asStarter(b core.Build, script string) core.Command {
+	command := core.Shell(script)
+	command.User, command.Dir = b.Product.StartAs.User, b.Product.StartAs.Dir
+	return command
+}
+
 // StartProcess is the process that a build's sandboxes begin with, if it has a start command.
 func StartProcess(b core.Build) []core.Process {
 	if b.Product.StartCmd == "" {
 		return nil
 	}
 	return []core.Process{{
-		ID: b.ID, Name: "start", Command: core.Shell(b.Product.StartCmd), Restart: core.RestartOnFailure, Status: core.ProcessRunning, CreatedAt: time.Now(),
+		ID: b.ID, Name: "start", Command: asStarter(b, b.Product.StartCmd), Restart: core.RestartOnFailure, Status: core.ProcessRunning, CreatedAt: time.Now(),
 	}}
 }
 
@@ -73,14 +79,14 @@ func Start(ctx context.Context, g *guest.Client, b core.Build, log Log) error {
 		return context.Cause(ctx)
 	}
 	log.Say("Waiting until this succeeds: %s", firstLine(b.Product.ReadyCmd))
-	return awaitReady(ctx, g, b.Product.ReadyCmd, log)
+	return awaitReady(ctx, g, asStarter(b, b.Product.ReadyCmd), log)
 }
 
-func awaitReady(ctx context.Context, g *guest.Client, script string, log Log) error {
+func awaitReady(ctx context.Context, g *guest.Client, check core.Command, log Log) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, readyLimit, core.Errorf(core.ReadyFailed, "the ready command did not exit with 0 within %v", readyLimit))
 	defer cancel()
 	for {
-		exit, err := g.Run(ctx, guest.NewCommand(core.Shell(script)), log.Output)
+		exit, err := g.Run(ctx, guest.NewCommand(check), log.Output)
 		if err != nil || exit.Code == 0 {
 			return cmp.Or(context.Cause(ctx), err)
 		}

@@ -52,9 +52,16 @@ func firstLine(script string) string {
 func (w *Workshop) do(ctx context.Context, what string, step core.Step) error {
 	switch {
 	case step.Env != nil:
-		w.Defaults.Env[step.Env.Key] = expand(step.Env.Value, w.Defaults.Env)
+		if w.Defaults.Env[step.Env.Key] = expand(step.Env.Value, w.Defaults.Env); w.Defaults.Bytes() > core.MaxDefaultsBytes {
+			return core.Errorf(core.StepFailed, "%s takes the template's variables past %d KiB; keep long values in files", what, core.MaxDefaultsBytes>>10)
+		}
 		return nil
 	case step.User != nil:
+		if step.User.Sudo {
+			if err := w.asRoot(ctx, what, packagesScript, "needed", "sudo"); err != nil {
+				return err
+			}
+		}
 		return w.become(ctx, what, *step.User)
 	case step.Workdir != "":
 		dir := step.Workdir
@@ -78,11 +85,6 @@ func (w *Workshop) owner() string {
 }
 
 func (w *Workshop) become(ctx context.Context, what string, user core.StepUser) error {
-	if user.Sudo {
-		if err := w.asRoot(ctx, what, packagesScript, "sudo"); err != nil {
-			return err
-		}
-	}
 	w.Defaults.User = user.Name
 	return w.asRoot(ctx, what, userScript, user.Name, strconv.FormatBool(user.Sudo), core.Workspace)
 }
@@ -90,10 +92,13 @@ func (w *Workshop) become(ctx context.Context, what string, user core.StepUser) 
 var variable = regexp.MustCompile(`\$\w+|\$\{\w+\}`)
 
 // expand puts in the variables that are set, as in PATH=/opt/bin:$PATH. Any other dollar sign stays.
+// It stops once the value is too long to be kept, since a few steps can double it beyond any memory.
 func expand(value string, env map[string]string) string {
+	added := 0
 	return variable.ReplaceAllStringFunc(value, func(written string) string {
 		name := strings.Trim(written, "${}")
-		if set, ok := env[name]; ok {
+		if set, ok := env[name]; ok && added <= core.MaxDefaultsBytes {
+			added += len(set)
 			return set
 		}
 		if name == "PATH" {

@@ -133,5 +133,8 @@ func parseConfig(content []byte) (Image, error) {
 			image.Env[key] = value
 		}
 	}
+	if (core.Defaults{Env: image.Env, User: image.User, Dir: image.Dir}).Bytes() > core.MaxDefaultsBytes {
+		return Image{}, core.Errorf(core.ImageTooLarge, "the image's ENV is over %d KiB; keep long values in files", core.MaxDefaultsBytes>>10)
+	}
 	return image, checkLayers(image.layers)
 }

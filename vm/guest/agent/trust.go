@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"emberbox/core"
+	"emberbox/vm/guest/wire"
 )
 
 const (
@@ -29,12 +30,21 @@ func trust(certificates []byte) error {
 		last = old
 		return certificates
 	})
+	without := func(old []byte) []byte {
+		return bytes.TrimSpace(bytes.ReplaceAll(bytes.ReplaceAll(old, last, nil), certificates, nil))
+	}
+	// An image's ENV may point programs at bundles of its own.
+	for variable := range wire.TrustVariables("", "") {
+		if name := defaults.Env[variable]; filepath.IsAbs(name) && name != bundle && name != ownCertificates {
+			_ = rewrite(name, func(old []byte) []byte { return slices.Concat(without(old), []byte("\n"), certificates) }) // one that cannot be written is the image's own fault
+		}
+	}
 	return errors.Join(ownErr, rewrite(bundle, func(old []byte) []byte {
-		others := bytes.TrimSpace(bytes.ReplaceAll(old, last, nil))
+		others := without(old)
 		for _, name := range otherBundles {
 			if info, err := os.Stat(name); len(others) == 0 && err == nil && info.Mode().IsRegular() && info.Size() < 4*core.MiB {
 				others, _ = os.ReadFile(name)
-				others = bytes.TrimSpace(bytes.ReplaceAll(others, last, nil)) // it may be a link to this one
+				others = without(others) // it may be a link to this one
 			}
 		}
 		return slices.Concat(others, []byte("\n"), certificates)
