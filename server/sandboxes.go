@@ -25,7 +25,7 @@ func ShowSandbox(sb core.Sandbox) api.Sandbox {
 	}
 	var agent *api.Agent
 	if sb.Agent.Spec.Name != "" {
-		agent = &api.Agent{AgentSpec: sb.Agent.Spec, AllowOut: append([]string{}, sandbox.AgentRules(sb)...)}
+		agent = &api.Agent{AgentSpec: api.AgentSpec(sb.Agent.Spec), AllowOut: append([]string{}, sandbox.AgentRules(sb)...)}
 	}
 	return api.Sandbox{
 		ID: sb.ID, Name: sb.Name, Status: sb.Status, Size: sb.Size, Timers: sb.Timers, AutoDeleteAt: api.Time{Time: sb.AutoDeleteAt()}, Metadata: sb.Metadata,

@@ -5,9 +5,12 @@ import "emberbox/core"
 // RunsProtocol is the WebSocket subprotocol of a run's events.
 const RunsProtocol = "emberbox.runs.v1"
 
+// AgentSpec is core's without its decoder, which would take over the whole of an Agent.
+type AgentSpec core.AgentSpec
+
 // Agent is a sandbox's agent.
 type Agent struct {
-	core.AgentSpec
+	AgentSpec
 	// AllowOut is what is open for its model, beside the sandbox's own rules.
 	AllowOut []string `json:"allow_out"`
 }

@@ -72,7 +72,7 @@ func sandboxRows(sandboxes ...api.Sandbox) [][]string {
 	for _, sb := range sandboxes {
 		rows = append(rows, []string{
 			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB),
-			shortSource(cmp.Or(sb.Image, sb.Template)), cmp.Or(sb.Agent, &api.Agent{AgentSpec: core.AgentSpec{Name: "-"}}).Name, humanize.Time(sb.CreatedAt.Time), sb.ID,
+			shortSource(cmp.Or(sb.Image, sb.Template)), cmp.Or(sb.Agent, &api.Agent{AgentSpec: api.AgentSpec{Name: "-"}}).Name, humanize.Time(sb.CreatedAt.Time), sb.ID,
 		})
 	}
 	return rows
