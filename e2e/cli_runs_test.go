@@ -102,7 +102,7 @@ func TestCLIRunMistakesLeaveNoSandbox(t *testing.T) {
 	cli.fails(1, "more than 0", "run", "fix it", "--agent", "codex", "--max-cost", "0")
 	cli.fails(1, "has no agent; add --agent. No sandbox was kept", "run", "fix it", "--template", "base", "--memory", "256", "--disk", "2G")
 	cli.fails(1, "--model goes with", "create", "--model", "big")
-	cli.fails(1, "image_pull_failed", "run", "fix it", "--agent-command", "x", "--image", registryHost+"/cli/nothing")
+	cli.fails(1, "check the name and the tag", "run", "fix it", "--agent-command", "x", "--image", registryHost+"/cli/nothing")
 	cli.prints("[]", "ls", "--json")
 }
 
