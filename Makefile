@@ -28,7 +28,7 @@ build: $(ASSETS)
 
 run: build
 	$(SUDO) bin/emberbox setup --install-to $(BINDIR)
-	$(SUDO) $(BINDIR)/emberbox serve
+	$(SUDO) scripts/local-previews offer $(BINDIR)/emberbox serve
 
 # Tests that need VMs ask sudo for root by themselves.
 test: $(ASSETS)
@@ -65,7 +65,7 @@ lint: $(GOLANGCI_LINT) node_modules
 	$(GO) mod tidy -diff
 	$(GO) tool templ generate -check -path web/view
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
-	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets sandbox/recipe/*.sh
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
 
 $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
