@@ -20,7 +20,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-slow chromium screenshots templates test-firecracker soak bench lint clean
+.PHONY: build run test test-slow typescript chromium screenshots templates test-firecracker soak bench lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -31,14 +31,18 @@ run: build
 	$(SUDO) scripts/local-previews offer $(BINDIR)/emberbox serve
 
 # Tests that need VMs ask sudo for root by themselves.
-test: $(ASSETS)
+test: $(ASSETS) typescript
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
 	$(GO_TEST) -parallel 2 -timeout 60m ./...
 
 # These need large clients and servers, or take minutes.
-test-slow: $(ASSETS) chromium $(VERSITYGW) e2e/testdata/vite/node_modules
+test-slow: $(ASSETS) typescript chromium $(VERSITYGW) e2e/testdata/vite/node_modules
 	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 60m -v -tags slow -run '^TestSlow' ./e2e
+	$(MAKE) -C sdk/typescript test-install
+
+typescript: node_modules
+	$(MAKE) -C sdk/typescript deps
 
 chromium:
 	@command -v chromium >/dev/null || scripts/install-packages chromium
@@ -67,6 +71,7 @@ lint: $(GOLANGCI_LINT) node_modules
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
 	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
+	$(MAKE) -C sdk/typescript lint
 
 $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
 	@echo "==> Building the dashboard's assets"
@@ -84,8 +89,9 @@ $(VERSITYGW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
 
 node_modules e2e/testdata/vite/node_modules: %node_modules: %package-lock.json
-	$(NODE) npm ci --prefix $(@D)
+	$(NODE) npm ci --include=dev --prefix $(@D)
 	@touch $@
 
 clean:
+	$(MAKE) -C sdk/typescript clean
 	rm -rf bin .tools web/dist/* node_modules e2e/testdata/vite/node_modules

@@ -1,0 +1,50 @@
+import { camel } from "./casing.ts";
+import { orMissing } from "./errors.ts";
+import { Part } from "./link.ts";
+import type { Answer, CallOptions, NetworkEvent, NetworkRules, Wire } from "./types.ts";
+
+export interface NetworkFilter extends CallOptions {
+  kind?: NetworkEvent["kind"] | NetworkEvent["kind"][];
+  verdict?: NetworkEvent["verdict"];
+  since?: Date;
+}
+
+const pageRows = 200;
+
+const queryOf = ({ kind = ["lookup", "connection", "request"], verdict, since }: NetworkFilter) => ({ kind: [kind].flat().join(), verdict, since });
+
+/** What a sandbox may reach, and what it has tried to. */
+export class Network extends Part {
+  /** Adds to the allow list. The first rule closes all else. */
+  allow(rules: string | readonly string[], { signal }: CallOptions = {}): Promise<NetworkRules> {
+    return this.call<Wire["Network"]>("POST", "/network/allow", { json: { rules: [rules].flat() }, signal });
+  }
+
+  /** Takes rules out of the allow list, or denies addresses. */
+  deny(rules: string | readonly string[], { signal }: CallOptions = {}): Promise<NetworkRules> {
+    return this.call<Wire["Network"]>("POST", "/network/deny", { json: { rules: [rules].flat() }, signal });
+  }
+
+  /** Returns the newest rows of the log, newest first: 200, or `limit`. */
+  async log({ limit = pageRows, ...filter }: NetworkFilter & { limit?: number } = {}): Promise<NetworkEvent[]> {
+    const rows: NetworkEvent[] = [];
+    for (let before: string | null = null; ; ) {
+      const query: object = { ...queryOf(filter), before, limit: Math.min(limit - rows.length, pageRows) };
+      const page = await this.call<Answer<"networkLog">>("GET", "/network", { query, signal: filter.signal });
+      rows.push(...page.data);
+      if (!page.hasMore || rows.length >= limit) return rows;
+      before = page.nextCursor;
+    }
+  }
+
+  /** Yields rows as they come, from now or from `since`, until the sandbox is deleted. */
+  async *follow(filter: NetworkFilter = {}): AsyncGenerator<NetworkEvent> {
+    const { signal } = filter;
+    const { api, path } = await this.link(signal);
+    // With a fixed start, a reconnection before the first row misses none.
+    const after = filter.since ? undefined : ((await this.log({ limit: 1, signal }))[0]?.id ?? 0);
+    const deleted = async () => !(await api.json("GET", path, { signal }).catch(orMissing));
+    const query = { ...queryOf(filter), after, follow: true };
+    for await (const row of api.follow<Wire["NetworkEvent"]>(`${path}/network`, { query, signal }, deleted)) yield camel(row);
+  }
+}

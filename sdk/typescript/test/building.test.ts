@@ -1,0 +1,62 @@
+// What needs a VM to boot, and so is slow.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { createSandbox, Emberbox, listSandboxes } from "@emberbox/sdk";
+import { all, fails, first, sh, size } from "./helpers.ts";
+
+const { templates } = new Emberbox();
+const image = process.env.TEST_IMAGE;
+const textOf = (outputs) => outputs.map(({ text }) => text).join("");
+
+test("a template is built, rebuilt, cancelled and deleted", async () => {
+  const seen = [];
+  const steps = [{ workdir: "/srv/app" }, "echo built-$((6 * 7)); echo 42 >answer"];
+  const template = await templates.create("sdk/app", { image, steps, size, onProgress: (output) => seen.push(output) });
+  assert.equal(template.status, "ready");
+  assert.match(textOf(seen), /built-42/);
+  assert.equal(textOf(await all(templates.logs("sdk/app"))), textOf(seen));
+  {
+    await using box = await createSandbox({ template: "sdk/app" });
+    assert.deepEqual([await box.files.readText("answer"), await sh(box, "pwd")], ["42\n", "/srv/app"]);
+  }
+  await fails(templates.rebuild("sdk/app", { image, steps: ["exit 5"] }), "step_failed", /5/);
+  await templates.rebuild("sdk/app", { image, steps: ["sleep 1000"], wait: false });
+  await templates.cancel("sdk/app");
+  await all(templates.logs("sdk/app"));
+  assert.deepEqual(
+    (await templates.builds("sdk/app")).map(({ status }) => status),
+    ["cancelled", "failed", "ready"],
+  );
+  assert.equal((await templates.list({ namePrefix: "sdk/" })).length, 1);
+  await templates.delete("sdk/app");
+  await fails(templates.get("sdk/app"), "not_found");
+});
+
+test("an image is built on first use, with progress", async () => {
+  const progress = [];
+  await using box = await createSandbox({ image, size, onProgress: (text) => progress.push(text) });
+  assert.ok(progress.length > 0 && progress.every((text, index) => text !== progress[index - 1]), progress.join("\n"));
+  assert.equal(await sh(box, "readlink /bin/sh"), "busybox");
+  await fails(createSandbox({ image: `${image}-missing`, name: "missing" }), "image_pull_failed");
+  assert.deepEqual(await listSandboxes({ q: "missing" }), []);
+});
+
+test("changes, many forks, a full log, and a boot from disk", async () => {
+  await using box = await createSandbox({ size, previewAccess: "public", network: "none" });
+  await sh(box, "echo hello >new; touch skipped.log; ! curl -s http://good.test/");
+  assert.deepEqual(await box.changes({ exclude: ["*.log"] }), [{ path: "new", change: "added", size: 6 }]);
+  assert.match(Buffer.from(await box.patch()).toString(), /^\+hello$/m);
+
+  const forks = await box.forkMany(2);
+  assert.deepEqual([new Set(forks.map(({ id }) => id)).size, (await forks[1].preview(3000)).access], [2, "public"]);
+  await Promise.all(forks.map((fork) => fork.delete()));
+
+  const { stdout, truncated } = await box.run("yes 0123456789abcde | head -c 70M; echo end");
+  assert.ok(truncated && stdout.endsWith("e\nend\n") && stdout.length > 16 << 20 && stdout.length < 66 << 20, `${truncated}, ${stdout.length}`);
+
+  const doomed = box.run("echo begun; sleep 1000");
+  await first(doomed);
+  await box.restart({ size: { memoryMib: 320 } });
+  assert.deepEqual([box.info.memoryMib, box.info.diskBoots, await box.files.readText("new")], [320, 1, "hello\n"]);
+  await fails(doomed, "sandbox_interrupted", /lost/);
+});
