@@ -117,7 +117,12 @@ func converse(b box, model *models.Model, cost bool) {
 // patiently creates a sandbox whose template may take minutes to build.
 func (c client) patiently(fields object) box {
 	c.t.Helper()
-	b := c.own(as[box](c.with("Prefer", "respond-async").call("POST", "/sandboxes", fields)))
+	return c.started(c.own(as[box](c.with("Prefer", "respond-async").call("POST", "/sandboxes", fields))))
+}
+
+// started waits for a sandbox for as long as it makes progress.
+func (c client) started(b box) box {
+	c.t.Helper()
 	for last := b; last.Status == "starting"; {
 		eventually(c.t, "there is progress after: "+last.Progress, func() bool {
 			now := b.get()

@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"emberbox/core"
 )
@@ -41,7 +43,7 @@ func (b tab) tour(selector, prefix string, labels ...string) {
 		evaluate[bool](b, "window.left = true")
 		b.clickOne(selector, label)
 		b.await(`!window.left && document.readyState`, "complete")
-		b.lacks(".files .busy, ember-log:empty, ember-terminal:not([data-state])")
+		b.lacks(".files .busy, .log:empty, :is(ember-terminal, ember-transcript):not([data-state])")
 		b.inspect(prefix + slug(label))
 	}
 }
@@ -72,7 +74,7 @@ func TestSlowEveryPage(t *testing.T) {
 	b.visit(s.firstRunLink())
 	b.inspect("first-run")
 	b.join(s.firstRunLink(), "Ada Lovelace", "Create the account")
-	b.tour(".sections a", "empty-", "Snapshots", "Secrets", "Team", "Sandboxes")
+	b.tour(".sections a", "empty-", "Templates", "Snapshots", "Secrets", "Team", "Sandboxes")
 	tabs := []string{"Terminal", "Processes", "Files", "Previews", "Network", "Secrets", "Branches", "Events", "Settings", "Overview"}
 	bare := c.create(object{"name": "scratch"})
 	b.open(bare, "Overview")
@@ -81,13 +83,18 @@ func TestSlowEveryPage(t *testing.T) {
 	b.tour(".tabs a", "paused-", "Terminal", "Overview")
 
 	trunk, forks := furnish(c)
+	furnishTemplates(c)
 	b.open(trunk, "Terminal")
-	b.shows(".xterm-rows", "#")
+	b.shows(".xterm-rows", "$")
 	b.keys("cd /workspace && ls --color -l && python3 -V && echo $OPENAI_API_KEY && curl -sS https://example.org\r")
 	b.shows(".xterm-rows", "Could not resolve")
 	b.follow("Overview")
 	trunk.sh("for mib in 20 45 30 70 55 85 40; do python3 -c \"import time; x = bytearray($mib << 20); sum(range($mib * 30000)); time.sleep(2)\"; done")
 	b.tour(".tabs a", "sandbox-", tabs...)
+	b.tour(".tabs a", "sandbox-", "Agent")
+	b.clickOne("summary strong", "Bash")
+	b.clickOne("summary", "Options")
+	b.inspect("sandbox-agent-unfolded")
 	b.inspectDialog("Fork")
 	b.follow("Files")
 	b.tour(".files a", "file-", "parser.py")
@@ -102,12 +109,24 @@ func TestSlowEveryPage(t *testing.T) {
 	b.inspect("sandboxes-picked")
 	b.keys("\x1b")
 	b.tour("main a", "", "New sandbox")
+	b.click("An image")
+	b.choose("agent", "claude-code")
+	b.inspect("new-sandbox-with-an-agent")
+	b.tour(".sections a", "", "Templates")
+	b.tour("main a", "", "New template")
+	b.follow("Templates")
+	b.tour("main a", "template-", "site")
+	b.follow("Templates")
+	b.tour("main a", "template-", "evals")
+	b.tour("main a", "", "Change the template")
 	b.tour(".sections a", "", "Snapshots", "Secrets")
 	b.inspectDialog("Add a secret")
 	b.tour("main a", "secret-", "OPENAI_API_KEY")
 	b.tour(".sections a", "", "Team")
 	b.tour(".tabs a", "team-", "Quotas", "Audit log", "API keys")
 	b.inspectDialog("Make a key")
+	b.tour(".sections a", "", "Connect")
+	b.tour(".tabs a", "connect-", "Python", "MCP")
 	b.click("Your account")
 	b.tour(".menu a", "", "Account")
 	b.expected.Store("404", nil)
@@ -130,7 +149,7 @@ func furnish(c client) (trunk box, forks []box) {
 	c.create(object{"name": "nightly-evals", "metadata": object{"suite": "swe"}, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}).pause()
 	c.create(object{"name": "docs-site", "metadata": object{"pr": "482"}})
 	trunk = c.create(object{
-		"name": "parser-port", "metadata": object{"repo": "engine"}, "idle_timeout_seconds": 7200,
+		"name": "parser-port", "agent": object{"command": []string{"/bin/sh", "/tmp/agent"}}, "metadata": object{"repo": "engine"}, "idle_timeout_seconds": 7200,
 		"secrets": object{"OPENAI_API_KEY": "OPENAI_API_KEY"}, "network": rules{AllowOut: []string{"api.openai.com", "github.com", "*.pythonhosted.org"}},
 	})
 	trunk.call("POST", files("/workspace/parser.py"), parser).is(200)
@@ -139,20 +158,49 @@ func furnish(c client) (trunk box, forks []box) {
 	trunk.publish(object{"port": 3000, "access": "private"})
 	trunk.sh(`curl -s localhost:3000 localhost:3000/README.md localhost:3000/missing https://github.com/ https://registry.example.org https://telemetry.example.com
 		curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d {} https://api.openai.com/v1/responses`)
+	trunk.call("POST", files("/tmp/agent"), recital).is(200)
+	trunk.finish(trunk.ask("Read parser.py, and tell me what is wrong with its tokenizer.", nil), "succeeded")
 	forks = c.forkOf(trunk.snapshot(object{"name": "tests pass"}).path(), 2)
-	for i, fork := range []struct{ name, change string }{
-		{"try-regex", `sed -i '1i import re\n\n' parser.py; sed -i 's/text.split()/re.findall(r"\\w+|\\S", text)/' parser.py`},
-		{"try-generators", `sed -i 's/return text.split()/yield from text.split()/; /stack/d; s/for token in tokens(text):/return list(tokens(text))/' parser.py
+	for i, fork := range []struct{ name, prompt, change string }{
+		{"try-regex", "Fix it with a regular expression.", `sed -i '1i import re\n\n' parser.py; sed -i 's/text.split()/re.findall(r"\\w+|\\S", text)/' parser.py`},
+		{"try-generators", "Rewrite it with generators, and add a test.", `sed -i 's/return text.split()/yield from text.split()/; /stack/d; s/for token in tokens(text):/return list(tokens(text))/' parser.py
 			printf 'def test_parse():\n    assert parse("a b") == ["a", "b"]\n' >tests/test_parser.py`},
 	} {
-		forks[i].sh("cd /workspace; " + fork.change)
+		forks[i].call("POST", files("/tmp/agent"), fork.change+fmt.Sprintf(`
+			echo 'Done. The tests pass.'; echo '{"type": "usage", "usage": {"input_tokens": %d, "cost_usd": 0.%d}}'`, 9140+7211*i, 21+17*i)).is(200)
+		forks[i].finish(forks[i].ask(fork.prompt, nil), "succeeded")
 		forks[i].call("PATCH", forks[i].path(""), object{"name": fork.name}).is(204)
 		forks[i].Name = fork.name
 	}
 	deeper := c.forkOf(forks[1].snapshot(object{"name": "before the refactor", "expires_in_seconds": 7 * 24 * 3600}).path(), 1)[0]
 	deeper.call("PATCH", deeper.path(""), object{"name": "async-rewrite"}).is(204)
 	deeper.pause()
+	trunk.call("POST", files("/tmp/agent"), `echo '{"type": "tool_call", "tool": "Write", "call_id": "1", "text": "docs/grammar.md"}'; sleep 9999`).is(200)
+	trunk.ask("Write the grammar down in docs/.", object{"budget": object{"cost_usd": 5}})
+	trunk.ask("Then open a pull request.", object{"pause_when_done": true})
 	return trunk, forks
+}
+
+// recital is a program that says what an agent might.
+const recital = `cat <<'END'
+{"type": "thinking", "text": "The tokenizer splits at spaces, so punctuation stays attached to words."}
+{"type": "tool_call", "tool": "Read", "call_id": "1", "input": {"file_path": "/workspace/parser.py"}}
+{"type": "tool_result", "call_id": "1", "text": "def tokens(text):\n    return text.split()"}
+{"type": "tool_call", "tool": "Bash", "call_id": "2", "input": {"command": "python3 -m pytest -q"}}
+{"type": "tool_result", "call_id": "2", "text": "FAILED test_brackets: ['f(x)'] != ['f', '(', 'x', ')']\n1 failed, 11 passed", "is_error": true}
+{"type": "text", "text": "It splits only at whitespace, so f(x) is one token. A regular expression would fix that."}
+{"type": "usage", "usage": {"input_tokens": 12840, "output_tokens": 412, "cost_usd": 0.14}}
+END`
+
+// furnishTemplates makes one that is ready, and one that has failed.
+func furnishTemplates(c client) {
+	image := tinyImage(c.t, "busybox:1.37", v1.Config{})
+	broken := c.template("evals", object{"from": image, "steps": []object{{"env": object{"key": "CI", "value": "1"}}, {"run": "pip install -r requirements.txt"}}})
+	c.template("site", object{
+		"from": image, "steps": []object{{"workdir": "/srv"}, {"run": "echo '<h1>Hello</h1>' >index.html\nls -l"}, {"user": object{"name": "app"}}},
+		"start_cmd": "httpd -f -p 8000", "ready_cmd": "wget -qO- http://127.0.0.1:8000/",
+	}).ready()
+	broken.followLog("")
 }
 
 func slug(label string) string {

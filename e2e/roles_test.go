@@ -55,7 +55,7 @@ func (ours things) missing() things {
 // fill puts ids and a role's name in a row's text, and reports whether it named anything of the team's.
 func (ours things) fill(text string, role core.Role) (string, bool) {
 	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000", "{digest}", layerDigest).Replace(strings.ReplaceAll(text, ":id", "{id}"))
-	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "templates": "{template}"} {
+	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "templates": "{template}", "builds": "{build}"} {
 		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
 	}
 	unfilled := text

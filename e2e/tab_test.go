@@ -142,7 +142,7 @@ func (b tab) keys(text string) {
 func (b tab) fill(pairs ...string) {
 	b.t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
-		b.clickOne("label.field, input[aria-label]", pairs[i])
+		b.clickOne("label.field, :is(input, textarea)[aria-label]", pairs[i])
 		evaluate[bool](b, "(document.activeElement.select(), true)")
 		b.keys(pairs[i+1])
 	}

@@ -17,7 +17,10 @@ func (d *dashboard) branchesPage(r *request) error {
 	if core.IsNotFound(err) {
 		return r.render(view.Orphans(r.Page, tree), nil)
 	}
-	return r.render(view.Sandbox(r.Page, sb, tree), err)
+	if err != nil {
+		return err
+	}
+	return d.frame(r, sb, tree)
 }
 
 // comparePage is a frame that asks for the comparison, which boots a VM and so is no GET.
@@ -32,5 +35,9 @@ func (d *dashboard) comparePage(r *request) error {
 
 func (d *dashboard) compare(r *request) error {
 	result, err := d.Service.CompareForks(r.ctx, r.Actor, r.all("id"), r.text("path"), r.words("exclude"))
-	return r.render(view.Comparison(r.Page, result), err)
+	if err != nil {
+		return err
+	}
+	efforts, err := d.efforts(r, result.Sandboxes)
+	return r.render(view.Comparison(r.Page, result, efforts), err)
 }

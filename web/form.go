@@ -29,11 +29,22 @@ func (r *request) optional(name string) *string {
 	return new(r.text(name))
 }
 
-// all returns every value of a field that may be repeated.
+// script is text whose lines end as a guest expects.
+func (r *request) script(name string) string { return strings.ReplaceAll(r.text(name), "\r\n", "\n") }
+
+// every returns the values of a field that may be repeated, in order.
+func (r *request) every(name string) (values []string) {
+	for _, value := range slices.Concat(r.c.Context().QueryArgs().PeekMulti(name), r.c.Context().PostArgs().PeekMulti(name)) {
+		values = append(values, string(value))
+	}
+	return values
+}
+
+// all is every, with each value once.
 func (r *request) all(name string) (values []string) {
 	seen := map[string]bool{}
-	for _, value := range slices.Concat(r.c.Context().QueryArgs().PeekMulti(name), r.c.Context().PostArgs().PeekMulti(name)) {
-		if text := string(value); !seen[text] {
+	for _, text := range r.every(name) {
+		if !seen[text] {
 			seen[text], values = true, append(values, text)
 		}
 	}
@@ -108,6 +119,17 @@ func (f *fields) setting(name string) core.Setting[int] {
 
 func (f *fields) size() core.SizeRequest {
 	return core.SizeRequest{VCPU: f.number("vcpu"), MemoryMiB: f.number("memory"), DiskMiB: f.number("disk")}
+}
+
+// chosenSize is a named one, or the form's own figures, or nothing for the usual one.
+func (f *fields) chosenSize() core.SizeRequest {
+	if size, named := core.NamedSizes[f.text("size")]; named {
+		return core.SizeRequest{VCPU: &size.VCPU, MemoryMiB: &size.MemoryMiB, DiskMiB: &size.DiskMiB}
+	}
+	if f.text("size") == view.Unchanged {
+		return core.SizeRequest{}
+	}
+	return f.size()
 }
 
 func (f *fields) timers() core.TimersUpdate {

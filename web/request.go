@@ -28,7 +28,7 @@ func (d *dashboard) newRequest(c *fiber.Ctx) *request {
 	raw := server.Request(c)
 	c.Set(fiber.HeaderContentSecurityPolicy, policy)
 	return &request{
-		Page: view.Page{URL: raw.URL, Origin: d.origin(raw), Assets: assetsPath, Version: d.Version, Driver: d.Driver},
+		Page: view.Page{URL: raw.URL, Origin: d.origin(raw), API: d.apiAddress(raw), Assets: assetsPath, Version: d.Version, Driver: d.Driver},
 		c:    c, raw: raw, ctx: raw.Context(), id: core.CleanID(c.Params("id")),
 	}
 }

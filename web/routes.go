@@ -45,6 +45,11 @@ func (d *dashboard) teamPages() []route {
 		{"GET /sandboxes/:id/settings", forMembers(d.tab(settings))},
 		{"POST /sandboxes/:id/settings", d.saveSettings},
 
+		{"GET /sandboxes/:id/agent", d.tab(d.agent)},
+		{"POST /sandboxes/:id/runs", d.ask},
+		{"POST /sandboxes/:id/runs/cancel", d.cancelRun},
+		{"POST /sandboxes/:id/runs/continue", d.continueRun},
+
 		{"GET /sandboxes/:id/terminal", forMembers(d.tab(d.terminal))},
 		{"GET /sandboxes/:id/processes", d.tab(d.processes)},
 		{"POST /sandboxes/:id/processes", d.startProcess},
@@ -71,6 +76,16 @@ func (d *dashboard) teamPages() []route {
 		{"GET /compare", forMembers(d.comparePage)},
 		{"POST /compare", d.compare},
 
+		{"GET /templates", d.templatesPage},
+		{"GET /templates/new", forMembers(d.templateForm)},
+		{"POST /templates", d.createTemplate},
+		{"GET /templates/:id", d.templatePage},
+		{"GET /templates/:id/settings", forMembers(d.templateForm)},
+		{"POST /templates/:id/settings", forMembers(d.changeTemplate)},
+		{"POST /templates/:id/rebuild", d.rebuild},
+		{"POST /templates/:id/cancel", d.cancelBuild},
+		{"POST /templates/:id/delete", d.deleteTemplate},
+
 		{"GET /snapshots", d.snapshotsPage},
 		{"POST /snapshots/:id/fork", d.fork(d.Service.ForkSnapshot)},
 		{"POST /snapshots/:id/settings", d.saveSnapshot},
@@ -81,6 +96,7 @@ func (d *dashboard) teamPages() []route {
 		{"POST /secrets/import", d.importSecrets},
 		{"GET /secrets/:id", d.secretPage},
 		{"POST /secrets/:id/rotate", d.rotateSecret},
+		{"POST /secrets/:id/default", d.chooseSecret},
 		{"POST /secrets/:id/revoke", d.revokeSecret},
 
 		{"GET /team", d.membersPage},
@@ -96,6 +112,8 @@ func (d *dashboard) teamPages() []route {
 		{"POST /teams", d.createTeam},
 		{"POST /teams/:id", d.saveTeam},
 
+		{"GET /connect", connectPage},
+
 		{"GET /account", accountPage},
 		{"POST /account/name", d.rename},
 		{"POST /account/password", d.changePassword},
@@ -107,6 +125,8 @@ func (d *dashboard) teamStreams() map[string]server.Stream {
 	return map[string]server.Stream{
 		"GET /sandboxes/{id}/terminal/socket":          server.Connected(d.Service, server.Terminal),
 		"GET /sandboxes/{id}/processes/{process}/logs": server.Logs(d.Service),
+		"GET /sandboxes/{id}/runs/{run}/events":        server.RunEvents(d.Service),
+		"GET /templates/{template}/builds/{id}/logs":   server.BuildLog(d.Service),
 		"GET /sandboxes/{id}/files/download":           server.Connected(d.Service, server.ReadFile),
 		"POST /sandboxes/{id}/files/upload":            server.Connected(d.Service, server.WriteFile),
 	}

@@ -19,13 +19,27 @@ func (d *dashboard) tab(content func(*request, core.Sandbox) (templ.Component, e
 			return err
 		}
 		body, err := content(r, sb)
-		return r.render(view.Sandbox(r.Page, sb, body), err)
+		if err != nil {
+			return err
+		}
+		return d.frame(r, sb, body)
 	}
+}
+
+// frame answers with a tab, under what all of a sandbox's tabs have.
+func (d *dashboard) frame(r *request, sb core.Sandbox, body templ.Component) error {
+	open, err := d.Service.OpenRuns(r.ctx, sb)
+	return r.render(view.Sandbox(r.Page, sb, len(open) > 0 && open[0].Status == core.RunRunning, body), err)
 }
 
 func (d *dashboard) overview(r *request, sb core.Sandbox) (templ.Component, error) {
 	events, _, err := d.Service.BrowseEvents(r.ctx, r.Actor, core.EventFilter{Page: core.Page{Limit: 6}, SandboxID: sb.ID})
-	return view.Overview(r.Page, sb, d.Service.Samples(sb), events), err
+	t, templateErr := d.Service.Template(r.ctx, r.Actor, cmp.Or(sb.Origin.TemplateID, core.BaseTemplate))
+	// A snapshot outlives its template, and so may its forks.
+	if core.IsNotFound(templateErr) {
+		t, templateErr = core.Template{Name: sb.Origin.Template}, nil
+	}
+	return view.Overview(r.Page, sb, t, d.Service.Samples(sb), events), cmp.Or(err, templateErr)
 }
 
 func (d *dashboard) events(r *request, sb core.Sandbox) (templ.Component, error) {

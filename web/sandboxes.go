@@ -41,20 +41,19 @@ func (d *dashboard) sandboxesPage(r *request) error {
 
 func (d *dashboard) createPage(r *request) error {
 	secrets, _, err := d.Service.Secrets(r.ctx, r.Actor, core.Page{})
-	return r.render(view.Create(r.Page, secrets), err)
+	templates, templatesErr := d.templates(r)
+	return r.render(view.Create(r.Page, secrets, templates), cmp.Or(err, templatesErr))
 }
 
 func (d *dashboard) create(r *request) error {
 	form := fields{request: r}
 	spec := core.SandboxSpec{
-		Name: r.optional("name"), FromTemplate: r.text("template"), TimersUpdate: form.timers(),
+		Name: r.optional("name"), SizeRequest: form.chosenSize(), TimersUpdate: form.timers(),
 		PreviewAccess: new(core.PrivateAccess), Secrets: map[string]string{},
 	}
-	if size, preset := core.NamedSizes[r.text("size")]; preset {
-		spec.SizeRequest = core.SizeRequest{VCPU: &size.VCPU, MemoryMiB: &size.MemoryMiB, DiskMiB: &size.DiskMiB}
-	} else {
-		spec.SizeRequest = form.size()
-	}
+	var sourceErr, agentErr error
+	spec.Image, spec.FromTemplate, sourceErr = r.source()
+	spec.Agent, agentErr = r.agentSpec()
 	switch egress := r.text("egress"); {
 	case egress == "list" && r.lines("allow") != nil:
 		spec.Network = &core.Network{AllowOut: r.lines("allow")}
@@ -68,10 +67,13 @@ func (d *dashboard) create(r *request) error {
 		}
 		spec.Secrets[variable] = name
 	}
-	if form.err != nil {
-		return form.err
+	if err := cmp.Or(sourceErr, agentErr, form.err); err != nil {
+		return err
 	}
 	sb, _, err := d.Service.Create(r.ctx, r.Actor, spec, true)
+	if sb.Agent.Spec.Name != "" {
+		return r.goTo(r.To("sandboxes", sb.ID, "agent"), err)
+	}
 	return r.goTo(r.To("sandboxes", sb.ID), err)
 }
 

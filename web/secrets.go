@@ -67,6 +67,14 @@ func (d *dashboard) rotateSecret(r *request) error {
 	return r.done(err, "Rotated %s. Every request from now on gets the new value.", secret.Name)
 }
 
+func (d *dashboard) chooseSecret(r *request) error {
+	secret, err := d.Service.UpdateSecret(r.ctx, r.Actor, r.id, core.SecretUpdate{Default: new(r.flag("default"))})
+	if !secret.Default {
+		return r.done(err, "%s is no longer the default.", secret.Name)
+	}
+	return r.done(err, "The agents of new sandboxes get %s.", secret.Name)
+}
+
 func (d *dashboard) revokeSecret(r *request) error {
 	return r.doneOrGone("secrets", d.Service.RevokeSecret(r.ctx, r.Actor, r.id), "Secret revoked.")
 }

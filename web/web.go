@@ -24,6 +24,8 @@ type Config struct {
 	Service  *sandbox.Service
 	Accounts *accounts.Service
 	Site     preview.Site
+	// Address is the one that the server prints when it starts.
+	Address string
 	// Version and Driver are the server's.
 	Version, Driver string
 }

@@ -1,8 +1,11 @@
 import "./styles/index.css";
+import "./choices";
 import "./controls";
+import "./conversation";
 import "./forms";
 import "./live";
 import "./log";
+import "./transcript";
 import "./uploads";
 
 // xterm.js is most of the script, so only its page fetches it.

@@ -54,4 +54,4 @@ on<HTMLElement, KeyboardEvent>("keydown", "*", (focused, event) => {
   target.click();
 });
 
-for (const tab of all(".tabs [aria-current]")) tab.parentElement?.scrollTo({ left: tab.offsetLeft - 96 });
+for (const tab of all(":is(.tabs, .sections) [aria-current]")) tab.parentElement?.scrollTo({ left: tab.offsetLeft - 96 });

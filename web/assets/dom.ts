@@ -22,6 +22,10 @@ export function all<T extends Element = HTMLElement>(selector: string): T[] {
   return [...document.querySelectorAll<T>(selector)];
 }
 
+export function make(tag: string, className = "", textContent = ""): HTMLElement {
+  return Object.assign(document.createElement(tag), { className, textContent });
+}
+
 /** Shows a line for a while. With "busy" it stays until the caller removes it. */
 export function toast(text: string, tone: "good" | "bad" | "busy" = "good"): HTMLElement {
   const line = Object.assign(document.createElement("p"), { className: `toast ${tone}`, textContent: text, onclick: () => line.remove() });

@@ -40,10 +40,12 @@ on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeRequest", "*", (element, { de
       else toast(message, "bad");
       if (element.matches("#tab > [hx-get]"))
         element.replaceChildren(Object.assign(document.createElement("p"), { className: "notice plain", textContent: message }));
-    } else if (isText(xhr)) {
+    } else if (isText(xhr) && xhr.responseText) {
       toast(xhr.responseText);
     }
-    if (xhr.status === 200 && form && !form.matches("[data-start]")) {
+    if (xhr.status === 200 && form?.matches("[data-draft]")) {
+      form.dispatchEvent(new Event("sent"));
+    } else if (xhr.status === 200 && form && !form.matches("[data-start]")) {
       form.closest("dialog")?.close();
       form.reset();
     }

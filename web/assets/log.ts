@@ -1,3 +1,4 @@
+import { Printer } from "./printer";
 import { Connected } from "./socket";
 
 interface Entry {
@@ -11,19 +12,12 @@ interface Entry {
 }
 
 const firstBytes = 64 << 10;
-const keptCharacters = 400_000;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the codes that colour and move a terminal
-const terminalCodes = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f]/g;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: the start of one of those, or of CRLF, whose rest is yet to come
-const unfinished = /(?:\x1b(?:\[[0-?]{0,32})?|\r)$/;
 
 /** Follows a process's log, as text, from its offset across any break in the connection. */
 class Log extends Connected {
   #offset = -firstBytes;
   #finished = false;
-  #length = 0;
-  #held = "";
-  #following: boolean | undefined;
+  #printer = new Printer(this);
 
   connectedCallback(): void {
     // The page stays on this process, whichever starts next.
@@ -40,58 +34,51 @@ class Log extends Connected {
   protected received(data: string | ArrayBuffer): void {
     const entry: Entry = JSON.parse(String(data));
     this.#offset = entry.next_offset;
-    if (entry.dropped) this.#note(`${entry.dropped} bytes were not kept`);
-    if (entry.text) this.#print(entry.text, entry.stream ?? "");
-    if (entry.finished) this.#note(entry.process?.reason ?? `ended with exit code ${entry.process?.exit_code}`);
-    if (entry.error) this.#note(entry.error.message);
+    if (entry.dropped) this.#printer.note(`${entry.dropped} bytes were not kept`);
+    if (entry.text) this.#printer.print(entry.text, entry.stream ?? "");
+    if (entry.finished) this.#printer.note(entry.process?.reason ?? `ended with exit code ${entry.process?.exit_code}`);
+    if (entry.error) this.#printer.note(entry.error.message);
     this.#finished = entry.finished === true || entry.error?.code === "not_found";
-  }
-
-  #note(text: string): void {
-    this.#add(`${this.lastChild?.textContent?.endsWith("\n") === false ? "\n" : ""}[${text}]\n`, "note");
-  }
-
-  /** Prints as a terminal would, but for colour: a progress bar's next state takes the place of its last. */
-  #print(text: string, stream: string): void {
-    const whole = this.#held + text;
-    this.#held = unfinished.exec(whole)?.[0] ?? "";
-    const [first, ...redrawn] = whole
-      .slice(0, whole.length - this.#held.length)
-      .replace(/\r+\n/g, "\n")
-      .split("\r");
-    this.#add(first?.replace(terminalCodes, "") ?? "", stream);
-    for (const line of redrawn) {
-      for (let last = this.lastChild; last && !last.textContent?.endsWith("\n"); last = this.lastChild) {
-        const before = last.textContent ?? "";
-        last.textContent = before.slice(0, before.lastIndexOf("\n") + 1);
-        this.#length -= before.length - last.textContent.length;
-        if (!last.textContent) last.remove();
-      }
-      this.#add(line.replace(terminalCodes, ""), stream);
-    }
   }
 
   protected closed(): boolean {
     return !this.#finished;
   }
+}
 
-  #add(text: string, className: string): void {
-    if (!text) return;
-    // Measuring lays the page out, so a flood is measured once for each frame.
-    if (this.#following === undefined) {
-      this.#following = this.scrollHeight - this.scrollTop - this.clientHeight < 24;
-      requestAnimationFrame(() => {
-        if (this.#following) this.scrollTop = this.scrollHeight;
-        this.#following = undefined;
-      });
-    }
-    this.append(Object.assign(document.createElement("span"), { className, textContent: text }));
-    this.#length += text.length;
-    for (let oldest = this.firstChild; oldest?.nextSibling && this.#length > keptCharacters; oldest = this.firstChild) {
-      this.#length -= oldest.textContent?.length ?? 0;
-      oldest.remove();
-    }
+/** Replays a build's log and follows it, from its offset across any break in the connection. */
+class BuildLog extends HTMLElement {
+  #offset = "0";
+  #printer = new Printer(this);
+  #source: EventSource | undefined;
+  #retry: number | undefined;
+
+  connectedCallback(): void {
+    if (this.dataset.state === "ended") return;
+    const source = new EventSource(`${this.dataset.events}?offset=${this.#offset}`);
+    this.#source = source;
+    source.onopen = () => (this.dataset.state = "open");
+    source.onmessage = ({ data, lastEventId }) => {
+      const entry: Entry = JSON.parse(data);
+      this.#offset = lastEventId || this.#offset;
+      if (entry.text) this.#printer.print(entry.text, entry.stream ?? "");
+      if (!entry.finished) return;
+      source.close();
+      this.dataset.state = "ended";
+    };
+    // The browser's own retry gives up at a proxy's first error.
+    source.onerror = () => {
+      source.close();
+      Object.assign(this.dataset, { state: "lost", notice: "Connecting again…" });
+      this.#retry = setTimeout(() => this.connectedCallback(), 2000);
+    };
+  }
+
+  disconnectedCallback(): void {
+    clearTimeout(this.#retry);
+    this.#source?.close();
   }
 }
 
 customElements.define("ember-log", Log);
+customElements.define("ember-build-log", BuildLog);

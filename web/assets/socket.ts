@@ -34,8 +34,12 @@ export abstract class Connected extends HTMLElement {
   }
 
   disconnectedCallback(): void {
+    this.hangUp();
+  }
+
+  protected hangUp(): void {
     clearTimeout(this.#retry);
-    if (this.socket) Object.assign(this.socket, { onclose: null, onmessage: null }).close();
+    if (this.socket) Object.assign(this.socket, { onopen: null, onclose: null, onmessage: null }).close();
   }
 
   /** Being moved within the page, as an update may do, is no reason to connect again. */

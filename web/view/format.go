@@ -147,6 +147,23 @@ func pairs(m map[string]string) (texts []string) {
 	return texts
 }
 
+// headline says what happened. The error of an ending is that of the run or the build, which did end.
+func headline(e core.Event) string {
+	switch {
+	case e.Action == core.DidEndRun:
+		return "Run " + e.Details["status"]
+	case e.Action == core.DidEndBuild && strings.HasPrefix(e.Error, string(core.Cancelled)):
+		return "Template build cancelled"
+	case e.Action == core.DidEndBuild:
+		return either(e.Error == "", "Template built", "Template build failed")
+	case e.Error != "":
+		return "Not " + words(e.Action)
+	}
+	return cmp.Or(map[core.Action]string{
+		core.DidAskAgent: "Run requested", core.DidCancelRun: "Run told to stop", core.DidChooseSecret: "Default secret changed",
+	}[e.Action], capital(words(e.Action)))
+}
+
 // details is what an event has to say besides its action. Ids are left to the API.
 func details(e core.Event) string {
 	var parts []string
@@ -154,7 +171,7 @@ func details(e core.Event) string {
 		switch value := e.Details[name]; {
 		case name == "name", name == "email", name == "secret_name":
 			parts = slices.Insert(parts, 0, value)
-		case !strings.HasSuffix(name, "_id"):
+		case !strings.HasSuffix(name, "_id") && e.Action != core.DidEndRun:
 			parts = append(parts, words(name)+" "+value)
 		}
 	}

@@ -24,6 +24,7 @@ const (
 type Page struct {
 	URL    *url.URL
 	Origin string // the server's address, as this browser reaches it
+	API    string // the same, for a program
 	Assets string // the path of the scripts and styles
 	// Version and Driver are the server's.
 	Version, Driver string

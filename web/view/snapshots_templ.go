@@ -340,13 +340,26 @@ func snapshotMenu(p Page, source core.Sandbox, snapshot core.Snapshot) templ.Com
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
+			if holdsRun(snapshot) {
+				templ_7745c5c3_Err = action(act{
+					label: "Fork, keeping its run", icon: "fork", to: With(p.To("snapshots", snapshot.ID, "fork"), "keep_run", "1"),
+					confirm: "The agent was in a run when this was taken. In the fork it goes on from there, spending and perhaps pushing.",
+				}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			}
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, " ")
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 			if source.Status != core.Deleted {
 				templ_7745c5c3_Err = action(rollBack(p, source, snapshot, "")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, " ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -617,7 +617,7 @@ func Audit(p Page, log AuditLog) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = filter(p, "Category", "category", []choice{{"", "Everything"}, {"sandbox", "Sandboxes"}, {"network", "Network"}, {"secret", "Secrets"}, {"team", "Team"}}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = filter(p, "Category", "category", []choice{{"", "Everything"}, {"sandbox", "Sandboxes"}, {"template", "Templates"}, {"network", "Network"}, {"secret", "Secrets"}, {"team", "Team"}}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

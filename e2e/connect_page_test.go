@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"encoding/json"
+	"html"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+)
+
+// samples are what a page's buttons copy.
+func (p person) samples(path string) (texts []string) {
+	p.t.Helper()
+	for _, match := range regexp.MustCompile(`data-copy="([^"]*)"`).FindAllStringSubmatch(string(p.page(path).is(200).body), -1) {
+		texts = append(texts, html.UnescapeString(match[1]))
+	}
+	return texts
+}
+
+func TestTheConnectPageHasTheExamplesAndAnAddressForPrograms(t *testing.T) {
+	s := alongside(t)
+	c := s.client(t)
+	plain, secure := s.person(t, c.invite("viewer"), uuid.NewString()), s.stranger(t)
+	secure.origin, secure.root = s.secureOrigin(c.create(nil)), plain.root
+	secure.post("/login", "email", plain.email, "password", password).is(200)
+
+	for _, p := range []person{plain, secure} {
+		for query, file := range map[string]string{"": "typescript/examples/quickstart.ts", "?with=python": "python/examples/quickstart.py"} {
+			program, err := os.ReadFile("../sdk/" + file)
+			must(t, err)
+			shown := p.samples("/connect" + query)
+			if !slices.Contains(shown, strings.TrimSpace(string(program))) || !strings.HasPrefix(shown[len(shown)-1], "export EMBERBOX_URL="+s.url+"\n") {
+				t.Errorf("%s shows for %s: %q", p.origin, file, shown)
+			}
+		}
+		var settings [2]struct {
+			MCPServers struct {
+				Emberbox struct {
+					URL string
+					Env map[string]string
+				}
+			}
+		}
+		for i, text := range p.samples("/connect?with=mcp") {
+			must(t, json.Unmarshal([]byte(text), &settings[i]))
+		}
+		if settings[0].MCPServers.Emberbox.URL != s.url+"/mcp" || settings[1].MCPServers.Emberbox.Env["EMBERBOX_URL"] != s.url {
+			t.Errorf("%s shows for MCP: %+v", p.origin, settings)
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"emberbox/agents"
+	"emberbox/core"
+	"emberbox/internal/duration"
+	"emberbox/sandbox"
+)
+
+const (
+	// ShownRuns is how many ended runs a page has.
+	ShownRuns = 10
+	// excerptBytes is how much of a prompt or a message is shown beside others.
+	excerptBytes = 1500
+)
+
+// Conversation is some of a sandbox's runs, oldest first.
+type Conversation struct {
+	Runs []core.Run
+	// Total counts all of the sandbox's, and Next is the offset of those before these.
+	Total, Next int
+	Cost        *float64
+	// Keyless is set while the agent has no key.
+	Keyless *core.Error
+}
+
+// Effort is what a sandbox's agent did last, and what all that it did has cost.
+type Effort struct {
+	Last core.Run
+	Cost *float64
+}
+
+func hasAgent(sb core.Sandbox) bool { return sb.Agent.Spec.Name != "" }
+
+func agentName(spec core.AgentSpec) string {
+	kind, _ := agents.Find(spec.Name)
+	return joined(cmp.Or(kind.Display, spec.Name), spec.Model)
+}
+
+// joined lists the parts that are not empty.
+func joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+}
+
+func excerpt(text string) string {
+	if len(text) <= excerptBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:excerptBytes], "") + "…"
+}
+
+func dollars(usd *float64) string {
+	switch {
+	case usd == nil:
+		return ""
+	case *usd > 0 && *usd < 0.01:
+		return fmt.Sprintf("$%.4f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+func inAll(usd *float64) string { return either(usd == nil, "", dollars(usd)+" in all") }
+
+// took is how long something has taken, or has so far.
+func took(start, end time.Time) string {
+	if start.IsZero() {
+		return ""
+	}
+	return duration.Format(max(int(cmp.Or(end, time.Now()).Sub(start).Seconds()), 1))
+}
+
+// spent sums a run up.
+func spent(run core.Run) string {
+	s := run.Tally.Spending
+	return joined(took(run.StartedAt, run.EndedAt), either(s.Tokens() == 0, "", plural(int(s.Tokens()), "token", "tokens")), dollars(s.CostUSD))
+}
+
+func tokenKinds(s core.Spending) string {
+	return fmt.Sprintf("Tokens: %s in, %s out, %s read from the cache and %s written to it",
+		count(int(s.InputTokens)), count(int(s.OutputTokens)), count(int(s.CacheReadTokens)), count(int(s.CacheWriteTokens)))
+}
+
+// terms are the options that a run was given.
+func terms(run core.Run) string {
+	budget := run.Spec.Budget
+	limits := joined(
+		either(budget.CostUSD > 0, dollars(&budget.CostUSD), ""), either(budget.Tokens > 0, plural(int(budget.Tokens), "token", "tokens"), ""),
+		either(budget.Seconds > 0, timer(&budget.Seconds), ""),
+	)
+	return joined(
+		either(run.Inherited, "from before the fork", ""), either(run.Spec.NewConversation, "a new conversation", ""), run.Spec.Model,
+		either(limits == "", "", "at most "+limits), either(run.Spec.PauseWhenDone, "then pauses", ""),
+	)
+}
+
+var runTones = map[core.RunStatus]string{
+	core.RunQueued: "idle", core.RunRunning: "busy", core.RunSucceeded: "good", core.RunFailed: "bad", core.RunCancelled: "idle", core.RunInterrupted: "warn",
+}
+
+// runState is a run's status in a word, and the tone to show it in.
+func runState(sb core.Sandbox, run core.Run) (text, tone string) {
+	switch {
+	case run.Status == core.RunRunning && run.Error != nil:
+		return "Stopping", "busy"
+	case run.Status == core.RunRunning && sb.Status == core.Paused:
+		return "Paused", "idle"
+	}
+	return capital(string(run.Status)), runTones[run.Status]
+}
+
+// MissingKey is the cause in a core.MissingCredential, without its cure, which is the CLI's.
+func MissingKey(err *core.Error) string {
+	cause, _, _ := strings.Cut(err.Message, ". ")
+	return Sentence(cause) + "."
+}
+
+func agentChoices(none string) []choice {
+	choices := []choice{{"", none}}
+	for _, name := range agents.Names {
+		choices = append(choices, choice{name, agentName(core.AgentSpec{Name: name})})
+	}
+	return append(choices, choice{core.CustomAgent, "A command of your own…"})
+}
+
+// keyFor says which key a new sandbox's agent gets, and whether that is none that it needs.
+func keyFor(spec core.AgentSpec, vault []core.Secret) (text string, missing bool) {
+	kind, _ := agents.Find(spec.Name)
+	providers := either(spec.Provider == "", kind.Providers, []string{spec.Provider})
+	if len(providers) == 0 {
+		return kind.Display + ": it has only the keys that you tick under Secrets.", false
+	}
+	if secret := sandbox.DefaultSecret(vault, spec); secret.ID != "" {
+		return fmt.Sprintf("%s uses the team's %s key, %s, unless you tick another under Secrets. Its model stays within reach, whatever the network's rules.",
+			kind.Display, providerName(secret), secret.Name), false
+	}
+	if at := slices.IndexFunc(vault, func(secret core.Secret) bool { return slices.Contains(providers, secret.Provider) }); at >= 0 {
+		return fmt.Sprintf("The team has several %s keys, and none is the default. Tick one under Secrets for %s to use.", providerName(vault[at]), kind.Display), true
+	}
+	return fmt.Sprintf("The team has no %s key. The sandbox will start, but %s takes no prompt until one is bound to it.", providerName(core.Secret{Provider: providers[0]}), kind.Display), true
+}
+
+func holdsRun(snapshot core.Snapshot) bool {
+	return slices.ContainsFunc(snapshot.Processes, func(p core.Process) bool { return p.Run != nil })
+}
