@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
+
+	"emberbox/internal/testenv"
 )
 
 // shellAgent is an agent that runs its prompt, for tests that need no model.
@@ -34,7 +37,13 @@ func (b box) ask(prompt string, fields object) run {
 // finish waits for a run, which must end with a status.
 func (b box) finish(r run, status string) run {
 	b.t.Helper()
-	if r = as[run](b.call("GET", b.path("/runs/"+r.ID+"/wait"), nil).is(200)); r.Status != status {
+	// A real agent can take minutes to start in an emulated guest.
+	for deadline := time.Now().Add(3 * testenv.Patience()); time.Now().Before(deadline); {
+		if r = as[run](b.call("GET", b.path("/runs/"+r.ID+"/wait?timeout_seconds=60"), nil).is(200)); r.Status != "queued" && r.Status != "running" {
+			break
+		}
+	}
+	if r.Status != status {
 		b.t.Fatalf("the run is %s (%v), not %s:\n%.4000s", r.Status, r.Error, status, b.call("GET", b.path("/runs/"+r.ID+"/events?raw=false"), nil).body)
 	}
 	return r
