@@ -88,10 +88,12 @@ $(GOLANGCI_LINT):
 $(VERSITYGW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
 
-node_modules e2e/testdata/vite/node_modules: %node_modules: %package-lock.json
+test test-slow: e2e/testdata/mcp/node_modules
+
+node_modules e2e/testdata/vite/node_modules e2e/testdata/mcp/node_modules: %node_modules: %package-lock.json
 	$(NODE) npm ci --include=dev --prefix $(@D)
 	@touch $@
 
 clean:
 	$(MAKE) -C sdk/typescript clean
-	rm -rf bin .tools web/dist/* node_modules e2e/testdata/vite/node_modules
+	rm -rf bin .tools web/dist/* node_modules e2e/testdata/*/node_modules

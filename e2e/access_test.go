@@ -41,6 +41,7 @@ var apiAccess = []access{
 	{"GET /sandboxes/{id}/console", core.Viewer, "", nil},
 	{"GET /activity", core.Viewer, "", nil},
 	{"GET /events", core.Viewer, "", nil},
+	{"POST /mcp", core.Viewer, "", `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`},
 
 	{"POST /exec", core.Member, "", `{"command": "true"}`},
 	{"POST /exec/stream", core.Member, "", `{"command": "true"}`},

@@ -54,6 +54,11 @@ func (c client) with(name, value string) client {
 	return c
 }
 
+// forMCP adds the headers that Streamable HTTP asks for.
+func (c client) forMCP() client {
+	return c.with("Content-Type", "application/json").with("Accept", "application/json, text/event-stream")
+}
+
 // open sends a request and leaves the answer unread. A body that is not text or a reader goes as JSON.
 func (c client) open(method, path string, body any) (*http.Response, error) {
 	var reader io.Reader

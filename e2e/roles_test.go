@@ -143,6 +143,8 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 			switch pattern {
 			case "/exec/connect", "/terminal", "/forward":
 				caller = caller.with("Connection", "Upgrade").with("Upgrade", "websocket").with("Sec-WebSocket-Version", "13").with("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
+			case "/mcp":
+				return caller.forMCP().call(method, path, body).status
 			case "/events", "/exec/stream", "/templates/{template}/builds/{build}/logs":
 			default:
 				return caller.call(method, path, body).status

@@ -34,7 +34,7 @@ func (s *server) changes(w http.ResponseWriter, r *http.Request, actor core.Acto
 	attach(w, "text/x-diff", "changes.patch")
 	if err := comparison.WritePatch(r.Context(), w); err != nil {
 		// Breaking the connection is the only way left to say that the patch is not whole.
-		_ = explain(r.Context(), "a patch", err)
+		_ = Explain(r.Context(), "a patch", err)
 		panic(http.ErrAbortHandler)
 	}
 	return nil

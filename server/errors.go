@@ -52,8 +52,8 @@ var statuses = map[core.Code]int{
 	core.StorageFull:       http.StatusInsufficientStorage,
 }
 
-// explain returns what the caller may see of err, and logs what they may not.
-func explain(ctx context.Context, route string, err error) *core.Error {
+// Explain returns what the caller may see of err, and logs what they may not.
+func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)
 	if public.Code != core.Internal {
 		return public
@@ -71,7 +71,7 @@ func explain(ctx context.Context, route string, err error) *core.Error {
 
 // Refusal returns the status and the message that a request's failure is answered with.
 func Refusal(r *http.Request, err error) (int, *core.Error) {
-	public := explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
 	return statuses[public.Code], public
 }
 

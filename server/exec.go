@@ -70,7 +70,7 @@ func prepareHTTP(w http.ResponseWriter, r *http.Request, session *sandbox.Sessio
 func ending(r *http.Request, exit core.Exit, err error) api.ExecEnd {
 	end := api.ExecEnd{Timestamp: api.Time{Time: time.Now()}, Exit: exit, Finished: true}
 	if err != nil {
-		public := explain(r.Context(), r.URL.Path, err)
+		public := Explain(r.Context(), r.URL.Path, err)
 		end.Exit, end.Error, end.ErrorCode = core.Exit{Code: exitUnknown}, public.Message, public.Code
 	}
 	return end

@@ -107,7 +107,7 @@ func (l *logEntries) follow(ctx context.Context, send func(next int64, value any
 		}
 		last := api.LogEntry{Offset: l.offset, NextOffset: l.offset}
 		if err != nil {
-			last.Error = explain(ctx, "a followed log", err)
+			last.Error = Explain(ctx, "a followed log", err)
 		} else {
 			last.Finished, last.Process = true, new(ShowProcess(l.log.Process))
 		}

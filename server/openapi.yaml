@@ -1056,6 +1056,27 @@ paths:
         "401": *error
         "404": *error
 
+  /mcp:
+    post:
+      operationId: mcp
+      x-role: viewer
+      tags: [server]
+      summary: Send a message of the Model Context Protocol
+      description: |
+        Streamable HTTP, with no session. The key may also come as `Authorization: Bearer KEY`. Each tool needs
+        the role of the routes that do the same, and its failure is a result with `isError`.
+      requestBody:
+        required: true
+        content: &jsonrpc
+          application/json:
+            schema: { type: object, description: A JSON-RPC 2.0 message. }
+      responses:
+        "200": { description: The answer to a request., content: *jsonrpc }
+        "202": { description: A notification was taken. }
+        "401": *error
+        "403": *error
+        default: { description: "The protocol's own refusal, as text or as JSON-RPC." }
+
   /drain:
     post:
       operationId: drain

@@ -45,7 +45,7 @@ func Terminal(w http.ResponseWriter, r *http.Request, session *sandbox.Session) 
 	converse(r.Context(), socket, func(ctx context.Context) { readKeys(ctx, socket, t) }, func(ctx context.Context) {
 		switch err := showScreen(ctx, socket, t, mark); {
 		case err != nil:
-			sendClose(socket, websocket.CloseInternalServerErr, explain(ctx, "/terminal", err).Message)
+			sendClose(socket, websocket.CloseInternalServerErr, Explain(ctx, "/terminal", err).Message)
 		case t.Process.Exit == nil:
 			sendClose(socket, websocket.CloseInternalServerErr, t.Process.Reason)
 		default:

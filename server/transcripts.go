@@ -69,7 +69,7 @@ func (t transcript) follow(ctx context.Context, send func(next int64, value any)
 		entries, err := t.Next(ctx, true)
 		if err != nil {
 			last := t.show(core.Entry{At: time.Now(), Offset: t.Offset, Next: t.Offset})
-			last.Error = explain(ctx, "a followed run", err)
+			last.Error = Explain(ctx, "a followed run", err)
 			last.Type, last.Text = core.EventError, last.Error.Message
 			_ = send(last.NextOffset, last)
 			return

@@ -51,6 +51,7 @@ characters of one.`,
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
 	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
 	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), adminCommand(), rotateKeyCommand(), caCommand())
+	addGroup(root, "Other clients:", mcpCommand(version))
 	root.AddCommand(versionCommand(version))
 
 	err, code := root.Execute(), 1

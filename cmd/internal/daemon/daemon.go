@@ -21,6 +21,7 @@ import (
 	"emberbox/secrets/vault"
 	"emberbox/server"
 	"emberbox/server/api"
+	"emberbox/server/mcp"
 	"emberbox/vm/qemu"
 	"emberbox/vm/setup"
 	"emberbox/web"
@@ -136,6 +137,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	routes := server.New(d.service, d.accounts, server.Config{
 		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca, Dashboard: dashboard,
 	})
+	routes = mcp.Route(mcp.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Version: d.Version, Dashboard: dashboard}, routes)
 	routes = web.Route(web.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Address: dashboard, Version: d.Version, Driver: driver}, routes)
 	handler := preview.Route(d.front.site, d.service, routes)
 	httpServer := &http.Server{

@@ -1,0 +1,57 @@
+//go:build slow && !firecracker
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"emberbox/core"
+)
+
+func TestSlowMCPEveryToolOverHTTP(t *testing.T) {
+	takeTour(t, func(member client) []mcpClient { return []mcpClient{member.mcpOverHTTP(t, statelessEra)} })
+}
+
+func TestSlowMCPEveryToolOverStdio(t *testing.T) {
+	takeTour(t, func(member client) []mcpClient { return []mcpClient{member.mcpOverStdio(t, handshakeEra)} })
+}
+
+func TestSlowMCPClientsAndHandlesOutliveTheServer(t *testing.T) {
+	s := shared(t)
+	c := s.client(t)
+	b, overStdio, overHTTP := c.create(nil), c.mcpOverStdio(t, handshakeEra), c.mcpOverHTTP(t, handshakeEra)
+	next := overStdio.call("sandbox_exec", object{"sandbox_id": b.ID, "command": gated("/tmp/go"), "timeout_ms": 900_000, "wait_seconds": 0}).ok().Next
+	s.kill()
+	down := overStdio.call("sandbox_list", object{})
+	listed := c.mcpOverStdio(t, statelessEra).tools()
+	s.start(t)
+	if len(listed) != len(overHTTP.tools()) {
+		t.Errorf("with the server down, stdio lists %d tools", len(listed))
+	}
+	down.fails("sandbox_unavailable", "nothing was done")
+	b.sh("touch /tmp/go")
+	for _, m := range []mcpClient{overStdio, overHTTP} {
+		m.call(next.Tool, next.Arguments).ok().says(`after\n"`, `"exit_code":0`)
+	}
+}
+
+func TestSlowMCPFilesUpToTheirLimits(t *testing.T) {
+	c := shared(t).client(t)
+	b := c.create(nil)
+	b.sh("mkdir /tmp/fits /tmp/over; head -c 6M /dev/urandom | tee /tmp/fits/a /tmp/over/a >/tmp/over/b")
+	overStdio := c.mcpOverStdio(t, handshakeEra)
+	// Escaped, and given twice, this is more than the client reads. It stays connected.
+	b.call("POST", files("/tmp/escaped"), strings.Repeat("\x01", core.MiB)).is(200)
+	overStdio.call("sandbox_files_read", object{"sandbox_id": b.ID, "path": "/tmp/escaped", "limit": core.MiB}).fails("too_large", "stdio")
+	for _, m := range []mcpClient{c.mcpOverHTTP(t, handshakeEra), overStdio} {
+		m.call("sandbox_files_write", object{"sandbox_id": b.ID, "path": "big", "content": strings.Repeat("<p>text ", core.MiB)}).says(`"size":8388608`)
+		if got := m.call("sandbox_files_read", object{"sandbox_id": b.ID, "path": "big", "limit": core.MiB}).ok().Content; len(got) != core.MiB {
+			t.Errorf("over %s it read %d bytes", m.name, len(got))
+		}
+		if got := m.call("sandbox_files_download_dir", object{"sandbox_id": b.ID, "path": "/tmp/fits"}).ok().blob; len(got) < 6*core.MiB {
+			t.Errorf("over %s the zip has %d bytes", m.name, len(got))
+		}
+		m.call("sandbox_files_download_dir", object{"sandbox_id": b.ID, "path": "/tmp/over"}).fails("too_large", "10 MiB")
+	}
+}

@@ -1,0 +1,141 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"emberbox/core"
+	"emberbox/internal/runes"
+	"emberbox/server"
+	"emberbox/server/api"
+)
+
+const (
+	// pageBytes is how much of a long thing one answer holds: about ten thousand tokens.
+	pageBytes = 32 << 10
+	// glimpseBytes is how much a list shows of a text that may be long.
+	glimpseBytes = 500
+)
+
+// next is the call that goes on from an answer.
+type next struct {
+	Why       string `json:"why"`
+	Tool      string `json:"tool"`
+	Arguments object `json:"arguments"`
+}
+
+// more is the same call, with an argument that leads to its next page.
+func (c call) more(name string, value any) *next {
+	args := object{}
+	maps.Copy(args, c.args)
+	args[name] = value
+	return &next{"There is another page.", c.tool, args}
+}
+
+// waitOn is the call that waits for work in the sandbox, unless a pause has frozen that.
+func (c call) waitOn(why, tool string, args object) *next {
+	if sb, _ := c.Service.Sandbox(c.ctx, c.actor, c.id); sb.Status == core.Paused {
+		return &next{"The sandbox is paused, so this is frozen. Resume it, and then ask " + tool + ".", "sandbox_resume", object{"sandbox_id": c.id}}
+	}
+	args["sandbox_id"], args["wait_seconds"] = c.id, usualWait
+	return &next{why, tool, args}
+}
+
+// attached is an answer with a file beside it.
+type attached struct {
+	value any
+	file  *sdk.ResourceContents
+}
+
+func (t tool) answer(c call, args json.RawMessage) *sdk.CallToolResult {
+	value, err := t.run(c, args)
+	if err != nil {
+		return Failure(server.Explain(c.ctx, "the tool "+t.Name, err))
+	}
+	if a, ok := value.(attached); ok {
+		result := render(a.value)
+		result.Content = append(result.Content, &sdk.EmbeddedResource{Resource: a.file})
+		return result
+	}
+	return render(value)
+}
+
+func render(value any) *sdk.CallToolResult {
+	text := encode(value)
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: text}
+}
+
+// encode leaves <, > and & as they are, since a model reads the text.
+func encode(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // answers hold nothing that could fail
+	return bytes.TrimSpace(text.Bytes())
+}
+
+// hints add to a message, which is worded for the API, the tools that lead out.
+var hints = map[core.Code]string{
+	core.NotFound:          "Check the id or name. sandbox_list and the other list tools show what this team has.",
+	core.NotReady:          "Read its output with sandbox_process_logs.",
+	core.MissingCredential: "Find a key with secret_list, and give it to the sandbox with sandbox_attach_secret. Only a person can add one to the vault.",
+	core.NoCapacity:        "Make room with sandbox_pause or sandbox_kill, or ask for a smaller size.",
+	core.TooManySandboxes:  "Make room with sandbox_pause or sandbox_kill.",
+	core.TooManySnapshots:  "Make room with sandbox_snapshot_delete.",
+	core.TooManyTemplates:  "Make room with sandbox_template_delete.",
+	core.Interrupted:       "The call may have taken effect. Look before you repeat it: sandbox_list, sandbox_process_list, sandbox_agent_list.",
+}
+
+// Failure is the answer of a tool that has failed.
+func Failure(public *core.Error) *sdk.CallToolResult {
+	result := render(struct {
+		api.Failure
+		Hint string `json:"hint,omitempty"`
+	}{api.Failure{Error: public}, hints[public.Code]})
+	result.IsError = true
+	return result
+}
+
+// fitting renders as many values as fit in a page, and at least one.
+func fitting[Value, Shown any](values []Value, show func(Value) Shown) []Shown {
+	shown, room := []Shown{}, pageBytes
+	for _, value := range values {
+		item := show(value)
+		if room -= len(encode(item)); room < 0 && len(shown) > 0 {
+			break
+		}
+		shown = append(shown, item)
+	}
+	return shown
+}
+
+// list answers with a page of values, which begin at the offset that was asked for.
+func list[Value, Shown any](c call, name string, at paged, values []Value, total int, show func(Value) Shown) object {
+	shown := fitting(values, show)
+	answer := object{name: shown, "total": total}
+	if end := int(at.Offset) + len(shown); end < total {
+		answer["next"] = c.more("offset", end)
+	}
+	return answer
+}
+
+// listAll is list for values that the service does not page.
+func listAll[Value, Shown any](c call, name string, at paged, all []Value, show func(Value) Shown) object {
+	return list(c, name, at, all[min(int(at.Offset), len(all)):], len(all), show)
+}
+
+// whole leaves out a last character that is cut short.
+func whole(data []byte) string { return new(runes.Joiner).Add(data) }
+
+// clip shortens a text, and says so.
+func clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	kept := whole([]byte(text[:most]))
+	return fmt.Sprintf("%s… [%d more bytes]", kept, len(text)-len(kept))
+}

@@ -1,0 +1,214 @@
+package mcp
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/server"
+	"emberbox/server/api"
+)
+
+const usualTimeoutMS = 60_000
+
+var commandTools = []tool{
+	define("sandbox_exec", "Run a command", destroys|reachesOut, call.exec,
+		"Run a shell command in a sandbox, and get its stdout, stderr and exit_code. Each call is a new /bin/sh with no stdin, so cd and export do not carry over. "+
+			"It is killed after timeout_ms, so raise that for builds and tests. One that outlasts wait_seconds runs on, and one that prints over 32 KiB keeps the rest: next says how to go on. "+
+			"For a server, use sandbox_process_start."),
+	define("sandbox_process_start", "Start a background process", destroys|reachesOut, call.startProcess,
+		"Start a shell command that runs until it ends or is stopped, such as a dev server or a watcher. It has no timeout, lasts through pauses, and its output is kept. "+
+			"Run it in the foreground, without &: its children end with it."),
+	define("sandbox_process_list", "List processes", reads, call.listProcesses,
+		"List what sandbox_process_start began, and commands that outlasted their call or their page, newest first, with statuses and exit codes. It does not wake the sandbox."),
+	define("sandbox_process_logs", "Read a process's output", reads, call.processLogs,
+		"Read 32 KiB of a process's output, with its status and exit_code, and perhaps first wait for it to end. It does not wake the sandbox."),
+	define("sandbox_process_input", "Write to a process", destroys|reachesOut, call.processInput,
+		"Write text to the stdin of a process from sandbox_process_start, or close that. No newline is added."),
+	define("sandbox_process_stop", "Stop a process", destroys|repeatable, call.stopProcess,
+		"Kill a process and all that it started. It is not restarted, and its output can still be read."),
+}
+
+type script struct {
+	target
+	Command string            `json:"command" jsonschema:"A script for /bin/sh."`
+	Dir     string            `json:"cwd,omitempty" jsonschema:"Where to run it. Default: the sandbox's working_dir, usually /workspace."`
+	Env     map[string]string `json:"env,omitempty" jsonschema:"More variables. Never keys: use sandbox_attach_secret."`
+	User    string            `json:"user,omitempty" jsonschema:"Who to run it as, such as root. Default: the sandbox's user."`
+}
+
+func (c call) command(s script, timeoutMS count) (core.Command, error) {
+	dir, err := c.locate(s.Dir)
+	if s.Dir == "" {
+		dir = ""
+	}
+	command, commandErr := server.CommandOf(api.Exec{Command: s.Command, Env: s.Env, WorkingDir: dir, User: s.User, TimeoutS: float64(timeoutMS) / 1000})
+	return command, cmp.Or(err, commandErr)
+}
+
+// exec runs a command as a durable process, so that it can outlast the call, and the server.
+func (c call) exec(in struct {
+	script
+	TimeoutMS count `json:"timeout_ms,omitempty" jsonschema:"Kill it after this many milliseconds, with exit_code 124. Default 60000."`
+	starting
+},
+) (any, error) {
+	command, err := c.command(in.script, cmp.Or(in.TimeoutMS, usualTimeoutMS))
+	if err != nil {
+		return nil, err
+	}
+	command.Linger = true
+	p, err := c.Service.StartProcess(c.ctx, c.actor, c.id, core.Process{Command: command, Restart: core.RestartNever})
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.readOutput(p.ID, 0, in.patience())
+	// With all of it told, it would only crowd out the processes that somebody wants.
+	if err == nil && page.Next == nil && c.Service.RemoveProcess(c.ctx, c.actor, c.id, p.ID) == nil {
+		page.Process, page.NextOffset = "", 0
+	}
+	return page, err
+}
+
+// output is a page of what a process has printed.
+type output struct {
+	Process string             `json:"process,omitempty"`
+	Status  core.ProcessStatus `json:"status"`
+	*core.Exit
+	Reason     string `json:"reason,omitempty"`
+	Stdout     string `json:"stdout"`
+	Stderr     string `json:"stderr"`
+	Dropped    int64  `json:"dropped_bytes,omitempty"`
+	NextOffset int64  `json:"next_offset,omitempty"`
+	Next       *next  `json:"next,omitempty"`
+}
+
+func (c call) readOutput(ref string, offset int64, wait patience) (page output, err error) {
+	p, err := c.Service.WaitProcess(c.ctx, c.actor, c.id, ref, wait.duration())
+	if err != nil {
+		return page, err
+	}
+	log, err := c.Service.OpenLog(c.ctx, c.actor, c.id, p.ID, offset)
+	if err != nil {
+		return page, err
+	}
+	streams := streams{end: log.Offset}
+	for !streams.full {
+		outputs, err := log.Next(c.ctx, false)
+		if err != nil {
+			return page, err
+		}
+		if len(outputs) == 0 {
+			break
+		}
+		streams.take(outputs)
+	}
+	if p = log.Process; streams.full || !p.Ended() {
+		streams.holdBack()
+	}
+	page = output{
+		Process: p.ID, Status: p.Status, Exit: p.Exit, Reason: p.Reason,
+		Stdout: string(streams.text[core.Stdout]), Stderr: string(streams.text[core.Stderr]), Dropped: streams.dropped, NextOffset: streams.end,
+	}
+	if streams.full {
+		page.Next = &next{"There is more output. For only its end, give an offset such as -4000.", "sandbox_process_logs", object{"sandbox_id": c.id, "process": p.ID, "offset": streams.end}}
+	} else if !p.Ended() {
+		page.Next = c.waitOn("It is still running. This waits for its end; sandbox_process_stop kills it.", "sandbox_process_logs", object{"process": p.ID, "offset": streams.end})
+	}
+	return page, nil
+}
+
+// streams gathers a page of a log.
+type streams struct {
+	text         [core.Stderr + 1][]byte
+	last         core.Stream
+	end, dropped int64
+	full         bool // and something did not fit
+}
+
+func (s *streams) take(outputs []core.Output) {
+	for _, output := range outputs {
+		room := pageBytes - len(s.text[core.Stdout]) - len(s.text[core.Stderr])
+		if s.full = len(output.Data) > room; room > 0 {
+			data := output.Data[:min(len(output.Data), room)]
+			s.text[output.Stream], s.last = append(s.text[output.Stream], data...), output.Stream
+			s.dropped, s.end = s.dropped+output.Offset-s.end, output.Offset+int64(len(data))
+		}
+		if s.full {
+			return
+		}
+	}
+}
+
+// holdBack leaves the start of a last character to the next page.
+func (s *streams) holdBack() {
+	text := s.text[s.last]
+	kept := len(whole(text))
+	s.text[s.last], s.end = text[:kept], s.end-int64(len(text)-kept)
+}
+
+func showProcess(p core.Process) api.Process {
+	shown := server.ShowProcess(p)
+	shown.Argv = server.ShowAll(shown.Argv, func(arg string) string { return clip(arg, glimpseBytes) })
+	return shown
+}
+
+func (c call) startProcess(in struct {
+	script
+	Name    string             `json:"name,omitempty" jsonschema:"A name to call it by, such as web. No two running processes share one."`
+	Restart core.RestartPolicy `json:"restart,omitempty" jsonschema:"When to start it again after it ends. Default never."`
+	Port    *int               `json:"port,omitempty" jsonschema:"Answer only once something listens on this TCP port, or fail after wait_seconds."`
+	starting
+},
+) (any, error) {
+	command, commandErr := c.command(in.script, 0)
+	restart, restartErr := server.OneOf("restart", strings.ReplaceAll(string(in.Restart), "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
+	if err := cmp.Or(commandErr, restartErr, core.CheckPort(*cmp.Or(in.Port, new(1)), 1)); err != nil {
+		return nil, err
+	}
+	command.Stdin = true
+	p, err := c.Service.StartProcess(c.ctx, c.actor, c.id, core.Process{Name: in.Name, Command: command, Restart: restart})
+	if err == nil && in.Port != nil {
+		err = c.Service.AwaitPort(c.ctx, p, *in.Port, in.patience().duration())
+	}
+	return showProcess(p), err
+}
+
+func (c call) listProcesses(in struct {
+	target
+	paged
+},
+) (any, error) {
+	processes, err := c.Service.Processes(c.ctx, c.actor, c.id)
+	slices.Reverse(processes)
+	return listAll(c, "processes", in.paged, processes, showProcess), err
+}
+
+type processTarget struct {
+	target
+	Process string `json:"process" jsonschema:"The process's id or name."`
+}
+
+func (c call) processLogs(in struct {
+	processTarget
+	Offset int64    `json:"offset,omitempty" jsonschema:"The byte to start from: the last answer's next_offset, or a negative number to count back from the end. Default 0."`
+	Wait   patience `json:"wait_seconds,omitempty" jsonschema:"How long to wait first for the process to end. Default 0."`
+},
+) (any, error) {
+	return c.readOutput(in.Process, in.Offset, in.Wait)
+}
+
+func (c call) processInput(in struct {
+	processTarget
+	Text  string `json:"text,omitempty" jsonschema:"What to write."`
+	Close bool   `json:"close,omitempty" jsonschema:"Close stdin after it."`
+},
+) (any, error) {
+	return object{"written": len(in.Text), "closed": in.Close}, c.Service.WriteStdin(c.ctx, c.actor, c.id, in.Process, []byte(in.Text), in.Close)
+}
+
+func (c call) stopProcess(in processTarget) (any, error) {
+	p, err := c.Service.StopProcess(c.ctx, c.actor, c.id, in.Process)
+	return showProcess(p), err
+}

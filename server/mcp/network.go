@@ -1,0 +1,71 @@
+package mcp
+
+import (
+	"cmp"
+	"time"
+
+	"emberbox/core"
+	"emberbox/server"
+	"emberbox/server/api"
+)
+
+const (
+	usualLinkSeconds = 3600
+	usualLogRows     = 50
+)
+
+var networkTools = []tool{
+	define("sandbox_preview_url", "Publish a port", repeatable|reachesOut, call.previewURL,
+		"Publish a port of a sandbox, and get the HTTPS address of what listens there. Anybody can open a public port. "+
+			"A private one's url has a token, and works until expires_at. It resumes a paused sandbox."),
+	define("sandbox_network_log", "Read the network log", reads, call.networkLog,
+		"List a sandbox's lookups, connections and requests, newest first, each with its verdict and the rule that decided. "+
+			"Look here when a download fails; sandbox_update changes the rules. It does not wake the sandbox."),
+}
+
+func (c call) previewURL(in struct {
+	target
+	Port      int          `json:"port" jsonschema:"The TCP port, 1024 or more."`
+	Access    *core.Access `json:"access,omitempty" jsonschema:"Default: what the port has, or else the sandbox's preview_access."`
+	ExpiresIn *int         `json:"expires_in_seconds,omitempty" jsonschema:"How long a private port's url works: 3600 by default, and a week at most. A public one does not expire."`
+},
+) (any, error) {
+	spec := core.PortSpec{Number: in.Port, Access: in.Access}
+	if err := cmp.Or(spec.Clean(), core.CheckSeconds("expires_in_seconds", in.ExpiresIn, 1, core.MaxTokenSeconds)); err != nil {
+		return nil, err
+	}
+	if _, err := c.resume(in.target); err != nil {
+		return nil, err
+	}
+	port, err := c.Service.Publish(c.ctx, c.actor, c.id, spec)
+	if err != nil {
+		return nil, err
+	}
+	answer := object{"port": port.Number, "access": port.Access, "url": c.Site.URL(port)}
+	if port.Access == core.PrivateAccess {
+		expires := core.After(time.Now().Add(time.Second-1).Truncate(time.Second), cmp.Or(in.ExpiresIn, new(usualLinkSeconds)))
+		answer["url"], answer["expires_at"] = c.Site.Link(port, c.Service.PreviewToken(c.actor, port, expires)), api.Time{Time: expires}
+	}
+	return answer, nil
+}
+
+func (c call) networkLog(in struct {
+	target
+	Limit   count        `json:"limit,omitempty" jsonschema:"How many rows to give at most. Default 50."`
+	Verdict core.Verdict `json:"verdict,omitempty" jsonschema:"Keep only the rows with this verdict."`
+	Before  count        `json:"before,omitempty" jsonschema:"Keep only the rows older than the one with this id, for a later page."`
+},
+) (any, error) {
+	verdict, err := server.OneOf("verdict", string(in.Verdict), "", core.Allowed, core.Blocked, core.Unreachable)
+	if err != nil {
+		return nil, err
+	}
+	limit := min(cmp.Or(int(in.Limit), usualLogRows), core.MaxPageSize)
+	events, err := c.Service.NetworkLog(c.ctx, c.actor, core.NetworkFilter{SandboxID: c.id, Verdict: verdict, BeforeID: int64(in.Before), Limit: limit + 1})
+	shown := fitting(events[:min(len(events), limit)], server.ShowNetworkEvent)
+	answer := object{"events": shown}
+	if len(shown) < len(events) {
+		answer["next"] = c.more("before", shown[len(shown)-1].ID)
+	}
+	return answer, err
+}

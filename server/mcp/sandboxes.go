@@ -1,0 +1,222 @@
+package mcp
+
+import (
+	"cmp"
+	"path"
+	"reflect"
+	"strings"
+
+	"emberbox/agents"
+	"emberbox/core"
+	"emberbox/server"
+	"emberbox/server/api"
+)
+
+var sandboxTools = []tool{
+	define("sandbox_create", "Create a sandbox", adds|reachesOut, call.create,
+		"Start a Linux microVM. With no arguments it is Debian with Python, Node and git, and may reach the whole public internet. "+
+			"The first of an image, an agent or a size needs a build or a boot, and may come back as starting, with next. It runs until it is paused or killed. "+
+			"The agents are "+strings.Join(agents.Names, ", ")+"."),
+	define("sandbox_list", "List sandboxes", reads, call.listSandboxes, "List the team's sandboxes, newest first, with their ids and statuses. It wakes none."),
+	define("sandbox_info", "Describe a sandbox", reads, call.info,
+		"Get a sandbox's status, size, working directory, agent, network rules, timers and the names of its secrets, or wait for one that is starting. It does not wake it."),
+	define("sandbox_update", "Change a sandbox's settings", destroys|repeatable, call.update,
+		"Change a sandbox's name, metadata, network rules, timers or default preview access. What is given replaces what was there, and the rest stays. It does not wake it."),
+	define("sandbox_pause", "Pause a sandbox", repeatable, call.pause,
+		"Save a sandbox and free its CPU and memory. Its files, memory and processes are kept, and go on when it is resumed. One with auto_delete_seconds is deleted that long after."),
+	define("sandbox_resume", "Resume a sandbox", repeatable, call.resume,
+		"Run a paused sandbox on from where it was. Commands, file tools and agent runs do this by themselves."),
+	define("sandbox_kill", "Delete a sandbox", destroys|repeatable, call.kill,
+		"Delete a sandbox for good, with its files, processes and logs. Its snapshots and forks stay. To keep it for later, use sandbox_pause."),
+}
+
+// settings are what a sandbox can be given both at first and later.
+type settings struct {
+	Name          *string           `json:"name,omitempty" jsonschema:"A name for people. It need not be unique."`
+	Metadata      map[string]string `json:"metadata,omitempty" jsonschema:"Labels that sandbox_list can find it by."`
+	AllowOut      []string          `json:"allow_out,omitempty" jsonschema:"What it may reach. Once anything is allowed, all else is refused. For example pypi.org, *.example.com, 203.0.113.0/24, https://api.example.com/v1/ or github:owner/repo."`
+	DenyOut       []string          `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that it may not reach, unless they are allowed. 0.0.0.0/0 closes everything."`
+	AutoPause     core.Setting[int] `json:"timeout_seconds,omitzero" jsonschema:"Pause it this long after each start or resume, busy or not. Null for never."`
+	Idle          core.Setting[int] `json:"idle_timeout_seconds,omitzero" jsonschema:"Pause it after this long unused. Null for never."`
+	AutoDelete    core.Setting[int] `json:"auto_delete_seconds,omitzero" jsonschema:"Delete it once it has been paused for this long; 0 deletes it on pausing. Null for never."`
+	PreviewAccess *core.Access      `json:"preview_access,omitempty" jsonschema:"Whether ports that sandbox_preview_url publishes from now on are open to anybody, or need a link with a token."`
+}
+
+func (s settings) timers() core.TimersUpdate {
+	return core.TimersUpdate{AutoPause: s.AutoPause, Idle: s.Idle, AutoDelete: s.AutoDelete}
+}
+
+func (s settings) network() *core.Network {
+	if s.AllowOut == nil && s.DenyOut == nil {
+		return nil
+	}
+	return &core.Network{AllowOut: s.AllowOut, DenyOut: s.DenyOut}
+}
+
+type sizing struct {
+	Size      string `json:"size,omitempty" jsonschema:"small (1 vCPU, 1 GiB of memory, 4 GiB of disk), medium (2, 2, 8) or large (4, 8, 32). The figures below override its parts."`
+	VCPU      *int   `json:"vcpu,omitempty" jsonschema:"The number of CPUs."`
+	MemoryMiB *int   `json:"memory_mib,omitempty" jsonschema:"Memory in MiB, 256 or more."`
+	DiskMiB   *int   `json:"disk_mib,omitempty" jsonschema:"Disk in MiB, 1024 or more."`
+}
+
+func (s sizing) request() (core.SizeRequest, error) {
+	if strings.TrimSpace(s.Size) == "" {
+		return core.SizeRequest{VCPU: s.VCPU, MemoryMiB: s.MemoryMiB, DiskMiB: s.DiskMiB}, nil
+	}
+	name, err := server.OneOf("size", s.Size, "small", "medium", "large")
+	named := core.NamedSizes[name]
+	return core.SizeRequest{VCPU: cmp.Or(s.VCPU, &named.VCPU), MemoryMiB: cmp.Or(s.MemoryMiB, &named.MemoryMiB), DiskMiB: cmp.Or(s.DiskMiB, &named.DiskMiB)}, err
+}
+
+// described is one sandbox, in full.
+type described struct {
+	api.Sandbox
+	Next *next `json:"next,omitempty"`
+}
+
+// describe answers with a sandbox, unless there is an error.
+func (c call) describe(sb core.Sandbox, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	bindings, err := c.Service.Bindings(c.ctx, sb)
+	answer := described{Sandbox: server.ShowSandbox(sb)}
+	answer.Secrets = server.ShowAll(bindings, server.ShowBinding)
+	if sb.Status == core.Starting {
+		answer.Next = &next{"The sandbox is still starting. Wait for it; do not create another.", "sandbox_info", object{"sandbox_id": sb.ID, "wait_seconds": usualWait}}
+	}
+	return answer, err
+}
+
+func (c call) create(in struct {
+	FromTemplate string            `json:"from_template,omitempty" jsonschema:"A template's name or id, from sandbox_template_list. Give at most one of from_template, from_snapshot and image."`
+	FromSnapshot string            `json:"from_snapshot,omitempty" jsonschema:"A snapshot's id. The sandbox has its files, memory, processes and size."`
+	Image        string            `json:"image,omitempty" jsonschema:"A container image to start from, such as python:3.13-slim."`
+	Agent        *core.AgentSpec   `json:"agent,omitempty" jsonschema:"A coding agent to install for sandbox_agent_run: its name, or an object with name, model and provider. For a program of your own give command, where an argument {prompt} stands for the prompt."`
+	Env          map[string]string `json:"env_vars,omitempty" jsonschema:"Variables for every command. Never keys: use secrets."`
+	Secrets      map[string]string `json:"secrets,omitempty" jsonschema:"For each variable, the name of a secret from secret_list. The sandbox gets a stand-in, which becomes the real key only on the way to that secret's hosts."`
+	settings
+	sizing
+	starting
+},
+) (any, error) {
+	size, err := in.request()
+	if err != nil {
+		return nil, err
+	}
+	sb, _, err := c.Service.Create(c.ctx, c.actor, core.SandboxSpec{
+		SizeRequest: size, TimersUpdate: in.timers(), Name: in.Name, FromTemplate: in.FromTemplate, FromSnapshot: in.FromSnapshot, Image: in.Image, Agent: in.Agent,
+		Metadata: in.Metadata, Env: in.Env, Network: in.network(), PreviewAccess: in.PreviewAccess, Secrets: in.Secrets,
+	}, true)
+	if err == nil {
+		sb, err = c.Service.WaitStarted(c.ctx, c.actor, sb.ID, in.patience().duration())
+	}
+	if err == nil && sb.Status == core.Failed {
+		err = c.whyFailed(sb)
+	}
+	return c.describe(sb, err)
+}
+
+// whyFailed has the code of the build that a sandbox waited for, if that is what failed.
+func (c call) whyFailed(sb core.Sandbox) error {
+	code := core.Unavailable
+	if t, _ := c.Service.Template(c.ctx, c.actor, sb.Origin.TemplateID); t.Status() == core.TemplateFailed {
+		code = t.Latest.Error.Code
+	}
+	return core.Errorf(code, "sandbox %s failed to start: %s; delete it with sandbox_kill", sb.ID, sb.LastError)
+}
+
+// usable returns the sandbox, or why there is no working in it yet.
+func (c call) usable() (core.Sandbox, error) {
+	if err := c.actor.Require(core.Member); err != nil {
+		return core.Sandbox{}, err
+	}
+	sb, err := c.Service.Sandbox(c.ctx, c.actor, c.id)
+	switch sb.Status {
+	case core.Starting:
+		err = core.Errorf(core.Unavailable, "sandbox %q is still starting; wait for it with sandbox_info and wait_seconds", sb.Name)
+	case core.Failed:
+		err = c.whyFailed(sb)
+	}
+	return sb, err
+}
+
+// locate returns a path in a usable sandbox. A relative one starts from its working directory.
+func (c call) locate(name string) (string, error) {
+	sb, err := c.usable()
+	if err != nil {
+		return "", err
+	}
+	if !path.IsAbs(name) {
+		// Not path.Join, which would hide a ".." from the check.
+		name = server.ShowSandbox(sb).WorkingDir + "/" + name
+	}
+	return core.CleanPath(name)
+}
+
+func (c call) listSandboxes(in struct {
+	Metadata map[string]string `json:"metadata,omitempty" jsonschema:"Keep only those that have all these labels."`
+	Query    string            `json:"name,omitempty" jsonschema:"Keep only those with this in their name."`
+	paged
+},
+) (any, error) {
+	if err := core.CheckMetadata(in.Metadata); err != nil {
+		return nil, err
+	}
+	filter := core.SandboxFilter{Page: in.page(), Metadata: in.Metadata, Query: strings.TrimSpace(in.Query), Sort: core.SandboxSorts[0]}
+	sandboxes, total, err := c.Service.Sandboxes(c.ctx, c.actor, filter)
+	return list(c, "sandboxes", in.paged, sandboxes, total, server.ShowSandbox), err
+}
+
+func (c call) info(in struct {
+	target
+	Wait patience `json:"wait_seconds,omitempty" jsonschema:"How long to wait while it is starting. Default 0."`
+},
+) (any, error) {
+	return c.describe(c.Service.WaitStarted(c.ctx, c.actor, c.id, in.Wait.duration()))
+}
+
+func (c call) update(in struct {
+	target
+	settings
+},
+) (any, error) {
+	if reflect.ValueOf(in.settings).IsZero() {
+		return nil, core.Errorf(core.BadRequest, "nothing to change; give name, metadata, allow_out, deny_out, preview_access or a timer")
+	}
+	// What can be refused is refused before the rules change.
+	update := core.SandboxUpdate{TimersUpdate: in.timers(), Name: in.Name, Metadata: in.Metadata, PreviewAccess: in.PreviewAccess}
+	err := update.Clean()
+	if network := in.network(); err == nil && network != nil {
+		err = c.Service.ReplaceRules(c.ctx, c.actor, c.id, *network)
+	}
+	if err == nil && !reflect.ValueOf(update).IsZero() {
+		err = c.Service.Update(c.ctx, c.actor, c.id, update)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(c.Service.Sandbox(c.ctx, c.actor, c.id))
+}
+
+func (c call) pause(target) (any, error) {
+	err := c.Service.Pause(c.ctx, c.actor, c.id)
+	if core.CodeOf(err) == core.Conflict {
+		if sb, _ := c.Service.Sandbox(c.ctx, c.actor, c.id); sb.Status == core.Paused {
+			err = nil
+		}
+	}
+	return object{"id": c.id, "status": core.Paused}, err
+}
+
+func (c call) resume(target) (any, error) {
+	if _, err := c.usable(); err != nil {
+		return nil, err
+	}
+	return c.describe(c.Service.Activate(c.ctx, c.actor, c.id))
+}
+
+func (c call) kill(target) (any, error) {
+	return object{"id": c.id, "status": core.Deleted}, c.Service.Delete(c.ctx, c.actor, c.id)
+}

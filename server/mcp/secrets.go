@@ -1,0 +1,36 @@
+package mcp
+
+import "emberbox/server"
+
+var secretTools = []tool{
+	define("secret_list", "List secrets", reads, call.listSecrets,
+		"List the names of the keys in the team's vault, and the hosts that each may be sent to. No tool shows a value or adds one: a person does that, in the dashboard or the CLI."),
+	define("sandbox_attach_secret", "Give a sandbox a secret", repeatable, call.attachSecret,
+		"Let a sandbox use a key of the vault. Commands that start later have a stand-in in the variable, and use it as they would the key: "+
+			"it becomes the real one on the way to that secret's hosts, which allow_out must not refuse."),
+	define("sandbox_detach_secret", "Take a secret from a sandbox", destroys|repeatable, call.detachSecret,
+		"Take a key from a sandbox. Its stand-in stops working at once, also in running processes. The secret stays in the vault."),
+}
+
+func (c call) listSecrets(in paged) (any, error) {
+	secrets, total, err := c.Service.Secrets(c.ctx, c.actor, in.page())
+	return list(c, "secrets", in, secrets, total, server.ShowSecret), err
+}
+
+type variable struct {
+	target
+	EnvKey string `json:"env_key" jsonschema:"The variable's name, such as OPENAI_API_KEY."`
+}
+
+func (c call) attachSecret(in struct {
+	variable
+	SecretName string `json:"secret_name" jsonschema:"The secret's name from secret_list, and never its value."`
+},
+) (any, error) {
+	binding, err := c.Service.Bind(c.ctx, c.actor, c.id, in.EnvKey, in.SecretName)
+	return server.ShowBinding(binding), err
+}
+
+func (c call) detachSecret(in variable) (any, error) {
+	return object{"env_key": in.EnvKey, "detached": true}, c.Service.Unbind(c.ctx, c.actor, c.id, in.EnvKey)
+}

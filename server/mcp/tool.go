@@ -1,0 +1,162 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"emberbox/core"
+	"emberbox/server"
+)
+
+type object = map[string]any
+
+// call is one use of a tool.
+type call struct {
+	*Config
+	ctx   context.Context
+	actor core.Actor
+	tool  string
+	args  object
+	id    string // its sandbox_id, if it has one
+}
+
+// effect is what a tool does to the world, for its hints. With none, it only adds, and adds again when it is repeated.
+type effect int
+
+const (
+	adds  effect = 0
+	reads effect = 1 << iota
+	destroys
+	repeatable
+	// reachesOut is for a tool that runs the caller's code, or deals with hosts that are not the server's.
+	reachesOut
+)
+
+type tool struct {
+	*sdk.Tool
+	run func(call, json.RawMessage) (any, error)
+}
+
+// define makes a tool whose arguments are the fields of In. Those without omitempty or omitzero are required.
+func define[In any](name, title string, does effect, run func(call, In) (any, error), description string) tool {
+	schema := schemaOf[In]()
+	hints := &sdk.ToolAnnotations{
+		Title: title, ReadOnlyHint: does&reads != 0, DestructiveHint: new(does&destroys != 0),
+		IdempotentHint: does&(reads|repeatable) != 0, OpenWorldHint: new(does&reachesOut != 0),
+	}
+	return tool{
+		Tool: &sdk.Tool{Name: name, Title: title, Description: description, InputSchema: schema, Annotations: hints},
+		run: func(c call, text json.RawMessage) (any, error) {
+			if len(text) > 0 && json.Unmarshal(text, &c.args) != nil {
+				return nil, core.Errorf(core.BadRequest, "the arguments must be a JSON object")
+			}
+			if err := checkArguments(schema, c.args); err != nil {
+				return nil, err
+			}
+			var in In
+			if err := server.Decode(text, &in); err != nil {
+				return nil, err
+			}
+			id, _ := c.args["sandbox_id"].(string)
+			c.id = core.CleanID(id)
+			return run(c, in)
+		},
+	}
+}
+
+// checkArguments finds what decoding would not, in plainer words than a schema's validator has.
+func checkArguments(schema *jsonschema.Schema, args object) error {
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		property := schema.Properties[name]
+		switch number, isNumber := args[name].(float64); {
+		case property == nil:
+			return core.Errorf(core.BadRequest, "there is no argument %.80q; this tool takes [%s]", name, strings.Join(schema.PropertyOrder, ", "))
+		case isNumber && property.Minimum != nil && number < *property.Minimum:
+			return core.Errorf(core.BadRequest, "%s must be %.0f or more, not %v", name, *property.Minimum, number)
+		case isNumber && property.Maximum != nil && number > *property.Maximum:
+			return core.Errorf(core.BadRequest, "%s must be %.0f or less, not %v", name, *property.Maximum, number)
+		}
+	}
+	for _, name := range schema.Required {
+		if args[name] == nil {
+			return core.Errorf(core.BadRequest, "%s is required", name)
+		}
+	}
+	return nil
+}
+
+func schemaOf[In any]() *jsonschema.Schema {
+	words := func(choices ...any) *jsonschema.Schema { return &jsonschema.Schema{Type: "string", Enum: choices} }
+	agent, _ := jsonschema.For[core.AgentSpec](nil) // it has only strings
+	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[count]():              {Type: "integer", Minimum: new(0.0)},
+		reflect.TypeFor[patience]():           {Type: "integer", Minimum: new(0.0), Maximum: new(float64(longestWait))},
+		reflect.TypeFor[encoding]():           words(asText, asBase64),
+		reflect.TypeFor[core.Access]():        words(core.PublicAccess, core.PrivateAccess),
+		reflect.TypeFor[core.Verdict]():       words(core.Allowed, core.Blocked, core.Unreachable),
+		reflect.TypeFor[core.RestartPolicy](): words(core.RestartNever, core.RestartOnFailure, core.RestartAlways),
+		reflect.TypeFor[core.Setting[int]]():  {AnyOf: []*jsonschema.Schema{{Type: "integer"}, {Type: "null"}}},
+		reflect.TypeFor[core.AgentSpec]():     {AnyOf: []*jsonschema.Schema{{Type: "string"}, withoutNulls(agent)}},
+	}})
+	if err != nil {
+		panic(err)
+	}
+	return withoutNulls(schema)
+}
+
+// withoutNulls gives each property one type. Null only means left out, and some models' APIs refuse a list of types.
+func withoutNulls(schema *jsonschema.Schema) *jsonschema.Schema {
+	for _, property := range schema.Properties {
+		if types := property.Types; len(types) == 2 {
+			property.Type, property.Types = types[1], nil
+		}
+	}
+	return schema
+}
+
+// target is the argument that most tools begin with.
+type target struct {
+	SandboxID string `json:"sandbox_id" jsonschema:"The sandbox's id, from sandbox_create or sandbox_list."`
+}
+
+// count is a number that cannot be negative.
+type count int
+
+// paged is the argument of a list.
+type paged struct {
+	Offset count `json:"offset,omitempty" jsonschema:"How many to skip, for a later page."`
+}
+
+func (p paged) page() core.Page { return core.Page{Limit: core.MaxPageSize, Offset: int(p.Offset)} }
+
+// patience is how many seconds a call may wait for work, which goes on whether or not anybody waits.
+type patience int
+
+const (
+	// usualWait is under the minute after which most clients give a call up.
+	usualWait   patience = 45
+	longestWait patience = 600
+)
+
+// duration is never zero, which the service would take for no limit.
+func (p patience) duration() time.Duration { return max(time.Duration(p)*time.Second, time.Nanosecond) }
+
+// starting is the argument of a tool that starts long work.
+type starting struct {
+	Wait *patience `json:"wait_seconds,omitempty" jsonschema:"How long to wait for it before answering with a way to go on. Default 45; many clients give a call up after 60."`
+}
+
+func (s starting) patience() patience {
+	if s.Wait == nil {
+		return usualWait
+	}
+	return *s.Wait
+}
