@@ -18,7 +18,7 @@ func TestSlowLocalPreviewsAskFirstAndCanBeUndone(t *testing.T) {
 	url := strings.Replace(b.publish(object{"port": 3000}).URL, "3000-", "3001-", 1)
 	fetch := fmt.Sprintf(`node -e 'fetch("%s").then((r) => console.log("got", r.status), (e) => console.log(e.cause.syscall))'`, url)
 
-	const fingerprint = `{ sort /etc/ssl/certs/ca-certificates.crt | cksum; ls /etc/profile.d /etc/ssl/certs /var/lib/misc; grep ^hosts /etc/nsswitch.conf; dpkg --get-selections; }`
+	const fingerprint = `{ sort /etc/ssl/certs/ca-certificates.crt | cksum; ls /etc/profile.d /etc/ssl/certs /var/lib/misc; grep ^hosts /etc/nsswitch.conf; dpkg -l; }`
 	l.prints("hosts: files dns", fingerprint+` | tee "$EMBERBOX_DATA/before"`)
 	unchanged := func() {
 		t.Helper()
