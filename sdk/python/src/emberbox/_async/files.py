@@ -1,0 +1,79 @@
+import os
+import pathlib
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from .._errors import invalid
+from .._results import FileInfo, Listing, file_info
+from ._runtime import blocking
+from .api import Request, decode, ignoring
+from .content import Content, chunks, is_whole, to_bytes
+from .link import Link, Path
+
+
+class Files:
+    """A sandbox's files. Relative paths start at its working directory, and each call resumes it if it is paused."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    async def read(self, path: Path) -> bytes:
+        return (await self._link.send("GET", "/files", self._about(path))).content
+
+    async def read_text(self, path: Path, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return (await self.read(path)).decode(encoding, errors)
+
+    async def read_stream(self, path: Path, *, zip: bool = False) -> AsyncGenerator[bytes, None]:
+        """Yields a file in pieces, or with `zip`, an archive of a directory."""
+        async with aclosing(await self._link.send("GET", "/files", self._about(path, format="zip" if zip else None), stream=True)) as response:
+            with self._link.api.translating("GET"):
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+
+    async def write(self, path: Path, content: Content, *, mode: int | None = None) -> int:
+        """Writes a file whole or not at all, makes its parents, and returns its size. Open files and iterables are streamed."""
+        if mode is not None and not (isinstance(mode, int) and 0 <= mode <= 0o7777):
+            raise invalid(f"mode must be a number such as 0o600; it is {mode!r}")
+        request = self._about(path, mode=None if mode is None else f"{mode:04o}")
+        request["content"] = to_bytes(content) if is_whole(content) else chunks(content)
+        return int(decode(await self._link.send("POST", "/files", request))["size"])
+
+    async def upload(self, local: Path, path: Path, *, mode: int | None = None) -> int:
+        """Streams a file of this machine into the sandbox."""
+        with await blocking(pathlib.Path(local).open, "rb") as file:
+            return await self.write(path, file, mode=mode)
+
+    async def download(self, path: Path, local: Path, *, zip: bool = False) -> None:
+        """Streams a file to this machine. `local` is replaced only once all has come."""
+        partial = pathlib.Path(local).parent / f".emberbox-{secrets.token_hex(8)}"
+        try:
+            with await blocking(partial.open, "xb") as file:
+                async with aclosing(self.read_stream(path, zip=zip)) as pieces:
+                    async for piece in pieces:
+                        await blocking(file.write, piece)
+            os.replace(partial, local)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    async def stat(self, path: Path) -> FileInfo:
+        return file_info(decode(await self._link.send("GET", "/files", self._about(path, format="stat"))))
+
+    async def exists(self, path: Path) -> bool:
+        with ignoring("not_found"):
+            await self.stat(path)
+            return True
+        # A sandbox that is gone is an error still.
+        await self._link.call("GET")
+        return False
+
+    async def list(self, path: Path = ".") -> Listing:
+        listing = await self._link.call("GET", "files", params={"path": self._link.resolve(path)})
+        return Listing(map(file_info, listing["entries"]), listing["truncated"])
+
+    async def remove(self, path: Path, *, recursive: bool = False) -> None:
+        await self._link.send("DELETE", "/files", self._about(path, recursive=recursive))
+
+    def _about(self, path: Path, **params: Any) -> Request:
+        return {"params": {"path": self._link.resolve(path), **params}}

@@ -1,0 +1,90 @@
+import builtins
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import TypedDict, cast
+
+from typing_extensions import Self
+
+from .. import wire
+from .._errors import SandboxError
+from .._results import AgentEvent, RunResult, agent_event
+from ._runtime import scoped, shielded, tell
+from .api import ignoring
+from .link import Link
+
+
+class PromptOptions(TypedDict, total=False):
+    model: str | None
+    budget: wire.Budget | None
+    mcp_servers: Mapping[str, wire.MCPServer] | None
+    args: Sequence[str] | None
+    pause_when_done: bool
+    new_conversation: bool
+
+
+class Run:
+    """A prompt to a sandbox's agent, which depends on no connection. Iterate it for its events; `with` cancels it."""
+
+    def __init__(self, link: Link, info: wire.Run) -> None:
+        self._link = link
+        self.id = info["id"]
+        self.info = info
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        if self.info["status"] in ("queued", "running"):
+            with shielded(), ignoring("not_found"):
+                await self.cancel()
+
+    def __aiter__(self) -> AsyncGenerator[AgentEvent, None]:
+        return self.events()
+
+    async def refresh(self) -> wire.Run:
+        self.info = cast(wire.Run, await self._link.call("GET", "runs", self.id))
+        return self.info
+
+    async def events(self, offset: int = 0) -> AsyncGenerator[AgentEvent, None]:
+        """Yields all events from an offset, as they come. After the last, `end`, it raises if the run did not succeed."""
+        async with aclosing(self._link.api.follow(self._link.route("runs", self.id, "events"), {"offset": offset})) as events:
+            async for event in events:
+                self.info = event.get("run", self.info)
+                yield agent_event(event)
+                if event["type"] == "end":
+                    break
+        if failure := self.info.get("error"):
+            raise SandboxError(failure["code"], failure["message"], run=self.info)
+
+    async def wait(self, on_output: Callable[[AgentEvent], object] | None = None) -> RunResult:
+        """Returns the result. A run that did not succeed raises SandboxError, whose `run` describes it."""
+        async with aclosing(self.events()) as events:
+            async for event in events:
+                await tell(on_output, event)
+        return RunResult(self.id, self.info["message"], self.info["exit_code"], self.info["usage"], self.info["usage"]["cost_usd"])
+
+    async def cancel(self) -> None:
+        """Ends it and all that it started, unless it has ended."""
+        self.info = await self._link.call("POST", "runs", self.id, "cancel", safe=True)
+
+    @scoped
+    async def resume(self) -> "Run":
+        """Starts a new run that takes up this one, which was interrupted, was cancelled or failed."""
+        return Run(self._link, await self._link.call("POST", "runs", self.id, "continue"))
+
+
+class Runs:
+    """The prompts that a sandbox's agent has had. Looking does not wake it."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    async def get(self, id: str = "latest") -> Run:
+        return Run(self._link, await self._link.call("GET", "runs", id))
+
+    async def list(self, *, limit: int | None = None, offset: int = 0) -> builtins.list[Run]:
+        """Newest first."""
+        return [Run(self._link, info) for info in await self._link.call("GET", "runs", params={"limit": limit, "offset": offset})]

@@ -1,0 +1,37 @@
+# Generated from _async/__init__.py by `make -C sdk/python generate`. Do not edit.
+from .._errors import SandboxError
+from .._options import Checkpoints, Command, Duration, Figures, Rules, Size
+from .._results import AgentEvent, CommandResult, FileInfo, Listing, Output, RunResult
+from .client import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
+from .ports import Preview
+from .processes import Process
+from .runs import Run
+from .sandbox import Sandbox
+from .snapshots import Snapshot
+from .terminal import Terminal
+
+__all__ = [
+    "AgentEvent",
+    "Checkpoints",
+    "Command",
+    "CommandResult",
+    "Duration",
+    "Emberbox",
+    "Figures",
+    "FileInfo",
+    "Listing",
+    "Output",
+    "Preview",
+    "Process",
+    "Rules",
+    "Run",
+    "RunResult",
+    "Sandbox",
+    "SandboxError",
+    "Size",
+    "Snapshot",
+    "Terminal",
+    "connect_sandbox",
+    "create_sandbox",
+    "list_sandboxes",
+]

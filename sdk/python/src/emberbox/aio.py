@@ -1,0 +1,3 @@
+"""All of `emberbox`, for asyncio."""
+
+from ._async import *  # noqa: F403

@@ -1,0 +1,966 @@
+# Generated from server/openapi.yaml by `make -C sdk/python generate`. Do not edit.
+"""The API's records, as typed dicts."""
+
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from typing_extensions import NotRequired
+
+Role: TypeAlias = Literal["viewer", "member", "admin", "owner"]
+"""
+Nobody can give one above their own. The default for a key or an invitation is `member`.
+"""
+
+
+class Quota(TypedDict):
+    sandboxes: NotRequired[int]
+    vcpu: NotRequired[int]
+    memory_mib: NotRequired[int]
+    snapshots: NotRequired[int]
+
+
+Time: TypeAlias = str
+
+
+Name: TypeAlias = str
+"""
+Spaces around it are dropped. Names need not be unique.
+"""
+
+
+Metadata: TypeAlias = dict[str, str]
+
+
+Access: TypeAlias = Literal["public", "private"]
+
+
+PreviewAccess: TypeAlias = Literal["public", "private"]
+"""
+What a port gets that is published without `access`. The default is `public`, or a fork's source's.
+"""
+
+
+AutoPause: TypeAlias = int | None
+"""
+Pause this long after the latest start or resume, busy or idle.
+"""
+
+
+AutoDelete: TypeAlias = int | None
+"""
+Delete after this much unbroken time paused. Set while paused, it counts from then. A drain, a crash or a full host does not start it.
+"""
+
+
+IdleTimeout: TypeAlias = int | None
+"""
+Pause after this long without a command, a connection or real use of the CPU.
+"""
+
+
+MaxLifetime: TypeAlias = int | None
+"""
+Delete this long after creation, running or paused.
+"""
+
+
+class Checkpoints(TypedDict):
+    interval_seconds: int
+    keep: int
+
+
+class Resources(TypedDict):
+    vcpu_count: int
+    memory_mib: int
+    disk_mib: int
+
+
+class Snapshot(TypedDict):
+    id: str
+    sandbox_id: str
+    template_id: str | None
+    kind: Literal["mem+fs"]
+    status: Literal["ready"]
+    name: str | None
+    size_bytes: int
+    """
+    Its memory and disk, counting the blocks that it shares with others.
+    """
+    resources: Resources
+    created_at: Time
+    ready_at: Time
+    expires_at: NotRequired[Time]
+    automatic: bool
+    """
+    A checkpoint.
+    """
+
+
+class Exec(TypedDict):
+    command: str
+    """
+    A line for `/bin/sh -c`; or with `args`, the program.
+    """
+    args: NotRequired[list[str]]
+    env: NotRequired[dict[str, str]]
+    """
+    Laid over the sandbox's.
+    """
+    working_dir: NotRequired[str]
+    """
+    The default is the template's, or else the user's home, which for root is `/home/user`.
+    """
+    timeout_s: NotRequired[float]
+    """
+    Absent or 0 gives 30 over HTTP, and none over a WebSocket. Paused time does not count.
+    """
+    user: NotRequired[str]
+    """
+    `name`, `uid`, `name:group` or `uid:gid`. The default is the template's, or else root.
+    """
+
+
+class ExecResult(TypedDict):
+    stdout: str
+    """
+    Bytes that are not UTF-8 become U+FFFD; `/exec/connect` keeps them.
+    """
+    stderr: str
+    exit_code: int
+    """
+    124 after a timeout, 126 or 127 if the program cannot be run, 128+n after signal n.
+    """
+    timed_out: NotRequired[bool]
+    oom_killed: NotRequired[bool]
+    """
+    One of its processes was killed for memory.
+    """
+    truncated: NotRequired[bool]
+    """
+    Only the first 8 MiB were kept, or less if escaping would take the answer over 10 MiB.
+    """
+
+
+class ExecOutput(TypedDict):
+    timestamp: Time
+    stdout: NotRequired[str]
+    stderr: NotRequired[str]
+
+
+class ExecEnd(TypedDict):
+    timestamp: Time
+    exit_code: int
+    """
+    124 after a timeout, 126 or 127 if the program cannot be run, 128+n after signal n.
+    """
+    timed_out: NotRequired[bool]
+    oom_killed: NotRequired[bool]
+    """
+    One of its processes was killed for memory.
+    """
+    error: NotRequired[str]
+    """
+    Why there is no result. Then `exit_code` is -1.
+    """
+    code: NotRequired[str]
+    """
+    The error's code.
+    """
+    finished: Literal[True]
+
+
+class Process(TypedDict):
+    id: str
+    """
+    A fork's copy has the same one.
+    """
+    name: str
+    argv: list[str]
+    terminal: bool
+    status: Literal["running", "restarting", "exited", "lost"]
+    """
+    A `lost` one has a `reason` and no exit code.
+    """
+    restart: Literal["never", "on_failure", "always"]
+    """
+    The wait between starts doubles from 0.5 s to a minute. A boot from disk counts as a failure.
+    """
+    restarts: int
+    exit_code: NotRequired[int]
+    """
+    124 after a timeout, 126 or 127 if the program cannot be run, 128+n after signal n.
+    """
+    timed_out: NotRequired[bool]
+    oom_killed: NotRequired[bool]
+    """
+    One of its processes was killed for memory.
+    """
+    reason: NotRequired[str]
+    created_at: Time
+    ended_at: NotRequired[Time]
+
+
+class Failure(TypedDict):
+    code: str
+    message: str
+    errno: NotRequired[str]
+    """
+    The guest's system error, such as `EIO`.
+    """
+
+
+class Agent(TypedDict):
+    name: str
+    """
+    `claude-code`, `codex`, `opencode`, or with `command`, `custom`.
+    """
+    command: NotRequired[list[str]]
+    """
+    The user's own agent. An argument `{prompt}` stands for the prompt, which otherwise comes last.
+    """
+    provider: NotRequired[str]
+    """
+    Whose models it uses, where it could use several.
+    """
+    model: NotRequired[str]
+    """
+    For runs that name none.
+    """
+    allow_out: list[str]
+    """
+    What is open for its model, beside a `network` that restricts the sandbox. `/network/deny` closes it.
+    """
+
+
+class Budget(TypedDict):
+    cost_usd: NotRequired[float]
+    tokens: NotRequired[int]
+    """
+    Of every kind together.
+    """
+    seconds: NotRequired[int]
+    """
+    Paused time does not count.
+    """
+
+
+class MCPServer(TypedDict):
+    command: NotRequired[str]
+    args: NotRequired[list[str]]
+    env: NotRequired[dict[str, str]]
+    url: NotRequired[str]
+    headers: NotRequired[dict[str, str]]
+
+
+class RunSpec(TypedDict):
+    prompt: str
+    model: NotRequired[str]
+    mcp_servers: NotRequired[dict[str, MCPServer]]
+    args: NotRequired[list[str]]
+    """
+    More arguments for the agent's program.
+    """
+    budget: NotRequired[Budget]
+    pause_when_done: NotRequired[bool]
+    """
+    Pause the sandbox when the run succeeds or fails, unless another prompt is waiting.
+    """
+    new_conversation: NotRequired[bool]
+
+
+class Spending(TypedDict):
+    input_tokens: int
+    """
+    Not counting the two cached kinds.
+    """
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    """
+    Null until the agent names one. Codex never does.
+    """
+
+
+class Run(TypedDict):
+    id: str
+    sandbox_id: str
+    agent: str
+    prompt: str
+    model: NotRequired[str]
+    budget: NotRequired[Budget]
+    pause_when_done: bool
+    inherited: bool
+    """
+    It began in the sandbox that this one was forked from, under the same id.
+    """
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+    message: str
+    """
+    The agent's final message, up to 64 KiB.
+    """
+    exit_code: int | None
+    error: NotRequired[Failure]
+    usage: Spending
+    created_at: Time
+    started_at: NotRequired[Time]
+    ended_at: NotRequired[Time]
+
+
+class RunEvent(TypedDict):
+    type: str
+    """
+    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
+    """
+    offset: int
+    next_offset: int
+    at: Time
+    text: NotRequired[str]
+    """
+    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    """
+    tool: NotRequired[str]
+    call_id: NotRequired[str]
+    """
+    Pairs a result with its call.
+    """
+    input: NotRequired[Any]
+    """
+    A tool's arguments.
+    """
+    is_error: NotRequired[bool]
+    usage: NotRequired[Spending]
+    raw: NotRequired[str]
+    """
+    The line that the agent printed. Of several events from one line, the first has it.
+    """
+    run: NotRequired[Run]
+    error: NotRequired[Failure]
+
+
+class Env(TypedDict):
+    key: str
+    value: str
+    """
+    `$NAME` of a variable that is set is replaced.
+    """
+
+
+class User(TypedDict):
+    name: str
+    sudo: NotRequired[bool]
+
+
+class Step(TypedDict):
+    run: NotRequired[str]
+    """
+    A script for `/bin/sh`.
+    """
+    env: NotRequired[Env]
+    workdir: NotRequired[str]
+    """
+    Made if need be, and relative to the last.
+    """
+    user: NotRequired[User]
+
+
+class Build(TypedDict):
+    id: str
+    template_id: str
+    status: Literal["pending", "building", "snapshotting", "ready", "failed", "cancelled"]
+    build_spec_hash: str
+    error_message: NotRequired[str]
+    """
+    `<code>: <detail>`, with `bad_reference`, `image_pull_failed`, `unsupported_platform`, `image_unsafe`, `image_too_large`,
+    `step_failed`, `boot_failed`, `start_cmd_failed`, `ready_cmd_failed`, `snapshot_failed`, `capacity_unavailable`,
+    `build_timed_out`, `infrastructure_failed`, `build_failed` or `cancelled`.
+
+    """
+    created_at: Time
+    started_at: NotRequired[Time]
+    finalized_at: NotRequired[Time]
+
+
+class BuildOutput(TypedDict):
+    timestamp: Time
+    stream: Literal["stdout", "stderr", "system"]
+    text: str
+    """
+    With its own line ends.
+    """
+    finished: NotRequired[bool]
+    """
+    Only in the last.
+    """
+    status: NotRequired[Literal["pending", "building", "snapshotting", "ready", "failed", "cancelled"]]
+
+
+class Event(TypedDict):
+    id: int
+    category: Literal["sandbox", "template", "network", "secret", "team"]
+    action: str
+    """
+    `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
+    `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
+    `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
+    `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+    `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
+    `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended` or
+    `template_deleted`. More may come.
+
+    """
+    cause: str
+    """
+    `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+    `crash`, `server_start`, `preview`, `run_done`, `guest` or `host`. More may come.
+
+    """
+    status: Literal["success", "error"]
+    sandbox_id: str | None
+    sandbox_name: str | None
+    actor_id: str | None
+    """
+    The id of the API key or the user that asked.
+    """
+    actor_name: NotRequired[str | None]
+    """
+    The user's email, or the key's name.
+    """
+    metadata: dict[str, str]
+    error: str | None
+    created_at: Time
+    template_id: NotRequired[str | None]
+    secret_id: NotRequired[str | None]
+    secret_name: NotRequired[str | None]
+    duration_ms: NotRequired[int | None]
+
+
+AllowOutItem: TypeAlias = str
+
+
+class Network(TypedDict):
+    allow_out: NotRequired[list[AllowOutItem] | None]
+    """
+    IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`.
+    """
+    deny_out: NotRequired[list[str] | None]
+    """
+    IPv4 addresses and ranges.
+    """
+
+
+class Port(TypedDict):
+    port: int
+    access: Access
+    token_version: int
+    """
+    It rises with each rotation, change of access and new publishing.
+    """
+    wake: bool
+    """
+    An authorised request resumes the sandbox.
+    """
+    url: str
+
+
+Verdict: TypeAlias = Literal["allowed", "blocked", "failed"]
+
+
+class NetworkEvent(TypedDict):
+    id: int
+    ts: Time
+    sandbox_id: str
+    sandbox_name: NotRequired[str]
+    """
+    In a secret's audit.
+    """
+    kind: Literal["lookup", "connection", "request"]
+    host: NotRequired[str]
+    verdict: Verdict
+    match_rule: NotRequired[str]
+    """
+    `domain`, `url`, `cidr`, `default`, `implicit-deny`, `internal-ip`, `name-mismatch` or `limit`.
+    """
+    rule: NotRequired[str]
+    """
+    The text of the rule that decided.
+    """
+    error_code: NotRequired[str]
+    """
+    `egress_blocked`, `host_mismatch`, `too_many_requests`, `cancelled`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
+    `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
+
+    """
+    dropped: NotRequired[int]
+    """
+    How many rows after this one came too fast to be kept.
+    """
+    record_type: NotRequired[str]
+    """
+    Of a lookup.
+    """
+    dst_ip: NotRequired[str]
+    dst_port: NotRequired[int]
+    bytes_sent: NotRequired[int]
+    bytes_recv: NotRequired[int]
+    method: NotRequired[str]
+    path: NotRequired[str]
+    """
+    Without the query, and cut at 512 bytes.
+    """
+    status: NotRequired[int]
+    """
+    What the guest got.
+    """
+    upstream_status: NotRequired[int]
+    latency_ms: NotRequired[int]
+    """
+    Until the answer began.
+    """
+    secret_id: NotRequired[str]
+
+
+Hosts: TypeAlias = list[str]
+"""
+Names with a dot and no port. `*.` spans one label; for AWS, any number.
+"""
+
+
+class PerHostItem(TypedDict):
+    hosts: Hosts
+    type: Literal["bearer", "basic", "api-key", "custom"]
+    username: NotRequired[str]
+    """
+    For `basic`. The default is the guest's own, else `x`.
+    """
+    header: NotRequired[str]
+    """
+    For `api-key`.
+    """
+    prefix: NotRequired[str]
+    """
+    For `api-key`.
+    """
+    headers: NotRequired[dict[str, str]]
+    """
+    For `custom`. Each holds `{{ value }}`.
+    """
+
+
+class Aws(TypedDict):
+    has_access_key_id: NotRequired[bool]
+    allow_new_credentials: NotRequired[bool]
+
+
+class Auth(TypedDict):
+    type: NotRequired[Literal["bearer", "basic", "api-key", "custom"]]
+    username: NotRequired[str]
+    """
+    For `basic`. The default is the guest's own, else `x`.
+    """
+    header: NotRequired[str]
+    """
+    For `api-key`.
+    """
+    prefix: NotRequired[str]
+    """
+    For `api-key`.
+    """
+    headers: NotRequired[dict[str, str]]
+    """
+    For `custom`. Each holds `{{ value }}`.
+    """
+    per_host: NotRequired[list[PerHostItem]]
+    aws: NotRequired[Aws]
+    """
+    Requests are signed again. The `auth_type` is then `custom`.
+    """
+
+
+class SecretValue(TypedDict):
+    value: str
+    """
+    One line. Spaces around it are dropped.
+    """
+    access_key_id: NotRequired[str]
+    """
+    For AWS. Without one, requests are signed with their own.
+    """
+    session_token: NotRequired[str]
+    """
+    For AWS.
+    """
+
+
+class Credential(SecretValue):
+    provider: NotRequired[str]
+    """
+    With `hosts`, those replace its own.
+    """
+    hosts: NotRequired[Hosts]
+    auth: NotRequired[Auth]
+    allow_new_credentials: NotRequired[bool]
+    """
+    For AWS: permit the calls, such as STS's, that return real credentials.
+    """
+
+
+class Secret(TypedDict):
+    id: str
+    name: str
+    auth_type: Literal["bearer", "basic", "api-key", "custom", "per_host"]
+    auth_config: Auth
+    default: NotRequired[bool]
+    """
+    Agents get this key for its provider, where the team has several.
+    """
+    provider_shortcut: NotRequired[str]
+    hosts: Hosts
+    created_at: Time
+    updated_at: Time
+    last_used_at: NotRequired[Time]
+
+
+class Binding(TypedDict):
+    env_key: str
+    secret_name: str
+    secret_id: str
+    revoked: bool
+    inline: NotRequired[bool]
+    """
+    It came in `credentials`, and is not in the vault's list.
+    """
+
+
+class Entry(TypedDict):
+    name: str
+    name_base64: NotRequired[str]
+    """
+    The exact name, where it is not UTF-8.
+    """
+    is_dir: bool
+    size: int
+    modified_unix: int
+    mode: str
+    symlink_target: NotRequired[str]
+
+
+class Listing(TypedDict):
+    entries: list[Entry]
+    truncated: bool
+
+
+class Change(TypedDict):
+    path: str
+    """
+    Relative to the directory.
+    """
+    path_base64: NotRequired[str]
+    """
+    The exact path, where it is not UTF-8.
+    """
+    change: Literal["added", "changed", "removed"]
+    size: int
+
+
+class Listener(TypedDict):
+    port: int
+    address: str
+    pid: NotRequired[int]
+    program: NotRequired[str]
+
+
+class Provider(TypedDict):
+    name: str
+    display: str
+    auth_type: Literal["bearer", "basic", "api-key", "custom", "per_host"]
+    auth_config: Auth
+    hosts: Hosts
+    token_shape: str
+    variables: list[str]
+    """
+    The names that imply this provider.
+    """
+
+
+class SecretUser(TypedDict):
+    sandbox_id: str
+    sandbox_name: str
+    env_key: str
+    status: str
+
+
+class Usage(TypedDict):
+    cpu_seconds: float
+    """
+    All that its programs have used since it booted.
+    """
+    cpu_percent: float
+    """
+    Over a quarter of a second. 100 is one CPU.
+    """
+    memory_used_bytes: int
+    disk_used_bytes: int
+
+
+class AgentOptions(TypedDict):
+    name: NotRequired[str]
+    """
+    `claude-code`, `codex`, `opencode`, or with `command`, `custom`.
+    """
+    command: NotRequired[list[str]]
+    """
+    The user's own agent. An argument `{prompt}` stands for the prompt, which otherwise comes last.
+    """
+    provider: NotRequired[str]
+    """
+    Whose models it uses, where it could use several.
+    """
+    model: NotRequired[str]
+    """
+    For runs that name none.
+    """
+
+
+class Team(TypedDict):
+    id: str
+    name: str
+    quota: Quota
+    used: Quota
+    created_at: Time
+    api_key: NotRequired[str]
+
+
+class Member(TypedDict):
+    user_id: str
+    email: str
+    full_name: str
+    status: Literal["active"]
+    role: Role
+    created_at: Time
+    updated_at: Time
+
+
+class Invitation(TypedDict):
+    id: str
+    role: Role
+    email: NotRequired[str]
+    created_at: Time
+    expires_at: Time
+    url: NotRequired[str]
+
+
+class Key(TypedDict):
+    id: str
+    name: str
+    role: Role
+    restricted: bool
+    hint: str
+    """
+    Its last four characters.
+    """
+    user_id: NotRequired[str]
+    """
+    The member who made it, or made the key that did. It ends when they leave.
+    """
+    created_at: Time
+    expires_at: NotRequired[Time]
+    last_used_at: NotRequired[Time]
+    key: NotRequired[str]
+
+
+class Sandbox(TypedDict):
+    id: str
+    name: str
+    status: Literal["starting", "active", "pausing", "paused", "resuming", "failed"]
+    vcpu_count: int
+    memory_mib: int
+    disk_mib: int
+    metadata: Metadata
+    network: NotRequired[Network]
+    secrets: NotRequired[list[Binding]]
+    """
+    Lists leave it out.
+    """
+    preview_access: PreviewAccess
+    created_at: Time
+    timeout_seconds: NotRequired[AutoPause | None]
+    auto_delete_seconds: NotRequired[AutoDelete | None]
+    auto_delete_at: NotRequired[Time]
+    idle_timeout_seconds: NotRequired[IdleTimeout | None]
+    max_lifetime_seconds: NotRequired[MaxLifetime | None]
+    checkpoints: NotRequired[Checkpoints | None]
+    key: NotRequired[str]
+    parent_id: NotRequired[str]
+    """
+    The sandbox that it was forked from, directly or through a snapshot.
+    """
+    source_snapshot_id: NotRequired[str]
+    template_id: NotRequired[str]
+    template: str
+    """
+    The name of the template that it stems from.
+    """
+    image: NotRequired[str]
+    user: str
+    """
+    Who commands run as, and uploads belong to.
+    """
+    working_dir: str
+    """
+    Where processes and runs start: the template's directory, or `/workspace`.
+    """
+    agent: NotRequired[Agent]
+    disk_boots: int
+    """
+    How often it has booted from its disk, without its memory.
+    """
+    progress: NotRequired[str]
+    """
+    What a `starting` sandbox is waiting for.
+    """
+    last_error: NotRequired[str]
+    """
+    Why it failed, last lost its memory, or was last paused unasked.
+    """
+    access_token: NotRequired[str]
+    """
+    For the data plane. Lists leave it out, and a viewer gets none.
+    """
+
+
+class LogEntry(TypedDict):
+    offset: int
+    next_offset: int
+    dropped_bytes: NotRequired[int]
+    """
+    How many bytes before this were asked for, and are no longer kept.
+    """
+    stream: NotRequired[Literal["stdout", "stderr"]]
+    text: NotRequired[str]
+    base64: NotRequired[str]
+    """
+    The exact bytes, where they are not UTF-8.
+    """
+    finished: NotRequired[bool]
+    process: NotRequired[Process]
+    error: NotRequired[Failure]
+
+
+AgentSpec: TypeAlias = str | AgentOptions
+
+
+BuildSpec = TypedDict(
+    "BuildSpec",
+    {
+        "from": NotRequired[str],
+        "from_template": NotRequired[str],
+        "steps": NotRequired[list[Step]],
+        "agent": NotRequired[AgentSpec],
+        "start_cmd": NotRequired[str],
+        "ready_cmd": NotRequired[str],
+    },
+)
+
+
+class TemplateSpec(TypedDict):
+    name: str
+    """
+    Letters, digits and `._/-`, folded to small letters. Unique in the team, and not under `emberbox/` or `superserve/`.
+    """
+    build_spec: BuildSpec
+    vcpu: NotRequired[int]
+    memory_mib: NotRequired[int]
+    disk_mib: NotRequired[int]
+
+
+class Template(TypedDict):
+    id: str
+    team_id: str
+    name: str
+    title: str
+    """
+    Its name, or for a cached one, what it was made from.
+    """
+    owner: Literal["team", "system", "cache"]
+    """
+    A `cache` one was built for a create that named an image or an agent.
+    """
+    status: Literal["pending", "building", "ready", "failed"]
+    """
+    Only the team's own must be `ready` before use.
+    """
+    vcpu: int
+    memory_mib: int
+    disk_mib: int
+    size_bytes: NotRequired[int]
+    build_id: NotRequired[str]
+    """
+    Its latest build.
+    """
+    error_message: NotRequired[str]
+    """
+    Its latest build's.
+    """
+    build_spec: NotRequired[BuildSpec]
+    image_digest: NotRequired[str]
+    created_at: Time
+    built_at: NotRequired[Time]
+
+
+class SandboxSpec(TypedDict):
+    name: NotRequired[Name]
+    key: NotRequired[str]
+    """
+    Get or create. If a sandbox of the team has exactly this key, it is returned instead.
+    """
+    from_template: NotRequired[str]
+    """
+    A name or an id. It gives the default size. `superserve/` stands for `emberbox/`.
+    """
+    image: NotRequired[str]
+    """
+    An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger.
+    """
+    agent: NotRequired[AgentSpec]
+    keep_run: NotRequired[bool]
+    """
+    Let an agent's run that is in the source go on in the copy. Otherwise it is stopped there.
+    """
+    from_snapshot: NotRequired[str]
+    """
+    A snapshot's id. The sandbox has its size, and the variables, secrets and rules that the request does not replace.
+    """
+    vcpu: NotRequired[int]
+    """
+    The default is the template's: 1, or with an agent, 2.
+    """
+    memory_mib: NotRequired[int]
+    """
+    Likewise 1024, or 2048.
+    """
+    disk_mib: NotRequired[int]
+    """
+    Likewise 4096, or 8192.
+    """
+    metadata: NotRequired[Metadata]
+    env_vars: NotRequired[dict[str, str]]
+    """
+    For every command. Names of 256 bytes, values of 8,192, and 65,536 in all.
+    """
+    timeout_seconds: NotRequired[AutoPause | None]
+    auto_delete_seconds: NotRequired[AutoDelete | None]
+    idle_timeout_seconds: NotRequired[IdleTimeout | None]
+    max_lifetime_seconds: NotRequired[MaxLifetime | None]
+    checkpoints: NotRequired[Checkpoints | None]
+    network: NotRequired[Network]
+    secrets: NotRequired[dict[str, str]]
+    """
+    For each variable, the name of a secret in the vault. The variable holds a stand-in.
+    """
+    credentials: NotRequired[dict[str, str | Credential]]
+    """
+    For each variable, a key of the sandbox's own, kept until it, its snapshots and its forks are all deleted. A well-known
+    variable (see `/providers`) needs only the value. `AWS_ACCESS_KEY_ID` and `AWS_SESSION_TOKEN` join the AWS secret key.
+
+    """
+    preview_access: NotRequired[PreviewAccess]
