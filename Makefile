@@ -20,7 +20,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-slow typescript chromium screenshots templates test-firecracker soak bench lint clean
+.PHONY: build run test test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -31,18 +31,22 @@ run: build
 	$(SUDO) scripts/local-previews offer $(BINDIR)/emberbox serve
 
 # Tests that need VMs ask sudo for root by themselves.
-test: $(ASSETS) typescript
+test: $(ASSETS) typescript python
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
 	$(GO_TEST) -parallel 2 -timeout 60m ./...
 
 # These need large clients and servers, or take minutes.
-test-slow: $(ASSETS) typescript chromium $(VERSITYGW) e2e/testdata/vite/node_modules
+test-slow: $(ASSETS) typescript python chromium $(VERSITYGW) e2e/testdata/vite/node_modules
 	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 60m -v -tags slow -run '^TestSlow' ./e2e
 	$(MAKE) -C sdk/typescript test-install
+	$(MAKE) -C sdk/python test-install
 
 typescript: node_modules
 	$(MAKE) -C sdk/typescript deps
+
+python:
+	$(MAKE) -C sdk/python deps
 
 chromium:
 	@command -v chromium >/dev/null || scripts/install-packages chromium
@@ -72,6 +76,7 @@ lint: $(GOLANGCI_LINT) node_modules
 	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
 	$(MAKE) -C sdk/typescript lint
+	$(MAKE) -C sdk/python lint
 
 $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
 	@echo "==> Building the dashboard's assets"
