@@ -56,7 +56,7 @@ chromium:
 screenshots: $(ASSETS) chromium
 	mkdir -p .tools/screenshots
 	$(GO_TEST) -timeout 30m -v -tags slow -run '^TestSlowEveryPage$$' ./e2e -args -screenshots '$(CURDIR)/.tools/screenshots'
-	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-branches.png compare.png ../../docs/images/
+	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-agent.png sandbox-branches.png compare.png ../../docs/images/
 
 test-firecracker: $(ASSETS)
 	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v -tags firecracker ./vm ./e2e/...

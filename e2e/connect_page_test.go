@@ -40,16 +40,21 @@ func TestTheConnectPageHasTheExamplesAndAnAddressForPrograms(t *testing.T) {
 		var settings [2]struct {
 			MCPServers struct {
 				Emberbox struct {
-					URL string
-					Env map[string]string
+					URL          string
+					Env, Headers map[string]string
 				}
 			}
 		}
 		for i, text := range p.samples("/connect?with=mcp") {
 			must(t, json.Unmarshal([]byte(text), &settings[i]))
 		}
-		if settings[0].MCPServers.Emberbox.URL != s.url+"/mcp" || settings[1].MCPServers.Emberbox.Env["EMBERBOX_URL"] != s.url {
-			t.Errorf("%s shows for MCP: %+v", p.origin, settings)
+		overHTTP, onStdio := settings[0].MCPServers.Emberbox, settings[1].MCPServers.Emberbox
+		if overHTTP.URL != s.url+"/mcp" || onStdio.Env["EMBERBOX_URL"] != s.url {
+			t.Fatalf("%s shows for MCP: %+v", p.origin, settings)
 		}
+		s.stranger(t).send("POST", overHTTP.URL, strings.NewReader(`{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`),
+			"Authorization", strings.Replace(overHTTP.Headers["Authorization"], "ss_live_...", c.header.Get("X-API-Key"), 1),
+			"Content-Type", "application/json", "Accept", "application/json, text/event-stream",
+		).says(200, "sandbox_create")
 	}
 }

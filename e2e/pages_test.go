@@ -138,7 +138,7 @@ func TestSlowEveryPage(t *testing.T) {
 func furnish(c client) (trunk box, forks []box) {
 	c.call("PATCH", ourTeam, object{"name": "Analytical", "quota": object{"sandboxes": 8, "memory_mib": 8192, "snapshots": 50}}).is(200)
 	for _, name := range []string{"OPENAI_API_KEY", "GITHUB_TOKEN", "STRIPE_API_KEY"} {
-		c.secret(object{"name": name, "value": newKey()})
+		c.secret(object{"name": name, "value": newKey(), "default": name == "OPENAI_API_KEY"})
 	}
 	c.server.person(c.t, c.invite("admin"), "Grace Hopper")
 	c.server.person(c.t, c.invite("viewer"), "Alan Turing")
