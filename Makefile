@@ -38,7 +38,7 @@ test: $(ASSETS) typescript python
 
 # These need large clients and servers, or take minutes.
 test-slow: $(ASSETS) typescript python chromium $(VERSITYGW) e2e/testdata/vite/node_modules
-	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 60m -v -tags slow -run '^TestSlow' ./e2e
+	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 120m -v -tags slow -run '^TestSlow' ./e2e
 	$(MAKE) -C sdk/typescript test-install
 	$(MAKE) -C sdk/python test-install
 

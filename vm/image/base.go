@@ -14,7 +14,7 @@ import (
 )
 
 var basePackages = []string{
-	"bash", "ca-certificates", "curl", "git", "iproute2", "kmod", "less", "netbase", "nodejs", "npm", "openssh-client",
+	"bash", "ca-certificates", "curl", "git", "iproute2", "kmod", "less", "make", "netbase", "nodejs", "npm", "openssh-client",
 	"passwd", "procps", "python3", "python3-pip", "python3-venv", "sudo", "tar", "unzip", "xz-utils",
 }
 
