@@ -26,7 +26,7 @@ import (
 // The assets' directories. A number rises when its recipe changes, so that upgrades rebuild it.
 const (
 	kernelAsset = "kernel-1"
-	baseAsset   = "base-2"
+	baseAsset   = "base-3"
 	// idFile tells one build of an asset from another, whose packages may be newer.
 	idFile = "id"
 )
