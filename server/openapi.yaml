@@ -2115,7 +2115,7 @@ components:
       schema: { type: string }
     process: { name: process, in: path, required: true, description: "An id, or a name: the live process with it, else the newest.", schema: { type: string } }
     run: { name: run, in: path, required: true, description: "A run's id, or `latest`.", schema: { type: string } }
-    template: { name: template, in: path, required: true, description: "A template's id, or its name with `/` as `%2F`.", schema: { type: string } }
+    template: { name: template, in: path, required: true, description: "A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do.", schema: { type: string } }
     secret: { name: name, in: path, required: true, description: "A secret's name or id. One that came in `credentials` has only its id.", schema: { type: string } }
     port: { name: port, in: path, required: true, schema: { type: integer } }
     logLimit: { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 50 } }

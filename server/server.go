@@ -47,7 +47,7 @@ func New(service *sandbox.Service, people *accounts.Service, config Config) http
 	for pattern, handler := range s.streams() {
 		mux.Handle(pattern, handler)
 	}
-	mux.Handle("/", Bridge(s.controlPlane()))
+	mux.Handle("/", withBareSlashes(Bridge(s.controlPlane())))
 	return mux
 }
 

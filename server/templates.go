@@ -3,6 +3,8 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"emberbox/core"
 	"emberbox/sandbox"
@@ -11,6 +13,20 @@ import (
 )
 
 const defaultBuildsPage = 20
+
+var buildsPath = regexp.MustCompile(`^[^/]+/builds(/|$)`)
+
+// withBareSlashes takes /templates/a/b for the template a/b. Superserve's Python client does not escape a name.
+func withBareSlashes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name, ok := strings.CutPrefix(strings.TrimSuffix(r.URL.EscapedPath(), "/"), "/templates/")
+		if ok && strings.Contains(name, "/") && !buildsPath.MatchString(name) && (r.Method == http.MethodGet || r.Method == http.MethodDelete) {
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = strings.TrimSuffix(r.URL.Path, "/"), "/templates/"+strings.ReplaceAll(name, "/", "%2F")
+		}
+		next.ServeHTTP(w, r)
+	})
+}
 
 // ShowTemplate renders a template for an actor. Its spec may hold keys, so a viewer does not get it.
 func ShowTemplate(actor core.Actor, t core.Template) api.Template {

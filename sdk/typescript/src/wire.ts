@@ -642,7 +642,7 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -666,7 +666,7 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -693,7 +693,7 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
                 /** @description A build's id, or `latest`. */
                 build: string;
@@ -716,7 +716,7 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
                 /** @description A build's id, or `latest`. */
                 build: string;
@@ -2444,7 +2444,7 @@ export interface components {
         process: string;
         /** @description A run's id, or `latest`. */
         run: string;
-        /** @description A template's id, or its name with `/` as `%2F`. */
+        /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
         template: string;
         /** @description A secret's name or id. One that came in `credentials` has only its id. */
         secret: string;
@@ -3698,7 +3698,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -3723,7 +3723,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -3752,7 +3752,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -3780,7 +3780,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
             };
             cookie?: never;
@@ -3829,7 +3829,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
                 /** @description A build's id, or `latest`. */
                 build: string;
@@ -3856,7 +3856,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
                 /** @description A build's id, or `latest`. */
                 build: string;
@@ -3889,7 +3889,7 @@ export interface operations {
                 "Last-Event-ID"?: components["parameters"]["lastEvent"];
             };
             path: {
-                /** @description A template's id, or its name with `/` as `%2F`. */
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
                 template: components["parameters"]["template"];
                 /** @description A build's id, or `latest`. */
                 build: string;
