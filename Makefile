@@ -75,6 +75,7 @@ lint: $(GOLANGCI_LINT) node_modules
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
 	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
+	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat
 	$(MAKE) -C sdk/typescript lint
 	$(MAKE) -C sdk/python lint
 
@@ -93,7 +94,11 @@ $(GOLANGCI_LINT):
 $(VERSITYGW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
 
-test test-slow: e2e/testdata/mcp/node_modules
+test test-slow: e2e/testdata/mcp/node_modules superserve
+
+.PHONY: superserve
+superserve: typescript
+	$(MAKE) -C e2e/testdata/superserve deps
 
 node_modules e2e/testdata/vite/node_modules e2e/testdata/mcp/node_modules: %node_modules: %package-lock.json
 	$(NODE) npm ci --include=dev --prefix $(@D)

@@ -80,7 +80,11 @@ var theWorld = sync.OnceValues(func() (w *world, err error) {
 		w.Point(otherAddr, "other.test")
 		w.Point(extraAddr, "extra.test", "api.stripe.com")
 		w.Point(registryAddr, registryHost, "npm.test", "packages.test", "api.anthropic.com")
-		server := &http.Server{Handler: w, ErrorLog: forward.Quiet, ConnState: func(conn net.Conn, _ http.ConnState) {
+		server := &http.Server{Handler: w, ErrorLog: forward.Quiet, ConnState: func(conn net.Conn, state http.ConnState) {
+			// These may come after the next test has begun.
+			if state == http.StateIdle || state == http.StateClosed {
+				return
+			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.connected[conn.LocalAddr().(*net.TCPAddr).IP.String()] = true

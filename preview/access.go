@@ -12,7 +12,7 @@ import (
 const (
 	TokenHeader    = "X-Superserve-Preview-Token"
 	TokenParameter = "superserve_preview_token"
-	tokenCookie    = "__Host-superserve_preview_token"
+	TokenCookie    = "__Host-superserve_preview_token"
 )
 
 // cutTokens takes the tokens out of a query, and leaves the rest as it was written.
@@ -36,7 +36,7 @@ func cutTokens(query string) (rest string, tokens []string) {
 func cutCookies(lines []string) (rest string, tokens []string) {
 	kept := slices.DeleteFunc(strings.Split(strings.Join(lines, "; "), ";"), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		if strings.TrimSpace(name) != tokenCookie {
+		if strings.TrimSpace(name) != TokenCookie {
 			return false
 		}
 		tokens = append(tokens, value)
@@ -62,7 +62,7 @@ func (v *visit) authorise() bool {
 	query, linked := cutTokens(r.URL.RawQuery)
 	link, plainGet := v.goodToken(linked), r.Method == http.MethodGet && r.Header.Get("Upgrade") == ""
 	if link != "" && plainGet {
-		v.redirect(query, &http.Cookie{Name: tokenCookie, Value: link, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteNoneMode, Partitioned: true})
+		v.redirect(query, &http.Cookie{Name: TokenCookie, Value: link, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteNoneMode, Partitioned: true})
 		return false
 	}
 	if link != "" || v.goodToken(r.Header[TokenHeader]) != "" {

@@ -18,7 +18,7 @@ func TestTokensAreCutAndAllElseIsKept(t *testing.T) {
 		cut          func(string) (string, []string)
 	}{
 		{"&", []string{TokenParameter + "=T", "%73" + TokenParameter[1:] + "=%54"}, []string{"a=1", "b", "c=%zz;d", "x" + TokenParameter + "=1", "q=" + TokenParameter}, cutTokens},
-		{"; ", []string{tokenCookie + "=T"}, []string{"a=1", `b={"x": 1}`, "nameless", "x" + tokenCookie + "=1"}, func(text string) (string, []string) { return cutCookies([]string{text}) }},
+		{"; ", []string{TokenCookie + "=T"}, []string{"a=1", `b={"x": 1}`, "nameless", "x" + TokenCookie + "=1"}, func(text string) (string, []string) { return cutCookies([]string{text}) }},
 	} {
 		property.Check(t, func(t *rapid.T) {
 			parts := rapid.SliceOf(rapid.SampledFrom(slices.Concat(c.ours, c.theirs))).Draw(t, "parts")

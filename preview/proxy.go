@@ -140,7 +140,7 @@ var (
 	localNames   = []string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}
 	cookieDomain = regexp.MustCompile(`(?i);\s*domain\s*=[^;]*`)
 	// reservedCookie also finds one with no name, whose value a browser sends back as if it were a name.
-	reservedCookie = regexp.MustCompile(`(?i)^[\s=]*` + tokenCookie)
+	reservedCookie = regexp.MustCompile(`(?i)^[\s=]*` + TokenCookie)
 )
 
 // rewriteResponse leads the app's links to itself back out, and keeps its effects to its own host.

@@ -1,4 +1,4 @@
-// Package authority is a certificate authority whose key is kept in the vault.
+// Package authority is a certificate authority whose key is kept in the vault, or only in memory.
 //
 // Its certificates carry what the strictest clients ask for: key usage, both key
 // identifiers, and a start in the past, for clocks that are behind.
@@ -38,6 +38,19 @@ func Load(ctx context.Context, v *vault.Vault, name, title string, domains ...st
 	if err != nil {
 		return nil, err
 	}
+	return parse(text)
+}
+
+// New is Load for an authority whose key is only ever in memory.
+func New(title string, domains ...string) (*Authority, error) {
+	text, err := generate(title, domains)
+	if err != nil {
+		return nil, err
+	}
+	return parse(text)
+}
+
+func parse(text []byte) (*Authority, error) {
 	pair, err := tls.X509KeyPair(text, text)
 	return &Authority{pair}, err
 }

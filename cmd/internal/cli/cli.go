@@ -51,8 +51,8 @@ characters of one.`,
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
 	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
 	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), drainCommand(), adminCommand(), rotateKeyCommand(), caCommand())
-	addGroup(root, "Other clients:", mcpCommand(version))
-	root.AddCommand(versionCommand(version))
+	addGroup(root, "Other clients:", mcpCommand(version), compatCommand())
+	root.AddCommand(versionCommand(version), relayCommand())
 
 	err, code := root.Execute(), 1
 	if exit, ok := errors.AsType[exitError](err); ok {

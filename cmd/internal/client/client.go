@@ -27,11 +27,11 @@ type Client struct{ Config }
 // A redirect would carry the key's header to another host.
 var httpClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialTCP, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: Dial, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
 }
 
-// dialTCP takes every name under .localhost for this machine, as browsers do and Go does not.
-func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+// Dial takes every name under .localhost for this machine, as browsers do and Go does not.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if host, port, _ := net.SplitHostPort(address); strings.HasSuffix(host, ".localhost") {
 		address = net.JoinHostPort("localhost", port)
 	}
@@ -101,7 +101,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 
 // dial opens a WebSocket with an access token.
 func (c Client) dial(ctx context.Context, path, protocol, token string) (*websocket.Conn, error) {
-	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: dialTCP, Subprotocols: []string{protocol, api.TokenProtocol + token}}
+	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: Dial, Subprotocols: []string{protocol, api.TokenProtocol + token}}
 	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(c.URL, "http")+path, nil)
 	if response == nil {
 		return nil, c.unreachable(ctx, err)

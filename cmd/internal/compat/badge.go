@@ -1,0 +1,36 @@
+package compat
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"emberbox/core"
+	"emberbox/internal/authority"
+	"emberbox/server/api"
+)
+
+// needsScript finds Superserve's clients, and the fetch of the runtimes that its adapter runs on.
+var needsScript = regexp.MustCompile(`^(@superserve/sdk/|superserve-python/|Bun/|node$)`)
+
+// newBadge returns a client certificate with its key, as PEM. The preloaded scripts show it to say that they have run. It grants nothing.
+func newBadge(ca *authority.Authority) ([]byte, error) {
+	key, err := authority.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	certificate, signErr := ca.Sign(key.Public(), certificateLifetime, controlHost)
+	private, keyErr := x509.MarshalPKCS8PrivateKey(key)
+	return append(authority.Encode(certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), errors.Join(signErr, keyErr)
+}
+
+// checkBadge gives no sandbox to a client that has only the proxy, since its WebSockets may ignore that.
+func checkBadge(r *http.Request) error {
+	if r.Header.Get(api.KeyHeader) == "" || !needsScript.MatchString(r.UserAgent()) || r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		return nil
+	}
+	return core.Errorf(core.Forbidden, "this process has not loaded the script that keeps it from %s; "+
+		"add to PYTHONPATH, NODE_OPTIONS and BUN_OPTIONS rather than replace them, and run Python without -I, -E or -S", vendorDomain)
+}

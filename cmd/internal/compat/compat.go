@@ -1,0 +1,95 @@
+// Package compat brings the traffic of Superserve's own clients to an Emberbox server.
+//
+// Those send commands, files and tokens to the vendor's hosts whatever base URL they get. So a relay
+// on loopback answers for those hosts, under an authority of its own, and a program is led to it by
+// its environment: the proxy variables, and for Node, Bun and Python a preloaded script. The relay
+// sends such requests to the server and nowhere else, and passes other connections on unopened.
+//
+// A program may lose that environment, and must then fail closed. The base URL is a name that
+// exists only in the relay, so a client that misses the relay gets no sandbox to send commands to.
+// Nor does one that comes without its script. The key and tokens that a client holds are stand-ins,
+// which only the relay knows.
+package compat
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/internal/authority"
+	"emberbox/internal/forward"
+	"emberbox/internal/hostname"
+)
+
+const (
+	vendorDomain = "superserve.ai"
+	// controlHost is under a top-level domain that no resolver answers for.
+	controlHost         = "emberbox.invalid"
+	certificateLifetime = 24 * time.Hour
+)
+
+// domains are the names that the relay answers for, with all names under them.
+var domains = []string{vendorDomain, controlHost}
+
+func isRelayed(host string) bool {
+	host = "." + hostname.Clean(host)
+	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
+}
+
+// redirection is the relay of one program.
+type redirection struct {
+	server   client.Client
+	standIns standIns
+	// openSandboxes has the access token, by id, of each sandbox that is held by a client that cannot publish ports.
+	openSandboxes sync.Map
+
+	ca, badge []byte
+	// secure answers as the vendor's hosts, and proxy leads there.
+	secure *net.TCPAddr
+	proxy  *url.URL
+	dir    string
+}
+
+// start serves until the process ends. The caller must remove dir.
+func start(ctx context.Context, server client.Client) (*redirection, error) {
+	ca, caErr := authority.New("Emberbox compat", domains...)
+	key, keyErr := authority.NewKey()
+	secure, secureErr := new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0")
+	proxy, proxyErr := new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0")
+	if err := errors.Join(caErr, keyErr, secureErr, proxyErr); err != nil {
+		return nil, err
+	}
+	badge, err := newBadge(ca)
+	if err != nil {
+		return nil, err
+	}
+	d := &redirection{
+		server: server, ca: ca.PEM(), badge: badge, secure: secure.Addr().(*net.TCPAddr),
+		// The password keeps this machine's other users from the user's own proxy.
+		proxy: &url.URL{Scheme: "http", User: url.UserPassword("emberbox", rand.Text()), Host: proxy.Addr().String()},
+	}
+	secure = tls.NewListener(secure, &tls.Config{ClientAuth: tls.RequestClientCert, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		der, err := ca.Sign(key.Public(), certificateLifetime, hello.ServerName)
+		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	}})
+	for listener, handler := range map[net.Listener]http.HandlerFunc{secure: d.serveVendor, proxy: d.serveProxy} {
+		go func() { _ = (&http.Server{Handler: handler, ErrorLog: forward.Quiet}).Serve(listener) }()
+	}
+	parent := os.TempDir()
+	// BUN_OPTIONS and PYTHONPATH have no way to quote a path, and the program may change its directory.
+	if strings.ContainsAny(parent, ": \t\n\"'\\") || !strings.HasPrefix(parent, "/") {
+		parent = "/tmp"
+	}
+	d.dir, err = os.MkdirTemp(parent, "emberbox-compat-")
+	return d, err
+}

@@ -1,0 +1,112 @@
+package compat
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"emberbox/cmd/internal/client"
+	"emberbox/server/api"
+)
+
+// RelayCommand is the subcommand of this program that must call RunRelay.
+const RelayCommand = "compat-relay"
+
+const (
+	watchInterval = 100 * time.Millisecond
+	answerLimit   = 30 * time.Second
+)
+
+// report is all that the relay's process writes. It is not JSON, since a variable may hold any bytes.
+type report struct {
+	Environment []string
+	Failure     string
+}
+
+// Launch starts a relay that lasts as long as this process, and returns the environment that leads to it. The
+// caller then becomes the program, so that nothing stands between that and its terminal, its signals or its parent.
+func Launch() ([]string, error) {
+	cmd := relayProcess(strconv.Itoa(os.Getpid()))
+	output, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	var got report
+	if err == nil {
+		err = errors.Join(gob.NewDecoder(output).Decode(&got), cmd.Wait())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start the relay: %w", err)
+	}
+	if got.Failure != "" {
+		return nil, errors.New(got.Failure)
+	}
+	return got.Environment, nil
+}
+
+func relayProcess(args ...string) *exec.Cmd {
+	cmd := exec.Command("/proc/self/exe", append([]string{RelayCommand}, args...)...)
+	cmd.Args[0], cmd.SysProcAttr = os.Args[0], &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
+// RunRelay is the process that Launch starts. It first starts itself again and exits,
+// so that a program which waits for all its children does not wait for the relay.
+func RunRelay(args []string) error {
+	if len(args) == 1 {
+		cmd := relayProcess(args[0], "detached")
+		cmd.Stdout = os.Stdout
+		return cmd.Start()
+	}
+	pid, err := strconv.Atoi(args[0])
+	if err != nil {
+		return err
+	}
+	program, err := os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	// A supervisor may signal both at once, and the program still has its sandboxes to delete.
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	var result report
+	d, err := connect()
+	if err == nil {
+		defer os.RemoveAll(d.dir)
+		result.Environment, err = d.environment(os.Environ())
+	}
+	if err != nil {
+		result.Failure = err.Error()
+	}
+	if err := errors.Join(err, gob.NewEncoder(os.Stdout).Encode(result)); err != nil {
+		return err
+	}
+	for !errors.Is(program.Signal(syscall.Signal(0)), os.ErrProcessDone) {
+		time.Sleep(watchInterval)
+	}
+	return nil
+}
+
+func connect() (*redirection, error) {
+	config, err := client.FindConfig()
+	if err != nil {
+		return nil, err
+	}
+	server := client.Client{Config: config}
+	ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
+	defer cancel()
+	// This tries the key too, so that the program's own errors need not be about a key that it never saw.
+	if err := server.Call(ctx, http.MethodGet, "/sandboxes?limit=1", nil, new([]api.Sandbox)); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the server at %s does not answer; check EMBERBOX_URL", server.URL)
+	} else if err != nil {
+		return nil, err
+	}
+	return start(ctx, server)
+}

@@ -1,0 +1,87 @@
+package compat
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/preview"
+	"emberbox/server/api"
+)
+
+// visit sends on a request for the address that a client has computed for a port, whose origin that is.
+func (d *redirection) visit(out *http.Request, origin, sandboxID string, port int) (*http.Response, error) {
+	var published api.Ports
+	if err := d.server.Call(out.Context(), http.MethodGet, "/sandboxes/"+url.PathEscape(sandboxID)+"/preview-ports", nil, &published); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(published.Ports, func(p api.Port) bool { return p.Port == port }); i >= 0 {
+		return d.visitPublished(out, origin, published.Ports[i].URL)
+	}
+	if token, ok := d.openSandboxes.Load(sandboxID); ok {
+		return d.visitUnpublished(out, origin, token.(string), port)
+	}
+	return nil, core.Errorf(core.NotFound, "port %d is not published; publish it first", port)
+}
+
+// visitPublished leaves the checks of access to the server.
+func (d *redirection) visitPublished(out *http.Request, origin, served string) (*http.Response, error) {
+	out.Header.Set("X-Forwarded-Proto", "https")
+	d.standIns.redeemHeaders(out.Header, preview.TokenHeader)
+	out.URL.RawQuery = d.standIns.redeemPairs(out.URL.RawQuery, "&", preview.TokenParameter)
+	for i, line := range out.Header["Cookie"] {
+		out.Header["Cookie"][i] = d.standIns.redeemPairs(line, ";", preview.TokenCookie)
+	}
+	response, err := sendAs(out, origin, served, d.server.Relay)
+	if err != nil {
+		return nil, err
+	}
+	for i, line := range response.Header["Set-Cookie"] {
+		if cookie, err := http.ParseSetCookie(line); err == nil && cookie.Name == preview.TokenCookie {
+			response.Header["Set-Cookie"][i] = strings.Replace(line, cookie.Value, d.standIns.issue(cookie.Value), 1)
+		}
+	}
+	return response, nil
+}
+
+// visitUnpublished goes in as emberbox forward does, which opens the port to no other machine.
+func (d *redirection) visitUnpublished(out *http.Request, origin, token string, port int) (*http.Response, error) {
+	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := d.server.DialPort(ctx, token, port)
+		if core.CodeOf(err) == core.NotFound {
+			// A port with no listener is a bad gateway, and not a missing page.
+			err = errors.New(err.Error())
+		}
+		if err != nil {
+			return nil, err
+		}
+		return conn, nil
+	}}
+	out.URL.Scheme, out.URL.Host = "http", "localhost:"+strconv.Itoa(port)
+	return sendAs(out, origin, "http://"+out.URL.Host, transport.RoundTrip)
+}
+
+// sendAs sends a request as if it had been made for another origin, and turns the answer's links to that one back.
+func sendAs(out *http.Request, origin, other string, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	_, out.Host, _ = strings.Cut(other, "://")
+	replaceOrigin(out.Header, origin, other, "Origin", "Referer")
+	response, err := send(out)
+	if err == nil {
+		replaceOrigin(response.Header, other, origin, "Location", "Access-Control-Allow-Origin")
+	}
+	return response, err
+}
+
+func replaceOrigin(header http.Header, from, to string, names ...string) {
+	for _, name := range names {
+		if rest, ok := strings.CutPrefix(header.Get(name), from); ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#")) {
+			header.Set(name, to+rest)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package compat
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/internal/forward"
+	"emberbox/internal/hostname"
+	"emberbox/server/api"
+)
+
+var (
+	// grantingPath finds the routes whose answers may hold tokens.
+	grantingPath = regexp.MustCompile(`(?i)^/(sandboxes|snapshots)(/|$)`)
+	// cannotPublish finds the clients that have no call to publish a port, and expect every port to be open.
+	cannotPublish = regexp.MustCompile(`^@superserve/sdk/0\.([0-7]\.\d+|8\.[01]) `)
+)
+
+// serveVendor answers for every relayed name.
+func (d *redirection) serveVendor(w http.ResponseWriter, r *http.Request) {
+	host := hostname.Clean((&url.URL{Host: r.Host}).Hostname())
+	label, _, _ := strings.Cut(host, ".")
+	digits, sandboxID, _ := strings.Cut(label, "-")
+	err := forward.Serve(w, r, func(out *http.Request) (*http.Response, error) {
+		if port, err := strconv.Atoi(digits); err == nil {
+			return d.visit(out, "https://"+host, core.CleanID(sandboxID), port)
+		}
+		return d.call(out)
+	})
+	if err != nil {
+		refuse(w, err)
+	}
+}
+
+// call sends on a request for either plane. The server needs no host name to tell them apart, since a token names its sandbox.
+func (d *redirection) call(out *http.Request) (*http.Response, error) {
+	if err := checkBadge(out); err != nil {
+		return nil, err
+	}
+	out.Host = ""
+	d.standIns.redeemHeaders(out.Header, api.KeyHeader, api.TokenHeader, "Sec-WebSocket-Protocol")
+	if !grantingPath.MatchString(out.URL.Path) {
+		return d.server.Relay(out)
+	}
+	out.Header.Del("Accept-Encoding")
+	response, err := d.server.Relay(out)
+	if err != nil || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
+		return response, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	body = d.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	return response, nil
+}
+
+// hideTokens puts stand-ins in a sandbox, a list of them or a preview token.
+func (d *redirection) hideTokens(body []byte, openPorts bool) []byte {
+	grants := make([]struct {
+		ID           string `json:"id"`
+		AccessToken  string `json:"access_token"`
+		PreviewToken string `json:"token"`
+	}, 1)
+	if json.Unmarshal(body, &grants[0]) != nil {
+		_ = json.Unmarshal(body, &grants) // an answer of neither shape has no token
+	}
+	for _, grant := range grants {
+		for _, token := range []string{grant.AccessToken, grant.PreviewToken} {
+			if token != "" {
+				body = bytes.ReplaceAll(body, []byte(token), []byte(d.standIns.issue(token)))
+			}
+		}
+		if openPorts && grant.AccessToken != "" {
+			d.openSandboxes.Store(grant.ID, grant.AccessToken)
+		}
+	}
+	return body
+}
+
+// refuse answers for the relay itself, in the API's shape, so that clients show the message.
+func refuse(w http.ResponseWriter, err error) {
+	status, code := http.StatusBadGateway, core.CodeOf(err)
+	switch code {
+	case core.Forbidden:
+		status = http.StatusForbidden
+	case core.NotFound:
+		status = http.StatusNotFound
+	case core.Unavailable:
+		status = http.StatusServiceUnavailable
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(api.Failure{Error: &core.Error{Code: code, Message: "emberbox compat: " + err.Error()}})
+}
