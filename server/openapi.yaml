@@ -2149,7 +2149,8 @@ components:
         | 409 | `missing_credential` | The sandbox has no key for its agent's model. The message has the cure. |
         | 410 | `gone` | The idempotency key's snapshot is deleted. |
         | 413 | `too_large` | The message names the limit. |
-        | 422 | `build_failed`, or another code of a `Build` | The image cannot be had, or its template cannot be built or booted. |
+        | 422 | `bad_reference`, `image_pull_failed`, `unsupported_platform`, `image_unsafe`, `image_too_large` | The image cannot be had, or used. |
+        | 422 | `build_failed`, `boot_failed`, `start_cmd_failed`, `ready_cmd_failed`, `snapshot_failed` | The template cannot be built, or booted. |
         | 429 | `rate_limited` | The message names the limit. |
         | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
         | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |

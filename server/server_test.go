@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func TestOpenAPIDescribesEveryRouteAndCode(t *testing.T) {
 		}
 	}
 	for pattern := range new(server).streams() {
-		if doc.Paths.Find(strings.TrimPrefix(pattern, "GET ")) == nil {
+		if _, path, _ := strings.Cut(pattern, " "); doc.Paths.Find(cmp.Or(path, pattern)) == nil {
 			t.Errorf("%s is not described", pattern)
 		}
 	}

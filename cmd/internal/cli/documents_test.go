@@ -58,7 +58,7 @@ func TestMCPConfigs(t *testing.T) {
 func TestBudgetsAsPeopleTypeThem(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		n := rapid.Int64Range(1, 100_000).Draw(t, "n")
-		for unit, factor := range map[string]int64{"": 1, "_000": 1e3, " K": 1e3, "m": 1e6} {
+		for unit, factor := range map[string]int64{"": 1, "_000": 1e3, " K": 1e3, "m": 1e6} { //nolint:gocritic // people type that space
 			if got, err := parseTokens(fmt.Sprintf(" %d%s\r", n, unit)); err != nil || got != n*factor {
 				t.Fatalf("%d%s gave %d, %v", n, unit, got, err)
 			}
