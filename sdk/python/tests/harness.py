@@ -1,5 +1,6 @@
 """What the tests share. The server is real, and belongs to e2e/python_test.go."""
 
+import itertools
 import os
 import re
 import socket
@@ -20,6 +21,7 @@ SDK = Path(__file__).resolve().parents[1]
 SMALL = {"memory_mib": 256, "disk_mib": 2048}
 SHELL_AGENT = {"command": ["/bin/sh", "-c", "{prompt}"]}
 PATIENCE = 180
+UNUSED_DISK_SIZES = itertools.count(1101)
 
 
 def operate(action):

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from emberbox import connect_sandbox, create_sandbox, list_sandboxes
-from harness import SMALL, gate, raises
+from harness import SMALL, UNUSED_DISK_SIZES, gate, raises
 
 
 def test_the_life_of_a_sandbox(client, name):
@@ -93,7 +93,7 @@ def test_templates(client, name):
     assert templates.list(query=name) == []
 
     # A size that no sandbox has had needs a boot.
-    with client.sandboxes.create(image=recipe["image"], size={**SMALL, "disk_mib": 1100 + int(name[1:], 16) % 900}, on_progress=progress.append) as box:
+    with client.sandboxes.create(image=recipe["image"], size={**SMALL, "disk_mib": next(UNUSED_DISK_SIZES)}, on_progress=progress.append) as box:
         assert progress and box.info["status"] == "active"
 
 

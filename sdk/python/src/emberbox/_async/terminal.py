@@ -4,7 +4,8 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from typing_extensions import Self
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import connect
+from websockets.asyncio.connection import Connection
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from .._config import trust
@@ -20,7 +21,7 @@ _FRAME = 64 << 10
 class Terminal:
     """A shell on a pseudo-terminal. Iterate it for the screen's bytes; `with` closes it."""
 
-    def __init__(self, socket: ClientConnection, stack: AsyncExitStack) -> None:
+    def __init__(self, socket: Connection, stack: AsyncExitStack) -> None:
         self._socket = socket
         self._stack = stack
         self._closed = False

@@ -6,7 +6,8 @@ from typing import Any
 
 from typing_extensions import Self
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import connect
+from websockets.sync.connection import Connection
 
 from .._config import trust
 from .._errors import SandboxError, broken, refusal
@@ -21,7 +22,7 @@ _FRAME = 64 << 10
 class Terminal:
     """A shell on a pseudo-terminal. Iterate it for the screen's bytes; `with` closes it."""
 
-    def __init__(self, socket: ClientConnection, stack: ExitStack) -> None:
+    def __init__(self, socket: Connection, stack: ExitStack) -> None:
         self._socket = socket
         self._stack = stack
         self._closed = False
