@@ -153,7 +153,13 @@ func (r *tour) create() {
 	made := r.use("sandbox_create", args)
 	r.box = r.api.find(made.ID)
 	r.finish(made).says(`"status":"active"`)
-	r.on("sandbox_update", object{"allow_out": []string{"good.test"}, "timeout_seconds": 3600})
+	r.on("sandbox_update", object{"allow_out": []string{"other.test"}, "auto_delete_seconds": 0})
+	r.try("sandbox_pause", object{"sandbox_id": r.box.ID}).fails("conflict", "would delete it")
+	r.on("sandbox_update", object{"deny_out": []string{"0.0.0.0/0"}, "auto_delete_seconds": nil})
+	if rules := r.box.get().Network; len(rules.AllowOut) > 0 {
+		r.t.Errorf("closing everything left %+v", rules)
+	}
+	r.on("sandbox_update", object{"allow_out": []string{"good.test"}, "deny_out": []string{}, "timeout_seconds": 3600})
 	r.on("sandbox_info", nil).says(`"timeout_seconds":3600`, `"allow_out":["good.test"]`, r.name)
 	r.use("sandbox_list", object{"metadata": object{"tour": r.name}}).says(`"total":1`, r.box.ID)
 }
@@ -245,6 +251,8 @@ func (r *tour) history() {
 	r.use("sandbox_snapshot_list", nil).says(taken.ID)
 	r.prints("mv long moved", "")
 	r.pages(r.on("sandbox_changes", object{"snapshot_id": taken.ID, "patch": true, "exclude": []string{"long"}}), func(a toolAnswer) string { return a.Patch }, "+"+longText)
+	r.prints(`printf 'caf\351\n' >latin`, "")
+	r.try("sandbox_changes", object{"sandbox_id": r.box.ID, "snapshot_id": taken.ID, "patch": true, "exclude": []string{"long", "moved"}}).fails("bad_request", "UTF-8")
 
 	forks := r.on("sandbox_fork", nil).Sandboxes
 	fork := r.api.find(forks[0].ID)

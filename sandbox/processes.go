@@ -92,9 +92,18 @@ func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {
 		return core.Errorf(core.Conflict, "a sandbox runs %d durable processes at most; stop some", core.MaxLiveProcesses)
 	case len(all) >= core.MaxKeptProcesses:
 		ended := slices.DeleteFunc(all, func(other core.Process) bool { return !other.Ended() })
-		return s.forgetProcess(ctx, slices.MinFunc(ended, func(a, b core.Process) int { return a.EndedAt.Compare(b.EndedAt) }))
+		return s.forgetProcess(ctx, firstToForget(ended))
 	}
 	return nil
+}
+
+// firstToForget keeps a loop of passing commands from displacing a named job. The newest of those stay too, as they may be unread.
+func firstToForget(ended []core.Process) core.Process {
+	unnamed := slices.DeleteFunc(slices.Clone(ended), func(p core.Process) bool { return p.Name != p.ID[:8] && !strings.HasPrefix(p.Name, "sdk-") })
+	if len(unnamed) > core.MaxKeptProcesses/4 {
+		ended = unnamed
+	}
+	return slices.MinFunc(ended, func(a, b core.Process) int { return a.EndedAt.Compare(b.EndedAt) })
 }
 
 // durable is a process's command as a stint's guest gets it.

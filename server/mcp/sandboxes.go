@@ -8,6 +8,7 @@ import (
 
 	"emberbox/agents"
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/server"
 	"emberbox/server/api"
 )
@@ -34,8 +35,8 @@ var sandboxTools = []tool{
 type settings struct {
 	Name          *string           `json:"name,omitempty" jsonschema:"A name for people. It need not be unique."`
 	Metadata      map[string]string `json:"metadata,omitempty" jsonschema:"Labels that sandbox_list can find it by."`
-	AllowOut      []string          `json:"allow_out,omitempty" jsonschema:"What it may reach. Once anything is allowed, all else is refused. For example pypi.org, *.example.com, 203.0.113.0/24, https://api.example.com/v1/ or github:owner/repo."`
-	DenyOut       []string          `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that it may not reach, unless they are allowed. 0.0.0.0/0 closes everything."`
+	AllowOut      []string          `json:"allow_out,omitempty" jsonschema:"What it may reach. Once anything is allowed, all else is refused; an empty list restricts nothing. For example pypi.org, *.example.com, 203.0.113.0/24, https://api.example.com/v1/ or github:owner/repo."`
+	DenyOut       []string          `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that it may not reach, unless they are allowed. 0.0.0.0/0, with no allow_out, closes everything."`
 	AutoPause     core.Setting[int] `json:"timeout_seconds,omitzero" jsonschema:"Pause it this long after each start or resume, busy or not. Null for never."`
 	Idle          core.Setting[int] `json:"idle_timeout_seconds,omitzero" jsonschema:"Pause it after this long unused. Null for never."`
 	AutoDelete    core.Setting[int] `json:"auto_delete_seconds,omitzero" jsonschema:"Delete it once it has been paused for this long; 0 deletes it on pausing. Null for never."`
@@ -49,6 +50,10 @@ func (s settings) timers() core.TimersUpdate {
 func (s settings) network() *core.Network {
 	if s.AllowOut == nil && s.DenyOut == nil {
 		return nil
+	}
+	// In an update, the old allow list would otherwise stay, and beat this.
+	if s.AllowOut == nil && rules.Shuts(core.Network{DenyOut: s.DenyOut}) {
+		s.AllowOut = []string{}
 	}
 	return &core.Network{AllowOut: s.AllowOut, DenyOut: s.DenyOut}
 }
@@ -201,6 +206,10 @@ func (c call) update(in struct {
 }
 
 func (c call) pause(target) (any, error) {
+	// The tool's hint says that it destroys nothing.
+	if sb, _ := c.Service.Sandbox(c.ctx, c.actor, c.id); sb.Timers.AutoDelete != nil && *sb.Timers.AutoDelete == 0 {
+		return nil, core.Errorf(core.Conflict, "its auto_delete_seconds is 0, so a pause would delete it; use sandbox_kill, or first change that with sandbox_update")
+	}
 	err := c.Service.Pause(c.ctx, c.actor, c.id)
 	if core.CodeOf(err) == core.Conflict {
 		if sb, _ := c.Service.Sandbox(c.ctx, c.actor, c.id); sb.Status == core.Paused {

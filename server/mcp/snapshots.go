@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"errors"
+	"unicode/utf8"
 
 	"emberbox/core"
 	"emberbox/server"
@@ -101,8 +102,13 @@ func (c call) changes(in struct {
 		return nil, err
 	}
 	page := window{skip: int(in.Offset)}
-	if err = comparison.WritePatch(c.ctx, &page); errors.Is(err, errPageFull) {
-		text := whole(page.kept)
+	err = comparison.WritePatch(c.ctx, &page)
+	text := whole(page.kept)
+	// JSON would replace such bytes, and the patch would then damage the file.
+	if !utf8.ValidString(text) {
+		return nil, core.Errorf(core.BadRequest, "the patch has text that is not UTF-8, or offset is inside a character; exclude such files, and read them with sandbox_files_read")
+	}
+	if errors.Is(err, errPageFull) {
 		return object{"patch": text, "next": c.more("offset", int(in.Offset)+len(text))}, nil
 	}
 	return object{"patch": string(page.kept)}, err

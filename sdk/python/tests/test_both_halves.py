@@ -29,7 +29,8 @@ async def test_an_async_file_is_content(box, name, tmp_path):
 async def test_a_fork_that_is_not_awaited_is_made_once(relay, shared):
     async with aio.Emberbox(url=relay.url, keep_alive=False) as client:
         branch = (await client.sandboxes.get(shared.id)).fork()
-        results = await asyncio.gather(branch.run("printf a"), branch.run(prompt="echo b"))
+        *results, made = await asyncio.gather(branch.run("printf a"), branch.run(prompt="echo b"), branch)
+        assert await asyncio.gather(branch) == [made]
         async with branch as copy:
             assert (results[0].stdout, results[1].message, copy.info["parent_id"]) == ("a", "b", shared.id)
     assert relay.count("POST .*/fork ") == 1

@@ -1,7 +1,7 @@
 import { Api, route } from "./api.ts";
 import { camel, snake } from "./casing.ts";
 import { type ClientOptions, findConfig } from "./config.ts";
-import { create } from "./create.ts";
+import { awaitStart, create } from "./create.ts";
 import { Link } from "./link.ts";
 import { Native } from "./native.ts";
 import { type CreateOptions, defined, refuseUnknown } from "./options.ts";
@@ -18,6 +18,7 @@ export interface ListOptions extends Omit<Query<"listSandboxes">, "status">, Cal
 
 async function connect(api: Api, id: string, { signal, ...rest }: CallOptions): Promise<Link> {
   refuseUnknown(rest, "connect");
+  await awaitStart(new Link(api, await api.json("GET", route`/sandboxes/${id}`, { signal })), { signal });
   return new Link(api, await api.json("POST", route`/sandboxes/${id}/activate`, { signal, safe: true }));
 }
 

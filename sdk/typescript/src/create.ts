@@ -1,5 +1,4 @@
 import type { Api } from "./api.ts";
-import { readJson } from "./http.ts";
 import { Link } from "./link.ts";
 import { type CreateOptions, wireSpec } from "./options.ts";
 import { buildFailure } from "./templates.ts";
@@ -8,7 +7,7 @@ import { checkSignal, sleep, tidy, until } from "./waiting.ts";
 
 const pollMs = 250;
 
-async function awaitStart(link: Link, { onProgress, signal }: CreateOptions): Promise<void> {
+export async function awaitStart(link: Link, { onProgress, signal }: CreateOptions): Promise<void> {
   for (let said: string | undefined; link.info.status === "starting"; ) {
     const { progress } = link.info;
     if (progress && progress !== said) onProgress?.(progress);
@@ -19,21 +18,21 @@ async function awaitStart(link: Link, { onProgress, signal }: CreateOptions): Pr
   if (link.info.status === "failed") throw buildFailure(link.info.lastError ?? "the sandbox failed to start");
 }
 
-/** Creates a sandbox and waits until it has started. One that fails to, or whose wait is aborted, is deleted. */
+/** Creates a sandbox and waits until it has started. One that fails to is deleted, and so is one whose wait is aborted, unless it has a key. */
 export async function create(api: Api, options: CreateOptions): Promise<Link> {
   const json = wireSpec(options);
   checkSignal(options.signal);
   // It does not take the signal: the answer is needed to delete what was made.
-  const asked = api.send("POST", "/sandboxes", { json, headers: { prefer: "respond-async" }, safe: json.key !== undefined }, async (reply) => ({
-    link: new Link(api, await readJson<Wire["Sandbox"]>(reply)),
-    existed: reply.status === 200,
-  }));
+  const asked = api
+    .json<Wire["Sandbox"]>("POST", "/sandboxes", { json, headers: { prefer: "respond-async" }, safe: json.key !== undefined })
+    .then((sandbox) => new Link(api, sandbox));
   try {
-    const { link } = await until(asked, options.signal);
+    const link = await until(asked, options.signal);
     await awaitStart(link, options);
     return Object.assign(link, { previewAccess: json.preview_access });
   } catch (error) {
-    await tidy(asked.then(({ link, existed }) => existed || api.json("DELETE", link.path, { safe: true })));
+    // Another caller may have been given it by its key.
+    await tidy(asked.then((link) => (json.key === undefined || link.info.status === "failed") && api.json("DELETE", link.path, { safe: true })));
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 // What needs a VM to boot, and so is slow.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { createSandbox, Emberbox, listSandboxes } from "@emberbox/sdk";
+import { connectSandbox, createSandbox, Emberbox, listSandboxes } from "@emberbox/sdk";
 import { all, fails, first, sh, size } from "./helpers.ts";
 
 const { templates } = new Emberbox();
@@ -39,6 +39,15 @@ test("an image is built on first use, with progress", async () => {
   assert.equal(await sh(box, "readlink /bin/sh"), "busybox");
   await fails(createSandbox({ image: `${image}-missing`, name: "missing" }), "image_pull_failed");
   assert.deepEqual(await listSandboxes({ q: "missing" }), []);
+});
+
+test("giving up on a sandbox with a key leaves it to its other callers", async () => {
+  const options = { key: "shared", image, size: { ...size, memoryMib: 288 }, name: "shared" };
+  const controller = new AbortController();
+  await fails(createSandbox({ ...options, signal: controller.signal, onProgress: () => controller.abort() }), "aborted");
+  const [starting] = await listSandboxes({ q: "shared" });
+  await using box = await connectSandbox(starting.id);
+  assert.equal(await sh(box, "echo here"), "here");
 });
 
 test("changes, many forks, a full log, and a boot from disk", async () => {

@@ -66,6 +66,13 @@ class Fork(Started["Sandbox"]):
         self._task = self._task or asyncio.create_task(self._coroutine)
         return self._task.__await__()
 
+    # A task that is given the fork itself, as by gather, must share the one making too.
+    def send(self, value: Any) -> Any:
+        return self.__await__().send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._coroutine.throw(*error) if self._task is None else self.__await__().throw(*error)
+
     @overload
     async def run(
         self, command: Command, *, stdin: Content | None = None, on_output: Callable[[Output], object] | None = None, **options: Unpack[CommandOptions]

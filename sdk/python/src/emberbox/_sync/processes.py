@@ -146,7 +146,7 @@ class Processes:
 def start_process(link: Link, command: Command, stdin: Content | bool | None, **options: Unpack[StartOptions]) -> Process:
     feed = None if stdin is None or isinstance(stdin, bool) else chunks(stdin)
     # Only under a name of our own can we tell, after a lost answer, that the process is this one.
-    own_name = None if options.get("name") else "run-" + secrets.token_hex(8)
+    own_name = None if options.get("name") else "sdk-" + secrets.token_hex(8)
     spec = {**_spec(link, command, options), "name": own_name or options["name"], "stdin": stdin is True or feed is not None}
     silence = 600 + spec.get("ready", {}).get("timeout_seconds", 0)
     try:
