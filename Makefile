@@ -10,8 +10,8 @@ ASSETS := web/dist/version
 
 GO := scripts/with go go
 NODE := scripts/with node
-# One package and two tests at a time keep the tests' VMs within a small host.
-GO_TEST := $(NODE) $(GO) test -count=1 -p 1
+# One package at a time keeps the tests' VMs within a small host. The programs under test are built with -trimpath, and so share a cache.
+GO_TEST := $(NODE) $(GO) test -trimpath -count=1 -p 1
 export CGO_ENABLED := 0
 
 # sudo clears the environment, and these are what setup and serve read from it.
@@ -20,7 +20,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
+.PHONY: build run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -31,13 +31,15 @@ run: build
 	$(SUDO) scripts/local-previews offer $(BINDIR)/emberbox serve
 
 # Tests that need VMs ask sudo for root by themselves.
-test: $(ASSETS) typescript python
+test: test-deps
+	$(GO_TEST) -p 2 -parallel 2 -timeout 60m -skip '^TestSlow' ./...
+
+test-deps: $(ASSETS) typescript python superserve e2e/testdata/mcp/node_modules
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
-	$(GO_TEST) -parallel 2 -timeout 60m ./...
 
 # These need large clients and servers, or take minutes.
-test-slow: $(ASSETS) typescript python chromium $(VERSITYGW) e2e/testdata/vite/node_modules
+test-slow: test-deps chromium $(VERSITYGW) e2e/testdata/vite/node_modules
 	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 120m -v -tags slow -run '^TestSlow' ./e2e
 	$(MAKE) -C sdk/typescript test-install
 	$(MAKE) -C sdk/python test-install
@@ -47,6 +49,9 @@ typescript: node_modules
 
 python:
 	$(MAKE) -C sdk/python deps
+
+superserve: typescript
+	$(MAKE) -C e2e/testdata/superserve deps
 
 chromium:
 	@command -v chromium >/dev/null || scripts/install-packages chromium
@@ -68,11 +73,14 @@ soak:
 bench: $(ASSETS)
 	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./egress ./preview ./e2e
 
-lint: $(GOLANGCI_LINT) node_modules
-	scripts/with go $(GOLANGCI_LINT) run
-	$(GO) mod tidy -diff
-	$(GO) tool templ generate -check -path web/view
+lint-deps: node_modules
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
+	$(MAKE) -C sdk/python lint-deps
+
+lint: lint-deps $(GOLANGCI_LINT)
+	GOFLAGS=-trimpath scripts/with go $(GOLANGCI_LINT) run
+	$(GO) mod tidy -diff
+	GOFLAGS=-trimpath $(GO) tool templ generate -check -path web/view
 	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
 	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat
@@ -89,16 +97,10 @@ templates:
 	$(GO) tool templ generate -path web/view
 
 $(GOLANGCI_LINT):
-	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))
 
 $(VERSITYGW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
-
-test test-slow: e2e/testdata/mcp/node_modules superserve
-
-.PHONY: superserve
-superserve: typescript
-	$(MAKE) -C e2e/testdata/superserve deps
 
 node_modules e2e/testdata/vite/node_modules e2e/testdata/mcp/node_modules: %node_modules: %package-lock.json
 	$(NODE) npm ci --include=dev --prefix $(@D)

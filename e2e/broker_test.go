@@ -130,7 +130,7 @@ func streamsEvents(t *testing.T, silences ...time.Duration) {
 func TestEventsArriveAtOnce(t *testing.T) { streamsEvents(t, 0, time.Second, time.Second) }
 
 // E8
-func TestClientsTrustTheBrokerUnconfigured(t *testing.T) {
+func TestSlowClientsTrustTheBrokerUnconfigured(t *testing.T) {
 	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	b := c.create(object{"credentials": object{
 		"KEY":    object{"value": key, "hosts": []string{"good.test"}},

@@ -11,7 +11,7 @@ import (
 	"emberbox/core"
 )
 
-func TestBuildsAcrossARestartAndWhatIsCollected(t *testing.T) {
+func TestSlowBuildsAcrossARestartAndWhatIsCollected(t *testing.T) {
 	s := private(t, 16*core.GiB)
 	c := s.client(t)
 	image := tinyImage(t, "collected:1", v1.Config{})

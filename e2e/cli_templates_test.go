@@ -60,7 +60,7 @@ func (cli operator) dropsTemplate(name string) {
 	})
 }
 
-func TestCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
+func TestSlowCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
 	cli := newOperator(t)
 	cli.dropsTemplate("team/saved")
 	archive := filepath.Join(t.TempDir(), "saved.tar")
@@ -100,7 +100,7 @@ func TestCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
 	cli.prints("deleted team/saved", "template", "rm", "team/saved")
 }
 
-func TestCLIFollowsABuild(t *testing.T) {
+func TestSlowCLIFollowsABuild(t *testing.T) {
 	cli := newOperator(t)
 	cli.dropsTemplate("slow")
 	cli.stdin = "memory_mib: 256\r\ndisk_mib: 2048\r\nbuild_spec:\r\n  from: " + tinyImage(t, "cli/slow:1", v1.Config{}) + "\r\n  steps:\r\n    - run: echo $((6 * 7))th; sleep 99999\r\n"

@@ -215,7 +215,7 @@ func TestCLIErrorsSayWhatToDo(t *testing.T) {
 	}
 }
 
-func TestCLILongRunningWork(t *testing.T) {
+func TestSlowCLILongRunningWork(t *testing.T) {
 	cli := newOperator(t)
 	cli.create("box", "--idle-timeout", "1d", "--checkpoints", "1h, 2")
 	cli.run("update", "box", "--idle-timeout", "OFF", "--pause-after", "90m")

@@ -51,7 +51,7 @@ func TestFirstCreateOfASize(t *testing.T) {
 	}
 	b.call("POST", "/exec", script("true")).fails(503, "sandbox_unavailable", "starting")
 	c.call("DELETE", unwanted.path(""), nil).is(204)
-	eventually(t, "it reports the boot", func() bool { return strings.Contains(b.get().Progress, "booting") })
+	eventually(t, "it reports the boot", func() bool { return strings.Contains(b.get().Progress, "Booting") })
 
 	impatient := c
 	ctx, giveUp := context.WithCancel(t.Context())

@@ -59,7 +59,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"POST /sandboxes", object{"env_vars": object{"A=B": ""}}, 400, bad, "A=B"},
 		{"POST /sandboxes", object{"env_vars": object{"A": strings.Repeat("x", 8193)}}, 400, bad, "8192"},
 		{"POST /sandboxes", object{"from_template": "x", "from_snapshot": "y"}, 400, bad, "not both"},
-		{"POST /sandboxes", object{"from_template": "superserve/node-22"}, 404, "not_found", "emberbox/base"},
+		{"POST /sandboxes", object{"from_template": "superserve/nothing"}, 404, "not_found", "template ls"},
 		{"POST /sandboxes", object{"timeout_seconds": 0}, 400, bad, "timeout_seconds must be between 1"},
 		{"POST /sandboxes", object{"idle_timeout_seconds": "5m"}, 400, bad, "idle_timeout_seconds: expected a whole number"},
 		{"POST /sandboxes", object{"checkpoints": object{"interval_seconds": 5}}, 400, bad, "checkpoints.keep"},

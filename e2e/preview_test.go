@@ -285,7 +285,7 @@ func TestPrivatePreview(t *testing.T) {
 	v.get(b.publish(object{"port": 3000}).URL, tokenHeader, token).is(200)
 }
 
-func TestPreviewWakesItsSandbox(t *testing.T) {
+func TestSlowPreviewWakesItsSandbox(t *testing.T) {
 	s := alongside(t)
 	b, v := s.client(t).create(nil), s.visitor(t, true)
 	b.serveApp("127.0.0.1:3000")
@@ -312,7 +312,7 @@ func TestPreviewWakesItsSandbox(t *testing.T) {
 	b.hasEvents("paused/request", "resumed/preview", "paused/idle_timeout")
 }
 
-func TestCLIPreviewAndForward(t *testing.T) {
+func TestSlowCLIPreviewAndForward(t *testing.T) {
 	cli := newOperator(t)
 	b, v := cli.server.client(t).own(cli.create("web")), newVisitor(t, []byte(cli.run("ca")), true)
 	b.serveApp("127.0.0.1:3000")
@@ -369,7 +369,7 @@ socketserver.TCPServer(("127.0.0.1", 543), Handler).serve_forever()' >/dev/null 
 	}
 }
 
-func TestPreviewBehindTheOperatorsProxy(t *testing.T) {
+func TestSlowPreviewBehindTheOperatorsProxy(t *testing.T) {
 	s := shared(t)
 	c := s.client(t)
 	b := c.create(nil)

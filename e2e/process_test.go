@@ -265,7 +265,7 @@ func TestLogSaysWhatItDropped(t *testing.T) {
 	}
 }
 
-func TestOnlyTheMemoryHogDies(t *testing.T) {
+func TestSlowOnlyTheMemoryHogDies(t *testing.T) {
 	b := shared(t).client(t).create(nil)
 	b.start("bystander", "cat", nil)
 	b.start("hog", "exec dd if=/dev/zero of=/dev/null bs=200M count=1 iflag=fullblock", nil)

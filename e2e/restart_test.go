@@ -92,7 +92,7 @@ func TestSandboxBootsFromItsDiskWhenItsMemoryIsLost(t *testing.T) {
 	b.expect("cat /workspace/starts /workspace/later", "x\nlater")
 }
 
-func TestCrashLoopIsLimited(t *testing.T) {
+func TestSlowCrashLoopIsLimited(t *testing.T) {
 	b := alongside(t).client(t).create(object{"auto_delete_seconds": 0})
 	b.call("POST", files("/workspace/note"), "disk").is(200)
 	crash := func(key string) {
@@ -113,7 +113,7 @@ func TestCrashLoopIsLimited(t *testing.T) {
 	b.hasEvents("crashed/crash", "booted_from_disk/crash", "crashed/crash", "booted_from_disk/crash", "crashed/crash")
 }
 
-func TestRestartResizesAndCuresAMuteGuest(t *testing.T) {
+func TestSlowRestartResizesAndCuresAMuteGuest(t *testing.T) {
 	b := alongside(t).client(t).create(nil)
 	b.sh("touch /dev/shm/note; printf disk >/workspace/note")
 	// Once this has run the agent cannot be reached, so nothing waits for its answer.

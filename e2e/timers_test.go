@@ -80,7 +80,7 @@ func TestCheckpointsKeepTheNewest(t *testing.T) {
 }
 
 // The idle ones measure the time: each pauses, twice over, while those in use stay up.
-func TestOnlyIdleSandboxesArePaused(t *testing.T) {
+func TestSlowOnlyIdleSandboxesArePaused(t *testing.T) {
 	c := shared(t).client(t)
 	sleeping, downloading, computing, serving := c.create(nil), c.create(nil), c.create(nil), c.create(nil)
 	const serve = `perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => 3000, Listen => 9); `

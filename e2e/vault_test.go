@@ -125,7 +125,7 @@ func TestCLINetworkAndSecrets(t *testing.T) {
 	cli.prints(`"path":"/acme"`, "network", "log", b.ID, "--all", "--json")
 }
 
-func TestMasterKeyRotates(t *testing.T) {
+func TestSlowMasterKeyRotates(t *testing.T) {
 	s, w, key := private(t, 8*core.GiB), freshWorld(t), newKey()
 	cli, path := s.operator(t), filepath.Join(s.Data, "master.key")
 	b := s.client(t).create(object{"credentials": object{"OPENAI_API_KEY": key}})

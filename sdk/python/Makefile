@@ -5,15 +5,17 @@ VENV ?= $(ROOT)/.tools/python
 BIN := $(VENV)/bin
 
 .NOTPARALLEL:
-.PHONY: deps generate lint test-install
+.PHONY: deps lint-deps generate lint test-install
 
 # What the tests in e2e/ need.
 deps: $(VENV)/has-test
 
-generate: $(VENV)/has-lint
+lint-deps: $(VENV)/has-lint
+
+generate: lint-deps
 	$(BIN)/python generate.py
 
-lint: $(VENV)/has-lint
+lint: lint-deps
 	cd $(ROOT) && $(BIN)/ruff check && $(BIN)/ruff format --check
 	$(BIN)/mypy src examples generate.py $(shell find $(ROOT)/cmd -name '*.py')
 	$(BIN)/python generate.py --check
