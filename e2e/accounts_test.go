@@ -214,7 +214,7 @@ func TestRestrictedKeyWidensNothing(t *testing.T) {
 	agent.create(nil).fetches("https://good.test/restricted", "Could not resolve")
 }
 
-func TestQuotas(t *testing.T) {
+func TestSlowQuotas(t *testing.T) {
 	operator := shared(t).client(t)
 	c := operator.otherTeam()
 	theirs := "/teams/" + as[[]team](c.call("GET", "/teams", nil).is(200))[0].ID

@@ -63,17 +63,18 @@ func (b box) answers(prompt, want string) run {
 	return r
 }
 
-// converse takes a real agent through a prompt, a follow-up, and two forks that go their own ways.
-func converse(b box, model *models.Model, cost bool) {
+const firstCommand = "echo one >story; id -un"
+
+// converse takes a real agent through a prompt and a follow-up, and perhaps more.
+func converse(b box, model *models.Model, cost bool, more ...func(box)) {
 	t := b.t
-	const first = "echo one >story; id -un"
-	r := b.answers("RUN<<"+first+">>", "Done: user")
+	r := b.answers("RUN<<"+firstCommand+">>", "Done: user")
 	if r.Usage.Input != 2*models.InputTokens || r.Usage.Output != 2*models.OutputTokens || (r.Usage.Cost != nil && *r.Usage.Cost > 0) != cost {
 		t.Errorf("the run used %+v", r.Usage)
 	}
 	var story []string
 	for _, event := range b.events(r, 0).Events {
-		if event.Type == "tool_call" && strings.Contains(event.Text, first) || event.Type == "tool_result" && strings.Contains(event.Text, "user") || event.Type == "text" || event.Type == "end" {
+		if event.Type == "tool_call" && strings.Contains(event.Text, firstCommand) || event.Type == "tool_result" && strings.Contains(event.Text, "user") || event.Type == "text" || event.Type == "end" {
 			story = append(story, event.Type)
 		}
 	}
@@ -92,10 +93,21 @@ func converse(b box, model *models.Model, cost bool) {
 	}
 	b.pause()
 	b.resume()
-	if got := b.finish(r, "succeeded").Message; got != first {
+	if got := b.finish(r, "succeeded").Message; got != firstCommand {
 		t.Errorf("it remembers %q", got)
 	}
 
+	for _, step := range more {
+		step(b)
+	}
+	b.expect("cat /workspace/story; env | grep -c "+modelKey+"; grep -rl "+modelKey+" ~ | wc -l", "one\n0\n0")
+	if model.Refused() > 0 {
+		t.Errorf("the model refused %d requests", model.Refused())
+	}
+}
+
+// branchOut has two forks of a conversation go their own ways.
+func branchOut(b box) {
 	forks := b.fork(2)
 	var runs []run
 	for i, word := range []string{"left", "right"} {
@@ -103,15 +115,11 @@ func converse(b box, model *models.Model, cost bool) {
 	}
 	for i, word := range []string{"left", "right"} {
 		if got := forks[i].finish(runs[i], "succeeded").Message; got != "Done: "+word {
-			t.Errorf("the %s fork said %q", word, got)
+			b.t.Errorf("the %s fork said %q", word, got)
 		}
 		forks[i].expect("cat /workspace/story", "one\n"+word)
 	}
-	forks[1].answers("RECALL", first+" | echo right | tee -a story")
-	b.expect("cat /workspace/story; env | grep -c "+modelKey+"; grep -rl "+modelKey+" ~ | wc -l", "one\n0\n0")
-	if model.Refused() > 0 {
-		t.Errorf("the model refused %d requests", model.Refused())
-	}
+	forks[1].answers("RECALL", firstCommand+" | echo right | tee -a story")
 }
 
 // patiently creates a sandbox whose template may take minutes to build.
@@ -137,11 +145,15 @@ func (c client) started(b box) box {
 	return b
 }
 
-func TestClaudeCodeWorksThroughTheBroker(t *testing.T) {
+func TestClaudeCodeWorksThroughTheBroker(t *testing.T) { tryClaudeCode(t) }
+
+func TestSlowClaudeCodeGoesTwoWaysInForks(t *testing.T) { tryClaudeCode(t, branchOut) }
+
+func tryClaudeCode(t *testing.T, more ...func(box)) {
 	c := alongside(t).client(t)
 	b := c.patiently(object{"agent": "Claude Code", "vcpu": 1, "credentials": object{"ANTHROPIC_API_KEY": modelKey}, "network": rules{AllowOut: []string{"good.test"}}})
 	if now := b.get(); now.Template != "emberbox/claude-code" || strings.Join(now.Agent.AllowOut, " ") != "https://api.anthropic.com" || len(now.Network.AllowOut) != 1 {
 		t.Errorf("got %+v", now)
 	}
-	converse(b, offerAnthropic(), true)
+	converse(b, offerAnthropic(), true, more...)
 }

@@ -158,7 +158,7 @@ func TestSlowClientsTrustTheBrokerUnconfigured(t *testing.T) {
 }
 
 // E7
-func TestGitWorksWithNoSetUp(t *testing.T) {
+func TestSlowGitWorksWithNoSetUp(t *testing.T) {
 	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	w.handle(t, "github.com", gitHost(t, key, "acme/site.git"))
 	b := c.create(object{"credentials": object{"GITHUB_TOKEN": key}, "network": rules{AllowOut: []string{"github:acme/site"}}})

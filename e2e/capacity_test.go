@@ -13,7 +13,7 @@ import (
 	"emberbox/vm/store"
 )
 
-func TestWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
+func TestSlowWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
 	s := private(t, 5*core.GiB)
 	c := s.client(t)
 	b := c.create(nil)

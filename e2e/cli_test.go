@@ -73,7 +73,7 @@ func (cli operator) create(args ...string) box {
 	return jsonOf[box](cli, append([]string{"create", "--memory", "256m", "--disk", "2 GiB"}, args...)...)
 }
 
-func TestTheReadmesFirstSandbox(t *testing.T) {
+func TestSlowTheReadmesFirstSandbox(t *testing.T) {
 	cli := private(t, 20*core.GiB).operator(t)
 	const page = "curl -sI --retry 300 --retry-connrefused --retry-delay 1 127.0.0.1:3000"
 	cli.prints("active", "create", "demo")

@@ -37,7 +37,7 @@ func (s *server) peakMemory(t *testing.T) int64 {
 	return int64(status.VmHWM)
 }
 
-func TestFilesRoundTrip(t *testing.T) {
+func TestSlowFilesRoundTrip(t *testing.T) {
 	s := shared(t)
 	b := s.client(t).create(nil)
 	before := s.peakMemory(t)

@@ -70,7 +70,7 @@ func TestEventsAndUsage(t *testing.T) {
 	}
 }
 
-func TestChanges(t *testing.T) {
+func TestSlowChanges(t *testing.T) {
 	parent := alongside(t).client(t).create(nil)
 	parent.sh(`cd /workspace; mkdir .git sub; seq 50 >edited; echo aaa >same-size; echo x | tee touched gone mode to-link to-dir .git/HEAD; ln -s edited link`)
 	base := parent.snapshot(nil)

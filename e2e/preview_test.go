@@ -151,7 +151,7 @@ func (v visitor) streams(address string, headers ...string) (awaitCut func()) {
 	}
 }
 
-func TestPreviewBehavesLikeLocalhost(t *testing.T) {
+func TestSlowPreviewBehavesLikeLocalhost(t *testing.T) {
 	s := alongside(t)
 	b, v := s.client(t).create(nil), s.visitor(t, true)
 	b.serveApp("127.0.0.1:3000", "::1:3001", "0.0.0.0:3002")

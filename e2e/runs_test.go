@@ -145,7 +145,7 @@ func TestARunOutlastsTheServerAndIsInterruptedByABoot(t *testing.T) {
 	}
 }
 
-func TestAnAgentGetsItsKeyAndItsHost(t *testing.T) {
+func TestSlowAnAgentGetsItsKeyAndItsHost(t *testing.T) {
 	c, w := shared(t).client(t), freshWorld(t)
 	agent := object{"command": shellAgent["command"], "provider": "OpenAI"}
 	closed := func() box { return c.create(object{"agent": agent, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}) }
