@@ -14,7 +14,7 @@ func TestNoCredentialOpensAnothersSandbox(t *testing.T) {
 	for _, token := range []string{"", bootstrapKey, sibling.Token, strings.Replace(sibling.Token, sibling.ID, b.ID, 1)} {
 		b.with("X-Access-Token", token).call("POST", "/exec", script("true")).fails(401, "", "access token")
 	}
-	for _, path := range []string{"/health", "/openapi.yaml", "/ca.crt"} {
+	for _, path := range []string{"/health", "/ready", "/openapi.yaml", "/ca.crt"} {
 		c.with("X-API-Key", "").call("GET", path, nil).is(200)
 	}
 	stranger.call("POST", "/sandboxes", object{"from_snapshot": taken.ID}).fails(404, "not_found", "snapshot")

@@ -65,13 +65,14 @@ func Explain(ctx context.Context, route string, err error) *core.Error {
 		// A caller who has gone reads nothing, so this is for those of a stopping server.
 		return &core.Error{Code: core.Interrupted, Message: "the server is stopping; try again when it is back"}
 	}
-	slog.Error("a request failed", "route", route, "error", err)
+	slog.ErrorContext(ctx, "a request failed", "route", route, "error", err)
 	return public
 }
 
 // Refusal returns the status and the message that a request's failure is answered with.
 func Refusal(r *http.Request, err error) (int, *core.Error) {
 	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	noteRefusal(r.Context(), public.Code)
 	return statuses[public.Code], public
 }
 

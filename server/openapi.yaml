@@ -10,6 +10,8 @@ info:
     takes one sandbox's access token, and never wakes it. Unknown fields in a body are refused.
 
     Each operation's `x-role` is the least role that may call it: `viewer`, `member`, `admin` or `owner`.
+
+    Every answer has an `X-Request-Id`, which is also in the server's log. A request may bring its own, of up to 64 letters, digits, `.`, `_` and `-`.
 servers:
   - url: /
 security:
@@ -39,7 +41,7 @@ paths:
       responses:
         "200":
           description: It is.
-          content:
+          content: &health
             application/json:
               schema:
                 type: object
@@ -49,6 +51,17 @@ paths:
                   status: { type: string, enum: [ok] }
                   version: { type: string }
                   driver: { type: string, enum: [firecracker, qemu] }
+
+  /ready:
+    get:
+      operationId: ready
+      tags: [server]
+      summary: Say that the server takes new sandboxes
+      security: []
+      responses:
+        "200": { description: "Its database answers, and it is not drained.", content: *health }
+        "500": { $ref: "#/components/responses/Error" }
+        "503": { $ref: "#/components/responses/Error" }
 
   /openapi.yaml:
     get:

@@ -76,6 +76,12 @@ func (s *server) controlPlane() *fiber.App {
 	// Without Immutable, a string kept from one request changes with the next.
 	app := fiber.New(fiber.Config{Immutable: true, ErrorHandler: renderFiberError})
 	app.Get("/health", func(c *fiber.Ctx) error { return c.JSON(s.Health) })
+	app.Get("/ready", func(c *fiber.Ctx) error {
+		if err := s.service.Ready(Request(c).Context()); err != nil {
+			return err
+		}
+		return c.JSON(s.Health)
+	})
 	app.Get("/ca.crt", func(c *fiber.Ctx) error {
 		if s.CA == nil {
 			return core.Errorf(core.NotFound, "this server's certificates are not from its local authority, so there is nothing more to trust")

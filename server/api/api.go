@@ -20,6 +20,9 @@ const (
 	MaxSocketFrame   = 4 * core.MiB
 )
 
+// RequestIDHeader names a request in its answer and in the server's log.
+const RequestIDHeader = "X-Request-Id"
+
 // Time is RFC 3339 with exactly six decimals: older Pythons parse no other number of them.
 type Time struct{ time.Time }
 
@@ -33,7 +36,7 @@ type Failure struct {
 	Error *core.Error `json:"error"`
 }
 
-// Health is the answer of GET /health.
+// Health is the answer of GET /health and GET /ready.
 type Health struct {
 	Status  string `json:"status"`
 	Version string `json:"version"`

@@ -138,6 +138,8 @@ the server leaves sandboxes running.`,
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
 	masterKeyFlag(flags, &options.MasterKey)
+	flags.StringVar(&options.Log.Format, "log-format", "text", "the log's `format`: text or json")
+	flags.StringVar(&options.Log.Level, "log-level", "info", "the least `level` to log: debug, which has every request, info, warn or error")
 	flags.StringSliceVar(&options.Egress.DNS, "egress-dns", nil, "resolve sandboxes' names at this `address` (default: the host's resolvers)")
 	flags.StringSliceVar(&options.Egress.AllowPrivate, "egress-allow-private", nil, "let sandboxes reach this private `range`, as far as their rules do")
 	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -37,6 +36,7 @@ type Options struct {
 	Building     BuildOptions
 	MasterKey    string
 	Front        FrontOptions
+	Log          LogOptions
 	BootstrapKey string
 	Version      string
 }
@@ -48,7 +48,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
-	log.SetOutput(withoutNoise{log.Writer()})
+	if options.Progress, err = options.Log.start(options.Progress); err != nil {
+		return err
+	}
 	egressSettings, err := options.Egress.Check()
 	if err != nil {
 		return err
@@ -139,7 +141,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	})
 	routes = mcp.Route(mcp.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Version: d.Version, Dashboard: dashboard}, routes)
 	routes = web.Route(web.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Address: dashboard, Version: d.Version, Driver: driver}, routes)
-	handler := preview.Route(d.front.site, d.service, routes)
+	handler := preview.Route(d.front.site, d.service, server.Trace(routes))
 	httpServer := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			requests.Add(1)
@@ -166,6 +168,9 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	d.warm(ctx, team)
 	if ctx.Err() == nil {
 		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote, d.front.site.Origin("<port>-<id>"), trustNote, dashboardNote)
+		if !d.Log.isCollected() {
+			fmt.Fprint(d.Progress, firstSteps)
+		}
 	}
 	<-ctx.Done()
 
@@ -190,7 +195,9 @@ Emberbox is ready at %s (driver: %s).
 Previews are at %s%s.
 
 %s
+`
 
+const firstSteps = `
 Or in another terminal:
 
     emberbox create demo
@@ -205,6 +212,9 @@ func (d daemon) openDashboard(ctx context.Context, team, origin string) (string,
 	token, err := d.accounts.FirstRun(ctx, team)
 	if err = errors.Join(err, d.db.SetSetting(ctx, dashboardSetting, origin)); token == "" {
 		return "Open the dashboard at " + origin, err
+	}
+	if d.Log.isCollected() {
+		return "The dashboard, at " + origin + ", has no owner yet. For a link that makes one, run: sudo emberbox admin add-owner", err
 	}
 	return "Open the dashboard, and make its owner. This link works once:\n\n    " + accounts.Link(origin, token), err
 }

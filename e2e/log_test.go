@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"emberbox/internal/testenv"
+	"emberbox/vm/tool"
+)
+
+func TestLogAndReadiness(t *testing.T) {
+	testenv.NeedVMs(t)
+	s := newServer(t, testenv.Volume(t, tool.MkfsXFS, 8<<30))
+	s.start(t, "--log-format", " JSON", "--log-level", "debug")
+	s.logOnFailure(t)
+	t.Cleanup(func() { must(t, s.stop(), s.leftovers()) })
+	c := s.client(t)
+	logged := func(a answer, want object) {
+		t.Helper()
+		want["request_id"] = a.header.Get("X-Request-Id")
+		eventually(t, "the log has "+a.what, func() bool {
+			for line := range strings.Lines(s.log.String()) {
+				var record object
+				must(t, json.Unmarshal([]byte(line), &record))
+				matches := true
+				for name, value := range want {
+					matches = matches && record[name] == value
+				}
+				if matches {
+					return true
+				}
+			}
+			return false
+		})
+	}
+
+	logged(c.call("GET", "/ready", nil).is(200), object{"level": "DEBUG", "path": "/ready"})
+	logged(c.call("GET", "/sandboxes?status=hunter2", nil).is(400), object{"level": "INFO", "status": 400.0, "code": "bad_request"})
+	for id, kept := range map[string]bool{"from-a-proxy.1": true, "two words": false, strings.Repeat("x", 65): false} {
+		if got := c.with("X-Request-Id", id).call("GET", "/health", nil).header.Get("X-Request-Id"); got == "" || (got == id) != kept {
+			t.Errorf("the id %q came back as %q", id, got)
+		}
+	}
+
+	must(t, os.Remove(s.storePath("layers")), os.WriteFile(s.storePath("layers"), nil, 0o600))
+	failed, err := c.open("PUT", "/layers/"+layerDigest, "text")
+	must(t, err)
+	failed.Body.Close()
+	logged(answer{what: "a failure's cause", header: failed.Header}, object{"level": "ERROR", "msg": "a request failed"})
+
+	c.call("POST", "/drain", nil).is(200)
+	c.call("GET", "/health", nil).is(200)
+	logged(c.call("GET", "/ready", nil).is(503), object{"level": "WARN", "code": "host_draining"})
+	c.call("DELETE", "/drain", nil).is(204)
+	c.call("GET", "/ready", nil).is(200)
+
+	for _, secret := range []string{"hunter2", "token=", s.config(t).APIKey} {
+		if strings.Contains(s.log.String(), secret) {
+			t.Errorf("the log holds %q", secret)
+		}
+	}
+}
