@@ -3,22 +3,22 @@ package duration
 
 import (
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Parse reads a time such as 90, 90s, 1h30m or 7d. A bare number is seconds.
+var days = regexp.MustCompile(`([\d.]+)d`)
+
+// Parse reads a time such as 90, 90s, 1h30m, 7d or 1d12h. A bare number is seconds.
 func Parse(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
-	d, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		d, err = time.ParseDuration(days + "h")
-		d *= 24
-	}
+	// Go knows no days. As that many hours, 24 times over, they are summed and checked for overflow with the rest.
+	d, err := time.ParseDuration(days.ReplaceAllString(text, strings.Repeat("${1}h", 24)))
 	if err != nil || d < 0 {
 		return 0, errors.New("give a number of seconds, or a time such as 90s, 1h30m or 7d")
 	}

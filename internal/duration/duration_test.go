@@ -2,6 +2,7 @@ package duration
 
 import (
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -15,4 +16,17 @@ func TestWhatIsFormattedReadsBack(t *testing.T) {
 			t.Fatalf("%s reads as %d, %v", Format(seconds), got, err)
 		}
 	})
+}
+
+func TestDaysAddUpWithOtherUnits(t *testing.T) {
+	for text, hours := range map[string]time.Duration{"1d12h": 36, "1 D 12 h": 36, "1h2d": 49, "1.5d": 36, "0d": 0} {
+		if got, err := Parse(text); err != nil || got != hours*time.Hour {
+			t.Errorf("%q reads as %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "d", "-1d", "1d5", "1dd", "1.2.3d", "213504d"} {
+		if got, err := Parse(text); err == nil {
+			t.Errorf("%q reads as %v", text, got)
+		}
+	}
 }
