@@ -85,7 +85,7 @@ func (s *Service) Run(life context.Context) {
 	})
 	<-life.Done()
 	stop()
-	s.saveKeyUse(context.WithoutCancel(life))
+	s.saveKeyUse(life)
 }
 
 // holder returns who has a grant now, or core.Unauthorized.

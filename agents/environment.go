@@ -8,19 +8,10 @@ import (
 	"emberbox/secrets"
 )
 
-func providerNamed(name string) secrets.Provider {
-	for _, p := range secrets.Providers {
-		if p.Name == name {
-			return p
-		}
-	}
-	return secrets.Provider{}
-}
-
 // Hosts returns the egress rules that open a provider's models.
 func Hosts(provider string) []string {
 	var rules []string
-	for _, host := range providerNamed(provider).Hosts {
+	for _, host := range secrets.ProviderNamed(provider).Hosts {
 		rules = append(rules, "https://"+host)
 	}
 	return rules
@@ -28,7 +19,7 @@ func Hosts(provider string) []string {
 
 // keyIn returns what env has under the first of a provider's variables, or "".
 func keyIn(env map[string]string, provider string) string {
-	for _, variable := range providerNamed(provider).Variables {
+	for _, variable := range secrets.ProviderNamed(provider).Variables {
 		if env[variable] != "" {
 			return env[variable]
 		}

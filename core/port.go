@@ -1,6 +1,9 @@
 package core
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Access says who may open a preview.
 type Access string
@@ -31,6 +34,12 @@ const (
 	// MaxTokenSeconds is the longest that a preview token can be given, other than for ever.
 	MaxTokenSeconds = 7 * 24 * 3600
 )
+
+// TokenExpiry is when a preview token that is made now ends, or zero for never. A token counts
+// whole seconds, and must last for all that were asked for.
+func TokenExpiry(seconds *int) time.Time {
+	return After(time.Now().Add(time.Second-1).Truncate(time.Second), seconds)
+}
 
 // Port is a sandbox's port that has been published.
 type Port struct {

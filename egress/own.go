@@ -11,8 +11,6 @@ import (
 	"emberbox/egress/rules"
 )
 
-var open, _ = rules.Parse(core.Network{})
-
 // Dial connects, for the server itself, to an address that a user has named. It goes only where a sandbox without rules could.
 func (e *Egress) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 	host, portText, err := net.SplitHostPort(address)
@@ -24,7 +22,7 @@ func (e *Egress) Dial(ctx context.Context, _, address string) (net.Conn, error) 
 	if host == "localhost" {
 		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	switch l := e.follow(ctx, open, route{name: host, addr: addr}, uint16(port)); {
+	switch l := e.follow(ctx, rules.Open, route{name: host, addr: addr}, uint16(port)); {
 	case l.failure == nil:
 		return l.socket, nil
 	case l.failure.rule.Kind == internalIP:
@@ -45,7 +43,7 @@ func (e *Egress) OpenGateway(outlet Outlet, refused func(host, why string)) *Gat
 			refused(event.Host, closedAddress)
 		}
 	}
-	g.Set(open, nil)
+	g.Set(rules.Open, nil)
 	g.Start()
 	return g
 }

@@ -74,7 +74,7 @@ func (v *visit) explain(err error, revoked bool) page {
 		return unauthorised
 	case !v.sandboxes.IsRunning(v.port.SandboxID):
 		return paused
-	case core.CodeOf(err) == core.NotFound:
+	case core.IsNotFound(err):
 		return notListening
 	}
 	return pageFor(err, noAnswer)

@@ -69,7 +69,8 @@ func define(secret *core.Secret, c core.Credential) (err error) {
 	if secret.Provider == "" && c.Auth == nil {
 		secret.Provider = ProviderOf(secret.Name)
 	}
-	p, known := providerNamed(secret.Provider)
+	p := ProviderNamed(secret.Provider)
+	known := p.Name != ""
 	switch {
 	case secret.Provider != "" && c.Auth != nil:
 		return errors.New("give provider or auth, not both")

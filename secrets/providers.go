@@ -89,26 +89,26 @@ var Providers = []Provider{
 	provider("xAI", "api.x.ai", asBearer, shape{"xai-", 80, alphanumeric}, "XAI_API_KEY"),
 }
 
-func findProvider(match func(Provider) bool) (Provider, bool) {
+func findProvider(match func(Provider) bool) Provider {
 	if i := slices.IndexFunc(Providers, match); i >= 0 {
-		return Providers[i], true
+		return Providers[i]
 	}
-	return Provider{shape: genericShape}, false
+	return Provider{shape: genericShape}
 }
 
-func providerNamed(name string) (Provider, bool) {
+// ProviderNamed returns a provider, or if there is none of that name, one whose Name is "".
+func ProviderNamed(name string) Provider {
 	return findProvider(func(p Provider) bool { return p.Name == name })
 }
 
 // ProviderOf returns the name of the provider whose key a variable usually holds, or "".
 func ProviderOf(variable string) string {
-	p, _ := findProvider(func(p Provider) bool { return slices.Contains(p.Variables, strings.ToUpper(variable)) })
-	return p.Name
+	return findProvider(func(p Provider) bool { return slices.Contains(p.Variables, strings.ToUpper(variable)) }).Name
 }
 
 // UsualVariable returns where a provider's own tools look for its key, or "".
 func UsualVariable(providerName string) string {
-	if p, ok := providerNamed(providerName); ok {
+	if p := ProviderNamed(providerName); p.Name != "" {
 		return p.Variables[0]
 	}
 	return ""
@@ -116,7 +116,7 @@ func UsualVariable(providerName string) string {
 
 // NewStandIn returns random text in the shape of a provider's keys. It owes nothing to any key.
 func NewStandIn(providerName string) string {
-	p, _ := providerNamed(providerName)
+	p := ProviderNamed(providerName)
 	text := make([]byte, p.shape.length)
 	rand.Read(text)
 	for i, b := range text {

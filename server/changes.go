@@ -19,7 +19,7 @@ func (s *server) changes(w http.ResponseWriter, r *http.Request, actor core.Acto
 	if err != nil {
 		return err
 	}
-	comparison, err := s.service.Compare(r.Context(), actor, id, query.Get("snapshot_id"), cmp.Or(query.Get("path"), "/workspace"), query["exclude"])
+	comparison, err := s.service.Compare(r.Context(), actor, id, query.Get("snapshot_id"), cmp.Or(query.Get("path"), core.Workspace), query["exclude"])
 	if err != nil {
 		return err
 	}

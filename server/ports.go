@@ -64,8 +64,7 @@ func (s *server) previewToken(rotate bool) handler {
 		}
 		port, portErr := s.service.PrivatePort(c.ctx, c.actor, c.id, number, rotate)
 		sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
-		// A token counts whole seconds, and must last for all that were asked for.
-		expires := core.After(time.Now().Add(time.Second-1).Truncate(time.Second), body.ExpiresIn)
+		expires := core.TokenExpiry(body.ExpiresIn)
 		token := api.PreviewToken{
 			Port: s.showPort(port), Token: s.service.PreviewToken(c.actor, port, expires), Header: preview.TokenHeader, QueryParam: preview.TokenParameter,
 			PreviewAccess: sb.PreviewAccess, ExpiresAt: api.Time{Time: expires},

@@ -23,6 +23,11 @@ func ShowProcess(p core.Process) api.Process {
 	}
 }
 
+// RestartPolicyOf reads a policy, which may be written with a dash.
+func RestartPolicyOf(word string) (core.RestartPolicy, error) {
+	return OneOf("restart", strings.ReplaceAll(word, "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
+}
+
 func (s *server) startProcess(c call) error {
 	var body api.StartProcess
 	if err := c.decode(&body); err != nil {
@@ -30,7 +35,7 @@ func (s *server) startProcess(c call) error {
 	}
 	command, commandErr := CommandOf(body.Exec)
 	command.Stdin = *cmp.Or(body.Stdin, new(true))
-	restart, restartErr := OneOf("restart", strings.ReplaceAll(body.Restart, "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
+	restart, restartErr := RestartPolicyOf(body.Restart)
 	ready := cmp.Or(body.Ready, &api.Ready{Port: 1})
 	if err := cmp.Or(commandErr, restartErr, core.CheckRange("ready.port", ready.Port, 1, 65535), core.CheckSeconds("ready.timeout_seconds", ready.TimeoutSeconds, 1, 86400)); err != nil {
 		return err

@@ -55,8 +55,8 @@ type Set struct {
 	names           []nameRule
 }
 
-// Closed allows nothing.
-var Closed = &Set{restricted: true}
+// Closed allows nothing, and Open is what a sandbox without rules has.
+var Closed, Open = &Set{restricted: true}, &Set{}
 
 type addressRule struct {
 	text  string

@@ -15,18 +15,13 @@ type Suggestion struct {
 	Refusals int
 }
 
-// IsClosed reports whether rules refuse whatever they do not allow. Allowing one thing in any others closes the rest.
-func IsClosed(network core.Network) bool {
-	return len(network.AllowOut) > 0 || slices.Contains(network.DenyOut, everywhere)
-}
-
 const maxSuggestions = 20
 
 // Suggest returns, in the order of their names, the first hosts among refusals that are still not allowed.
 // The guest chose them, so none is a wildcard, a range or a word such as "all".
 func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []Suggestion) {
 	set, err := Parse(network)
-	if err != nil || !IsClosed(network) {
+	if err != nil || !Restricts(network) {
 		return nil
 	}
 	for _, e := range refusals {

@@ -28,7 +28,7 @@ func subset(some, all []string) bool {
 // Nowhere returns rules that allow nothing.
 func Nowhere() core.Network { return core.Network{DenyOut: []string{everywhere}} }
 
-// Restricts reports whether clean rules refuse all that they do not list.
+// Restricts reports whether clean rules refuse all that they do not list. Allowing one thing in any others closes the rest.
 func Restricts(network core.Network) bool {
 	return len(network.AllowOut) > 0 || slices.Contains(network.DenyOut, everywhere)
 }

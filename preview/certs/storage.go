@@ -29,7 +29,7 @@ func (s storage) Store(ctx context.Context, key string, value []byte) error {
 
 func (s storage) Load(ctx context.Context, key string) ([]byte, error) {
 	value, _, err := s.vault.Get(ctx, storagePrefix+key)
-	if core.CodeOf(err) == core.NotFound {
+	if core.IsNotFound(err) {
 		return nil, notExist(key)
 	}
 	return value, err
@@ -55,7 +55,7 @@ func (s storage) Exists(ctx context.Context, key string) bool {
 
 func (s storage) Stat(ctx context.Context, key string) (certmagic.KeyInfo, error) {
 	value, modified, err := s.vault.Get(ctx, storagePrefix+key)
-	if core.CodeOf(err) == core.NotFound {
+	if core.IsNotFound(err) {
 		_, err = s.List(ctx, key, false)
 		return certmagic.KeyInfo{Key: key}, err
 	}

@@ -17,6 +17,7 @@ import (
 	"strconv"
 
 	"emberbox/core"
+	"emberbox/internal/fsync"
 )
 
 // A log keeps its newest segments, each of about this size on disk, and so many unless its writer says otherwise.
@@ -122,14 +123,5 @@ func Sync(dir string) error {
 		return err
 	}
 	// Older segments were synced when they filled.
-	for _, path := range []string{segmentPath(dir, starts[len(starts)-1]), dir, filepath.Dir(dir)} {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(file.Sync(), file.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return fsync.Paths(segmentPath(dir, starts[len(starts)-1]), dir, filepath.Dir(dir))
 }

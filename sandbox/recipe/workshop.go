@@ -11,6 +11,7 @@ import (
 	"emberbox/core"
 	"emberbox/vm/guest"
 	"emberbox/vm/guest/wire"
+	"emberbox/vm/image"
 )
 
 // Log takes a build's account of itself, and what its commands print.
@@ -27,12 +28,9 @@ const (
 
 // Files are what an image needs in order to be a template's disk.
 func Files(defaults core.Defaults) map[string]string {
-	return map[string]string{
-		"/etc/hostname":    "emberbox\n",
-		"/etc/hosts":       "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n",
-		"/etc/resolv.conf": "nameserver " + wire.GatewayAddr.Addr().String() + "\n",
-		wire.DefaultsFile:  encode(defaults),
-	}
+	files := image.NetworkFiles()
+	files[wire.DefaultsFile] = encode(defaults)
+	return files
 }
 
 func encode(defaults core.Defaults) string {

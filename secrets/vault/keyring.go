@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/chacha20poly1305"
+
+	"emberbox/internal/fsync"
 )
 
 // keyring is the master key file: a key on each line, in hexadecimal. The first seals,
@@ -53,12 +55,7 @@ func (r keyring) write(path string) error {
 		return err
 	}
 	// The new name must be on disk before anything is sealed under the key.
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return fsync.Paths(filepath.Dir(path))
 }
 
 func aead(key []byte) cipher.AEAD {

@@ -98,7 +98,7 @@ func (v *Vault) Put(ctx context.Context, name string, plain []byte) error {
 // Ensure returns a value, first storing what generate makes if there is none.
 func (v *Vault) Ensure(ctx context.Context, name string, generate func() ([]byte, error)) ([]byte, error) {
 	plain, _, err := v.Get(ctx, name)
-	if core.CodeOf(err) != core.NotFound {
+	if !core.IsNotFound(err) {
 		return plain, err
 	}
 	if plain, err = generate(); err != nil {

@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"emberbox/core"
 	"emberbox/server"
@@ -163,7 +162,7 @@ func (c call) startProcess(in struct {
 },
 ) (any, error) {
 	command, commandErr := c.command(in.script, 0)
-	restart, restartErr := server.OneOf("restart", strings.ReplaceAll(string(in.Restart), "-", "_"), core.RestartNever, core.RestartOnFailure, core.RestartAlways)
+	restart, restartErr := server.RestartPolicyOf(string(in.Restart))
 	if err := cmp.Or(commandErr, restartErr, core.CheckPort(*cmp.Or(in.Port, new(1)), 1)); err != nil {
 		return nil, err
 	}

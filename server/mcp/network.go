@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"time"
 
 	"emberbox/core"
 	"emberbox/server"
@@ -43,7 +42,7 @@ func (c call) previewURL(in struct {
 	}
 	answer := object{"port": port.Number, "access": port.Access, "url": c.Site.URL(port)}
 	if port.Access == core.PrivateAccess {
-		expires := core.After(time.Now().Add(time.Second-1).Truncate(time.Second), cmp.Or(in.ExpiresIn, new(usualLinkSeconds)))
+		expires := core.TokenExpiry(cmp.Or(in.ExpiresIn, new(usualLinkSeconds)))
 		answer["url"], answer["expires_at"] = c.Site.Link(port, c.Service.PreviewToken(c.actor, port, expires)), api.Time{Time: expires}
 	}
 	return answer, nil

@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -18,15 +19,21 @@ var basePackages = []string{
 	"passwd", "procps", "python3", "python3-pip", "python3-venv", "sudo", "tar", "unzip", "xz-utils",
 }
 
+// NetworkFiles returns what every guest's disk needs in order to resolve names, by path from its root.
+func NetworkFiles() map[string]string {
+	return map[string]string{
+		"etc/hostname":    "emberbox\n",
+		"etc/hosts":       "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n",
+		"etc/resolv.conf": "nameserver " + wire.GatewayAddr.Addr().String() + "\n",
+	}
+}
+
 // baseFiles replace what the build copied from the host, and set the defaults
 // for a machine where root and "user" share one home and one workspace.
 var baseFiles = map[string]string{
-	"etc/hostname":    "emberbox\n",
-	"etc/machine-id":  "uninitialized\n",
-	"etc/hosts":       "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n",
-	"etc/resolv.conf": "nameserver " + wire.GatewayAddr.Addr().String() + "\n",
-	"etc/gitconfig":   "[safe]\n\tdirectory = *\n",
-	"etc/pip.conf":    "[global]\nbreak-system-packages = true\nroot-user-action = ignore\nno-cache-dir = true\n",
+	"etc/machine-id": "uninitialized\n",
+	"etc/gitconfig":  "[safe]\n\tdirectory = *\n",
+	"etc/pip.conf":   "[global]\nbreak-system-packages = true\nroot-user-action = ignore\nno-cache-dir = true\n",
 }
 
 const baseScript = `set -e
@@ -43,7 +50,7 @@ func (a Assets) buildBase(ctx context.Context, dir string) error {
 	if err := a.Bootstrap(ctx, tree, "apt", basePackages...); err != nil {
 		return err
 	}
-	if err := writeFiles(tree, baseFiles); err != nil {
+	if err := errors.Join(writeFiles(tree, NetworkFiles()), writeFiles(tree, baseFiles)); err != nil {
 		return err
 	}
 	if sources := a.sources(ctx, false); len(sources) > 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"emberbox/core"
+	"emberbox/internal/fsync"
 )
 
 // Cache is one team's blobs, as files named by digest in Dir, which is made on
@@ -101,11 +102,7 @@ func (c Cache) put(ctx context.Context, digest string, content io.Reader, most i
 	if err := draft.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	dir, err := os.Open(c.Dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return fsync.Paths(c.Dir)
 }
 
 // Has reports whether a blob is there, and counts as a use of it.

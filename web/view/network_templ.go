@@ -201,7 +201,7 @@ func ruleCard(p Page, sb core.Sandbox) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		closed := rules.IsClosed(sb.Network)
+		closed := rules.Restricts(sb.Network)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<section class=\"card\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

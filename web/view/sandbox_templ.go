@@ -34,7 +34,7 @@ func reach(sb core.Sandbox) string {
 	switch network := sb.Network; {
 	case len(network.AllowOut) > 0:
 		return plural(len(network.AllowOut), "rule", "rules")
-	case rules.IsClosed(network):
+	case rules.Restricts(network):
 		return either(len(sandbox.AgentRules(sb)) > 0, "Only its model", "None")
 	case len(network.DenyOut) > 0:
 		return "Open, but for " + plural(len(network.DenyOut), "range", "ranges")

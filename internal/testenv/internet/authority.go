@@ -2,31 +2,19 @@ package internet
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
-	"emberbox/db"
 	"emberbox/internal/authority"
-	"emberbox/secrets/vault"
 )
 
 // NewAuthority writes a new authority's certificate in dir, and returns its path, and
 // settings under which a server has a certificate of it for whatever name it is asked for.
 func NewAuthority(dir string) (caFile string, config *tls.Config, err error) {
-	database, err := db.OpenSQLite(filepath.Join(dir, "authority.db"))
-	if err != nil {
-		return "", nil, err
-	}
-	defer database.Close()
-	v, err := vault.Open(context.Background(), database, filepath.Join(dir, "authority.key"))
-	if err != nil {
-		return "", nil, err
-	}
-	ca, caErr := authority.Load(context.Background(), v, "ca", "Mock internet")
+	ca, caErr := authority.New("Mock internet")
 	key, keyErr := authority.NewKey()
 	if err := errors.Join(caErr, keyErr); err != nil {
 		return "", nil, err
