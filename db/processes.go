@@ -16,6 +16,8 @@ type process struct {
 	Body      core.Process `gorm:"serializer:json"`
 }
 
+func (r process) core() core.Process { return r.Body }
+
 func saveProcesses(tx *gorm.DB, sandboxID string, processes ...core.Process) error {
 	for _, p := range processes {
 		p.SandboxID = sandboxID
@@ -29,15 +31,12 @@ func saveProcesses(tx *gorm.DB, sandboxID string, processes ...core.Process) err
 
 // Processes returns a sandbox's processes, oldest first.
 func (d *DB) Processes(ctx context.Context, sandboxID string) ([]core.Process, error) {
-	query := d.gorm.WithContext(ctx).Where("sandbox_id = ?", sandboxID).Order("created, id")
-	return findAll(query, func(row process) core.Process { return row.Body })
+	return findAll(d.gorm.WithContext(ctx).Where("sandbox_id = ?", sandboxID).Order("created, id"), process.core)
 }
 
 // Process returns one of a sandbox's processes.
 func (d *DB) Process(ctx context.Context, sandboxID, id string) (core.Process, error) {
-	var row process
-	err := d.gorm.WithContext(ctx).Where("sandbox_id = ? AND id = ?", sandboxID, id).Take(&row).Error
-	return row.Body, missing(err, "process", id)
+	return findOne(d.gorm.WithContext(ctx).Where("sandbox_id = ? AND id = ?", sandboxID, id), "process", id, process.core)
 }
 
 // RemoveProcess forgets a process.

@@ -92,6 +92,7 @@ func (d *DB) changeSecret(ctx context.Context, changes secret, changeValue func(
 // SecretUsers returns the sandboxes that a secret is bound to.
 func (d *DB) SecretUsers(ctx context.Context, id string) ([]core.SecretUser, error) {
 	users := []core.SecretUser{}
-	return users, d.gorm.WithContext(ctx).Raw(`SELECT sandboxes.id AS sandbox_id, name AS sandbox_name, env_key, status
+	err := d.gorm.WithContext(ctx).Raw(`SELECT sandboxes.id AS sandbox_id, name AS sandbox_name, env_key, status
 		FROM bindings JOIN sandboxes ON sandboxes.id = owner_id WHERE secret_id = ? ORDER BY created, env_key`, id).Scan(&users).Error
+	return users, err
 }

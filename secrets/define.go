@@ -134,7 +134,8 @@ func cleanAuth(auth core.Auth, hosts []string) (_ core.Auth, err error) {
 	case auth.AWS != nil:
 		return auth, errors.New(`for AWS, give "provider": "aws" instead of auth`)
 	case auth.PerHost == nil:
-		return auth, cleanRule(&auth.AuthRule)
+		err = cleanRule(&auth.AuthRule)
+		return auth, err
 	case auth.Type != "" && auth.Type != PerHost || auth.Username+auth.Header+auth.Prefix != "" || auth.Headers != nil:
 		return auth, errors.New("give auth a type or per_host, not both")
 	case len(auth.PerHost) < 1 || len(auth.PerHost) > maxHosts:
