@@ -23,6 +23,8 @@ type Kind struct {
 	Name, Display string
 	// Providers are those whose models it can use, the preferred first.
 	Providers []string
+	// Tools are the system packages that it needs, beyond those that every agent gets.
+	Tools []string
 
 	glibc, musl Package
 	// settings turn off updates, and traffic to hosts other than the model's.

@@ -22,6 +22,7 @@ var opencodeModels = map[string]struct{ prefix, model string }{
 
 var opencode = Kind{
 	Name: "opencode", Display: "opencode", Providers: opencodeProviders,
+	Tools: []string{"ripgrep"}, // or it would ask GitHub for one
 	glibc: Package{ // the build that needs no AVX2
 		Spec: "opencode-linux-x64-baseline@1.19.5", Program: "bin/opencode", Command: "opencode",
 		Integrity: "sha512-9kA+st3XXtCXMPx5f3Ld1u19uoHTO2u2Btt8a2cqhJ4GIqVbD1mXLevj3LHFEmtuQoFGk+UstGnl38sCqXj5sQ==",

@@ -127,13 +127,6 @@ func (u *SandboxUpdate) Clean() error {
 	return cmp.Or(cleanOptionalName(u.Name), u.check(), CheckMetadata(u.Metadata), u.PreviewAccess.clean("preview_access"))
 }
 
-func cleanOptionalName(name *string) (err error) {
-	if name != nil {
-		*name, err = CleanName(*name)
-	}
-	return err
-}
-
 // Page selects part of a list. A zero Limit means all of it.
 type Page struct {
 	Limit  int

@@ -1,9 +1,7 @@
 package core
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"time"
 )
 
@@ -35,43 +33,6 @@ type Checkpoints struct {
 
 // Inherited returns the timers that a fork takes: those that only pause.
 func (t Timers) Inherited() Timers { return Timers{AutoPause: t.AutoPause, Idle: t.Idle} }
-
-// Setting is a field that may be left as it is, set, or cleared with null.
-type Setting[T any] struct {
-	Given bool
-	Value *T
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (s *Setting[T]) UnmarshalJSON(text []byte) error {
-	s.Given = true
-	return unmarshalStrictly(text, &s.Value)
-}
-
-// unmarshalStrictly refuses unknown fields, which a decoder's setting does not do inside an Unmarshaler.
-func unmarshalStrictly(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
-
-// MarshalJSON implements json.Marshaler.
-func (s Setting[T]) MarshalJSON() ([]byte, error) { return json.Marshal(s.Value) }
-
-func (s Setting[T]) over(old *T) *T {
-	if s.Given {
-		return s.Value
-	}
-	return old
-}
-
-// CheckSeconds returns a BadRequest for a time that is set and out of bounds.
-func CheckSeconds(field string, seconds *int, low, high int) error {
-	if seconds == nil {
-		return nil
-	}
-	return CheckRange(field, *seconds, low, high)
-}
 
 // TimersUpdate changes the timers that are given.
 type TimersUpdate struct {

@@ -23,7 +23,15 @@ func CheckRange(field string, value, low, high int) error {
 	return nil
 }
 
-// CleanName trims a sandbox's or snapshot's name, and refuses one that is
+// CheckSeconds returns a BadRequest for a time that is set and out of bounds.
+func CheckSeconds(field string, seconds *int, low, high int) error {
+	if seconds == nil {
+		return nil
+	}
+	return CheckRange(field, *seconds, low, high)
+}
+
+// CleanName trims a name that people read, and refuses one that is
 // empty, too long, or could rewrite the terminal that lists it.
 func CleanName(name string) (string, error) {
 	name = strings.TrimSpace(name)
@@ -34,6 +42,13 @@ func CleanName(name string) (string, error) {
 		return "", Errorf(BadRequest, "name %q holds a control character; remove it", name)
 	}
 	return name, nil
+}
+
+func cleanOptionalName(name *string) (err error) {
+	if name != nil {
+		*name, err = CleanName(*name)
+	}
+	return err
 }
 
 // Latest stands for the id of the newest run or build.

@@ -109,8 +109,5 @@ func (s *Service) agentCommand(ctx context.Context, sb *core.Sandbox, run core.R
 		err = core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: emberbox secret bind %s %[2]s. "+
 			"New sandboxes get the team's only key for the provider by themselves, or the one marked with --default", err, variable, sb.ID[:8])
 	}
-	if err != nil {
-		return command, err
-	}
-	return command, command.Check()
+	return command, err
 }

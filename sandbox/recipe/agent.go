@@ -57,12 +57,9 @@ func (w *Workshop) AddAgent(ctx context.Context, kind agents.Kind, fetch func(ag
 	w.log.Say("Adding git, CA certificates, sudo and a user for %s", kind.Display)
 	// An image may have musl as a mere package.
 	libc, err := w.ask(ctx, what, "test -e /lib/ld-musl-x86_64.so.1 && ! test -e /lib64/ld-linux-x86-64.so.2 && echo musl || true")
-	packages := []string{"wanted", "bash", "ca-certificates", "git", "sudo"}
+	packages := append([]string{"wanted", "bash", "ca-certificates", "git", "sudo"}, kind.Tools...)
 	if libc == "musl" {
 		packages = append(packages, "libgcc", "libstdc++")
-	}
-	if kind.Name == "opencode" {
-		packages = append(packages, "ripgrep") // or it would ask GitHub for one
 	}
 	if err := cmp.Or(err, w.asRoot(ctx, what, packagesScript, packages...)); err != nil {
 		return err
