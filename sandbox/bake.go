@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"time"
 
 	"emberbox/agents"
 	"emberbox/core"
@@ -13,6 +14,8 @@ import (
 	"emberbox/vm/oci"
 	"emberbox/vm/store"
 )
+
+const buildLimit = 4 * time.Hour
 
 // workRoom is the free space that the system's own steps and agents get. Their disks stay small, to fit any sandbox.
 const workRoom = core.GiB
@@ -28,7 +31,7 @@ func (s *Service) build(ctx context.Context, t *core.Template, log *buildLog) (e
 			return core.Errorf(core.BuildFailed, "%s cannot be used: %v", t.Spec.FromTemplate, core.Public(err))
 		}
 	}
-	release, err := s.builds.takeSlot(ctx, t.TeamID, log)
+	release, err := s.builds.slots.take(ctx, t.TeamID, func() { log.Say("Waiting for other builds") })
 	if err != nil {
 		return err
 	}

@@ -14,43 +14,11 @@ import (
 	"emberbox/sandbox/recipe"
 )
 
-const (
-	// So many builds work at once on a host, and for one team. The others are pending.
-	hostSlots  = 4
-	teamSlots  = 2
-	buildLimit = 4 * time.Hour
-)
-
 // builds are those that are open. Every write of a template's row is under mu.
 type builds struct {
 	mu    sync.Mutex
-	open  map[string]*openBuild    // by template
-	slots map[string]chan struct{} // by team, and "" for the host
-}
-
-// takeSlot waits until a team's build may work.
-func (b *builds) takeSlot(ctx context.Context, teamID string, log *buildLog) (release func(), err error) {
-	b.mu.Lock()
-	if b.slots[teamID] == nil {
-		b.slots[teamID] = make(chan struct{}, teamSlots)
-	}
-	team, host := b.slots[teamID], b.slots[""]
-	b.mu.Unlock()
-	if len(team) == cap(team) || len(host) == cap(host) {
-		log.Say("Waiting for other builds")
-	}
-	select {
-	case team <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	select {
-	case host <- struct{}{}:
-		return func() { _, _ = <-host, <-team }, nil
-	case <-ctx.Done():
-		<-team
-		return nil, context.Cause(ctx)
-	}
+	open  map[string]*openBuild // by template
+	slots slots
 }
 
 type openBuild struct {

@@ -97,7 +97,11 @@ func (s *Service) evict(ctx context.Context, t core.Template) bool {
 func (s *Service) evictOldest(ctx context.Context, teamID string) bool {
 	all, err := s.db.Templates(ctx, teamID)
 	logFailure(err, "list templates")
-	slices.SortFunc(all, func(a, b core.Template) int { return s.lastUse(a).Compare(s.lastUse(b)) })
+	used := map[string]time.Time{}
+	for _, t := range all {
+		used[t.ID] = s.lastUse(t)
+	}
+	slices.SortFunc(all, func(a, b core.Template) int { return used[a.ID].Compare(used[b.ID]) })
 	return slices.ContainsFunc(all, func(t core.Template) bool { return s.evict(ctx, t) })
 }
 

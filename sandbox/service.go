@@ -93,7 +93,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 		life: life, stints: map[string]*stint{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
 	s.quotas.claims, s.accounts.OnEvent = map[*core.Sandbox]core.Sandbox{}, s.anyChange.fire
-	s.building, s.builds.open, s.builds.slots = config.Building, map[string]*openBuild{}, map[string]chan struct{}{"": make(chan struct{}, hostSlots)}
+	s.building, s.builds.open = config.Building, map[string]*openBuild{}
 	s.baseBytes, s.installedAt = s.store.Bytes(store.Shared, filepath.Base(s.baseDisk)), s.store.Touched(store.Shared, filepath.Base(s.baseDisk))
 	var err error
 	if s.tokenKey, err = s.vault.Ensure(life, "token-key", func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil }); err != nil {
