@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
 	"emberbox/core"
@@ -86,9 +85,8 @@ func (s *Service) beginRun(ctx context.Context, st *stint, sb *core.Sandbox, run
 	return nil
 }
 
-func killRun(st *stint, run core.Run) error {
-	return endQuietly(st, core.Process{ID: run.ID}, func(ctx context.Context, id string) error { return st.machine.Guest.Signal(ctx, id, syscall.SIGKILL) })
-}
+// killRun kills a run's agent, which has the run's id and is never restarted.
+func killRun(st *stint, run core.Run) error { return killProcess(st, core.Process{ID: run.ID}) }
 
 // attend keeps a running run's transcript, and records its end.
 func (s *Service) attend(st *stint, run core.Run) error {
@@ -164,18 +162,23 @@ func (s *Service) capturedProcesses(ctx context.Context, id string) ([]core.Proc
 	return live, err
 }
 
-// killEndedRuns clears away the agents of runs that were cancelled during a pause, before the guest has a network.
-func (s *Service) killEndedRuns(st *stint) error {
+// killEndedRuns clears away the agents of runs that were cancelled during a pause, before the
+// guest has a network. It returns the live processes that are left.
+func (s *Service) killEndedRuns(st *stint, live []core.Process) []core.Process {
 	ctx := context.WithoutCancel(st.ctx)
-	live, err := s.capturedProcesses(ctx, st.sandbox.ID)
-	for _, p := range live {
-		if err == nil && isRun(p) && p.Run.Ended() {
+	return slices.DeleteFunc(live, func(p core.Process) bool {
+		if !isRun(p) {
+			return false
+		}
+		run, err := s.db.Run(ctx, p.SandboxID, p.ID)
+		if err == nil && run.Ended() {
 			if err = s.kill(st, guest.NewDurable(p.CommandID(), p.Command, 0)); err == nil {
 				err = s.forgetProcess(ctx, p)
 			}
 		}
-	}
-	return err
+		logFailure(err, "end a cancelled run", "sandbox", p.SandboxID)
+		return err == nil && run.Ended()
+	})
 }
 
 // inheritRuns returns which of an image's processes go on in a fork, and the fork's record of the run among them.

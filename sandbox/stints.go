@@ -52,11 +52,10 @@ func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) 
 	st := &stint{machine: machine, sandbox: sb, ctx: ctx, began: time.Now(), crashes: crashes}
 	st.idle.reset(sb.Timers.Idle)
 	st.meter.tried = st.began // no sample is to compete with the first command
-	if sb.Agent.Spec.Name != "" {
-		logFailure(s.killEndedRuns(st), "end a cancelled run", "sandbox", sb.ID)
-	}
+	live, err := s.liveProcesses(context.WithoutCancel(ctx), sb.ID)
+	live = s.killEndedRuns(st, live)
 	s.openGateway(st)
-	logFailure(s.adoptProcesses(st), "take over processes", "sandbox", sb.ID)
+	logFailure(errors.Join(err, s.adoptProcesses(st, live)), "take over processes", "sandbox", sb.ID)
 	s.mu.Lock()
 	s.stints[sb.ID] = st
 	unwanted := s.unwanted[sb.ID]

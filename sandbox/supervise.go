@@ -21,9 +21,8 @@ const (
 )
 
 // adoptProcesses gives each live process of a locked sandbox a supervisor for the new stint.
-func (s *Service) adoptProcesses(st *stint) error {
+func (s *Service) adoptProcesses(st *stint, live []core.Process) (err error) {
 	ctx := context.WithoutCancel(st.ctx)
-	live, err := s.liveProcesses(ctx, st.sandbox.ID)
 	for _, p := range live {
 		if p.Status == core.ProcessRunning && p.DiskBoots != st.sandbox.DiskBoots {
 			sb := st.sandbox
