@@ -28,6 +28,10 @@ func TestVaultShapesAndRefusals(t *testing.T) {
 	if providers := as[[]object](c.call("GET", "/providers", nil).is(200)); len(providers) != 20 || providers[0]["token_shape"] != "sk-ant-api03-..." {
 		t.Errorf("the providers are %v", providers)
 	}
+	c.call("PATCH", "/secrets/provider", object{"value": " ", "default": true}).is(400)
+	if got := as[object](c.call("GET", "/secrets/provider", nil).is(200)); got["default"] != nil {
+		t.Errorf("an update that was refused left %v", got)
+	}
 	b := c.create(object{"secrets": object{"A": "provider"}, "env_vars": object{"PLAIN": "1"}})
 	hosts := []string{"good.test"}
 	answers := []answer{

@@ -122,15 +122,20 @@ func checkDefault(secret core.Secret) error {
 
 // UpdateSecret rotates a secret, says whether it is its provider's default, or both.
 func (s *Service) UpdateSecret(ctx context.Context, actor core.Actor, ref string, update core.SecretUpdate) (secret core.Secret, err error) {
+	rotates := update.SecretValue != core.SecretValue{}
 	if update.Default != nil {
 		secret, err = s.changeSecret(ctx, actor, ref, core.DidChooseSecret, func(ctx context.Context, secret *core.Secret) error {
 			secret.Default = *update.Default
 			if err := checkDefault(*secret); err != nil {
 				return err
 			}
+			// A value that will be refused must leave the default as it is.
+			if _, err := secrets.Revalue(new(*secret), core.SecretValue{}, update.SecretValue); err != nil && rotates {
+				return err
+			}
 			return s.db.SetDefaultSecret(ctx, *secret)
 		})
-		if err != nil || update.SecretValue == (core.SecretValue{}) {
+		if err != nil || !rotates {
 			return secret, err
 		}
 	}
