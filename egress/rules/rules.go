@@ -56,7 +56,10 @@ type Set struct {
 }
 
 // Closed allows nothing, and Open is what a sandbox without rules has.
-var Closed, Open = &Set{restricted: true}, &Set{}
+var (
+	Closed = &Set{restricted: true}
+	Open   = &Set{}
+)
 
 type addressRule struct {
 	text  string
