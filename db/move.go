@@ -7,6 +7,7 @@ import (
 	"gorm.io/gorm"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 )
 
 // movedColumns are those that belong to the lifecycle, rather than to the sandbox's owner.
@@ -49,6 +50,7 @@ func (d *DB) Rewind(ctx context.Context, sb *core.Sandbox, processes ...core.Pro
 }
 
 func (d *DB) move(ctx context.Context, next core.Status, sandboxes []*core.Sandbox, also func(*gorm.DB) error) error {
+	defer timing.In(ctx, timing.Database)()
 	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := moveOne(tx, next, s); err != nil {

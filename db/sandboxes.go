@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 )
 
 // size is a core.Size as columns.
@@ -80,6 +81,7 @@ func (r sandbox) core() core.Sandbox {
 
 // AddSandboxes inserts all or none.
 func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error {
+	defer timing.In(ctx, timing.Database)()
 	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
@@ -143,11 +145,20 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 
 // CountSandboxes returns how many sandboxes a team has in each status.
 func (d *DB) CountSandboxes(ctx context.Context, teamID string) (map[core.Status]int, error) {
+	return countByStatus(d.gorm.WithContext(ctx).Where("team_id = ?", teamID))
+}
+
+// CountOnNode is CountSandboxes for all that a node owns.
+func (d *DB) CountOnNode(ctx context.Context, node string) (map[core.Status]int, error) {
+	return countByStatus(d.gorm.WithContext(ctx).Where("node = ?", node))
+}
+
+func countByStatus(query *gorm.DB) (map[core.Status]int, error) {
 	var rows []struct {
 		Status core.Status
 		Count  int
 	}
-	err := d.gorm.WithContext(ctx).Raw("SELECT status, COUNT(*) AS count FROM sandboxes WHERE team_id = ? AND "+notDeleted+" GROUP BY status", teamID).Scan(&rows).Error
+	err := query.Model(&sandbox{}).Select("status, COUNT(*) AS count").Where(notDeleted).Group("status").Scan(&rows).Error
 	counts := map[core.Status]int{}
 	for _, row := range rows {
 		counts[row.Status] = row.Count

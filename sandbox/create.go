@@ -11,6 +11,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress/rules"
+	"emberbox/internal/timing"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm/store"
 )
@@ -82,7 +83,9 @@ func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async
 	}
 }
 
-func (s *Service) create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (core.Sandbox, error) {
+func (s *Service) create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (_ core.Sandbox, err error) {
+	ctx, timed := timing.Operation(ctx, "create")
+	defer timed(&err)
 	sb := s.newSandbox(actor, "sandbox")
 	sb.Metadata = spec.Metadata
 	// An open sandbox of its own would be a way around any other's rules.
@@ -95,7 +98,6 @@ func (s *Service) create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	if spec.Key != nil {
 		sb.Key = *spec.Key
 	}
-	var err error
 	if spec.FromSnapshot != "" {
 		err = s.createFromSnapshot(ctx, actor, spec, sb)
 	} else if err = s.equip(ctx, actor, sb, spec); err == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/guest"
 )
 
@@ -24,7 +25,10 @@ func (c *Session) Prepare(command core.Command) (*guest.Command, error) {
 // resume and goes on without a gap, for as long as patience, or without limit if
 // that is zero. After that it gives core.Interrupted, and leaves the command to
 // carry on unread.
-func (c *Session) Run(ctx context.Context, command *guest.Command, output guest.Output, patience time.Duration) (core.Exit, error) {
+func (c *Session) Run(ctx context.Context, command *guest.Command, output guest.Output, patience time.Duration) (_ core.Exit, err error) {
+	ctx, timed := timing.Operation(ctx, "exec")
+	defer timed(&err)
+	defer timing.In(ctx, timing.Guest)()
 	s, st := c.service, c.stint
 	for {
 		exit, err := st.machine.Guest.Run(ctx, command, output)

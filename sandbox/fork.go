@@ -6,12 +6,15 @@ import (
 	"maps"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
 
 // Fork makes copies of an active or paused sandbox as it is now, all or
 // none. Their processes run on from that instant, and the parent stays as it was.
-func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) ([]*core.Sandbox, error) {
+func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) (_ []*core.Sandbox, err error) {
+	ctx, timed := timing.Operation(ctx, "fork")
+	defer timed(&err)
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return nil, err
 	}
@@ -43,7 +46,9 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec co
 }
 
 // ForkSnapshot makes sandboxes from a snapshot, all or none.
-func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) ([]*core.Sandbox, error) {
+func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string, spec core.ForkSpec) (_ []*core.Sandbox, err error) {
+	ctx, timed := timing.Operation(ctx, "fork_snapshot")
+	defer timed(&err)
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return nil, err
 	}

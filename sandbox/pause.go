@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
 
@@ -14,7 +15,9 @@ func (s *Service) Pause(ctx context.Context, actor core.Actor, id string) error 
 	return s.change(ctx, actor, id, s.pause)
 }
 
-func (s *Service) pause(ctx context.Context, sb *core.Sandbox) error {
+func (s *Service) pause(ctx context.Context, sb *core.Sandbox) (err error) {
+	ctx, timed := timing.Operation(ctx, "pause")
+	defer timed(&err)
 	if sb.Status != core.Active {
 		return wrongStatus(sb, "active")
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm"
 	"emberbox/vm/store"
 )
@@ -44,7 +45,9 @@ func (s *Service) makeActive(ctx context.Context, actor core.Actor, id string, a
 	})
 }
 
-func (s *Service) resume(ctx context.Context, sb *core.Sandbox, crashes int) error {
+func (s *Service) resume(ctx context.Context, sb *core.Sandbox, crashes int) (err error) {
+	ctx, timed := timing.Operation(ctx, "resume")
+	defer timed(&err)
 	if sb.Status != core.Paused {
 		return wrongStatus(sb, "paused")
 	}

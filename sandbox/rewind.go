@@ -6,11 +6,14 @@ import (
 	"slices"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
 
 // Restart syncs an active or paused sandbox's disk and boots from it, perhaps at a new size. Its memory is given up.
-func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, request core.SizeRequest) (core.Sandbox, error) {
+func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, request core.SizeRequest) (_ core.Sandbox, err error) {
+	ctx, timed := timing.Operation(ctx, "restart")
+	defer timed(&err)
 	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
 		next := *sb
 		var err error
@@ -38,7 +41,9 @@ func (s *Service) Restart(ctx context.Context, actor core.Actor, id string, requ
 
 // Rollback takes an active or paused sandbox back to one of the team's
 // snapshots, and leaves it active. Its id, tokens, settings, rules, secrets and logs stay.
-func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID string) (core.Sandbox, error) {
+func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID string) (_ core.Sandbox, err error) {
+	ctx, timed := timing.Operation(ctx, "rollback")
+	defer timed(&err)
 	return s.changeAndGet(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
 		if snapshotID == "" {
 			return core.Errorf(core.BadRequest, "snapshot_id is required")

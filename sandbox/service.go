@@ -23,6 +23,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
+	"emberbox/internal/timing"
 	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
@@ -148,7 +149,9 @@ func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error
 	return s.change(ctx, actor, id, s.delete)
 }
 
-func (s *Service) delete(ctx context.Context, sb *core.Sandbox) error {
+func (s *Service) delete(ctx context.Context, sb *core.Sandbox) (err error) {
+	ctx, timed := timing.Operation(ctx, "delete")
+	defer timed(&err)
 	sb.Record(core.DidDelete)
 	return s.discard(ctx, core.Deleted, sb)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/guest"
 )
 
@@ -90,7 +91,10 @@ func (c *Session) Zip(ctx context.Context, path string) (io.ReadCloser, error) {
 }
 
 // Write replaces a file whole or not at all, and returns its size once it is on disk.
-func (c *Session) Write(ctx context.Context, path string, mode *uint32, content io.Reader) (int64, error) {
+func (c *Session) Write(ctx context.Context, path string, mode *uint32, content io.Reader) (_ int64, err error) {
+	ctx, timed := timing.Operation(ctx, "upload")
+	defer timed(&err)
+	defer timing.In(ctx, timing.Guest)()
 	return withPath(path, func(path string) (int64, error) { return c.stint.machine.Guest.Write(ctx, path, mode, content) })
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
 
@@ -43,6 +44,8 @@ func (s *Service) replay(ctx context.Context, sandboxID, key string) (core.Snaps
 
 // takeSnapshot completes and stores a snapshot of a locked sandbox, which has its settings already.
 func (s *Service) takeSnapshot(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) (_ core.Snapshot, err error) {
+	ctx, timed := timing.Operation(ctx, "snapshot")
+	defer timed(&err)
 	snapshot.ID, snapshot.CreatedAt = uuid.NewString(), time.Now()
 	if snapshot.Processes, err = s.capturedProcesses(ctx, sb.ID); err != nil {
 		return snapshot, err

@@ -58,7 +58,7 @@ type Cell struct {
 	Version string // of the VMM to run
 	Network *netns.Namespace
 	// Launch starts the VMM's process, in the cell's namespace and cgroup.
-	Launch func(jail.Command) error
+	Launch func(context.Context, jail.Command) error
 }
 
 // File is the path of a file in the cell.

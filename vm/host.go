@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/jail"
 	"emberbox/vm/store"
 )
@@ -102,6 +103,7 @@ func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, e
 // Restore gives machine id the disk and memory of an image, frozen. The caller
 // must Wake it or Stop it. An image that will never restore gives store.ErrBadImage.
 func (h *Host) Restore(ctx context.Context, id, imageName string) (*Machine, error) {
+	defer timing.In(ctx, timing.Store)()
 	image, err := h.Store.Image(imageName)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/vm/guest"
 	"emberbox/vm/guest/wire"
 	"emberbox/vm/jail"
@@ -116,9 +117,10 @@ func (m *Machine) limit(parent context.Context, d time.Duration) (context.Contex
 
 // start prepares the cell and has run start a VMM in it. A failure releases everything.
 func (m *Machine) start(parent context.Context, bootDir string, run func(context.Context) (VMM, error)) (*Machine, error) {
+	defer timing.In(parent, timing.VMM)()
 	ctx, cancel := m.limit(parent, startLimit)
 	defer cancel()
-	err := m.prepare(bootDir)
+	err := m.prepare(ctx, bootDir)
 	if err == nil {
 		m.vmm, err = run(ctx)
 	}
@@ -136,7 +138,8 @@ func (m *Machine) fail(doing string, err error) error {
 	return errors.Join(m.Stop(), fmt.Errorf("%s: %w (console: %q)", doing, err, last(m.Console(), 2048)))
 }
 
-func (m *Machine) prepare(bootDir string) (err error) {
+func (m *Machine) prepare(ctx context.Context, bootDir string) (err error) {
+	defer timing.In(ctx, timing.Jail)()
 	if err := os.Mkdir(m.cell.Dir, 0o700); err != nil {
 		return err
 	}
@@ -151,11 +154,13 @@ func (m *Machine) prepare(bootDir string) (err error) {
 	if m.console, err = jail.OpenConsole(m.cell.File(consoleFile)); err != nil {
 		return err
 	}
+	defer timing.In(ctx, timing.Network)()
 	m.cell.Network, err = netns.New(m.cell.UID)
 	return err
 }
 
-func (m *Machine) launch(cmd jail.Command) error {
+func (m *Machine) launch(ctx context.Context, cmd jail.Command) error {
+	defer timing.In(ctx, timing.Jail)()
 	output, err := m.console.Writer()
 	if err != nil {
 		return err
@@ -189,6 +194,7 @@ func (m *Machine) watch(process *jail.Process) {
 // Wake lets the guest run, and gives it its identity, entropy, the time and the host's Trust. In a new
 // generation it gives up the commands that were being read. A machine that fails to wake is stopped.
 func (m *Machine) Wake(ctx context.Context, generation int) error {
+	defer timing.In(ctx, timing.Wake)()
 	ctx, cancel := m.limit(ctx, wakeLimit)
 	defer cancel()
 	if err := m.Thaw(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
 
@@ -21,11 +22,13 @@ const (
 // Snapshot saves the machine as a durable image. The guest is frozen only while
 // its files are cloned, and runs on whatever the outcome.
 func (m *Machine) Snapshot(ctx context.Context, name string) error {
+	defer timing.In(ctx, timing.Store)()
 	return m.host.Store.Put(store.Images, name, m.captureLive(ctx))
 }
 
 // Scratch is Snapshot without the syncing, for an image that is about to be cloned and removed.
 func (m *Machine) Scratch(ctx context.Context, name string) error {
+	defer timing.In(ctx, timing.Store)()
 	return m.host.Store.PutScratch(store.Images, name, m.captureLive(ctx))
 }
 
@@ -36,6 +39,7 @@ func (m *Machine) captureLive(ctx context.Context) func(dir string) error {
 // Suspend saves the machine as a durable image and leaves it frozen, so that the
 // image is its last state. The caller must then Stop it, or Continue it.
 func (m *Machine) Suspend(ctx context.Context, name string) error {
+	defer timing.In(ctx, timing.Store)()
 	m.suspending.Store(true)
 	return m.host.Store.Put(store.Images, name, func(dir string) error { return m.capture(ctx, dir) })
 }
@@ -63,6 +67,7 @@ func (m *Machine) Flush(ctx context.Context) { m.askNicely(ctx, "sync its disk",
 
 // askNicely makes a call that a busy or hostile guest must not be able to hold up.
 func (m *Machine) askNicely(ctx context.Context, what string, call func(context.Context) error) {
+	defer timing.In(ctx, timing.Flush)()
 	ctx, cancel := m.limit(ctx, guestLimit)
 	defer cancel()
 	if err := call(ctx); err != nil {
@@ -79,6 +84,7 @@ func (m *Machine) capture(ctx context.Context, dir string) error {
 		m.Flush(ctx)
 	}
 
+	defer timing.In(ctx, timing.Frozen)()
 	ctx, cancel := m.limit(ctx, saveLimit)
 	defer cancel()
 	if err := m.vmm.Freeze(ctx); err != nil {

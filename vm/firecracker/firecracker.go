@@ -90,7 +90,7 @@ func (d *Driver) launch(ctx context.Context, cell *vm.Cell, from string, files .
 		return nil, err
 	}
 	programs := d.store.Path(store.VMMs, cell.Version)
-	err := cell.Launch(jail.Command{Argv: []string{
+	err := cell.Launch(ctx, jail.Command{Argv: []string{
 		filepath.Join(programs, jailerName), "--id", jailID, "--uid", uid, "--gid", uid,
 		"--exec-file", filepath.Join(programs, Name), "--chroot-base-dir", cell.Dir,
 		"--resource-limit", fmt.Sprint("fsize=", max(cell.Size.DiskBytes(), cell.Size.MemoryBytes())),

@@ -68,7 +68,7 @@ func (d *Driver) Boot(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.launch(cell); err != nil {
+	if err := d.launch(ctx, cell); err != nil {
 		return nil, err
 	}
 	return d.Adopt(ctx, cell)
@@ -79,7 +79,7 @@ func (d *Driver) Restore(ctx context.Context, cell *vm.Cell, image store.Image) 
 	if err := store.Clone(image.File(store.MemoryFile), cell.File(store.MemoryFile), 0o600); err != nil {
 		return nil, err
 	}
-	if err := d.launch(cell, "-S", "-incoming", "defer"); err != nil {
+	if err := d.launch(ctx, cell, "-S", "-incoming", "defer"); err != nil {
 		return nil, err
 	}
 	v, err := connect(cell)
@@ -117,7 +117,7 @@ func (d *descriptors) add(file *os.File, err error) string {
 // path returns a name by which QEMU can open a file, as far as the file's own mode lets it.
 func (d *descriptors) path(name string) string { return "/proc/self/fd/" + d.add(os.Open(name)) }
 
-func (d *Driver) launch(cell *vm.Cell, extra ...string) error {
+func (d *Driver) launch(ctx context.Context, cell *vm.Cell, extra ...string) error {
 	fds := descriptors{err: os.Chown(cell.File(store.MemoryFile), cell.UID, cell.UID)}
 	argv := []string{
 		d.program, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
@@ -151,7 +151,7 @@ func (d *Driver) launch(cell *vm.Cell, extra ...string) error {
 	if fds.err != nil {
 		return fds.err
 	}
-	return cell.Launch(jail.Command{Argv: append(argv, extra...), Files: fds.files, UID: cell.UID})
+	return cell.Launch(ctx, jail.Command{Argv: append(argv, extra...), Files: fds.files, UID: cell.UID})
 }
 
 // listen makes the monitor's socket ahead, so that there is no wait for it to appear.

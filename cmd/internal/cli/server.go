@@ -137,6 +137,7 @@ the server leaves sandboxes running.`,
 	frontFlags(cmd.Flags(), &options.Front)
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
+	flags.StringVar(&options.ListenMetrics, "listen-metrics", "", "serve Prometheus's /metrics, with no key, at this `address` (default: nowhere)")
 	masterKeyFlag(flags, &options.MasterKey)
 	flags.StringVar(&options.Log.Format, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&options.Log.Level, "log-level", "info", "the least `level` to log: debug, which has every request, info, warn or error")

@@ -17,7 +17,7 @@ const dashboardSetting = "dashboard_url"
 
 // Members returns those of every team.
 func (d Data) Members(ctx context.Context) (all []core.Membership, err error) {
-	err = d.withDatabase(func(database *db.DB) error {
+	err = d.WithDatabase(func(database *db.DB) error {
 		teams, err := database.Teams(ctx)
 		for _, team := range teams {
 			members, membersErr := database.Members(ctx, team.ID)
@@ -53,7 +53,7 @@ func (d Data) AddOwner(ctx context.Context, ref string) (string, error) {
 }
 
 func (d Data) link(ctx context.Context, makeToken func(*db.DB) (string, error)) (link string, err error) {
-	err = d.withDatabase(func(database *db.DB) error {
+	err = d.WithDatabase(func(database *db.DB) error {
 		origin, originErr := database.Setting(ctx, dashboardSetting)
 		token, err := makeToken(database)
 		link = accounts.Link(origin, token)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/db"
@@ -32,13 +34,14 @@ const drainLimit = 30 * time.Second
 // Options are the settings of `emberbox serve`.
 type Options struct {
 	setup.Options
-	Egress       egress.Options
-	Building     BuildOptions
-	MasterKey    string
-	Front        FrontOptions
-	Log          LogOptions
-	BootstrapKey string
-	Version      string
+	Egress        egress.Options
+	Building      BuildOptions
+	MasterKey     string
+	Front         FrontOptions
+	Log           LogOptions
+	ListenMetrics string
+	BootstrapKey  string
+	Version       string
 }
 
 // Serve runs the server until ctx is done. Sandboxes run on after it.
@@ -64,6 +67,11 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer front.close()
+	stopMetrics, err := serveMetrics(ctx, options.ListenMetrics)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	install, err := setup.Open(ctx, options.Options)
 	if err != nil {
 		return err
@@ -92,6 +100,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	prometheus.MustRegister(service.Metrics())
 	d := daemon{Options: options, install: install, db: database, service: service, accounts: people, front: front, ca: ca}
 	err = d.serve(ctx, stop)
 	stop()

@@ -34,8 +34,8 @@ func (d Data) openDatabase() (*db.DB, error) {
 	return db.OpenSQLite(path)
 }
 
-// withDatabase runs f on the database that a server has made.
-func (d Data) withDatabase(f func(*db.DB) error) error {
+// WithDatabase runs f on the database that a server has made.
+func (d Data) WithDatabase(f func(*db.DB) error) error {
 	if _, err := os.Stat(filepath.Join(d.Dir, databaseFile)); err != nil {
 		return fmt.Errorf("%w; run this with sudo, and with the --data of a server that has been started", err)
 	}
@@ -49,7 +49,7 @@ func (d Data) withDatabase(f func(*db.DB) error) error {
 // RotateKey seals everything under a new master key, and returns its path. With lost,
 // it gives up what the old one sealed instead. It refuses while a server runs.
 func (d Data) RotateKey(ctx context.Context, lost bool) (path string, err error) {
-	return d.keyPath(), d.withDatabase(func(database *db.DB) error {
+	return d.keyPath(), d.WithDatabase(func(database *db.DB) error {
 		_, lock, err := setup.LockData(d.Dir)
 		if err != nil {
 			return err

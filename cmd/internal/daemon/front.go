@@ -59,18 +59,11 @@ func openFront(ctx context.Context, options FrontOptions) (_ *front, err error) 
 	if err := f.Certificates.Clean(); err != nil {
 		return nil, err
 	}
-	listen := func(flag, address string) (net.Listener, error) {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-		if err != nil {
-			err = fmt.Errorf("%w; stop what uses the address, or choose another with --%s HOST:PORT", err, flag)
-		}
-		return listener, err
-	}
-	if f.plain, err = listen("listen", options.Listen); err != nil || f.site.BehindProxy {
+	if f.plain, err = listen(ctx, "listen", options.Listen); err != nil || f.site.BehindProxy {
 		f.site.Port = cmp.Or(options.PublicPort, 443)
 		return f, err
 	}
-	if f.secure, err = listen("listen-tls", options.ListenTLS); err != nil {
+	if f.secure, err = listen(ctx, "listen-tls", options.ListenTLS); err != nil {
 		return nil, errors.Join(err, f.plain.Close())
 	}
 	f.site.Port = cmp.Or(options.PublicPort, f.secure.Addr().(*net.TCPAddr).Port)

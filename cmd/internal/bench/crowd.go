@@ -1,0 +1,116 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"emberbox/cmd/internal/daemon"
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/vm/store"
+)
+
+const burstSize = 30
+
+// crowd fills the host with small sandboxes.
+func (b *bench) crowd() {
+	s, size := b.server, core.MinSize.MemoryMiB
+	model := s.create(size).answer()
+	model.post("pause")
+	s.restart(func() {})
+	b.record("server's memory, idle", "MB", s.memory())
+
+	s.create(size).answer()
+	withOne, burst := s.memory(), min(burstSize, b.Running-1)
+	times, failures := make([]float64, burst), make([]error, burst)
+	var all sync.WaitGroup
+	for i := range burst {
+		all.Go(func() {
+			began := time.Now()
+			failures[i] = attempt(func() { s.create(size).answer() })
+			times[i] = inMS(time.Since(began))
+		})
+	}
+	all.Wait()
+	check(failures...)
+	b.record(fmt.Sprintf("create, %d at once, with no error", burst), "ms", times...)
+	for range b.Running - 1 - burst {
+		s.create(size).answer()
+	}
+	b.record(fmt.Sprintf("server's memory for each of %d running", b.Running), "MB", (s.memory()-withOne)/float64(b.Running-1))
+
+	s.restart(func() {})
+	without := s.memory()
+	var ids []string
+	s.restart(func() { ids = s.copyPaused(model.ID, b.Paused) })
+	b.record(fmt.Sprintf("server's memory for all of %d paused", b.Paused), "MB", s.memory()-without)
+
+	for _, read := range []struct {
+		name string
+		path func() string
+	}{
+		{"read a sandbox", func() string { return "/sandboxes/" + ids[rand.IntN(len(ids))] }},
+		{"list 50", func() string { return "/sandboxes?limit=50" }},
+		{"list 50 that run", func() string { return "/sandboxes?limit=50&status=active" }},
+	} {
+		times = make([]float64, 50*b.Runs)
+		for i := range times {
+			began := time.Now()
+			s.call(http.MethodGet, read.path(), nil, io.Discard)
+			times[i] = inMS(time.Since(began))
+		}
+		b.record(read.name+", in the crowd", "ms", times...)
+	}
+
+	times = make([]float64, max(b.Runs/3, 1))
+	for i := range times {
+		times[i] = inMS(s.restart(func() {}))
+	}
+	b.record("ready after a restart, in the crowd", "ms", times...)
+
+	// The copies are worth counting only if they are whole.
+	last := box{server: s}
+	s.call(http.MethodPost, "/sandboxes/"+ids[len(ids)-1]+"/resume", nil, &last.Sandbox)
+	if last.answer().DiskBoots > 0 {
+		check(errors.New("a copy of a paused sandbox had lost its memory"))
+	}
+}
+
+// restart runs meanwhile with the server stopped, and returns how long that then takes to answer.
+func (s *server) restart(meanwhile func()) time.Duration {
+	s.stop()
+	meanwhile()
+	began := time.Now()
+	s.start()
+	return time.Since(began)
+}
+
+// copyPaused gives a stopped server more of a paused sandbox, with their rows and their files. Pausing so many would take hours.
+func (s *server) copyPaused(id string, count int) (ids []string) {
+	files := must(store.Open(s.ctx, s.Data))
+	defer func() { check(files.Close()) }()
+	check(daemon.Data{Dir: s.Data}.WithDatabase(func(database *db.DB) error {
+		model, copies := must(database.SandboxesByID(s.ctx, []string{id}))[0], make([]*core.Sandbox, count)
+		for i := range copies {
+			sb := model
+			sb.ID, sb.Name, sb.CreatedAt = uuid.NewString(), fmt.Sprint("paused-", i), time.Now()
+			sb.PauseImage = strings.Replace(model.PauseImage, id, sb.ID, 1)
+			check(s.ctx.Err(), files.LinkImage(model.PauseImage)(files.Path(store.Images, sb.PauseImage)))
+			for _, area := range []store.Area{store.Disks, store.Origins} {
+				check(os.Link(files.Path(area, id), files.Path(area, sb.ID)))
+			}
+			copies[i], ids = &sb, append(ids, sb.ID)
+		}
+		return database.AddSandboxes(s.ctx, copies...)
+	}))
+	return ids
+}

@@ -1,0 +1,96 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+
+	"emberbox/core"
+	"emberbox/internal/timing"
+)
+
+// scribbler has some memory and a file. For each line that it is sent, it changes as many pages of each
+// as the line says, chosen at random.
+const scribbler = `
+import mmap, os, random, sys
+PAGE = 4096
+pages, blocks = (int(mib) * 256 for mib in sys.argv[1:])
+memory = mmap.mmap(-1, pages * PAGE, mmap.MAP_PRIVATE)
+file = os.open("/workspace/file", os.O_RDWR | os.O_CREAT)
+for _ in range(blocks // 256):
+    os.write(file, b"x" * (256 * PAGE))
+os.fsync(file)
+for turn, line in enumerate(open("/run/ask", "rb+", 0)):
+    in_memory, on_disk = map(int, line.split())
+    for page in random.sample(range(pages), in_memory):
+        memory[page * PAGE] = turn % 255 + 1
+    for block in random.sample(range(blocks), on_disk):
+        os.pwrite(file, os.urandom(8), block * PAGE)
+    with open("/run/done", "w") as done:
+        print(turn, file=done)
+`
+
+const pagesInMiB = core.MiB / 4096
+
+func (b box) startScribbler(memoryMiB, fileMiB int) box {
+	b.sh(fmt.Sprintf("mkfifo /run/ask /run/done && { setsid python3 -c '%s' %d %d & }", scribbler, memoryMiB, fileMiB))
+	b.scribble(memoryMiB*pagesInMiB, 0)
+	return b
+}
+
+func (b box) scribble(pages, blocks int) {
+	b.sh(fmt.Sprintf("echo %d %d >/run/ask && read turn </run/done", pages, blocks))
+}
+
+func (b box) timeSnapshot() sample {
+	var id string
+	took := b.server.time(func() { id = b.snapshot().ID })
+	b.server.call(http.MethodDelete, "/snapshots/"+id, nil, nil)
+	return took
+}
+
+func (b box) timePause() sample {
+	took := b.server.time(func() { b.post("pause") })
+	b.post("resume")
+	b.answer()
+	return took
+}
+
+func (b *bench) saves() {
+	large, small := b.server.create(4096).answer(), b.server.create(512).answer()
+	b.compare("snapshot, idle 4 GiB", "ms", "512 MiB", b.Runs, large.timeSnapshot, small.timeSnapshot)
+	b.compare("pause, idle 4 GiB", "ms", "512 MiB", b.Runs, large.timePause, small.timePause)
+
+	large.startScribbler(1024, 0)
+	var dirty []sample
+	for range max(b.Runs/3, 1) {
+		large.scribble(1024*pagesInMiB, 0)
+		dirty = append(dirty, large.timeSnapshot())
+	}
+	b.figures = append(b.figures, Figure{Name: "snapshot, 1 GiB dirty", Unit: "ms", Spread: summarise(dirty)})
+	b.record("its stall", "ms", pick(dirty, func(s sample) float64 { return s.phases[timing.Frozen] })...)
+}
+
+// aging compares a sandbox that has been through many cycles with a new one, each changing 256 pages and 64 blocks in between.
+func (b *bench) aging() {
+	cycleOf := func(sandbox box) func() sample {
+		return func() sample {
+			sandbox.scribble(256, 64)
+			return b.server.time(func() {
+				sandbox.post("pause")
+				sandbox.post("resume")
+				sandbox.answer()
+			})
+		}
+	}
+	aged := func(cycles int) (func() sample, []sample) {
+		cycle, samples := cycleOf(b.server.create(core.DefaultSize.MemoryMiB).startScribbler(128, 128)), make([]sample, cycles)
+		for i := range samples {
+			samples[i] = cycle()
+		}
+		return cycle, samples
+	}
+	old, life := aged(b.Cycles - 1)
+	young, _ := aged(1)
+	b.compare(fmt.Sprintf("pause and resume, from number %d", b.Cycles), "ms", "from number 2", b.Runs, old, young)
+	b.figures = append(b.figures, Figure{Name: "all those before it", Unit: "ms", Spread: summarise(life)})
+}
