@@ -97,7 +97,7 @@ func (h *Host) Boot(ctx context.Context, id string, size core.Size) (*Machine, e
 	// The jail limits files to the size of the disk.
 	size.DiskMiB = max(size.DiskMiB, int(info.Size()/core.MiB))
 	m := h.newMachine(id, record{Runtime: h.Runtime(""), Size: size, Booted: true})
-	return m.start(ctx, h.BootDir, func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
+	return m.start(ctx, h.BootDir, "", func(ctx context.Context) (VMM, error) { return h.Driver.Boot(ctx, m.cell) })
 }
 
 // Restore gives machine id the disk and memory of an image, frozen. The caller
@@ -111,16 +111,13 @@ func (h *Host) Restore(ctx context.Context, id, imageName string) (*Machine, err
 	if image.Driver != h.Driver.Name() {
 		return nil, fmt.Errorf("%w: %s saved it, and this server runs %s", store.ErrBadImage, image.Driver, h.Driver.Name())
 	}
-	if err := h.PlaceDisk(id, image.File(store.DiskFile)); err != nil {
-		return nil, err
-	}
 	m := h.newMachine(id, record{Runtime: h.Runtime(image.VMMVersion), Size: image.Size})
 	// A changed host proves nothing by itself, and any reboot may bring one. It
 	// only explains a VMM that refuses the image, or a guest that then dies.
 	if m.record.Runtime != image.Runtime {
 		m.blame = fmt.Errorf("%w: it was saved under %+v, and fails under %+v", store.ErrBadImage, image.Runtime, m.record.Runtime)
 	}
-	return m.start(ctx, image.Dir, func(ctx context.Context) (VMM, error) { return h.Driver.Restore(ctx, m.cell, image) })
+	return m.start(ctx, image.Dir, image.File(store.DiskFile), func(ctx context.Context) (VMM, error) { return h.Driver.Restore(ctx, m.cell, image) })
 }
 
 // ErrRefused is what a driver wraps when the VMM itself turns an image down.

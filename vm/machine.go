@@ -2,11 +2,9 @@ package vm
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -55,6 +53,7 @@ type Machine struct {
 	record  record
 	cell    *Cell
 	console *jail.Console
+	group   *jail.Group
 	process *jail.Process
 	vmm     VMM
 	// blame explains a failure to restore, where the host is not the one that saved the image.
@@ -115,72 +114,12 @@ func (m *Machine) limit(parent context.Context, d time.Duration) (context.Contex
 	}
 }
 
-// start prepares the cell and has run start a VMM in it. A failure releases everything.
-func (m *Machine) start(parent context.Context, bootDir string, run func(context.Context) (VMM, error)) (*Machine, error) {
-	defer timing.In(parent, timing.VMM)()
-	ctx, cancel := m.limit(parent, startLimit)
-	defer cancel()
-	err := m.prepare(ctx, bootDir)
-	if err == nil {
-		m.vmm, err = run(ctx)
-	}
-	if err != nil {
-		return nil, m.fail("start the VM", err)
-	}
-	return m, nil
-}
-
 // fail stops a machine that did not come up, and says why.
 func (m *Machine) fail(doing string, err error) error {
 	if m.blame != nil && (errors.Is(err, ErrRefused) || m.running.Err() != nil) {
 		err = fmt.Errorf("%w: %w", m.blame, err)
 	}
 	return errors.Join(m.Stop(), fmt.Errorf("%s: %w (console: %q)", doing, err, last(m.Console(), 2048)))
-}
-
-func (m *Machine) prepare(ctx context.Context, bootDir string) (err error) {
-	defer timing.In(ctx, timing.Jail)()
-	if err := os.Mkdir(m.cell.Dir, 0o700); err != nil {
-		return err
-	}
-	disk := m.cell.File(store.DiskFile)
-	if err := errors.Join(
-		store.LinkAll(bootDir, m.cell.Dir, store.BootFiles...),
-		os.Link(m.host.Store.Path(store.Disks, m.ID), disk),
-		os.Chown(disk, m.cell.UID, m.cell.UID),
-	); err != nil {
-		return err
-	}
-	if m.console, err = jail.OpenConsole(m.cell.File(consoleFile)); err != nil {
-		return err
-	}
-	defer timing.In(ctx, timing.Network)()
-	m.cell.Network, err = netns.New(m.cell.UID)
-	return err
-}
-
-func (m *Machine) launch(ctx context.Context, cmd jail.Command) error {
-	defer timing.In(ctx, timing.Jail)()
-	output, err := m.console.Writer()
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	return m.cell.Network.Do(func() error {
-		process, err := jail.Start(cmd, output, m.admit)
-		if err == nil {
-			m.watch(process)
-		}
-		return err
-	})
-}
-
-func (m *Machine) admit(id jail.ID) error {
-	r := m.record
-	r.Process = id
-	// It needs no sync: a crash of the host takes the process too.
-	err := store.Create(m.cell.File(recordFile), 0o600, func(file *os.File) error { return json.NewEncoder(file).Encode(r) })
-	return errors.Join(err, m.host.cgroups.Confine(m.ID, r.Size, id.PID))
 }
 
 func (m *Machine) watch(process *jail.Process) {
@@ -249,6 +188,9 @@ func (m *Machine) release() {
 	}
 	if m.console != nil {
 		m.console.Close()
+	}
+	if m.group != nil {
+		m.group.Close()
 	}
 	if m.cell.Network != nil {
 		m.cell.Network.Close()

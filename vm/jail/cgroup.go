@@ -68,20 +68,51 @@ func (c *Cgroups) Unenforced() []string {
 	})
 }
 
-// Confine puts a process in a new group with the limits for its machine's size.
-func (c *Cgroups) Confine(name string, size core.Size, pid int) error {
+// Group is an empty control group, held open for one process to start in.
+//
+// The process is born in it under v2, and under v1 moves its own one thread. To move another
+// process would wait for a grace period of the kernel's, which is some 10 ms.
+type Group struct {
+	v2Dir   *os.File
+	v1Tasks []*os.File
+}
+
+// Make makes a group with the limits for a machine's size. The caller must close it.
+func (c *Cgroups) Make(name string, size core.Size) (*Group, error) {
+	g := &Group{}
 	for _, h := range c.hierarchies {
-		parent := filepath.Join(h.root, c.parent)
-		if err := os.MkdirAll(filepath.Join(parent, name), 0o755); err != nil {
-			return fmt.Errorf("make a cgroup: %w", err)
-		}
-		for _, s := range append(h.settings(c.parent, name, size), setting{filepath.Join(c.parent, name, "cgroup.procs"), strconv.Itoa(pid)}) {
-			if err := os.WriteFile(filepath.Join(h.root, s.file), []byte(s.value), 0); err != nil {
-				return fmt.Errorf("set up a cgroup: %w", err)
-			}
+		if err := g.add(h, c.parent, name, size); err != nil {
+			g.Close()
+			return nil, fmt.Errorf("make a cgroup: %w", err)
 		}
 	}
-	return nil
+	return g, nil
+}
+
+func (g *Group) add(h hierarchy, parent, name string, size core.Size) (err error) {
+	dir := filepath.Join(h.root, parent, name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, s := range h.settings(parent, name, size) {
+		if err := os.WriteFile(filepath.Join(h.root, s.file), []byte(s.value), 0); err != nil {
+			return err
+		}
+	}
+	if h.v2 {
+		g.v2Dir, err = os.Open(dir)
+		return err
+	}
+	tasks, err := os.OpenFile(filepath.Join(dir, "tasks"), os.O_WRONLY, 0)
+	g.v1Tasks = append(g.v1Tasks, tasks)
+	return err
+}
+
+// Close lets go of the group, and leaves it in place.
+func (g *Group) Close() {
+	for _, file := range append(g.v1Tasks, g.v2Dir) {
+		file.Close()
+	}
 }
 
 type setting struct{ file, value string }

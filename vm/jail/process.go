@@ -42,7 +42,7 @@ func identify(pid int) (ID, error) {
 // Command is how to run a VMM.
 type Command struct {
 	Argv []string
-	// Files become descriptors 3 and up.
+	// Files become descriptors FirstFile and up.
 	Files []*os.File
 	// UID is who it runs as; zero for a jailer, which drops root by itself.
 	UID int
@@ -55,27 +55,38 @@ type Process struct {
 	done  chan struct{}
 }
 
-// gate runs its arguments when told to, and exits if its parent dies first.
-const gate = `read -r go && exec "$@" </dev/null`
+// FirstFile is the descriptor of a Command's first file. The gate has those below it, one for each v1 controller.
+const FirstFile = 6
 
-// Start starts cmd in the calling thread's namespaces, holding it back until admit has succeeded.
-func Start(cmd Command, output *os.File, admit func(ID) error) (*Process, error) {
+// gate is a script that joins so many v1 cgroups, and runs its arguments when told to. It exits if its parent dies first.
+func gate(groups int) (script string) {
+	for i := range groups {
+		script += fmt.Sprintf("echo 0 >&%d && ", 3+i)
+	}
+	return script + `read -r go && exec "$@" </dev/null 3>&- 4>&- 5>&-`
+}
+
+// Start starts cmd in a group and in the calling thread's namespaces, holding it back until admit has succeeded.
+func Start(cmd Command, group *Group, output *os.File, admit func(ID) error) (*Process, error) {
 	held, release, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
 	defer release.Close()
+	own := make([]*os.File, FirstFile)
+	copy(own, append([]*os.File{held, output, output}, group.v1Tasks...))
 	attr := &os.ProcAttr{
 		Dir:   "/",
 		Env:   []string{},
-		Files: append([]*os.File{held, output, output}, cmd.Files...),
+		Files: append(own, cmd.Files...),
 		Sys: &syscall.SysProcAttr{
-			Setsid:     true,
-			Credential: &syscall.Credential{Uid: uint32(cmd.UID), Gid: uint32(cmd.UID)},
+			Setsid:      true,
+			Credential:  &syscall.Credential{Uid: uint32(cmd.UID), Gid: uint32(cmd.UID)},
+			UseCgroupFD: group.v2Dir != nil, CgroupFD: int(group.v2Dir.Fd()),
 		},
 	}
-	child, err := os.StartProcess("/bin/sh", append([]string{"sh", "-c", gate, "sh"}, cmd.Argv...), attr)
+	child, err := os.StartProcess("/bin/sh", append([]string{"sh", "-c", gate(len(group.v1Tasks)), "sh"}, cmd.Argv...), attr)
 	if err != nil {
 		return nil, err
 	}

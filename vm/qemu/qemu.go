@@ -111,7 +111,7 @@ type descriptors struct {
 // add returns the number that a file will have in QEMU.
 func (d *descriptors) add(file *os.File, err error) string {
 	d.files, d.err = append(d.files, file), errors.Join(d.err, err)
-	return strconv.Itoa(2 + len(d.files))
+	return strconv.Itoa(jail.FirstFile + len(d.files) - 1)
 }
 
 // path returns a name by which QEMU can open a file, as far as the file's own mode lets it.

@@ -40,7 +40,7 @@ func writeFile(c *call, name string) error {
 	if err := c.reply(nil); err != nil {
 		return err
 	}
-	if _, err := io.CopyBuffer(struct{ io.Writer }{draft}, c.Data(), make([]byte, 256<<10)); err != nil {
+	if _, err := io.Copy(draft, c.Data()); err != nil {
 		return err
 	}
 	// A change of owner clears set-id bits, so the mode comes second.

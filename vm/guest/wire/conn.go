@@ -96,8 +96,13 @@ func (c *Conn) Send(kind Kind, parts ...[]byte) error {
 	for _, part := range parts {
 		c.sending = append(c.sending, part...)
 	}
-	binary.BigEndian.PutUint32(c.sending[1:], uint32(len(c.sending)-headerSize))
-	_, err := c.writer.Write(c.sending)
+	return c.write(c.sending)
+}
+
+// write sends a frame that lacks only its length. The caller holds mu.
+func (c *Conn) write(frame []byte) error {
+	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-headerSize))
+	_, err := c.writer.Write(frame)
 	return err
 }
 
@@ -183,13 +188,32 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return sent, nil
 }
 
-// SendData sends all of r as KindData frames, then KindEnd.
+// SendData sends all of r as KindData frames, then KindEnd. It reads straight into
+// each frame and fills it, because copies and small frames are dear in a guest.
 func (c *Conn) SendData(r io.Reader) error {
-	// Hiding r's WriteTo keeps the frames large.
-	if _, err := io.CopyBuffer(c, struct{ io.Reader }{r}, make([]byte, dataSize)); err != nil {
-		return err
+	frame := make([]byte, headerSize+dataSize)
+	frame[0] = byte(KindData)
+	for {
+		var size int
+		var err error
+		for size < dataSize && err == nil {
+			var n int
+			n, err = r.Read(frame[headerSize+size:])
+			size += n
+		}
+		if err != nil && err != io.EOF {
+			return err
+		}
+		c.mu.Lock()
+		sendErr := c.write(frame[:headerSize+size])
+		c.mu.Unlock()
+		switch {
+		case sendErr != nil:
+			return sendErr
+		case err == io.EOF:
+			return c.Send(KindEnd)
+		}
 	}
-	return c.Send(KindEnd)
 }
 
 // Data returns a reader of KindData frames. Only KindEnd gives io.EOF, so a
@@ -202,10 +226,11 @@ type dataReader struct {
 	err  error
 }
 
-func (r *dataReader) Read(p []byte) (int, error) {
+// fill waits for some data, or gives the error that ends it.
+func (r *dataReader) fill() error {
 	for len(r.rest) == 0 {
 		if r.err != nil {
-			return 0, r.err
+			return r.err
 		}
 		frame, err := r.conn.Receive()
 		switch {
@@ -219,7 +244,26 @@ func (r *dataReader) Read(p []byte) (int, error) {
 			r.err = fmt.Errorf("got a %q frame among data", frame.Kind)
 		}
 	}
+	return nil
+}
+
+func (r *dataReader) Read(p []byte) (int, error) {
+	err := r.fill()
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
-	return n, nil
+	return n, err
+}
+
+// WriteTo spares io.Copy a copy of each frame.
+func (r *dataReader) WriteTo(w io.Writer) (total int64, err error) {
+	for err = r.fill(); err == nil; err = r.fill() {
+		n, err := w.Write(r.rest)
+		if total, r.rest = total+int64(n), r.rest[n:]; err != nil {
+			return total, err
+		}
+	}
+	if err == io.EOF {
+		err = nil
+	}
+	return total, err
 }
