@@ -96,3 +96,5 @@ func BenchmarkPreview(b *testing.B) {
 		})
 	}
 }
+
+func medianMS(times []time.Duration) float64 { return testenv.QuantileMS(times, 0.5) }

@@ -1,100 +1,71 @@
 package e2e
 
 import (
+	"encoding/json"
+	"flag"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
-	"time"
 
-	"github.com/google/uuid"
-
-	"emberbox/core"
 	"emberbox/internal/testenv"
-	"emberbox/vm"
-	"emberbox/vm/guest"
-	"emberbox/vm/setup"
-	"emberbox/vm/store"
 )
 
-// bare is a driver and a store with nothing above them.
-type bare struct {
-	*vm.Host
-	b *testing.B
+var benchArgs = flag.String("bench.args", "", "what BenchmarkOperations gives to emberbox bench")
+
+// BenchmarkOperations is `emberbox bench`, where the tests run: for Firecracker, that may be an emulated host.
+func BenchmarkOperations(b *testing.B) {
+	testenv.NeedVMs(b)
+	cmd := newServer(b, b.TempDir()).command(append([]string{"bench"}, strings.Fields(*benchArgs)...)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	must(b, cmd.Run())
 }
 
-const bareImage = "booted"
-
-func newBare(b *testing.B) bare {
-	options, err := testenv.Options(filepath.Join(b.TempDir(), "bare"))
-	must(b, err)
-	install, err := setup.Open(b.Context(), options)
-	must(b, err)
-	b.Cleanup(func() { must(b, install.Close()) })
-	d, id := bare{install.Host, b}, uuid.NewString()
-	must(b, d.Store.Ensure(b.Context(), 2*core.DefaultSize.MemoryBytes()), d.PlaceDisk(id, install.BaseDisk))
-	machine, err := d.Boot(b.Context(), id, core.DefaultSize)
-	must(b, err)
-	must(b, machine.Wake(b.Context(), 0))
-	d.answer(machine)
-	must(b, machine.Suspend(b.Context(), bareImage), machine.Stop())
-	return d
-}
-
-func (d bare) answer(machine *vm.Machine) {
-	command := guest.NewCommand(core.Command{Argv: []string{"/bin/sh", "-c", "echo hi"}})
-	_, err := machine.Guest.Run(d.b.Context(), command, func(core.Stream, []byte) error { return nil })
-	must(d.b, err)
-}
-
-// restore times the least that gives an answer: no database, no HTTP and no wake step.
-func (d bare) restore() time.Duration {
-	start := time.Now()
-	machine, err := d.Restore(d.b.Context(), uuid.NewString(), bareImage)
-	must(d.b, err)
-	must(d.b, machine.Thaw(d.b.Context()))
-	d.answer(machine)
-	took := time.Since(start)
-	must(d.b, machine.Stop(), d.Store.Remove(store.Disks, machine.ID))
-	return took
-}
-
-// BenchmarkFirstCommand times each way to start a sandbox of the default size, through
-// the API and to the end of its first command, in turns with the bare driver. It reports medians.
-func BenchmarkFirstCommand(b *testing.B) {
-	s := shared(b)
-	driver := newBare(b)
-	for _, way := range []string{"create", "resume", "fork-snapshot", "fork-running"} {
-		b.Run(way, func(b *testing.B) {
-			c := s.client(b)
-			create := func() box { return c.own(as[box](c.call("POST", "/sandboxes", nil).is(201))) }
-			source := create()
-			source.sh("true")
-			taken := source.snapshot(nil)
-			start := map[string]func() box{
-				"create":        create,
-				"resume":        func() box { source.resume(); return source },
-				"fork-snapshot": func() box { return c.forkOf(taken.path(), 1)[0] },
-				"fork-running":  func() box { return source.fork(1)[0] },
-			}[way]
-
-			var bareTimes, apiTimes []time.Duration
-			for b.Loop() {
-				if way == "resume" {
-					source.pause()
-				}
-				bareTimes = append(bareTimes, driver.restore())
-				began := time.Now()
-				started := start()
-				started.expect("echo hi", "hi")
-				if apiTimes = append(apiTimes, time.Since(began)); way != "resume" {
-					started.remove()
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(medianMS(apiTimes), "api-ms")
-			b.ReportMetric(medianMS(bareTimes), "bare-ms")
-			b.ReportMetric(medianMS(apiTimes)/medianMS(bareTimes), "ratio")
-		})
+func TestSlowBenchReportsEveryTrialAndLeavesNothing(t *testing.T) {
+	testenv.NeedVMs(t)
+	s := newServer(t, t.TempDir())
+	if out, err := s.command("bench", "--only", "start, Nonsense").CombinedOutput(); err == nil || !strings.Contains(string(out), `no trial "nonsense"; choose from start`) {
+		t.Errorf("an unknown trial gave %v: %s", err, out)
+	}
+	cmd := s.command("bench", "--json", "--runs", "1", "--cycles", "2", "--running", "3", "--paused", "20")
+	cmd.Stderr = &s.log
+	s.logOnFailure(t)
+	out, err := cmd.Output()
+	type spread struct {
+		P50    float64
+		Phases map[string]float64 `json:"phases_ms"`
+	}
+	var report struct {
+		Driver  string
+		Figures []struct {
+			Name string
+			spread
+			Baseline spread
+			Ratio    float64
+		}
+	}
+	must(t, err, json.Unmarshal(out, &report))
+	var names []string
+	for _, f := range report.Figures {
+		names = append(names, f.Name)
+		sum := 0.0
+		for _, spent := range f.Phases {
+			sum += spent
+		}
+		if f.Ratio != 0 && f.Ratio != f.P50/f.Baseline.P50 || len(f.Phases) > 0 && (sum < 0.999*f.P50 || sum > 1.001*f.P50) {
+			t.Errorf("this does not add up: %+v", f)
+		}
+		if f.Name == "create" && (f.Phases["wake"] <= 0 || f.Phases["database"] <= 0 || f.Baseline.Phases["vmm"] <= 0 || f.Baseline.Phases["wake"] != 0) {
+			t.Errorf("the phases of a create are %+v", f)
+		}
+	}
+	for _, want := range []string{"create", "rollback", "command", "download", "PSS", "its stall", "from number 2", "of 20 paused", "after a restart"} {
+		if !strings.Contains(strings.Join(names, "\n"), want) {
+			t.Errorf("no figure of %q is among %q", want, names)
+		}
+	}
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	if left, _ := filepath.Glob(filepath.Join(s.Data, "*")); err != nil || len(left) != 1 || strings.Contains(string(mounts), s.Data) || report.Driver != s.Driver {
+		t.Errorf("a run with %s left %v, or a mount: %v", report.Driver, left, err)
 	}
 }
-
-func medianMS(times []time.Duration) float64 { return testenv.QuantileMS(times, 0.5) }

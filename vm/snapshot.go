@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"emberbox/core"
 	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
@@ -23,17 +24,23 @@ const (
 // its files are cloned, and runs on whatever the outcome.
 func (m *Machine) Snapshot(ctx context.Context, name string) error {
 	defer timing.In(ctx, timing.Store)()
-	return m.host.Store.Put(store.Images, name, m.captureLive(ctx))
+	return m.host.Store.Put(store.Images, name, func(dir string) error {
+		err := m.captureLive(ctx, dir)
+		if err == nil {
+			m.compact(ctx, dir, true)
+		}
+		return err
+	})
 }
 
 // Scratch is Snapshot without the syncing, for an image that is about to be cloned and removed.
 func (m *Machine) Scratch(ctx context.Context, name string) error {
 	defer timing.In(ctx, timing.Store)()
-	return m.host.Store.PutScratch(store.Images, name, m.captureLive(ctx))
+	return m.host.Store.PutScratch(store.Images, name, func(dir string) error { return m.captureLive(ctx, dir) })
 }
 
-func (m *Machine) captureLive(ctx context.Context) func(dir string) error {
-	return func(dir string) error { return errors.Join(m.capture(ctx, dir), m.Continue(ctx)) }
+func (m *Machine) captureLive(ctx context.Context, dir string) error {
+	return errors.Join(m.capture(ctx, dir), m.Continue(ctx))
 }
 
 // Suspend saves the machine as a durable image and leaves it frozen, so that the
@@ -41,7 +48,29 @@ func (m *Machine) captureLive(ctx context.Context) func(dir string) error {
 func (m *Machine) Suspend(ctx context.Context, name string) error {
 	defer timing.In(ctx, timing.Store)()
 	m.suspending.Store(true)
-	return m.host.Store.Put(store.Images, name, func(dir string) error { return m.capture(ctx, dir) })
+	return m.host.Store.Put(store.Images, name, func(dir string) error {
+		err := m.capture(ctx, dir)
+		if err == nil {
+			m.compact(ctx, dir, false)
+		}
+		return err
+	})
+}
+
+// compact keeps the next generations from costing more than this one: those of the image in dir,
+// and if the machine runs on, its own. The image is whole without it.
+func (m *Machine) compact(ctx context.Context, dir string, runsOn bool) {
+	defer timing.In(ctx, timing.Compact)()
+	for _, name := range []string{store.MemoryFile, store.DiskFile} {
+		var twins []string
+		if runsOn {
+			twins = append(twins, m.cell.File(name))
+		}
+		err := m.host.Store.Compact(filepath.Join(dir, name), twins, func(bytes int64) (func(), error) { return m.host.AdmitBytes(ctx, bytes) })
+		if err != nil && core.CodeOf(err) != core.NoCapacity {
+			slog.Warn("failed to compact an image", "machine", m.ID, "error", err)
+		}
+	}
 }
 
 // Freeze stops the guest where it is. Suspend then saves it without asking anything of it.

@@ -23,8 +23,8 @@ import (
 
 const hostAsset = "test-host-2"
 
-// hostSize has one CPU, because the emulator runs them all on one thread anyway.
-var hostSize = core.Size{VCPU: 1, MemoryMiB: 4096, DiskMiB: 32768}
+// hostSize has one CPU, because the emulator runs them all on one thread anyway. Its memory admits a guest of 4 GiB.
+var hostSize = core.Size{VCPU: 1, MemoryMiB: 5120, DiskMiB: 32768}
 
 // The paths of things inside an EmulatedHost.
 const (

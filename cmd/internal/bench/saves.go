@@ -70,27 +70,29 @@ func (b *bench) saves() {
 	b.record("its stall", "ms", pick(dirty, func(s sample) float64 { return s.phases[timing.Frozen] })...)
 }
 
-// aging compares a sandbox that has been through many cycles with a new one, each changing 256 pages and 64 blocks in between.
+// aging compares the cycles of a sandbox that has had many with the second cycles of others.
+// Before each, a sandbox changes 256 pages and 64 blocks.
 func (b *bench) aging() {
-	cycleOf := func(sandbox box) func() sample {
-		return func() sample {
-			sandbox.scribble(256, 64)
-			return b.server.time(func() {
-				sandbox.post("pause")
-				sandbox.post("resume")
-				sandbox.answer()
-			})
-		}
+	cycle := func(sandbox box) sample {
+		sandbox.scribble(256, 64)
+		return b.server.time(func() {
+			sandbox.post("pause")
+			sandbox.post("resume")
+			sandbox.answer()
+		})
 	}
-	aged := func(cycles int) (func() sample, []sample) {
-		cycle, samples := cycleOf(b.server.create(core.DefaultSize.MemoryMiB).startScribbler(128, 128)), make([]sample, cycles)
-		for i := range samples {
-			samples[i] = cycle()
-		}
-		return cycle, samples
+	// To fork a paused sandbox is to resume it, so each fork has had one cycle.
+	first := b.server.create(core.DefaultSize.MemoryMiB).startScribbler(128, 128)
+	first.scribble(256, 64)
+	first.post("pause")
+	defer first.delete()
+	old := b.server.fork(first.path(), 1)[0]
+	for range b.Cycles - 2 {
+		cycle(old)
 	}
-	old, life := aged(b.Cycles - 1)
-	young, _ := aged(1)
-	b.compare(fmt.Sprintf("pause and resume, from number %d", b.Cycles), "ms", "from number 2", b.Runs, old, young)
-	b.figures = append(b.figures, Figure{Name: "all those before it", Unit: "ms", Spread: summarise(life)})
+	b.compare(fmt.Sprintf("pause and resume, from number %d", b.Cycles), "ms", "number 2", b.Runs, func() sample { return cycle(old) }, func() sample {
+		young := b.server.fork(first.path(), 1)[0]
+		defer young.delete()
+		return cycle(young)
+	})
 }

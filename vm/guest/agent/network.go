@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -49,6 +51,10 @@ func loadSocketModules() error {
 // A program that is only reading from one would otherwise wait for ever.
 func resetOutside() error {
 	const stateListen, stateTimeWait = 10, 6
+	// Most wakes are of a template, where the search would be half of the work.
+	if hasOnlyOwnSockets() {
+		return nil
+	}
 	var failures error
 	// An IPv6 socket can be connected to an IPv4 address.
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
@@ -63,4 +69,10 @@ func resetOutside() error {
 		}
 	}
 	return failures
+}
+
+// hasOnlyOwnSockets reports whether the guest's TCP sockets, of both families, are just the agent's listener and the present call.
+func hasOnlyOwnSockets() bool {
+	counts, _ := os.ReadFile("/proc/net/sockstat")
+	return bytes.Contains(counts, []byte(" alloc 2 "))
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"os"
-	"regexp"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -82,16 +81,24 @@ func reseed(entropy []byte) error {
 	return os.NewSyscallError("reseed", unix.IoctlSetInt(devices.random, unix.RNDRESEEDCRNG, 0))
 }
 
-var ownHostsLine = regexp.MustCompile(`(?m)^127\.0\.1\.1\s.*\n?`)
+// withHost returns a hosts file whose line for the machine's own name is the first.
+func withHost(old []byte, hostname string) []byte {
+	const address = "127.0.1.1"
+	text := []byte(address + "\t" + hostname + "\n")
+	for line := range bytes.Lines(old) {
+		if !bytes.HasPrefix(line, []byte(address+"\t")) && !bytes.HasPrefix(line, []byte(address+" ")) {
+			text = append(text, line...)
+		}
+	}
+	return text
+}
 
 func assume(id wire.Identity) error {
 	// The files belong to the guest's users. Nothing they did to them may keep a sandbox from waking.
 	if err := errors.Join(
 		rewrite("/etc/hostname", func([]byte) []byte { return []byte(id.Hostname + "\n") }),
 		rewrite("/etc/machine-id", func([]byte) []byte { return []byte(id.MachineID + "\n") }),
-		rewrite("/etc/hosts", func(old []byte) []byte {
-			return append([]byte("127.0.1.1\t"+id.Hostname+"\n"), ownHostsLine.ReplaceAll(old, nil)...)
-		}),
+		rewrite("/etc/hosts", func(old []byte) []byte { return withHost(old, id.Hostname) }),
 	); err != nil {
 		log.Print(err)
 	}
@@ -116,7 +123,7 @@ func rewrite(name string, edit func(old []byte) []byte) error {
 	if bytes.Equal(text, old) {
 		return nil
 	}
-	if _, err := file.WriteAt(text, 0); err != nil {
+	if _, err := file.WriteAt(text, 0); err != nil || len(text) >= len(old) {
 		return err
 	}
 	return file.Truncate(int64(len(text)))

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"math"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	fiemapIoctl = 0xc020660b // FS_IOC_FIEMAP
+	fiemapBatch = 1024
+)
+
+// fiemap is the kernel's struct fiemap, with room for one batch of its struct fiemap_extent.
+type fiemap struct {
+	start, length          uint64
+	flags, mapped, room, _ uint32
+	extents                [fiemapBatch]struct {
+		logical, physical, length uint64
+		_                         [32]byte
+	}
+}
+
+// Extents returns where in a file each of its runs of adjacent blocks begins.
+func Extents(file *os.File) (starts []int64, _ error) {
+	var logicalEnd, physicalEnd uint64
+	for batch := new(fiemap); ; {
+		batch.start, batch.length, batch.room = logicalEnd, math.MaxUint64, fiemapBatch
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, file.Fd(), fiemapIoctl, uintptr(unsafe.Pointer(batch))); errno != 0 {
+			return nil, &os.PathError{Op: "map extents", Path: file.Name(), Err: errno}
+		}
+		for _, e := range batch.extents[:batch.mapped] {
+			// One run is reported in parts where only some of it is shared.
+			if e.logical != logicalEnd || e.physical != physicalEnd {
+				starts = append(starts, int64(e.logical))
+			}
+			logicalEnd, physicalEnd = e.logical+e.length, e.physical+e.length
+		}
+		if batch.mapped < fiemapBatch {
+			return starts, nil
+		}
+	}
+}
