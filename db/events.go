@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 )
 
 // keptEvents bounds what a sandbox's guest and timers can add to its history. What somebody asked for is kept for good.
@@ -35,6 +36,7 @@ func (r event) core() core.Event {
 
 // AddEvents stores events that come with no move.
 func (d *DB) AddEvents(ctx context.Context, events ...core.Event) error {
+	defer timing.In(ctx, timing.Database)()
 	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return addEvents(tx, events) })
 }
 

@@ -166,9 +166,36 @@ func countByStatus(query *gorm.DB) (map[core.Status]int, error) {
 	return counts, err
 }
 
-// NodeSandboxes returns every sandbox that a node owns or owned, without its maps.
-func (d *DB) NodeSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
-	return findAll(d.gorm.WithContext(ctx).Omit("metadata", "env", "network").Where("node = ?", node).Order("created"), sandbox.core)
+// WakefulSandboxes returns those of a node that run, are changing status, or are paused and should run.
+func (d *DB) WakefulSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
+	atRest := []core.Status{core.Paused, core.Failed, core.Deleted}
+	return findAll(d.gorm.WithContext(ctx).Where("node = ? AND (should_run OR status NOT IN ?)", node, atRest).Order("created"), sandbox.core)
+}
+
+// Footprint says what a sandbox should have in its node's store.
+type Footprint struct {
+	Status     core.Status
+	PauseImage string
+}
+
+// Footprints returns, by id, that of every sandbox that a node owns or owned.
+func (d *DB) Footprints(ctx context.Context, node string) (map[string]Footprint, error) {
+	// There may be very many, and a start waits for this.
+	rows, err := d.gorm.WithContext(ctx).Model(&sandbox{}).Select("id, status, pause_image").Where("node = ?", node).Rows()
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	all := map[string]Footprint{}
+	for rows.Next() {
+		var id string
+		var f Footprint
+		if err := rows.Scan(&id, &f.Status, &f.PauseImage); err != nil {
+			return nil, err
+		}
+		all[id] = f
+	}
+	return all, rows.Err()
 }
 
 // UpdateSandbox changes a sandbox's name, metadata, default access or timers.

@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 )
 
 type snapshot struct {
@@ -39,6 +40,7 @@ func (r snapshot) core() core.Snapshot {
 
 // BeginSnapshot records that a snapshot is being taken, so that its files are never a stranger's.
 func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
+	defer timing.In(ctx, timing.Database)()
 	return d.gorm.WithContext(ctx).Create(&snapshot{
 		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
 		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
@@ -49,6 +51,7 @@ func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 
 // FinishSnapshot records that a snapshot's files are durable, and what its memory refers to.
 func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64, holdings core.Holdings) error {
+	defer timing.In(ctx, timing.Database)()
 	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 		ready := map[string]any{"status": core.SnapshotReady, "bytes": bytes, "ready": time.Now().UnixMicro()}
 		return errors.Join(tx.Model(&snapshot{ID: id}).Updates(ready).Error, addHoldings(tx, id, holdings))

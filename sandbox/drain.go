@@ -62,7 +62,7 @@ func (s *Service) checkNotDraining() error {
 
 // resumeWanted starts, one at a time, the sandboxes that should run and don't.
 func (s *Service) resumeWanted(ctx context.Context, cause core.Cause) error {
-	sandboxes, err := s.db.NodeSandboxes(ctx, s.store.InstallID)
+	sandboxes, err := s.db.WakefulSandboxes(ctx, s.store.InstallID)
 	for _, sb := range sandboxes {
 		if !sb.ShouldRun || sb.Status != core.Paused || s.life.Err() != nil {
 			continue

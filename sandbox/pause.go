@@ -56,6 +56,7 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) (err error) {
 		return errors.Join(err, st.machine.Continue(ctx), s.db.Move(ctx, core.Active, sb))
 	}
 	*sb = paused
+	defer timing.In(ctx, timing.Stop)()
 	s.stop(sb.ID)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -22,15 +23,14 @@ func (s *Service) recover(ctx context.Context) error {
 	if err := s.host.Adopt(ctx); err != nil {
 		return err
 	}
-	rows, err := s.db.NodeSandboxes(ctx, s.store.InstallID)
+	rows, err := s.db.WakefulSandboxes(ctx, s.store.InstallID)
 	if err != nil {
 		return err
 	}
-	known := make(map[string]*core.Sandbox, len(rows))
 	var group errgroup.Group
 	for i := range rows {
 		sb := &rows[i]
-		known[sb.ID], sb.By = sb, unasked(*sb, core.ByServerStart)
+		sb.By = unasked(*sb, core.ByServerStart)
 		switch sb.Status {
 		case core.Active, core.Pausing, core.Resuming:
 			group.Go(func() error { return s.recoverRunning(ctx, sb) })
@@ -40,13 +40,12 @@ func (s *Service) recover(ctx context.Context) error {
 				group.Go(func() error { return s.discard(ctx, core.Deleted, sb) })
 			}
 		case core.Paused, core.Failed, core.Deleted:
-			s.stop(sb.ID)
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := errors.Join(s.sweep(ctx, known), s.failOpenBuilds(ctx)); err != nil {
+	if err := errors.Join(s.sweep(ctx), s.failOpenBuilds(ctx)); err != nil {
 		return err
 	}
 	// Only now may anything run unasked: the sweep goes by the rows as they were read.
@@ -57,6 +56,8 @@ func (s *Service) recover(ctx context.Context) error {
 			}
 		}
 	}
+	// The sweep has read a name for every sandbox, and a paused one is to cost no memory.
+	debug.FreeOSMemory()
 	s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByServerStart), "resume sandboxes") })
 	return nil
 }
@@ -86,7 +87,9 @@ func (s *Service) recoverRunning(ctx context.Context, sb *core.Sandbox) error {
 		} else {
 			err = machine.Continue(ctx) // it may have been frozen for a snapshot
 		}
-		if err == nil {
+		if err == nil && sb.Status == core.Active {
+			return nil
+		} else if err == nil {
 			return errors.Join(s.recordRevival(sb, machine), s.db.Move(ctx, core.Active, sb))
 		}
 		logFailure(err, "adopt a VM", "sandbox", sb.ID)
@@ -119,12 +122,17 @@ func (s *Service) recordRevival(sb *core.Sandbox, machine *vm.Machine) error {
 }
 
 // sweep removes what the database has given up, and sets aside what it has never heard of.
-func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) error {
+func (s *Service) sweep(ctx context.Context) error {
+	known, err := s.db.Footprints(ctx, s.store.InstallID)
+	if err != nil {
+		return err
+	}
 	for _, machine := range s.host.Machines() {
-		if known[machine.ID] == nil {
-			if !strings.HasPrefix(machine.ID, scratchMachinePrefix) {
-				logFailure(errors.Join(machine.Continue(ctx), machine.Suspend(ctx, newPauseImage(machine.ID))), "save an unknown VM", "machine", machine.ID)
-			}
+		sb, recognised := known[machine.ID]
+		if !recognised && !strings.HasPrefix(machine.ID, scratchMachinePrefix) {
+			logFailure(errors.Join(machine.Continue(ctx), machine.Suspend(ctx, newPauseImage(machine.ID))), "save an unknown VM", "machine", machine.ID)
+		}
+		if sb.Status != core.Active {
 			s.stop(machine.ID)
 		}
 	}
@@ -139,7 +147,7 @@ func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) err
 	}
 	for _, area := range ownAreas {
 		err = errors.Join(err, s.sweepArea(area, func(id string) (recognised, wanted bool) {
-			if sb := known[id]; sb != nil {
+			if sb, ok := known[id]; ok {
 				return true, sb.Status != core.Deleted && sb.Status != core.Failed
 			}
 			return strings.HasPrefix(id, scratchMachinePrefix), false
@@ -151,7 +159,8 @@ func (s *Service) sweep(ctx context.Context, known map[string]*core.Sandbox) err
 		}
 		if rest, ok := strings.CutPrefix(name, pausePrefix); ok {
 			id, _, _ := strings.Cut(rest, ".")
-			return known[id] != nil, known[id] != nil && known[id].PauseImage == name
+			sb, ok := known[id]
+			return ok, sb.PauseImage == name
 		}
 		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, s.generation)
 	}))

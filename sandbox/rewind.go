@@ -100,7 +100,9 @@ func (s *Service) rewind(ctx context.Context, sb *core.Sandbox, next core.Sandbo
 		s.remove(store.Images, next.PauseImage)
 		return err
 	}
+	stopped := timing.In(ctx, timing.Stop)
 	s.stop(sb.ID)
+	stopped()
 	s.announce(sb.ID)
 	if snapshotID != "" {
 		// Without it, a program that remembers an address is refused, and looks the name up again.

@@ -204,6 +204,7 @@ func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox
 	if err := s.db.Move(ctx, end, sb); err != nil {
 		return err
 	}
+	defer timing.In(ctx, timing.Stop)()
 	s.closeDoors(sb.ID)
 	s.stop(sb.ID)
 	s.remove(store.Images, image)

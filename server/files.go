@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/timing"
 	"emberbox/sandbox"
 	"emberbox/server/api"
 )
@@ -64,8 +65,11 @@ func attach(w http.ResponseWriter, contentType, name string) {
 	w.Header().Set("Content-Security-Policy", "sandbox")
 }
 
-func sendFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session, name string) error {
-	file, err := session.Open(r.Context(), name)
+func sendFile(w http.ResponseWriter, r *http.Request, session *sandbox.Session, name string) (err error) {
+	ctx, timed := timing.Operation(r.Context(), "download")
+	defer timed(&err)
+	defer timing.In(ctx, timing.Guest)()
+	file, err := session.Open(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -90,11 +90,6 @@ func In(ctx context.Context, phase Phase) (end func()) {
 	}
 }
 
-// Aside returns a context for work that goes on beside an operation, and takes none of its time.
-func Aside(ctx context.Context) context.Context {
-	return context.WithValue(ctx, key{}, (*Stopwatch)(nil))
-}
-
 // Operation begins one, and end records it with its error. Inside another it is only part of that.
 func Operation(ctx context.Context, name string) (_ context.Context, end func(*error)) {
 	if ctx.Value(key{}) != nil {

@@ -18,6 +18,9 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/internal/fsync"
 )
 
 // Area is one of the store's directories.
@@ -91,7 +94,7 @@ func (s *Store) prepare() error {
 	}
 	id, err := os.ReadFile(s.idFile())
 	s.InstallID = strings.TrimSpace(string(id))
-	return errors.Join(err, syncPath(s.root))
+	return errors.Join(err, fsync.Paths(s.root))
 }
 
 // InUse reports whether any VM has a jail in the store.
@@ -143,24 +146,28 @@ func (s *Store) Names(area Area) ([]string, error) {
 // Put makes a file or directory at the path given to build, syncs it and then
 // names it. It replaces an older file, but not a directory.
 func (s *Store) Put(area Area, name string, build func(path string) error) error {
-	return s.put(area, name, build, syncPath)
+	return s.put(area, name, build, fsync.Paths)
 }
 
 // PutScratch is Put without the syncing, for what is worthless after a crash.
 func (s *Store) PutScratch(area Area, name string, build func(path string) error) error {
-	return s.put(area, name, build, func(string) error { return nil })
+	return s.put(area, name, build, func(...string) error { return nil })
 }
 
-func (s *Store) put(area Area, name string, build, sync func(path string) error) error {
+func (s *Store) put(area Area, name string, build func(path string) error, sync func(...string) error) error {
 	draft := s.Path(tmp, uuid.NewString())
 	defer os.RemoveAll(draft)
 	if err := build(draft); err != nil {
 		return err
 	}
+	// Side by side, the files share the disk's flushes.
+	var syncing errgroup.Group
+	syncing.SetLimit(8)
 	err := filepath.WalkDir(draft, func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, sync(path))
+		syncing.Go(func() error { return sync(path) })
+		return err
 	})
-	if err != nil {
+	if err := errors.Join(err, syncing.Wait()); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, s.Path(area, name)); err != nil {

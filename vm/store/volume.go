@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"emberbox/core"
+	"emberbox/internal/fsync"
 	"emberbox/vm/tool"
 )
 
@@ -51,7 +52,7 @@ func (v *volume) create(ctx context.Context) error {
 	if _, err := tool.MkfsXFS.Run(ctx, "-q", "-f", "-K", "-m", "reflink=1", "-d", "agcount=2", "-s", "size=4096", draft); err != nil {
 		return err
 	}
-	return errors.Join(syncPath(draft), os.Rename(draft, v.image), syncPath(filepath.Dir(v.image)))
+	return errors.Join(fsync.Paths(draft), os.Rename(draft, v.image), fsync.Paths(filepath.Dir(v.image)))
 }
 
 func (v *volume) grow(ctx context.Context, bytes int64) error {
