@@ -2,10 +2,7 @@ package web
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/a-h/templ"
 
@@ -48,24 +45,15 @@ func (d *dashboard) ask(r *request) error {
 	form := fields{request: r}
 	spec := core.RunSpec{
 		Prompt: r.script("prompt"), Model: r.text("model"), PauseWhenDone: r.flag("pause_when_done"), NewConversation: r.flag("new_conversation"),
-		Budget: core.Budget{CostUSD: form.dollars("cost_limit"), Tokens: int64(form.numberOr("token_limit", 0)), Seconds: *cmp.Or(form.seconds("time_limit"), new(0))},
+		Budget: core.Budget{
+			CostUSD: *cmp.Or(form.dollars("cost_limit"), new(0.0)), Tokens: int64(form.numberOr("token_limit", 0)), Seconds: *cmp.Or(form.seconds("time_limit"), new(0)),
+		},
 	}
 	if form.err != nil {
 		return form.err
 	}
 	_, err := d.Service.StartRun(r.ctx, r.Actor, r.id, spec)
 	return r.done(reworded(err), "")
-}
-
-// dollars is zero for a field that was left empty.
-func (f *fields) dollars(name string) (usd float64) {
-	f.parse(name, func(text string) (_ int, err error) {
-		if usd, err = strconv.ParseFloat(strings.TrimSpace(strings.TrimPrefix(text, "$")), 64); math.IsNaN(usd) || math.IsInf(usd, 0) {
-			err = strconv.ErrRange
-		}
-		return 0, err
-	}, "in dollars, such as 5 or 0.50")
-	return usd
 }
 
 // reworded gives a missing key the cure that the dashboard has for it.

@@ -82,23 +82,27 @@ type fields struct {
 	err error
 }
 
-func (f *fields) parse(name string, parse func(string) (int, error), cure string) *int {
+// parseField returns nil for a field that was left empty.
+func parseField[T any](f *fields, name string, parse func(string) (T, error), cure string) *T {
 	if f.text(name) == "" {
 		return nil
 	}
-	n, err := parse(f.text(name))
+	value, err := parse(f.text(name))
 	if err != nil {
 		f.err = cmp.Or(f.err, core.Errorf(core.BadRequest, "%s must be %s, not %.40q", strings.ReplaceAll(name, "_", " "), cure, f.text(name)))
 	}
-	return &n
+	return &value
 }
 
-// number is nil for a field that was left empty, and so is seconds.
-func (f *fields) number(name string) *int { return f.parse(name, strconv.Atoi, "a whole number") }
+func (f *fields) number(name string) *int { return parseField(f, name, strconv.Atoi, "a whole number") }
+
+func (f *fields) dollars(name string) *float64 {
+	return parseField(f, name, core.ParseDollars, "in dollars, such as 5 or 0.50")
+}
 
 func (f *fields) seconds(name string) *int {
 	// A bare 7 may well mean days, and a timer can delete a sandbox.
-	return f.parse(name, func(text string) (int, error) {
+	return parseField(f, name, func(text string) (int, error) {
 		if !unicode.IsLetter(rune(text[len(text)-1])) {
 			return 0, strconv.ErrSyntax
 		}

@@ -56,13 +56,10 @@ func excerpt(text string) string {
 }
 
 func dollars(usd *float64) string {
-	switch {
-	case usd == nil:
+	if usd == nil {
 		return ""
-	case *usd > 0 && *usd < 0.01:
-		return fmt.Sprintf("$%.4f", *usd)
 	}
-	return fmt.Sprintf("$%.2f", *usd)
+	return core.FormatDollars(*usd)
 }
 
 func inAll(usd *float64) string { return either(usd == nil, "", dollars(usd)+" in all") }

@@ -63,13 +63,13 @@ func TestBudgetsAsPeopleTypeThem(t *testing.T) {
 				t.Fatalf("%d%s gave %d, %v", n, unit, got, err)
 			}
 		}
-		if got, err := parseDollars(fmt.Sprintf("$%d.50 ", n)); err != nil || got != float64(n)+0.5 {
+		if got, err := core.ParseDollars(fmt.Sprintf("$%d.50 ", n)); err != nil || got != float64(n)+0.5 {
 			t.Fatalf("$%d.50 gave %v, %v", n, got, err)
 		}
 	})
 	for _, bad := range []string{"", "nan", "inf", "1,5", "lots"} {
 		_, tokensErr := parseTokens(bad)
-		if _, err := parseDollars(bad); err == nil || tokensErr == nil {
+		if _, err := core.ParseDollars(bad); err == nil || tokensErr == nil {
 			t.Errorf("%q gave %v and %v", bad, tokensErr, err)
 		}
 	}

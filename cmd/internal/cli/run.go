@@ -61,7 +61,7 @@ code is 0 only if the run succeeded.`,
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(&o.spec.Model, "model", "", "the `model` for this run, and for all of a new sandbox's --agent")
 	flags.StringVar(&o.mcpConfig, "mcp-config", "", "give the agent the MCP servers of this `file`, such as .mcp.json")
-	flags.Func("max-cost", "stop it once it has cost this many `dollars`, if its agent reports costs", intoBudget(&o.spec.Budget.CostUSD, parseDollars))
+	flags.Func("max-cost", "stop it once it has cost this many `dollars`, if its agent reports costs", intoBudget(&o.spec.Budget.CostUSD, core.ParseDollars))
 	flags.Func("max-tokens", "stop it once it has used this `number` of tokens, cached ones too", intoBudget(&o.spec.Budget.Tokens, parseTokens))
 	flags.Func("max-time", "stop it after this `time`, not counting pauses", intoBudget(&o.spec.Budget.Seconds, duration.Seconds))
 	flags.BoolVar(&o.spec.PauseWhenDone, "pause-when-done", false, "pause the sandbox afterwards, unless another prompt is waiting")
@@ -84,14 +84,6 @@ func intoBudget[T int | int64 | float64](target *T, parse func(string) (T, error
 		}
 		return err
 	}
-}
-
-func parseDollars(text string) (float64, error) {
-	dollars, err := strconv.ParseFloat(strings.Trim(text, "$ \t\r\n"), 64)
-	if err != nil || math.IsNaN(dollars) || math.IsInf(dollars, 0) {
-		return 0, errors.New("give a number of US dollars, such as 5 or 0.50")
-	}
-	return dollars, nil
 }
 
 var tokenUnits = strings.NewReplacer("k", "e3", "m", "e6", "_", "", " ", "")

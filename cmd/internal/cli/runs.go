@@ -30,9 +30,13 @@ func refOf(in invocation, sb api.Sandbox) string {
 func runRows(runs ...api.Run) [][]string {
 	rows := [][]string{{"RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "PROMPT"}}
 	for _, r := range runs {
+		cost := "-"
+		if usd := r.Usage.CostUSD; usd != nil {
+			cost = core.FormatDollars(*usd)
+		}
 		rows = append(rows, []string{
 			r.ID[:client.ShortID], string(r.Status), since(r.StartedAt, "-"), lasted(r.StartedAt, r.EndedAt),
-			humanize.Comma(r.Usage.Tokens()), cost(r.Usage), clip(oneLine(r.Prompt), 60),
+			humanize.Comma(r.Usage.Tokens()), cost, clip(oneLine(r.Prompt), 60),
 		})
 	}
 	return rows

@@ -97,21 +97,11 @@ func summary(run api.Run) string {
 	if tokens := run.Usage.Tokens(); tokens > 0 {
 		text += ", " + humanize.Comma(tokens) + " " + english.PluralWord(int(tokens), "token", "")
 	}
-	if run.Usage.CostUSD != nil {
-		text += ", " + cost(run.Usage)
+	if usd := run.Usage.CostUSD; usd != nil {
+		text += ", " + core.FormatDollars(*usd)
 	}
 	if run.Error != nil {
 		text += ": " + oneLine(run.Error.Message)
 	}
 	return text
-}
-
-func cost(spent core.Spending) string {
-	switch {
-	case spent.CostUSD == nil:
-		return "-"
-	case *spent.CostUSD > 0 && *spent.CostUSD < 0.1:
-		return fmt.Sprintf("$%.4f", *spent.CostUSD)
-	}
-	return fmt.Sprintf("$%.2f", *spent.CostUSD)
 }
