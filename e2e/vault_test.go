@@ -95,7 +95,7 @@ func TestCLINetworkAndSecrets(t *testing.T) {
 	cli.fails(1, "shell history", "secret", "set", "acme", key)
 	cli.fails(1, "unknown command", "secret", "show", "acme")
 	piped(key).fails(1, "--host", "secret", "set", "acme")
-	piped("old").prints("good.test", "secret", "set", "acme", "--host", "good.test", "--header", "Authorization: Token ")
+	piped("old").prints("good.test", "secret", "set", "acme", "--host", "good.test", "--header", "Authorization: Token")
 	piped(key+"\r\n").prints("good.test", "secret", "set", "acme", "--host", "good.test", "--header", "Authorization: Token ")
 	piped(key).fails(1, "only its value can change", "secret", "set", "acme", "--host", "other.test")
 

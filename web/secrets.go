@@ -38,9 +38,8 @@ func (d *dashboard) createSecret(r *request) error {
 	}
 	if spec.Provider == "" {
 		spec.Hosts, spec.Auth = r.words("hosts"), &core.Auth{AuthRule: core.AuthRule{Type: secrets.Bearer}}
-		// The key goes after the colon, and after a word such as Bearer if there is one.
-		if header, word, _ := strings.Cut(r.text("header"), ":"); header != "" {
-			spec.Auth.AuthRule = core.AuthRule{Type: secrets.APIKey, Header: header, Prefix: strings.TrimLeft(word+" ", " ")}
+		if header := r.text("header"); header != "" {
+			spec.Auth.AuthRule = secrets.InHeader(header)
 		}
 	}
 	spec.Name = cmp.Or(spec.Name, secrets.UsualVariable(spec.Provider))

@@ -60,11 +60,11 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: withClient(func(in invocation) (err error) {
-			switch name, prefix, _ := strings.Cut(header, ":"); {
+			switch {
 			case header != "" && basic != "":
 				return errors.New("give --header or --basic, not both")
 			case header != "":
-				spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.APIKey, Header: name, Prefix: strings.TrimLeft(prefix, " ")}}
+				spec.Auth = &core.Auth{AuthRule: secrets.InHeader(header)}
 			case basic != "":
 				spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.Basic, Username: basic}}
 			}
@@ -82,7 +82,7 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 	flags := cmd.Flags()
 	flags.StringVar(&spec.Provider, "provider", "", "the `name` of its provider, such as openai, github or aws")
 	flags.StringSliceVar(&spec.Hosts, "host", nil, "a `host` that may get the key, as a bearer token unless you say otherwise")
-	flags.StringVar(&header, "header", "", "send it in this `header`, perhaps after a prefix: 'Authorization: Token '")
+	flags.StringVar(&header, "header", "", "send it in this `header`, perhaps after a prefix: 'Authorization: Token'")
 	flags.StringVar(&basic, "basic", "", "send it as the password of this `user`")
 	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws, the key's `id`")
 	flags.BoolVar(&spec.AllowNewCredentials, "allow-new-credentials", false, "for aws, permit calls that return real credentials")

@@ -1,0 +1,20 @@
+package secrets
+
+import (
+	"regexp"
+	"strings"
+
+	"emberbox/core"
+)
+
+var endsInWord = regexp.MustCompile(`[[:alnum:]]$`)
+
+// InHeader reads where a key goes, as a person writes that: "X-Api-Key", or with what comes before
+// the key, "Authorization: Token" or "Authorization: key=". A last word gets a space after it.
+func InHeader(text string) core.AuthRule {
+	name, prefix, _ := strings.Cut(text, ":")
+	if prefix = strings.TrimLeft(prefix, " "); endsInWord.MatchString(prefix) {
+		prefix += " "
+	}
+	return core.AuthRule{Type: APIKey, Header: name, Prefix: prefix}
+}
