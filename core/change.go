@@ -22,3 +22,11 @@ type Change struct {
 	Kind ChangeKind
 	Size int64 // now, or for a removed file, before
 }
+
+// ComparedDir is where to look for the changes of a sandbox with this working directory, unless somebody names a place.
+func ComparedDir(workingDir string) string {
+	if workingDir == "" || workingDir == "/" {
+		return Workspace
+	}
+	return workingDir
+}

@@ -76,6 +76,11 @@ func TestSlowCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
 	}
 	cli.prints("256 MiB", "create", "box", "--template", "team/saved")
 	cli.prints("from the archive\n1\nstarted\n2 app /tmp", "exec", "box", "--", "cat /saved /first up; echo $A $(id -un) $PWD")
+	cli.prints("started", "cp", "box:up", "/dev/stdout")
+	cli.run("cp", archive, "box:~")
+	cli.run("cp", archive, "box:")
+	cli.run("exec", "box", "--", "ls /home/app/saved.tar /tmp/saved.tar")
+	cli.prints("added  saved.tar", "diff", "box", "--list", "--exclude", "up")
 	cli.prints("team/saved", "inspect", "box")
 	cli.fails(1, "has sandboxes", "template", "rm", "team/saved")
 	first := jsonOf[[]build](cli, "template", "ls", "team/saved")[0]

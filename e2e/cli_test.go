@@ -75,9 +75,9 @@ func (cli operator) create(args ...string) box {
 
 func TestSlowTheReadmesFirstSandbox(t *testing.T) {
 	cli := private(t, 20*core.GiB).operator(t)
-	const page = "curl -sI --retry 300 --retry-connrefused --retry-delay 1 127.0.0.1:3000"
+	const page = "curl -sI 127.0.0.1:3000"
 	cli.prints("active", "create", "demo")
-	cli.run("exec", "demo", "--", "sh", "-c", "python3 -m http.server 3000 >/dev/null 2>&1 &")
+	cli.run("start", "demo", "--port", "3000", "--", "python3", "-m", "http.server", "3000")
 	cli.prints("https://3000-", "preview", "demo", "3000")
 	cli.run("network", "allow", "demo", "pypi.org")
 	forks := jsonOf[[]box](cli, "fork", "demo", "--count", "3")
@@ -175,6 +175,7 @@ func TestCLICopy(t *testing.T) {
 	shell(`diff -r --no-dereference app out/app; diff -r --no-dereference app flat; cmp app/run one; test "$(stat -c %a one flat/run | uniq)" = 750`)
 	cli.fails(1, "does not exist", "cp", "box:/nowhere", local)
 	cli.fails(1, "SANDBOX:PATH", "cp", "a", "b")
+	cli.fails(1, "name what to copy", "cp", "box:~", local)
 }
 
 func TestCLIErrorsSayWhatToDo(t *testing.T) {

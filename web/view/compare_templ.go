@@ -99,7 +99,7 @@ func Compare(p Page, first core.Sandbox, ids []string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = field(input{label: "Directory", name: "path", value: either(workingDir(first) == "/", core.Workspace, workingDir(first)), mono: true, required: true}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = field(input{label: "Directory", name: "path", value: core.ComparedDir(first.Origin.Dir), mono: true, required: true}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

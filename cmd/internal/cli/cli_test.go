@@ -40,7 +40,7 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 
 func TestLocations(t *testing.T) {
 	for text, want := range map[string]location{
-		"box:/a:b": {"box", "/a:b"}, "box:": {"box", "/home/user/"}, "box:~/a": {"box", "/home/user/a"},
+		"box:/a:b": {"box", "/a:b"}, "box:": {"box", ""}, "box:~/a": {"box", "~/a"},
 		"./a:b": {"", "./a:b"}, "/a:b": {"", "/a:b"}, "plain": {"", "plain"},
 	} {
 		if got := parseLocation(text); got != want {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -16,10 +18,8 @@ import (
 
 	"emberbox/cmd/internal/client"
 	"emberbox/core"
+	"emberbox/server/api"
 )
-
-// guestHome is where a relative path in a sandbox starts, as it does for exec.
-const guestHome = "/home/user"
 
 func copyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,7 +28,8 @@ func copyCommand() *cobra.Command {
 		Long: `Copy a file or directory into or out of a sandbox. One side is SANDBOX:PATH.
 
 As with cp -r, a TARGET that is a directory, or ends in /, gets the source inside
-it; DIR/. copies only what is in DIR. Modes and symbolic links are kept.`,
+it; DIR/. copies only what is in DIR. Modes and symbolic links are kept. A relative
+PATH starts where exec does, and ~ is the home of the sandbox's user.`,
 		Example: `  emberbox cp ./app demo:/workspace
   emberbox cp demo:/workspace/app/report.html .`,
 		Args: argCount(2, 2),
@@ -37,14 +38,23 @@ it; DIR/. copies only what is in DIR. Modes and symbolic links are kept.`,
 			if (from.sandbox == "") == (to.sandbox == "") {
 				return errors.New("exactly one side must be SANDBOX:PATH; start a local path that holds a colon with ./")
 			}
+			// The sandbox would choose the name of what arrives.
+			if from.sandbox != "" && !path.IsAbs(from.path) && strings.Trim(from.path, "~/") == "" {
+				return errors.New("name what to copy; SANDBOX:. or SANDBOX:~/. takes all that is in that directory")
+			}
 			session, err := in.Enter(in.ctx, from.sandbox+to.sandbox)
 			if err != nil {
 				return err
 			}
+			t := transfer{in, session}
+			remote, move := &from, t.download
 			if to.sandbox != "" {
-				return transfer{in, session}.upload(from.path, to.path)
+				remote, move = &to, t.upload
 			}
-			return transfer{in, session}.download(from.path, to.path)
+			if remote.path, err = t.absolute(remote.path); err != nil {
+				return err
+			}
+			return move(from.path, to.path)
 		}),
 	}
 	cmd.Flags().BoolP("recursive", "r", true, "accepted from habit; directories are always copied whole")
@@ -57,9 +67,6 @@ func parseLocation(text string) location {
 	sandbox, name, ok := strings.Cut(text, ":")
 	if !ok || sandbox == "" || strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") {
 		return location{path: text}
-	}
-	if !path.IsAbs(name) {
-		name = guestHome + "/" + strings.TrimPrefix(strings.TrimPrefix(name, "~/"), "~")
 	}
 	return location{sandbox, name}
 }
@@ -75,6 +82,34 @@ func destination(source, target string, targetIsDir bool) string {
 type transfer struct {
 	invocation
 	session client.Session
+}
+
+// runScript runs a shell script in the sandbox, with arg as its $1.
+func (t transfer) runScript(script, arg string, stdin io.Reader, stdout io.Writer) error {
+	if err := checkText(arg); err != nil {
+		return err
+	}
+	var stderr bytes.Buffer
+	request := api.Exec{Command: "/bin/sh", Args: []string{"-c", script, "sh", arg}}
+	exit, err := t.session.Exec(t.ctx, request, client.Streams{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+	if err == nil && exit.Code != 0 {
+		return fmt.Errorf("the copy failed in the sandbox: %.1000q", bytes.TrimSpace(stderr.Bytes()))
+	}
+	return err
+}
+
+// absolute asks the sandbox where a relative path starts, since its template decides that.
+func (t transfer) absolute(name string) (string, error) {
+	if path.IsAbs(name) {
+		return name, nil
+	}
+	script := `printf %s "$PWD"`
+	if first, rest, _ := strings.Cut(name, "/"); first == "~" {
+		script, name = `printf %s "$HOME"`, rest
+	}
+	var start strings.Builder
+	err := t.runScript(script, "", nil, &start)
+	return start.String() + "/" + name, err
 }
 
 func (t transfer) upload(source, target string) error {

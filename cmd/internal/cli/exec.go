@@ -49,8 +49,8 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 func commandFlags(flags *pflag.FlagSet, request *api.Exec, defaultDir string) {
 	request.Env = map[string]string{}
 	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", addVariable(request.Env))
-	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: "+defaultDir+")")
-	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default root)")
+	flags.StringVarP(&request.WorkingDir, "workdir", "w", "", "the `directory` to run in (default: the template's, or "+defaultDir+")")
+	flags.StringVarP(&request.User, "user", "u", "", "the `user` to run as: name, uid or user:group (default: the template's, or root)")
 	flags.Func("timeout", "kill it after this `time`, with exit code 124 (default: none)", func(text string) error {
 		timeout, err := duration.Parse(text)
 		request.TimeoutS = timeout.Seconds()

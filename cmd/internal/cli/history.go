@@ -63,8 +63,8 @@ func diffCommand() *cobra.Command {
   emberbox diff demo clean --path /workspace/app --exclude node_modules | git apply`,
 		Args:              argCount(1, 2),
 		ValidArgsFunction: completeSandboxes(1),
-		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			query := url.Values{"path": {dir}, "exclude": exclude}
+		RunE: withSandbox(func(in invocation, sb api.Sandbox, path string) error {
+			query := url.Values{"path": {cmp.Or(dir, core.ComparedDir(sb.WorkingDir))}, "exclude": exclude}
 			if len(in.args) > 1 {
 				snapshot, err := in.FindSnapshot(in.ctx, in.args[1])
 				if err != nil {
@@ -86,7 +86,7 @@ func diffCommand() *cobra.Command {
 			return in.show(changes, rows)
 		}),
 	}
-	cmd.Flags().StringVar(&dir, "path", "/workspace", "the `directory` to compare")
+	cmd.Flags().StringVar(&dir, "path", "", "the `directory` to compare (default: the template's, or /workspace)")
 	cmd.Flags().StringArrayVar(&exclude, "exclude", nil, "leave out names or paths that match this `pattern`")
 	cmd.Flags().BoolVar(&list, "list", false, "only list the files")
 	return cmd

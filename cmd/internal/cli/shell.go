@@ -59,7 +59,7 @@ without you, through pauses too, and shows its scrollback when you come back.`,
 		}),
 	}
 	cmd.Flags().StringVar(&name, "name", "", "join the terminal with this `name`, or start it")
-	cmd.Flags().StringVarP(&user, "user", "u", "", "the `user` of a new terminal (default root)")
+	cmd.Flags().StringVarP(&user, "user", "u", "", "the `user` of a new terminal (default: the template's, or root)")
 	return cmd
 }
 

@@ -2,40 +2,22 @@ package cli
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-
-	"emberbox/cmd/internal/client"
-	"emberbox/server/api"
 )
 
 // Directories travel through the sandbox's own tar, because the file API's zip leaves links out.
-
-func (t transfer) runTar(script, dir string, stdin io.Reader, stdout io.Writer) error {
-	if err := checkText(dir); err != nil {
-		return err
-	}
-	var stderr bytes.Buffer
-	request := api.Exec{Command: "/bin/sh", Args: []string{"-c", script, "sh", dir}}
-	exit, err := t.session.Exec(t.ctx, request, client.Streams{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
-	if err == nil && exit.Code != 0 {
-		return fmt.Errorf("tar failed in the sandbox: %.1000q", bytes.TrimSpace(stderr.Bytes()))
-	}
-	return err
-}
 
 func (t transfer) uploadTree(source, target string) error {
 	archive, writer := io.Pipe()
 	defer archive.Close()
 	go func() { writer.CloseWithError(pack(source, writer)) }()
-	return t.runTar(`mkdir -p "$1" && tar -xof - -C "$1" && sync`, target, archive, io.Discard)
+	return t.runScript(`mkdir -p "$1" && tar -xof - -C "$1" && sync`, target, archive, io.Discard)
 }
 
 func (t transfer) downloadTree(source, target string) error {
@@ -49,7 +31,7 @@ func (t transfer) downloadTree(source, target string) error {
 		archive.CloseWithError(err)
 		unpacked <- err
 	}()
-	err := t.runTar(`tar -cf - -C "$1" .`, source, nil, writer)
+	err := t.runScript(`tar -cf - -C "$1" .`, source, nil, writer)
 	writer.Close()
 	return cmp.Or(err, <-unpacked)
 }
