@@ -46,8 +46,8 @@ func isRelayed(host string) bool {
 	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix(host, "."+domain) })
 }
 
-// redirection is the relay of one program.
-type redirection struct {
+// relay serves one program.
+type relay struct {
 	server   client.Client
 	standIns standIns
 	// openSandboxes has the access token, by id, of each sandbox that is held by a client that cannot publish ports.
@@ -61,7 +61,7 @@ type redirection struct {
 }
 
 // start serves until the process ends. The caller must remove dir.
-func start(ctx context.Context, server client.Client) (*redirection, error) {
+func start(ctx context.Context, server client.Client) (*relay, error) {
 	ca, caErr := authority.New("Emberbox compat", domains...)
 	key, keyErr := authority.NewKey()
 	secure, secureErr := new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0")
@@ -73,7 +73,7 @@ func start(ctx context.Context, server client.Client) (*redirection, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &redirection{
+	rl := &relay{
 		server: server, ca: ca.PEM(), badge: badge, secure: secure.Addr().(*net.TCPAddr),
 		// The password keeps this machine's other users from the user's own proxy.
 		proxy: &url.URL{Scheme: "http", User: url.UserPassword("emberbox", rand.Text()), Host: proxy.Addr().String()},
@@ -82,7 +82,7 @@ func start(ctx context.Context, server client.Client) (*redirection, error) {
 		der, err := ca.Sign(key.Public(), certificateLifetime, hello.ServerName)
 		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 	}})
-	for listener, handler := range map[net.Listener]http.HandlerFunc{secure: d.serveVendor, proxy: d.serveProxy} {
+	for listener, handler := range map[net.Listener]http.HandlerFunc{secure: rl.serveVendor, proxy: rl.serveProxy} {
 		go func() { _ = (&http.Server{Handler: handler, ErrorLog: forward.Quiet}).Serve(listener) }()
 	}
 	parent := os.TempDir()
@@ -90,6 +90,6 @@ func start(ctx context.Context, server client.Client) (*redirection, error) {
 	if strings.ContainsAny(parent, ": \t\n\"'\\") || !strings.HasPrefix(parent, "/") {
 		parent = "/tmp"
 	}
-	d.dir, err = os.MkdirTemp(parent, "emberbox-compat-")
-	return d, err
+	rl.dir, err = os.MkdirTemp(parent, "emberbox-compat-")
+	return rl, err
 }

@@ -53,8 +53,8 @@ func TestTokensAreHiddenAndNothingElseIs(t *testing.T) {
 		`[{"id":"a","name":"kept"},{"id":"b","access_token":"REAL"}]`,
 		`{"token":"REAL","url":"https://kept/?token=REAL"}`,
 	} {
-		var d redirection
-		if hidden := string(d.hideTokens([]byte(body), false)); strings.Contains(hidden, "REAL") || !strings.Contains(hidden, "kept") || d.standIns.redeem(hidden) != body {
+		var rl relay
+		if hidden := string(rl.hideTokens([]byte(body), false)); strings.Contains(hidden, "REAL") || !strings.Contains(hidden, "kept") || rl.standIns.redeem(hidden) != body {
 			t.Errorf("%s became %s", body, hidden)
 		}
 	}

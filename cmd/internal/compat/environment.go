@@ -25,15 +25,15 @@ var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls
 type variables map[string]string
 
 // environment writes the files that a program needs, and returns the user's variables with those that lead to the relay.
-func (d *redirection) environment(given []string) (all []string, err error) {
+func (rl *relay) environment(given []string) (all []string, err error) {
 	env := variables{}
 	for _, pair := range given {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
-	env["SUPERSERVE_BASE_URL"], env["SUPERSERVE_API_KEY"] = "https://"+controlHost, d.standIns.issue(d.server.APIKey)
-	env.useProxy(d.proxy.String())
-	err = errors.Join(d.addAuthority(env), d.addScripts(env))
+	env["SUPERSERVE_BASE_URL"], env["SUPERSERVE_API_KEY"] = "https://"+controlHost, rl.standIns.issue(rl.server.APIKey)
+	env.useProxy(rl.proxy.String())
+	err = errors.Join(rl.addAuthority(env), rl.addScripts(env))
 	for name, value := range env {
 		all = append(all, name+"="+value)
 	}
@@ -73,7 +73,7 @@ func exemptsRelayed(entry string) bool {
 }
 
 // addAuthority points each variable that names trusted authorities at a copy of them, with the relay's own added.
-func (d *redirection) addAuthority(env variables) error {
+func (rl *relay) addAuthority(env variables) error {
 	var system string
 	for _, path := range systemBundles {
 		if _, err := os.Stat(path); err == nil {
@@ -92,8 +92,8 @@ func (d *redirection) addAuthority(env variables) error {
 		if bundle == nil && name != "NODE_EXTRA_CA_CERTS" {
 			continue
 		}
-		env[name] = filepath.Join(d.dir, strings.ToLower(name)+".pem")
-		if err := os.WriteFile(env[name], append(bundle, d.ca...), 0o600); err != nil {
+		env[name] = filepath.Join(rl.dir, strings.ToLower(name)+".pem")
+		if err := os.WriteFile(env[name], append(bundle, rl.ca...), 0o600); err != nil {
 			return err
 		}
 	}
@@ -121,15 +121,15 @@ func readAuthorities(paths string) (bundle []byte) {
 }
 
 // addScripts has Node, Bun and Python each load a script before the program.
-func (d *redirection) addScripts(env variables) error {
-	script := filepath.Join(d.dir, "preload.cjs")
+func (rl *relay) addScripts(env variables) error {
+	script := filepath.Join(rl.dir, "preload.cjs")
 	env["NODE_OPTIONS"] = strings.TrimSpace(fmt.Sprintf("--require=%s %s", script, env["NODE_OPTIONS"]))
 	env["BUN_OPTIONS"] = strings.TrimSpace(fmt.Sprintf("--preload=%s %s", script, env["BUN_OPTIONS"]))
 	// An empty entry would mean the working directory.
-	env["PYTHONPATH"] = strings.Join(append([]string{d.dir}, filepath.SplitList(env["PYTHONPATH"])...), ":")
-	settings, err := json.Marshal(map[string]any{"domains": domains, "port": d.secure.Port, "proxy": d.proxy.String(), "ca": string(d.ca)})
-	for name, content := range map[string][]byte{filepath.Base(script): nodeScript, "sitecustomize.py": pythonScript, "relay.json": settings, "badge.pem": d.badge} {
-		err = errors.Join(err, os.WriteFile(filepath.Join(d.dir, name), content, 0o600))
+	env["PYTHONPATH"] = strings.Join(append([]string{rl.dir}, filepath.SplitList(env["PYTHONPATH"])...), ":")
+	settings, err := json.Marshal(map[string]any{"domains": domains, "port": rl.secure.Port, "proxy": rl.proxy.String(), "ca": string(rl.ca)})
+	for name, content := range map[string][]byte{filepath.Base(script): nodeScript, "sitecustomize.py": pythonScript, "relay.json": settings, "badge.pem": rl.badge} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(rl.dir, name), content, 0o600))
 	}
 	return err
 }

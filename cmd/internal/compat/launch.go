@@ -77,10 +77,10 @@ func RunRelay(args []string) error {
 	// A supervisor may signal both at once, and the program still has its sandboxes to delete.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	var result report
-	d, err := connect()
+	rl, err := connect()
 	if err == nil {
-		defer os.RemoveAll(d.dir)
-		result.Environment, err = d.environment(os.Environ())
+		defer os.RemoveAll(rl.dir)
+		result.Environment, err = rl.environment(os.Environ())
 	}
 	if err != nil {
 		result.Failure = err.Error()
@@ -94,7 +94,7 @@ func RunRelay(args []string) error {
 	return nil
 }
 
-func connect() (*redirection, error) {
+func connect() (*relay, error) {
 	config, err := client.FindConfig()
 	if err != nil {
 		return nil, err

@@ -16,44 +16,44 @@ import (
 )
 
 // visit sends on a request for the address that a client has computed for a port, whose origin that is.
-func (d *redirection) visit(out *http.Request, origin, sandboxID string, port int) (*http.Response, error) {
+func (rl *relay) visit(out *http.Request, origin, sandboxID string, port int) (*http.Response, error) {
 	var published api.Ports
-	if err := d.server.Call(out.Context(), http.MethodGet, "/sandboxes/"+url.PathEscape(sandboxID)+"/preview-ports", nil, &published); err != nil {
+	if err := rl.server.Call(out.Context(), http.MethodGet, "/sandboxes/"+url.PathEscape(sandboxID)+"/preview-ports", nil, &published); err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(published.Ports, func(p api.Port) bool { return p.Port == port }); i >= 0 {
-		return d.visitPublished(out, origin, published.Ports[i].URL)
+		return rl.visitPublished(out, origin, published.Ports[i].URL)
 	}
-	if token, ok := d.openSandboxes.Load(sandboxID); ok {
-		return d.visitUnpublished(out, origin, token.(string), port)
+	if token, ok := rl.openSandboxes.Load(sandboxID); ok {
+		return rl.visitUnpublished(out, origin, token.(string), port)
 	}
 	return nil, core.Errorf(core.NotFound, "port %d is not published; publish it first", port)
 }
 
 // visitPublished leaves the checks of access to the server.
-func (d *redirection) visitPublished(out *http.Request, origin, served string) (*http.Response, error) {
+func (rl *relay) visitPublished(out *http.Request, origin, served string) (*http.Response, error) {
 	out.Header.Set("X-Forwarded-Proto", "https")
-	d.standIns.redeemHeaders(out.Header, preview.TokenHeader)
-	out.URL.RawQuery = d.standIns.redeemPairs(out.URL.RawQuery, "&", preview.TokenParameter)
+	rl.standIns.redeemHeaders(out.Header, preview.TokenHeader)
+	out.URL.RawQuery = rl.standIns.redeemPairs(out.URL.RawQuery, "&", preview.TokenParameter)
 	for i, line := range out.Header["Cookie"] {
-		out.Header["Cookie"][i] = d.standIns.redeemPairs(line, ";", preview.TokenCookie)
+		out.Header["Cookie"][i] = rl.standIns.redeemPairs(line, ";", preview.TokenCookie)
 	}
-	response, err := sendAs(out, origin, served, d.server.Relay)
+	response, err := sendAs(out, origin, served, rl.server.Relay)
 	if err != nil {
 		return nil, err
 	}
 	for i, line := range response.Header["Set-Cookie"] {
 		if cookie, err := http.ParseSetCookie(line); err == nil && cookie.Name == preview.TokenCookie {
-			response.Header["Set-Cookie"][i] = strings.Replace(line, cookie.Value, d.standIns.issue(cookie.Value), 1)
+			response.Header["Set-Cookie"][i] = strings.Replace(line, cookie.Value, rl.standIns.issue(cookie.Value), 1)
 		}
 	}
 	return response, nil
 }
 
 // visitUnpublished goes in as emberbox forward does, which opens the port to no other machine.
-func (d *redirection) visitUnpublished(out *http.Request, origin, token string, port int) (*http.Response, error) {
+func (rl *relay) visitUnpublished(out *http.Request, origin, token string, port int) (*http.Response, error) {
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := d.server.DialPort(ctx, token, port)
+		conn, err := rl.server.DialPort(ctx, token, port)
 		if core.CodeOf(err) == core.NotFound {
 			// A port with no listener is a bad gateway, and not a missing page.
 			err = errors.New(err.Error())

@@ -33,17 +33,17 @@ var usersProxy = func() func(*url.URL) (*url.URL, error) {
 var onward = &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return usersProxy(r.URL) }, DisableCompression: true}
 
 // serveProxy is the proxy that the program's variables name.
-func (d *redirection) serveProxy(w http.ResponseWriter, r *http.Request) {
+func (rl *relay) serveProxy(w http.ResponseWriter, r *http.Request) {
 	var err error
 	switch {
-	case subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(basicAuth(d.proxy.User))) == 0:
+	case subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(basicAuth(rl.proxy.User))) == 0:
 		w.Header().Set("Proxy-Authenticate", `Basic realm="emberbox compat"`)
 		w.WriteHeader(http.StatusProxyAuthRequired)
 	case r.Method == http.MethodConnect:
-		err = d.tunnel(w, r)
+		err = rl.tunnel(w, r)
 	// Some clients, older axios among them, ask a proxy for an https URL with no tunnel.
 	case isRelayed(r.URL.Hostname()):
-		d.serveVendor(w, r)
+		rl.serveVendor(w, r)
 	default:
 		err = forward.Serve(w, r, onward.RoundTrip)
 	}
@@ -57,11 +57,11 @@ func basicAuth(user *url.Userinfo) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 }
 
-func (d *redirection) tunnel(w http.ResponseWriter, r *http.Request) error {
+func (rl *relay) tunnel(w http.ResponseWriter, r *http.Request) error {
 	address := r.URL.Host
 	if isRelayed(r.URL.Hostname()) {
 		// No proxy is used for loopback.
-		address = d.secure.String()
+		address = rl.secure.String()
 	}
 	far, err := dial(r.Context(), address)
 	if err != nil {

@@ -24,15 +24,15 @@ var (
 )
 
 // serveVendor answers for every relayed name.
-func (d *redirection) serveVendor(w http.ResponseWriter, r *http.Request) {
+func (rl *relay) serveVendor(w http.ResponseWriter, r *http.Request) {
 	host := hostname.Clean((&url.URL{Host: r.Host}).Hostname())
 	label, _, _ := strings.Cut(host, ".")
 	digits, sandboxID, _ := strings.Cut(label, "-")
 	err := forward.Serve(w, r, func(out *http.Request) (*http.Response, error) {
 		if port, err := strconv.Atoi(digits); err == nil {
-			return d.visit(out, "https://"+host, core.CleanID(sandboxID), port)
+			return rl.visit(out, "https://"+host, core.CleanID(sandboxID), port)
 		}
-		return d.call(out)
+		return rl.call(out)
 	})
 	if err != nil {
 		refuse(w, err)
@@ -40,17 +40,17 @@ func (d *redirection) serveVendor(w http.ResponseWriter, r *http.Request) {
 }
 
 // call sends on a request for either plane. The server needs no host name to tell them apart, since a token names its sandbox.
-func (d *redirection) call(out *http.Request) (*http.Response, error) {
+func (rl *relay) call(out *http.Request) (*http.Response, error) {
 	if err := checkBadge(out); err != nil {
 		return nil, err
 	}
 	out.Host = ""
-	d.standIns.redeemHeaders(out.Header, api.KeyHeader, api.TokenHeader, "Sec-WebSocket-Protocol")
+	rl.standIns.redeemHeaders(out.Header, api.KeyHeader, api.TokenHeader, "Sec-WebSocket-Protocol")
 	if !grantingPath.MatchString(out.URL.Path) {
-		return d.server.Relay(out)
+		return rl.server.Relay(out)
 	}
 	out.Header.Del("Accept-Encoding")
-	response, err := d.server.Relay(out)
+	response, err := rl.server.Relay(out)
 	if err != nil || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
 		return response, err
 	}
@@ -59,14 +59,14 @@ func (d *redirection) call(out *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	body = d.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
+	body = rl.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	return response, nil
 }
 
 // hideTokens puts stand-ins in a sandbox, a list of them or a preview token.
-func (d *redirection) hideTokens(body []byte, openPorts bool) []byte {
+func (rl *relay) hideTokens(body []byte, openPorts bool) []byte {
 	grants := make([]struct {
 		ID           string `json:"id"`
 		AccessToken  string `json:"access_token"`
@@ -78,11 +78,11 @@ func (d *redirection) hideTokens(body []byte, openPorts bool) []byte {
 	for _, grant := range grants {
 		for _, token := range []string{grant.AccessToken, grant.PreviewToken} {
 			if token != "" {
-				body = bytes.ReplaceAll(body, []byte(token), []byte(d.standIns.issue(token)))
+				body = bytes.ReplaceAll(body, []byte(token), []byte(rl.standIns.issue(token)))
 			}
 		}
 		if openPorts && grant.AccessToken != "" {
-			d.openSandboxes.Store(grant.ID, grant.AccessToken)
+			rl.openSandboxes.Store(grant.ID, grant.AccessToken)
 		}
 	}
 	return body
