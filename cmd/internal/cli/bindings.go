@@ -18,11 +18,7 @@ func bindCommand() *cobra.Command {
 		Args:              argCount(2, 2),
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			var binding api.Binding
-			if err := in.Call(in.ctx, http.MethodPost, path+"/secrets", parseBind(in.args[1]), &binding); err != nil {
-				return err
-			}
-			return in.show(binding, bindingRows(binding))
+			return callAndShowOne(in, http.MethodPost, path+"/secrets", parseBind(in.args[1]), bindingRows)
 		}),
 	}
 }

@@ -11,9 +11,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"emberbox/cmd/internal/client"
-	"emberbox/server/api"
 )
 
 const exitInterrupted = 130
@@ -108,37 +105,6 @@ func unlessInterrupted[T any](ctx context.Context, wait func() (T, error)) (none
 	}
 }
 
-// invocation is one run of a command that calls the API.
-type invocation struct {
-	client.Client
-	output
-	ctx  context.Context
-	args []string
-}
-
-func withClient(run func(invocation) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		config, err := client.FindConfig()
-		if err != nil {
-			return err
-		}
-		ctx, stop := interruptible()
-		defer stop()
-		return run(invocation{Client: client.Client{Config: config}, output: outputOf(cmd), ctx: ctx, args: args})
-	}
-}
-
-// withSandbox is withClient for a command whose first argument names a sandbox.
-func withSandbox(run func(in invocation, sb api.Sandbox, path string) error) func(*cobra.Command, []string) error {
-	return withClient(func(in invocation) error {
-		sb, err := in.FindSandbox(in.ctx, in.args[0])
-		if err != nil {
-			return err
-		}
-		return run(in, sb, "/sandboxes/"+sb.ID)
-	})
-}
-
 // argCount accepts least to most arguments, or any more for a negative most.
 func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -146,27 +112,6 @@ func argCount(least, most int) cobra.PositionalArgs {
 			return fmt.Errorf("wrong number of arguments; usage: %s", cmd.UseLine())
 		}
 		return nil
-	}
-}
-
-// completeSandboxes completes sandboxes' names, for the first most arguments or for all if that is negative.
-func completeSandboxes(most int) cobra.CompletionFunc {
-	return completeList(most, "/sandboxes", func(sb api.Sandbox) cobra.Completion { return cobra.CompletionWithDesc(sb.Name, string(sb.Status)) })
-}
-
-func completeList[T any](most int, path string, complete func(T) cobra.Completion) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-		if most < 0 || len(args) < most {
-			_ = withClient(func(in invocation) error {
-				var list []T
-				err := in.Call(in.ctx, "GET", path, nil, &list)
-				for _, item := range list {
-					names = append(names, complete(item))
-				}
-				return err
-			})(cmd, args)
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

@@ -19,16 +19,21 @@ import (
 	"emberbox/secrets/dotenv"
 )
 
-// readInput reads a text file, or stdin for -.
-func readInput(ctx context.Context, name string) ([]byte, error) {
-	file := os.Stdin
-	if name != "-" {
-		var err error
-		if file, err = os.Open(name); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+// openInput opens a file, or stdin for -.
+func openInput(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(os.Stdin), nil
 	}
+	return os.Open(name)
+}
+
+// readInput reads all of one, which must be text.
+func readInput(ctx context.Context, name string) ([]byte, error) {
+	file, err := openInput(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	text, err := unlessInterrupted(ctx, func() ([]byte, error) { return dotenv.ReadText(file) })
 	if err == nil && !utf8.Valid(text) {
 		err = errors.New("it is not UTF-8 text")

@@ -67,33 +67,5 @@ func lasted(start, end api.Time) string {
 
 func inMiB(n int) string { return humanize.IBytes(uint64(n) * core.MiB) }
 
-func sandboxRows(sandboxes ...api.Sandbox) [][]string {
-	rows := [][]string{{"NAME", "STATUS", "VCPU", "MEMORY", "DISK", "FROM", "AGENT", "CREATED", "ID"}}
-	for _, sb := range sandboxes {
-		rows = append(rows, []string{
-			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB),
-			shortSource(cmp.Or(sb.Image, sb.Template)), cmp.Or(sb.Agent, &api.Agent{AgentSpec: api.AgentSpec{Name: "-"}}).Name, humanize.Time(sb.CreatedAt.Time), sb.ID,
-		})
-	}
-	return rows
-}
-
 // shortSource fits the name of an image or a template in a table.
 func shortSource(name string) string { return clip(strings.TrimPrefix(name, core.SystemPrefix), 40) }
-
-func snapshotRows(snapshots ...api.Snapshot) [][]string {
-	rows := [][]string{{"NAME", "SIZE", "TAKEN", "EXPIRES", "SANDBOX", "ID"}}
-	for _, s := range snapshots {
-		name, expires := "-", "never"
-		if s.Name != nil {
-			name = *s.Name
-		}
-		if s.Automatic {
-			name, expires = "(checkpoint)", "when displaced"
-		} else if !s.ExpiresAt.IsZero() {
-			expires = humanize.Time(s.ExpiresAt.Time)
-		}
-		rows = append(rows, []string{name, humanize.IBytes(uint64(s.SizeBytes)), humanize.Time(s.CreatedAt.Time), expires, s.SandboxID, s.ID})
-	}
-	return rows
-}

@@ -2,34 +2,22 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"emberbox/core"
 	"emberbox/internal/duration"
-	"emberbox/internal/relay"
 	"emberbox/server/api"
 )
 
 const defaultLinkSeconds = 24 * 3600
-
-func parsePort(text string) (int, error) {
-	number, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(text), ":"))
-	if err != nil {
-		return 0, fmt.Errorf("the port must be a number, such as 3000, not %q", text)
-	}
-	return number, nil
-}
 
 func previewCommand() *cobra.Command {
 	var public, wake, rotate, unpublish bool
@@ -149,56 +137,4 @@ func listPorts(in invocation, sb api.Sandbox, path string) error {
 		rows = append(rows, byPort[number])
 	}
 	return in.show(map[string]any{"listening": listening, "published": published.Ports}, rows)
-}
-
-func forwardCommand() *cobra.Command {
-	var listen string
-	cmd := &cobra.Command{
-		Use:   "forward SANDBOX PORT",
-		Short: "Reach any TCP port of a sandbox, such as a database's, on this machine",
-		Long:  "Listen on this machine, and join each connection to a port in the sandbox, until Ctrl-C.\nThe port need not be published. A connection resumes a paused sandbox.",
-		Example: `  emberbox forward demo 5432
-  emberbox forward demo 5432 --listen 15432`,
-		Args:              argCount(2, 2),
-		ValidArgsFunction: completeSandboxes(1),
-		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
-			port, err := parsePort(in.args[1])
-			if err = cmp.Or(err, core.CheckPort(port, 1)); err != nil {
-				return err
-			}
-			if listen = cmp.Or(strings.TrimSpace(listen), strconv.Itoa(port)); !strings.Contains(listen, ":") {
-				listen = "127.0.0.1:" + listen
-			}
-			listener, err := new(net.ListenConfig).Listen(in.ctx, "tcp", listen)
-			if err != nil {
-				return fmt.Errorf("%w; choose another with --listen PORT", err)
-			}
-			context.AfterFunc(in.ctx, func() { listener.Close() })
-			note("Forwarding to port %d of %s, until Ctrl-C, from:", port, sb.Name)
-			if err := in.show(map[string]string{"address": listener.Addr().String()}, [][]string{{listener.Addr().String()}}); err != nil {
-				return err
-			}
-			for {
-				local, err := listener.(*net.TCPListener).AcceptTCP()
-				if err != nil {
-					return cmp.Or(in.ctx.Err(), err)
-				}
-				go forward(in, sb.ID, local, port)
-			}
-		}),
-	}
-	cmd.Flags().StringVar(&listen, "listen", "", "the `[host:]port` to listen on; 0 takes any (default: the same port, on 127.0.0.1)")
-	return cmd
-}
-
-func forward(in invocation, sandboxID string, local *net.TCPConn, port int) {
-	defer local.Close()
-	session, err := in.Enter(in.ctx, sandboxID)
-	if err == nil {
-		err = session.Forward(in.ctx, local, port)
-	}
-	if err != nil {
-		note("emberbox: %v", err)
-		relay.Reset(local)
-	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -53,11 +52,7 @@ func startCommand() *cobra.Command {
 			if err := checkText(in.args...); err != nil {
 				return err
 			}
-			var p api.Process
-			if err := in.Call(in.ctx, http.MethodPost, path+"/processes", request, &p); err != nil {
-				return err
-			}
-			return in.show(p, processRows(p))
+			return callAndShowOne(in, http.MethodPost, path+"/processes", request, processRows)
 		}),
 	}
 	commandFlags(cmd.Flags(), &request.Exec, "/workspace")
@@ -74,11 +69,7 @@ func psCommand() *cobra.Command {
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			var processes []api.Process
-			if err := in.Call(in.ctx, http.MethodGet, path+"/processes", nil, &processes); err != nil {
-				return err
-			}
-			return in.show(processes, processRows(processes...))
+			return callAndList(in, path+"/processes", processRows)
 		}),
 	}
 }
@@ -90,11 +81,7 @@ func stopCommand() *cobra.Command {
 		Args:              argCount(2, 2),
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			var p api.Process
-			if err := in.Call(in.ctx, http.MethodPost, processPath(path, in.args[1])+"/stop", nil, &p); err != nil {
-				return err
-			}
-			return in.show(p, processRows(p))
+			return callAndShowOne(in, http.MethodPost, processPath(path, in.args[1])+"/stop", nil, processRows)
 		}),
 	}
 }
@@ -164,7 +151,7 @@ func findProcess(in invocation, path string) (p api.Process, err error) {
 
 func (o output) printEntry(entry api.LogEntry) error {
 	if o.json {
-		return json.NewEncoder(os.Stdout).Encode(entry)
+		return printJSONLine(entry)
 	}
 	if entry.Dropped > 0 {
 		note("emberbox: %s of older output is no longer kept", humanize.IBytes(uint64(entry.Dropped)))

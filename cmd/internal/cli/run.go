@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -76,28 +74,8 @@ code is 0 only if the run succeeded.`,
 	return cmd
 }
 
-// intoBudget refuses zero, which the server would take for no limit.
-func intoBudget[T int | int64 | float64](target *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) (err error) {
-		if *target, err = parse(text); err == nil && *target <= 0 {
-			err = errors.New("give more than 0, or leave it out for no limit")
-		}
-		return err
-	}
-}
-
-var tokenUnits = strings.NewReplacer("k", "e3", "m", "e6", "_", "", " ", "")
-
-func parseTokens(text string) (int64, error) {
-	n, err := strconv.ParseFloat(tokenUnits.Replace(strings.ToLower(strings.TrimSpace(text))), 64)
-	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1e15 {
-		return 0, errors.New("give a whole number, such as 50000, 50k or 1.5M")
-	}
-	return int64(n), nil
-}
-
-// given returns one of the flags that the user has set, or "".
-func given(flags *pflag.FlagSet) (name string) {
+// givenFlag returns one of the flags that the user has set, or "".
+func givenFlag(flags *pflag.FlagSet) (name string) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			name = "--" + flag.Name
@@ -131,7 +109,7 @@ func (o *runOptions) run(in invocation) error {
 	} else {
 		sb.Status = core.Active // a prompt resumes it
 	}
-	err = watch(in, sb, run)
+	err = watchRun(in, sb, run)
 	if sb.Status == core.Starting && err != nil && in.Call(in.ctx, http.MethodGet, "/sandboxes/"+sb.ID, nil, &sb) == nil && sb.Status == core.Failed && discard(in, sb) == nil {
 		note("Deleted %s, which failed to start.", sb.Name)
 	}
@@ -223,7 +201,7 @@ func (o *runOptions) existing(in invocation) (api.Sandbox, error) {
 	if err != nil {
 		return sb, err
 	}
-	if flag := given(o.forNew); flag != "" {
+	if flag := givenFlag(o.forNew); flag != "" {
 		return sb, fmt.Errorf("%s is for a new sandbox, and %s exists; leave out one or the other", flag, sb.Name)
 	}
 	return sb, o.checkAgent(sb)
@@ -241,39 +219,4 @@ func (o *runOptions) checkAgent(sb api.Sandbox) error {
 		return err
 	}
 	return fmt.Errorf("the agent of %s is %s; leave out --agent and --agent-command, or the sandbox to create another", sb.Name, cmp.Or(shellquote.Join(sb.Agent.Command...), sb.Agent.Name))
-}
-
-func (o *runOptions) takeUp(in invocation) (sb api.Sandbox, run api.Run, err error) {
-	if len(in.args) == 0 {
-		return sb, run, errors.New("name the sandbox: emberbox run SANDBOX --continue")
-	}
-	if given(o.forRun) != "" || len(o.spec.Args) > 0 {
-		return sb, run, errors.New("--continue keeps the run's own model, budget and other options; to change them, send a new prompt")
-	}
-	if sb, err = o.existing(in); err != nil {
-		return sb, run, err
-	}
-	if len(in.args) == 1 {
-		run, err = lastUnfinished(in, sb)
-	} else if run, err = in.FindRun(in.ctx, sb, in.args[1]); core.IsNotFound(err) {
-		err = fmt.Errorf("%w. If that is a prompt, leave out --continue: every prompt goes on from the conversation so far", err)
-	}
-	if err != nil {
-		return sb, run, err
-	}
-	var next api.Run
-	if err = in.Call(context.WithoutCancel(in.ctx), http.MethodPost, client.RunPath(run)+"/continue", nil, &next); err == nil {
-		note("Taking up run %s: %s", run.ID[:client.ShortID], clip(oneLine(run.Prompt), 200))
-	}
-	return sb, next, err
-}
-
-// lastUnfinished returns the newest run that ended without success, unless a later one has repeated its prompt, as a continuation does.
-func lastUnfinished(in invocation, sb api.Sandbox) (api.Run, error) {
-	runs, err := listRuns(in, sb)
-	i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Error != nil })
-	if i < 0 || slices.ContainsFunc(runs[:i], func(later api.Run) bool { return strings.HasSuffix(later.Prompt, runs[i].Prompt) }) {
-		return api.Run{}, cmp.Or(err, fmt.Errorf("%s has no unfinished run to take up; send a new prompt, or see: emberbox runs %s", sb.Name, refOf(in, sb)))
-	}
-	return runs[i], nil
 }

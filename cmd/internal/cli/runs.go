@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -14,18 +13,6 @@ import (
 	"emberbox/core"
 	"emberbox/server/api"
 )
-
-var shellWord = regexp.MustCompile(`^\w[\w.-]*$`)
-
-// refOf names a sandbox in a command that is to be pasted. Names need not be unique.
-func refOf(in invocation, sb api.Sandbox) string {
-	if shellWord.MatchString(sb.Name) {
-		if found, err := in.FindSandbox(in.ctx, sb.Name); err == nil && found.ID == sb.ID {
-			return sb.Name
-		}
-	}
-	return sb.ID[:client.ShortID]
-}
 
 func runRows(runs ...api.Run) [][]string {
 	rows := [][]string{{"RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "PROMPT"}}
@@ -70,21 +57,6 @@ func chooseRun(in invocation, sb api.Sandbox) (api.Run, error) {
 	return runs[0], nil
 }
 
-// completeRuns completes a sandbox, and then one of its runs.
-func completeRuns(cmd *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) != 1 {
-		return completeSandboxes(1)(cmd, args, typed)
-	}
-	_ = withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
-		runs, err := listRuns(in, sb)
-		for _, r := range runs {
-			ids = append(ids, cobra.CompletionWithDesc(r.ID[:client.ShortID], clip(string(r.Status)+": "+oneLine(r.Prompt), 60)))
-		}
-		return err
-	})(cmd, args)
-	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-}
-
 func runsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "runs SANDBOX",
@@ -92,12 +64,8 @@ func runsCommand() *cobra.Command {
 		Long:              "List the prompts that a sandbox's agent has had, newest first, without waking it.\nWherever a command takes a RUN, the start of its id will do.",
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
-		RunE: withSandbox(func(in invocation, sb api.Sandbox, _ string) error {
-			runs, err := listRuns(in, sb)
-			if err != nil {
-				return err
-			}
-			return in.show(runs, runRows(runs...))
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			return callAndList(in, path+"/runs", runRows)
 		}),
 	}
 }
@@ -119,7 +87,7 @@ Ctrl-C only detaches.`,
 				return err
 			}
 			note("Run %s: %s", run.ID[:client.ShortID], clip(oneLine(run.Prompt), 200))
-			return watch(in, sb, run)
+			return watchRun(in, sb, run)
 		}),
 	}
 }
@@ -138,12 +106,9 @@ the one that is running. The sandbox and its files stay, and the next prompt has
 				return err
 			}
 			if !run.EndedAt.IsZero() {
-				return errors.New("there is nothing to cancel. " + summary(run))
+				return errors.New("there is nothing to cancel. " + runSummary(run))
 			}
-			if err := in.Call(in.ctx, http.MethodPost, client.RunPath(run)+"/cancel", nil, &run); err != nil {
-				return err
-			}
-			return in.show(run, runRows(run))
+			return callAndShowOne(in, http.MethodPost, client.RunPath(run)+"/cancel", nil, runRows)
 		}),
 	}
 }

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
@@ -31,11 +32,7 @@ func listCommand() *cobra.Command {
 			for name, value := range metadata {
 				query.Set("metadata."+name, value)
 			}
-			var sandboxes []api.Sandbox
-			if err := in.Call(in.ctx, http.MethodGet, "/sandboxes?"+query.Encode(), nil, &sandboxes); err != nil {
-				return err
-			}
-			return in.show(sandboxes, sandboxRows(sandboxes...))
+			return callAndList(in, "/sandboxes?"+query.Encode(), sandboxRows)
 		}),
 	}
 	cmd.Flags().StringSliceVar(&statuses, "status", nil, "only those in this `status`, such as active or paused")
@@ -74,26 +71,21 @@ func inspectCommand() *cobra.Command {
 	}
 }
 
-// eachSandbox makes a command that acts on every sandbox named, and goes on past failures.
+// eachSandbox makes a command that acts on every sandbox named.
 func eachSandbox(use, short, done string, act func(invocation, *api.Sandbox) error) *cobra.Command {
 	return &cobra.Command{
 		Use:               use + " SANDBOX...",
 		Short:             short,
 		Args:              argCount(1, -1),
 		ValidArgsFunction: completeSandboxes(-1),
-		RunE: withClient(func(in invocation) (failures error) {
-			changed := []api.Sandbox{}
-			var rows [][]string
-			for _, ref := range in.args {
+		RunE: withClient(func(in invocation) error {
+			return forEachArg(in, func(ref string) (api.Sandbox, string, error) {
 				sb, err := in.FindSandbox(in.ctx, ref)
 				if err == nil {
 					err = act(in, &sb)
 				}
-				if failures = errors.Join(failures, err); err == nil {
-					changed, rows = append(changed, sb), append(rows, []string{done + " " + sb.Name})
-				}
-			}
-			return errors.Join(failures, in.show(changed, rows))
+				return sb, done + " " + sb.Name, err
+			})
 		}),
 	}
 }
@@ -123,43 +115,30 @@ func removeCommand() *cobra.Command {
 	})
 }
 
-func forkCommand() *cobra.Command {
-	spec := core.ForkSpec{Count: new(int)}
-	var snapshotRef string
+func restartCommand() *cobra.Command {
+	var size core.SizeRequest
 	cmd := &cobra.Command{
-		Use:   "fork {SANDBOX | --snapshot SNAPSHOT}",
-		Short: "Copy a sandbox or a snapshot, with its processes running",
-		Long:  "Copy a sandbox as it is now, or a snapshot. Each copy's processes run on from that instant. You get all the copies or none.",
-		Example: `  emberbox fork demo --count 3
-  emberbox fork --snapshot before-upgrade`,
-		Args:              argCount(0, 1),
+		Use:               "restart SANDBOX",
+		Short:             "Boot a sandbox from its disk, perhaps at a new size",
+		Long:              "Boot a sandbox from its disk. Its files stay and its processes end. The disk can grow, but not shrink.",
+		Example:           "  emberbox restart demo --memory 4G --disk 20G",
+		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
-		RunE: withClient(func(in invocation) error {
-			source, err := forkSource(in, snapshotRef)
-			if err != nil {
-				return err
-			}
-			var forks []api.Sandbox
-			if err := in.Call(in.ctx, http.MethodPost, source+"/fork", spec, &forks); err != nil {
-				return err
-			}
-			return in.show(forks, sandboxRows(forks...))
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			return in.callAndShow(http.MethodPost, path+"/restart", size)
 		}),
 	}
-	cmd.Flags().IntVarP(spec.Count, "count", "n", 1, "how many copies")
-	cmd.Flags().BoolVar(&spec.KeepRun, "keep-run", false, "let an agent that is in mid-run go on in each copy, where it is otherwise stopped")
-	cmd.Flags().StringVar(&snapshotRef, "snapshot", "", "copy this `snapshot` instead of a sandbox")
+	sizeFlags(cmd.Flags(), &size)
 	return cmd
 }
 
-func forkSource(in invocation, snapshotRef string) (path string, err error) {
-	if (len(in.args) == 0) == (snapshotRef == "") {
-		return "", errors.New("name either a sandbox or a --snapshot to fork")
+func sandboxRows(sandboxes ...api.Sandbox) [][]string {
+	rows := [][]string{{"NAME", "STATUS", "VCPU", "MEMORY", "DISK", "FROM", "AGENT", "CREATED", "ID"}}
+	for _, sb := range sandboxes {
+		rows = append(rows, []string{
+			sb.Name, string(sb.Status), strconv.Itoa(sb.VCPU), inMiB(sb.MemoryMiB), inMiB(sb.DiskMiB),
+			shortSource(cmp.Or(sb.Image, sb.Template)), cmp.Or(sb.Agent, &api.Agent{AgentSpec: api.AgentSpec{Name: "-"}}).Name, humanize.Time(sb.CreatedAt.Time), sb.ID,
+		})
 	}
-	if snapshotRef != "" {
-		snapshot, err := in.FindSnapshot(in.ctx, snapshotRef)
-		return "/snapshots/" + snapshot.ID, err
-	}
-	sb, err := in.FindSandbox(in.ctx, in.args[0])
-	return "/sandboxes/" + sb.ID, err
+	return rows
 }

@@ -101,11 +101,7 @@ the team's only secret for the provider, or of several, the default.`,
 		Args:              argCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: withClient(func(in invocation) error {
-			var secret api.Secret
-			if err := in.Call(in.ctx, http.MethodPatch, secretPath(in.args[0]), core.SecretUpdate{Default: new(!off)}, &secret); err != nil {
-				return err
-			}
-			return in.show(secret, secretRows(secret))
+			return callAndShowOne(in, http.MethodPatch, secretPath(in.args[0]), core.SecretUpdate{Default: new(!off)}, secretRows)
 		}),
 	}
 	cmd.Flags().BoolVar(&off, "off", false, "make it an ordinary secret again")
@@ -166,11 +162,7 @@ func listSecretsCommand() *cobra.Command {
 		Short:   "List secrets, without their values",
 		Args:    argCount(0, 0),
 		RunE: withClient(func(in invocation) error {
-			var list []api.Secret
-			if err := in.Call(in.ctx, http.MethodGet, "/secrets", nil, &list); err != nil {
-				return err
-			}
-			return in.show(list, secretRows(list...))
+			return callAndList(in, "/secrets", secretRows)
 		}),
 	}
 }
@@ -181,16 +173,10 @@ func removeSecretCommand() *cobra.Command {
 		Short:             "Revoke secrets, and cut the connections that use them",
 		Args:              argCount(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: withClient(func(in invocation) (failures error) {
-			revoked := []string{}
-			var rows [][]string
-			for _, name := range in.args {
-				err := in.Call(in.ctx, http.MethodDelete, secretPath(name), nil, nil)
-				if failures = errors.Join(failures, err); err == nil {
-					revoked, rows = append(revoked, name), append(rows, []string{"revoked " + name})
-				}
-			}
-			return errors.Join(failures, in.show(revoked, rows))
+		RunE: withClient(func(in invocation) error {
+			return forEachArg(in, func(name string) (string, string, error) {
+				return name, "revoked " + name, in.Call(in.ctx, http.MethodDelete, secretPath(name), nil, nil)
+			})
 		}),
 	}
 }

@@ -47,7 +47,7 @@ without you, through pauses too, and shows its scrollback when you come back.`,
 			if err != nil {
 				return err
 			}
-			code, err := attach(terminal, leave)
+			code, err := joinTerminal(terminal, leave)
 			if ctx.Err() != nil {
 				note("")
 				return nil
@@ -63,8 +63,8 @@ without you, through pauses too, and shows its scrollback when you come back.`,
 	return cmd
 }
 
-// attach joins this terminal to a sandbox's until its shell ends.
-func attach(terminal *client.Terminal, leave func()) (int, error) {
+// joinTerminal joins this terminal to a sandbox's until its shell ends.
+func joinTerminal(terminal *client.Terminal, leave func()) (int, error) {
 	if before, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil {
 		defer term.Restore(int(os.Stdin.Fd()), before) //nolint:errcheck // Nothing more can be done for it.
 	}

@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"errors"
 	"net/http"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"emberbox/core"
@@ -22,11 +22,7 @@ func snapshotCommand() *cobra.Command {
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			var snapshot api.Snapshot
-			if err := in.Call(in.ctx, http.MethodPost, path+"/snapshot", spec, &snapshot); err != nil {
-				return err
-			}
-			return in.show(snapshot, snapshotRows(snapshot))
+			return callAndShowOne(in, http.MethodPost, path+"/snapshot", spec, snapshotRows)
 		}),
 	}
 	cmd.Flags().Func("name", "a `name` to fork it by", into(&spec.Name, parseText))
@@ -56,25 +52,51 @@ func listSnapshots(in invocation) error {
 		}
 		path = "/sandboxes/" + sb.ID + path
 	}
-	var snapshots []api.Snapshot
-	if err := in.Call(in.ctx, http.MethodGet, path, nil, &snapshots); err != nil {
-		return err
-	}
-	return in.show(snapshots, snapshotRows(snapshots...))
+	return callAndList(in, path, snapshotRows)
 }
 
-func removeSnapshots(in invocation) (failures error) {
-	deleted := []api.Snapshot{}
-	var rows [][]string
-	for _, ref := range in.args {
+func removeSnapshots(in invocation) error {
+	return forEachArg(in, func(ref string) (api.Snapshot, string, error) {
 		snapshot, err := in.FindSnapshot(in.ctx, ref)
 		if err == nil {
 			err = in.Call(in.ctx, http.MethodDelete, "/snapshots/"+snapshot.ID, nil, nil)
 		}
-		if failures = errors.Join(failures, err); err == nil {
-			snapshot.Status = core.SnapshotDeleted
-			deleted, rows = append(deleted, snapshot), append(rows, []string{"deleted " + ref})
-		}
+		snapshot.Status = core.SnapshotDeleted
+		return snapshot, "deleted " + ref, err
+	})
+}
+
+func rollbackCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "rollback SANDBOX SNAPSHOT",
+		Short:             "Take a sandbox back to a snapshot",
+		Long:              "Take a sandbox's memory, processes and disk back to a snapshot. What it has done since is lost, unless you snapshot that first.",
+		Example:           "  emberbox rollback demo before-upgrade",
+		Args:              argCount(2, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			snapshot, err := in.FindSnapshot(in.ctx, in.args[1])
+			if err != nil {
+				return err
+			}
+			return in.callAndShow(http.MethodPost, path+"/rollback", api.Rollback{SnapshotID: snapshot.ID})
+		}),
 	}
-	return errors.Join(failures, in.show(deleted, rows))
+}
+
+func snapshotRows(snapshots ...api.Snapshot) [][]string {
+	rows := [][]string{{"NAME", "SIZE", "TAKEN", "EXPIRES", "SANDBOX", "ID"}}
+	for _, s := range snapshots {
+		name, expires := "-", "never"
+		if s.Name != nil {
+			name = *s.Name
+		}
+		if s.Automatic {
+			name, expires = "(checkpoint)", "when displaced"
+		} else if !s.ExpiresAt.IsZero() {
+			expires = humanize.Time(s.ExpiresAt.Time)
+		}
+		rows = append(rows, []string{name, humanize.IBytes(uint64(s.SizeBytes)), humanize.Time(s.CreatedAt.Time), expires, s.SandboxID, s.ID})
+	}
+	return rows
 }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -18,11 +16,6 @@ import (
 func templateCommand() *cobra.Command {
 	return withSubcommands(&cobra.Command{Use: "template", Aliases: []string{"templates"}, Short: "Build the disks that sandboxes start from"},
 		buildTemplateCommand(), listTemplatesCommand(), templateLogsCommand(), cancelBuildCommand(), removeTemplatesCommand())
-}
-
-// completeTemplates is completeSandboxes for templates.
-func completeTemplates(most int) cobra.CompletionFunc {
-	return completeList(most, "/templates", func(t api.Template) cobra.Completion { return cobra.CompletionWithDesc(t.Name, string(t.Status)) })
 }
 
 func templateRows(templates ...api.Template) [][]string {
@@ -86,11 +79,7 @@ func listBuilds(in invocation) error {
 	if err != nil {
 		return err
 	}
-	var builds []api.Build
-	if err := in.Call(in.ctx, http.MethodGet, client.BuildsPath(t.ID), nil, &builds); err != nil {
-		return err
-	}
-	return in.show(builds, buildRows(builds...))
+	return callAndList(in, client.BuildsPath(t.ID), buildRows)
 }
 
 // withBuild is withClient for a command whose arguments are a template and perhaps a build, which is otherwise the latest.
@@ -111,61 +100,6 @@ func withBuild(run func(invocation, api.Template, api.Build) error) func(*cobra.
 	})
 }
 
-func templateLogsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "logs NAME [BUILD]",
-		Short: "Print a build's log, and follow it to its end",
-		Long: `Print the log of a template's latest build, or of the one whose id begins with BUILD, and follow
-it to its end. It fails if the build did. With --json the log is JSON Lines.`,
-		Args:              argCount(1, 2),
-		ValidArgsFunction: completeTemplates(1),
-		RunE: withBuild(func(in invocation, t api.Template, b api.Build) error {
-			if in.json {
-				return followBuild(in, t.Name, b, func(output api.BuildOutput) error { return printJSONLine(output) })
-			}
-			return followBuild(in, t.Name, b, buildPrinter(screenOf(os.Stdout)))
-		}),
-	}
-	cmd.Flags().BoolP("follow", "f", true, "accepted from habit; a build is always followed")
-	return cmd
-}
-
-// followBuild fails unless the build succeeds.
-func followBuild(in invocation, name string, b api.Build, show func(api.BuildOutput) error) error {
-	b, err := in.FollowBuild(in.ctx, b, show, noteWaiting)
-	if err != nil && in.ctx.Err() != nil {
-		note("\nDetached. %s", waysToBuild(name))
-	}
-	if err == nil && b.Status != core.BuildReady {
-		err = fmt.Errorf("%s was not built: %s", name, b.ErrorMessage)
-	}
-	return err
-}
-
-func waysToBuild(name string) string {
-	return fmt.Sprintf("The build goes on without you.\n  Follow it:  emberbox template logs %s\n  Stop it:    emberbox template cancel %[1]s", name)
-}
-
-// buildPrinter sets the server's own lines apart from the steps' output.
-func buildPrinter(s screen) func(api.BuildOutput) error {
-	midLine := false
-	return func(output api.BuildOutput) (err error) {
-		switch text := plain(output.Text); {
-		case text == "":
-		case output.Stream != "system":
-			midLine = text[len(text)-1] != '\n'
-			_, err = s.file.WriteString(text)
-		default:
-			if midLine {
-				midLine = false
-				_, err = s.file.WriteString("\n")
-			}
-			s.say(bold, "==> "+text)
-		}
-		return err
-	}
-}
-
 func cancelBuildCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel NAME",
@@ -179,10 +113,7 @@ func cancelBuildCommand() *cobra.Command {
 			if err := in.Call(in.ctx, http.MethodDelete, client.BuildPath(b), nil, nil); err != nil {
 				return err
 			}
-			if err := in.Call(in.ctx, http.MethodGet, client.BuildPath(b), nil, &b); err != nil {
-				return err
-			}
-			return in.show(b, buildRows(b))
+			return callAndShowOne(in, http.MethodGet, client.BuildPath(b), nil, buildRows)
 		}),
 	}
 }
@@ -193,19 +124,14 @@ func removeTemplatesCommand() *cobra.Command {
 		Short:             "Delete templates that no sandbox stems from",
 		Args:              argCount(1, -1),
 		ValidArgsFunction: completeTemplates(-1),
-		RunE: withClient(func(in invocation) (failures error) {
-			deleted := []api.Template{}
-			var rows [][]string
-			for _, ref := range in.args {
+		RunE: withClient(func(in invocation) error {
+			return forEachArg(in, func(ref string) (api.Template, string, error) {
 				t, err := in.FindTemplate(in.ctx, ref)
 				if err == nil {
 					err = in.Call(in.ctx, http.MethodDelete, "/templates/"+t.ID, nil, nil)
 				}
-				if failures = errors.Join(failures, err); err == nil {
-					deleted, rows = append(deleted, t), append(rows, []string{"deleted " + t.Name})
-				}
-			}
-			return errors.Join(failures, in.show(deleted, rows))
+				return t, "deleted " + t.Name, err
+			})
 		}),
 	}
 }

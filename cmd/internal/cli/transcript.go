@@ -17,8 +17,8 @@ import (
 // excerptLines is how much is shown of a tool's result, or of a thought.
 const excerptLines = 4
 
-// watch shows a run from its start to its end, and fails unless it succeeded.
-func watch(in invocation, sb api.Sandbox, run api.Run) (err error) {
+// watchRun shows a run from its start to its end, and fails unless it succeeded.
+func watchRun(in invocation, sb api.Sandbox, run api.Run) (err error) {
 	ref, show := refOf(in, sb), screenOf(os.Stderr).showEvent
 	if in.json {
 		show = func(event api.RunEvent) error { return printJSONLine(event) }
@@ -42,10 +42,10 @@ func watch(in invocation, sb api.Sandbox, run api.Run) (err error) {
 		note("To take it up again: emberbox run %s --continue", ref)
 	}
 	if run.Status != core.RunSucceeded {
-		screenOf(os.Stderr).say(red, summary(run))
+		screenOf(os.Stderr).say(red, runSummary(run))
 		return exitError{code: 1}
 	}
-	screenOf(os.Stderr).say(green, summary(run))
+	screenOf(os.Stderr).say(green, runSummary(run))
 	return nil
 }
 
@@ -88,8 +88,8 @@ func (s screen) excerpt(look style, margin, text string) {
 	}
 }
 
-// summary is one line on a run that has ended.
-func summary(run api.Run) string {
+// runSummary is one line on a run that has ended.
+func runSummary(run api.Run) string {
 	text := "Run " + run.ID[:client.ShortID] + " " + string(run.Status)
 	if !run.StartedAt.IsZero() {
 		text += " after " + lasted(run.StartedAt, run.EndedAt)

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -71,4 +72,32 @@ func addVariable(env map[string]string) func(string) error {
 		}
 		return addPair(env)(text)
 	}
+}
+
+func parsePort(text string) (int, error) {
+	number, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(text), ":"))
+	if err != nil {
+		return 0, fmt.Errorf("the port must be a number, such as 3000, not %q", text)
+	}
+	return number, nil
+}
+
+// intoBudget refuses zero, which the server would take for no limit.
+func intoBudget[T int | int64 | float64](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		if *target, err = parse(text); err == nil && *target <= 0 {
+			err = errors.New("give more than 0, or leave it out for no limit")
+		}
+		return err
+	}
+}
+
+var tokenUnits = strings.NewReplacer("k", "e3", "m", "e6", "_", "", " ", "")
+
+func parseTokens(text string) (int64, error) {
+	n, err := strconv.ParseFloat(tokenUnits.Replace(strings.ToLower(strings.TrimSpace(text))), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1e15 {
+		return 0, errors.New("give a whole number, such as 50000, 50k or 1.5M")
+	}
+	return int64(n), nil
 }

@@ -48,6 +48,7 @@ func (c Client) Call(ctx context.Context, method, path string, body, result any)
 		}
 	}
 	header := c.header("application/json")
+	// A create answers at once, and AwaitStart then shows its progress.
 	if path == "/sandboxes" {
 		header.Set("Prefer", api.PreferAsync)
 	}

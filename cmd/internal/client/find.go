@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -23,7 +24,7 @@ var startOfID = regexp.MustCompile(`^[0-9a-f]{8}[0-9a-f-]{0,27}$`)
 
 // FindSandbox returns the sandbox with this id or name, or whose id begins with ShortID or more such characters.
 func (c Client) FindSandbox(ctx context.Context, ref string) (api.Sandbox, error) {
-	sb, err := find(ctx, c, "sandbox", "/sandboxes", "?q="+url.QueryEscape(ref), ref, func(s api.Sandbox) (name, line string) {
+	sb, err := find(ctx, c, "sandbox", "/sandboxes", "?q="+url.QueryEscape(ref), ref, "ls", func(s api.Sandbox) (name, line string) {
 		return s.Name, fmt.Sprintf("%s  %s, created %s", s.ID, s.Status, s.CreatedAt.Local().Format(time.DateTime))
 	})
 	if core.CodeOf(err) != core.NotFound || !startOfID.MatchString(core.CleanID(ref)) {
@@ -55,7 +56,7 @@ func findByPrefix[T any](ctx context.Context, c Client, kind, path, ref, listCom
 	all = slices.DeleteFunc(all, func(item T) bool { return prefix == "" || !strings.HasPrefix(idOf(item), prefix) })
 	switch len(all) {
 	case 0:
-		return found, core.Errorf(core.NotFound, "there is no %s %.80q; list them with: emberbox %s", kind, ref, listCommand)
+		return found, notFound(kind, ref, listCommand)
 	case 1:
 		return all[0], nil
 	}
@@ -64,7 +65,7 @@ func findByPrefix[T any](ctx context.Context, c Client, kind, path, ref, listCom
 
 // FindSnapshot returns the snapshot with this id or name.
 func (c Client) FindSnapshot(ctx context.Context, ref string) (api.Snapshot, error) {
-	return find(ctx, c, "snapshot", "/snapshots", "", ref, func(s api.Snapshot) (name, line string) {
+	return find(ctx, c, "snapshot", "/snapshots", "", ref, "snapshot ls", func(s api.Snapshot) (name, line string) {
 		if s.Name != nil {
 			name = *s.Name
 		}
@@ -73,7 +74,7 @@ func (c Client) FindSnapshot(ctx context.Context, ref string) (api.Snapshot, err
 }
 
 // find tries ref as an id, then as an exact name, then as a name in any letter case.
-func find[T any](ctx context.Context, c Client, kind, path, query, ref string, describe func(T) (name, line string)) (found T, err error) {
+func find[T any](ctx context.Context, c Client, kind, path, query, ref, listCommand string, describe func(T) (name, line string)) (found T, err error) {
 	if ref = strings.TrimSpace(ref); ref == "" {
 		return found, fmt.Errorf("the %s's name is empty", kind)
 	}
@@ -103,5 +104,18 @@ func find[T any](ctx context.Context, c Client, kind, path, query, ref string, d
 			return found, fmt.Errorf("more than one %s is named %q; use one of these ids:%s", kind, ref, &lines)
 		}
 	}
-	return found, core.Errorf(core.NotFound, "there is no %s %q; list them with: emberbox %s", kind, ref, map[string]string{"sandbox": "ls", "snapshot": "snapshot ls"}[kind])
+	return found, notFound(kind, ref, listCommand)
+}
+
+// FindTemplate returns the template with this id or name.
+func (c Client) FindTemplate(ctx context.Context, ref string) (t api.Template, err error) {
+	if strings.TrimSpace(ref) == "" {
+		return t, errors.New("the template's name is empty")
+	}
+	err = c.Call(ctx, http.MethodGet, "/templates/"+url.PathEscape(ref), nil, &t)
+	return t, err
+}
+
+func notFound(kind, ref, listCommand string) error {
+	return core.Errorf(core.NotFound, "there is no %s %.80q; list them with: emberbox %s", kind, ref, listCommand)
 }

@@ -72,26 +72,6 @@ func followEvents[T any](ctx context.Context, c Client, path string, broken func
 	})
 }
 
-// FollowRun passes on a run's events from its first to its end, and returns it as it ended. Raw keeps the agent's own lines in them.
-func (c Client) FollowRun(ctx context.Context, run api.Run, raw bool, take func(api.RunEvent) error, waiting func(error)) (api.Run, error) {
-	broken := func(event api.RunEvent) error {
-		if event.Error != nil {
-			return event.Error
-		}
-		return nil
-	}
-	err := followEvents(ctx, c, fmt.Sprintf("%s/events?raw=%t", RunPath(run), raw), broken, func(event api.RunEvent) (bool, error) {
-		if event.Run != nil {
-			run = *event.Run
-		}
-		return event.Type == core.EventEnd, take(event)
-	}, waiting)
-	return run, err
-}
-
-// RunPath is where a run is.
-func RunPath(run api.Run) string { return "/sandboxes/" + run.SandboxID + "/runs/" + run.ID }
-
 // AwaitStart returns a sandbox once it is no longer starting, and tells of each step until then.
 func (c Client) AwaitStart(ctx context.Context, sb api.Sandbox, progress func(string), waiting func(error)) (api.Sandbox, error) {
 	shown := ""

@@ -2,9 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net"
+	"strconv"
+	"time"
 
 	"emberbox/internal/relay"
+	"emberbox/internal/relay/wsrelay"
+	"emberbox/server/api"
 )
 
 // Forward joins a connection to a port in the sandbox, until both have ended.
@@ -16,4 +21,20 @@ func (s Session) Forward(ctx context.Context, local *net.TCPConn, port int) erro
 	defer end.Finish()
 	relay.Join(local, end)
 	return nil
+}
+
+// DialPort connects to a port in the sandbox that an access token is for.
+func (c Client) DialPort(ctx context.Context, token string, port int) (PortConn, error) {
+	socket, err := c.dial(ctx, "/forward?port="+strconv.Itoa(port), api.ForwardProtocol, token)
+	return PortConn{&wsrelay.End{Conn: socket}}, err
+}
+
+// PortConn is a connection to a port in a sandbox.
+type PortConn struct{ *wsrelay.End }
+
+var _ net.Conn = PortConn{}
+
+// SetDeadline implements net.Conn.
+func (c PortConn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"emberbox/core"
-	"emberbox/server/api"
 )
 
 // restartPatience is how long an MCP request waits for a server that is down. Clients give up after 30 s or more.
@@ -28,8 +27,8 @@ func (c Client) MCP(ctx context.Context, method string, params, result any) erro
 	if err := encoder.Encode(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": params}); err != nil {
 		return core.Errorf(core.BadRequest, "the arguments are not JSON: %v", err)
 	}
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	header.Set(api.KeyHeader, c.APIKey)
+	header := c.header("application/json")
+	header.Set("Accept", "application/json, text/event-stream")
 	answer := struct {
 		Result any
 		Error  *jsonrpc.Error

@@ -2,25 +2,13 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"emberbox/core"
 	"emberbox/server/api"
 )
-
-// FindTemplate returns the template with this id or name.
-func (c Client) FindTemplate(ctx context.Context, ref string) (t api.Template, err error) {
-	if strings.TrimSpace(ref) == "" {
-		return t, errors.New("the template's name is empty")
-	}
-	err = c.Call(ctx, http.MethodGet, "/templates/"+url.PathEscape(ref), nil, &t)
-	return t, err
-}
 
 // BuildsPath lists all of a template's builds that are kept.
 func BuildsPath(templateID string) string {

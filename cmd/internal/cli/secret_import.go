@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,17 +19,14 @@ exists gets the new value. Variables that are empty, or whose provider is not kn
 		Example: "  emberbox secret import .env",
 		Args:    argCount(1, 1),
 		RunE: withClient(func(in invocation) (failures error) {
-			file := os.Stdin
-			if in.args[0] != "-" {
-				var err error
-				if file, err = os.Open(in.args[0]); err != nil {
-					return err
-				}
-				defer file.Close()
+			file, err := openInput(in.args[0])
+			if err != nil {
+				return err
 			}
+			defer file.Close()
 			specs, notes, err := dotenv.Read(file)
 			if err != nil {
-				return fmt.Errorf("%s: %w", in.args[0], err)
+				return inFile(in.args[0], err)
 			}
 			for _, line := range notes {
 				note("%s", line)

@@ -1,0 +1,29 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	"emberbox/core"
+	"emberbox/server/api"
+)
+
+// RunPath is where a run is.
+func RunPath(run api.Run) string { return "/sandboxes/" + run.SandboxID + "/runs/" + run.ID }
+
+// FollowRun passes on a run's events from its first to its end, and returns it as it ended. Raw keeps the agent's own lines in them.
+func (c Client) FollowRun(ctx context.Context, run api.Run, raw bool, take func(api.RunEvent) error, waiting func(error)) (api.Run, error) {
+	broken := func(event api.RunEvent) error {
+		if event.Error != nil {
+			return event.Error
+		}
+		return nil
+	}
+	err := followEvents(ctx, c, fmt.Sprintf("%s/events?raw=%t", RunPath(run), raw), broken, func(event api.RunEvent) (bool, error) {
+		if event.Run != nil {
+			run = *event.Run
+		}
+		return event.Type == core.EventEnd, take(event)
+	}, waiting)
+	return run, err
+}
