@@ -13,7 +13,7 @@ import (
 	"emberbox/web/view"
 )
 
-func (r *request) path() string { return cmp.Or(r.exact("path"), "/workspace") }
+func (r *request) path() string { return cmp.Or(r.exact("path"), core.Workspace) }
 
 // files leaves the guest to filePanel, so that a page left open does not keep it from being idle.
 func files(r *request, sb core.Sandbox) (templ.Component, error) {

@@ -40,9 +40,9 @@ func (d *dashboard) sandboxesPage(r *request) error {
 }
 
 func (d *dashboard) createPage(r *request) error {
-	secrets, _, err := d.Service.Secrets(r.ctx, r.Actor, core.Page{})
+	vault, _, err := d.Service.Secrets(r.ctx, r.Actor, core.Page{})
 	templates, templatesErr := d.templates(r)
-	return r.render(view.Create(r.Page, secrets, templates), cmp.Or(err, templatesErr))
+	return r.render(view.Create(r.Page, vault, templates), cmp.Or(err, templatesErr))
 }
 
 func (d *dashboard) create(r *request) error {

@@ -92,7 +92,7 @@ func (d *dashboard) bind(r *request) error {
 	if err != nil {
 		return err
 	}
-	binding, err := d.Service.Bind(r.ctx, r.Actor, r.id, cmp.Or(r.text("variable"), view.Variable(secret)), secret.Name)
+	binding, err := d.Service.Bind(r.ctx, r.Actor, r.id, cmp.Or(r.text("variable"), view.DefaultVariable(secret)), secret.Name)
 	return r.done(err, "Bound. Processes that start from now on have $%s.", binding.EnvKey)
 }
 

@@ -164,11 +164,11 @@ func Agent(p Page, sb core.Sandbox, talk Conversation) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = step("Later runs", p.here("offset", strconv.Itoa(max(min(p.offset(), talk.Total)-ShownRuns, 0))), !single).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pageLink("Later runs", p.here("offset", strconv.Itoa(max(min(p.offset(), talk.Total)-ShownRuns, 0))), !single).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = step("Newest", p.box(sb.ID, "agent"), true).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pageLink("Newest", p.box(sb.ID, "agent"), true).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

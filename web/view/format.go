@@ -14,7 +14,6 @@ import (
 
 	"emberbox/core"
 	"emberbox/internal/duration"
-	"emberbox/secrets"
 )
 
 const (
@@ -147,125 +146,21 @@ func pairs(m map[string]string) (texts []string) {
 	return texts
 }
 
-// headline says what happened. The error of an ending is that of the run or the build, which did end.
-func headline(e core.Event) string {
-	switch {
-	case e.Action == core.DidEndRun:
-		return "Run " + e.Details["status"]
-	case e.Action == core.DidEndBuild && strings.HasPrefix(e.Error, string(core.Cancelled)):
-		return "Template build cancelled"
-	case e.Action == core.DidEndBuild:
-		return either(e.Error == "", "Template built", "Template build failed")
-	case e.Error != "":
-		return "Not " + words(e.Action)
-	}
-	return cmp.Or(map[core.Action]string{
-		core.DidAskAgent: "Run requested", core.DidCancelRun: "Run told to stop", core.DidChooseSecret: "Default secret changed",
-	}[e.Action], capital(words(e.Action)))
-}
-
-// details is what an event has to say besides its action. Ids are left to the API.
-func details(e core.Event) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(e.Details)) {
-		switch value := e.Details[name]; {
-		case name == "name", name == "email", name == "secret_name":
-			parts = slices.Insert(parts, 0, value)
-		case !strings.HasSuffix(name, "_id") && e.Action != core.DidEndRun:
-			parts = append(parts, words(name)+" "+value)
-		}
-	}
-	return strings.Join(parts, " · ")
-}
-
-func actorName(e core.Event) string { return cmp.Or(e.ActorName, capital(words(e.Cause))) }
-
-func snapshotName(s core.Snapshot) string {
-	if s.Automatic {
-		return "checkpoint " + shortID(s.ID)
-	}
-	return cmp.Or(s.Name, "snapshot "+shortID(s.ID))
-}
-
-// Variable is where a secret is bound unless somebody says otherwise.
-func Variable(secret core.Secret) string {
-	return cmp.Or(secrets.UsualVariable(secret.Provider), strings.ToUpper(strings.ReplaceAll(secret.Name, "-", "_")))
-}
-
-func providerName(secret core.Secret) string {
-	if at := slices.IndexFunc(secrets.Providers, func(p secrets.Provider) bool { return p.Name == secret.Provider }); at >= 0 {
-		return secrets.Providers[at].Display
-	}
-	return "Custom"
-}
-
-func providers() (choices []choice) {
-	for _, p := range secrets.Providers {
-		choices = append(choices, choice{p.Name, p.Display})
-	}
-	return append(choices, choice{"", "Another service…"})
-}
-
-// commandLine shows a process as it was typed.
-func commandLine(p core.Process) string {
-	if argv := p.Command.Argv; len(argv) == 3 && argv[0] == "/bin/sh" && argv[1] == "-c" {
-		return argv[2]
-	}
-	return strings.Join(p.Command.Argv, " ")
-}
-
-// outcome is a process's status in words, and the tone to show it in.
-func outcome(p core.Process) (text, tone string) {
-	switch {
-	case p.Status == core.ProcessRunning:
-		return "Running", "good"
-	case p.Status == core.ProcessRestarting:
-		return "Restarting", "busy"
-	case p.Exit == nil:
-		return "Lost", "bad"
-	case p.Exit.OOMKilled:
-		return "Out of memory", "bad"
-	case p.Exit.Code != 0:
-		return fmt.Sprint("Exit ", p.Exit.Code), "bad"
-	}
-	return "Done", "idle"
-}
-
 var statusTones = map[core.Status]string{
 	core.Active: "good", core.Starting: "busy", core.Pausing: "busy", core.Resuming: "busy", core.Paused: "idle", core.Deleted: "idle", core.Failed: "bad",
 }
 
-var verdictTones = map[core.Verdict]string{core.Allowed: "good", core.Blocked: "bad", core.Unreachable: "warn"}
+func inMiB(n int) string { return inBytes(int64(n) * core.MiB) }
 
-// destination is where a row of the network log went.
-func destination(e core.NetworkEvent) string {
-	host := e.Host
-	if host == "" && e.DstIP.IsValid() {
-		host = e.DstIP.String()
-	}
-	if e.Kind == core.Connection && e.DstPort != 0 {
-		host += fmt.Sprint(":", e.DstPort)
-	}
-	return visible(host + e.Path)
+// joined lists the parts that are not empty.
+func joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 
-// result is what came of a row of the network log.
-func result(e core.NetworkEvent) string {
-	var parts []string
-	if e.Status != 0 {
-		parts = append(parts, fmt.Sprint(e.Status))
+// took is how long something has taken, or has so far.
+func took(start, end time.Time) string {
+	if start.IsZero() {
+		return ""
 	}
-	if e.LatencyMS != nil {
-		parts = append(parts, fmt.Sprint(*e.LatencyMS, " ms"))
-	}
-	if e.BytesSent != nil && e.BytesRecv != nil {
-		parts = append(parts, "↑ "+inBytes(*e.BytesSent)+" ↓ "+inBytes(*e.BytesRecv))
-	}
-	if reason := cmp.Or(e.ErrorCode, e.MatchRule); e.Verdict != core.Allowed && reason != "" {
-		parts = append(parts, cmp.Or(map[string]string{"implicit-deny": "no rule allows it", "internal-ip": "a private address"}[reason], words(reason)))
-	}
-	if e.Dropped > 0 {
-		parts = append(parts, count(e.Dropped)+" more came too fast to log")
-	}
-	return strings.Join(parts, " · ")
+	return duration.Format(max(int(cmp.Or(end, time.Now()).Sub(start).Seconds()), 1))
 }

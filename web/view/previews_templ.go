@@ -80,11 +80,11 @@ func Previews(p Page, sb core.Sandbox, ports []Port) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = option("access", "private", "Private", "Needs a link", true).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = radio("access", "private", "Private", "Needs a link", true).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = option("access", "public", "Public", "Open to anyone", false).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = radio("access", "public", "Public", "Open to anyone", false).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"emberbox/agents"
 	"emberbox/core"
-	"emberbox/internal/duration"
 	"emberbox/sandbox"
 )
 
@@ -43,11 +41,6 @@ func agentName(spec core.AgentSpec) string {
 	return joined(cmp.Or(kind.Display, spec.Name), spec.Model)
 }
 
-// joined lists the parts that are not empty.
-func joined(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
-}
-
 func excerpt(text string) string {
 	if len(text) <= excerptBytes {
 		return text
@@ -63,14 +56,6 @@ func dollars(usd *float64) string {
 }
 
 func inAll(usd *float64) string { return either(usd == nil, "", dollars(usd)+" in all") }
-
-// took is how long something has taken, or has so far.
-func took(start, end time.Time) string {
-	if start.IsZero() {
-		return ""
-	}
-	return duration.Format(max(int(cmp.Or(end, time.Now()).Sub(start).Seconds()), 1))
-}
 
 // spent sums a run up.
 func spent(run core.Run) string {
@@ -140,8 +125,4 @@ func keyFor(spec core.AgentSpec, vault []core.Secret) (text string, missing bool
 		return fmt.Sprintf("The team has several %s keys, and none is the default. Tick one under Secrets for %s to use.", providerName(vault[at]), kind.Display), true
 	}
 	return fmt.Sprintf("The team has no %s key. The sandbox will start, but %s takes no prompt until one is bound to it.", providerName(core.Secret{Provider: providers[0]}), kind.Display), true
-}
-
-func holdsRun(snapshot core.Snapshot) bool {
-	return slices.ContainsFunc(snapshot.Processes, func(p core.Process) bool { return p.Run != nil })
 }
