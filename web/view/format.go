@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// KeptCheckpoints is how many a form keeps unless it is told otherwise.
-	KeptCheckpoints = 3
+	// KeptCheckpoints is how many a form keeps unless it is told otherwise, as the CLI does.
+	KeptCheckpoints = 5
 	// Unchanged is the choice that leaves a setting as it is.
 	Unchanged = "unchanged"
 )
