@@ -45,6 +45,14 @@ func Shell(script string, args ...string) Command {
 	return Command{Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...)}
 }
 
+// CommandLine shows a command's arguments as they were typed, which for a script is without its shell.
+func CommandLine(argv []string) string {
+	if len(argv) >= 3 && argv[0] == "/bin/sh" && argv[1] == "-c" && (len(argv) == 3 || slices.Equal(argv, Shell(argv[2]).Argv)) {
+		return argv[2]
+	}
+	return strings.Join(argv, " ")
+}
+
 // Window is the size of a terminal.
 type Window struct {
 	Cols uint16 `json:"cols"`

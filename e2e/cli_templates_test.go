@@ -76,6 +76,7 @@ func TestSlowCLIBuildsFromAnArchiveAndAgain(t *testing.T) {
 	}
 	cli.prints("256 MiB", "create", "box", "--template", "team/saved")
 	cli.prints("from the archive\n1\nstarted\n2 app /tmp", "exec", "box", "--", "cat /saved /first up; echo $A $(id -un) $PWD")
+	cli.prints("  echo started >/tmp/up; sleep 99999\n", "ps", "box")
 	cli.prints("started", "cp", "box:up", "/dev/stdout")
 	cli.run("cp", archive, "box:~")
 	cli.run("cp", archive, "box:")

@@ -7,18 +7,18 @@ import (
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"emberbox/core"
 	"emberbox/server/api"
 )
 
 func processRows(processes ...api.Process) [][]string {
 	rows := [][]string{{"NAME", "STATUS", "RESTARTS", "STARTED", "COMMAND"}}
 	for _, p := range processes {
-		status, command := string(p.Status), strings.TrimPrefix(strings.Join(p.Argv, " "), "/bin/sh -c ")
+		status, command := string(p.Status), core.CommandLine(p.Argv)
 		if p.Exit != nil {
 			status += fmt.Sprintf(" (%d)", p.Code)
 		}
