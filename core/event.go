@@ -41,6 +41,8 @@ const (
 	DidUpdate         Action = "updated"
 	DidRestart        Action = "restarted"
 	DidRollBack       Action = "rolled_back"
+	DidExport         Action = "exported"
+	DidImport         Action = "imported"
 	DidCrash          Action = "crashed"
 	DidBootFromDisk   Action = "booted_from_disk"
 	DidSnapshot       Action = "snapshot_created"

@@ -145,7 +145,7 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 				caller = caller.with("Connection", "Upgrade").with("Upgrade", "websocket").with("Sec-WebSocket-Version", "13").with("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
 			case "/mcp":
 				return caller.forMCP().call(method, path, body).status
-			case "/events", "/exec/stream", "/templates/{template}/builds/{build}/logs":
+			case "/events", "/exec/stream", "/templates/{template}/builds/{build}/logs", "/sandboxes/{id}/export", "/snapshots/{id}/export":
 			default:
 				return caller.call(method, path, body).status
 			}

@@ -124,3 +124,10 @@ func NewStandIn(providerName string) string {
 	}
 	return p.shape.prefix + string(text)
 }
+
+// IsStandIn reports whether NewStandIn could have returned a text.
+func IsStandIn(text, providerName string) bool {
+	p := ProviderNamed(providerName)
+	random, ok := strings.CutPrefix(text, p.shape.prefix)
+	return ok && len(random) == p.shape.length && strings.Trim(random, p.shape.alphabet) == ""
+}

@@ -899,6 +899,89 @@ paths:
         "401": *error
         "404": *error
 
+  /sandboxes/{id}/export:
+    parameters: *id
+    get:
+      operationId: exportSandbox
+      x-role: member
+      tags: [sandboxes]
+      summary: Get an active or paused sandbox as a file
+      description: |
+        The file has its memory, disk, live processes and settings, and no secret's value. The sandbox stays as it was.
+        A team's exports take turns. A failure midway breaks the connection.
+      responses:
+        "200": &exported
+          description: The file.
+          content:
+            application/octet-stream: {}
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "503": *error
+
+  /snapshots/{id}/export:
+    parameters: *id
+    get:
+      operationId: exportSnapshot
+      x-role: member
+      tags: [snapshots]
+      summary: Get a snapshot as a file
+      responses:
+        "200": *exported
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/import:
+    post:
+      operationId: importSandbox
+      x-role: member
+      tags: [sandboxes]
+      summary: Make a paused sandbox from an exported sandbox or snapshot
+      description: It has a new id, the file's network rules, and only the secrets that are named here. A restricted key may not import.
+      parameters: &import
+        - { name: name, in: query, description: The default is the one in the file., schema: { $ref: "#/components/schemas/Name" } }
+        - name: secret
+          in: query
+          description: "`VARIABLE=SECRET`, or one name for both; repeated for more. Processes that hold a stand-in of the same provider in that variable get this secret of the vault."
+          schema: { type: array, items: { type: string } }
+      requestBody: &importedFile
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "201": { description: "The sandbox, paused.", content: *sandbox }
+        "400": *error
+        "401": *error
+        "403": *error
+        "413": *error
+        "429": *error
+        "503": *error
+
+  /snapshots/import:
+    post:
+      operationId: importSnapshot
+      x-role: member
+      tags: [snapshots]
+      summary: Make a snapshot from an exported sandbox or snapshot
+      description: Its `sandbox_id` is that of a deleted sandbox.
+      parameters: *import
+      requestBody: *importedFile
+      responses:
+        "201":
+          description: The snapshot.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Snapshot" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "413": *error
+        "429": *error
+        "503": *error
+
   /layers/{digest}:
     parameters:
       - { name: digest, in: path, required: true, description: "`sha256:` and the content's hash.", schema: { type: string } }
@@ -2711,7 +2794,7 @@ components:
         action:
           type: string
           description: |
-            `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
+            `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,

@@ -68,6 +68,10 @@ func (s *server) streams() map[string]http.Handler {
 		"GET /templates/{template}/builds/{id}/logs":   s.streamed(BuildLog(s.service), false),
 		"GET /layers/{digest}":                         s.streamed(s.hasLayer, false),
 		"PUT /layers/{digest}":                         s.streamed(s.putLayer, false),
+		"GET /sandboxes/{id}/export":                   s.streamed(sendExport(s.service.ExportSandbox), false),
+		"GET /snapshots/{id}/export":                   s.streamed(sendExport(s.service.ExportSnapshot), false),
+		"POST /sandboxes/import":                       s.streamed(s.importSandbox, false),
+		"POST /snapshots/import":                       s.streamed(s.importSnapshot, false),
 		"GET /events":                                  s.streamed(s.followEvents, false),
 	}
 }

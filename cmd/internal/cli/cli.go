@@ -43,11 +43,11 @@ characters of one.`,
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
 	addGroup(root, "Sandboxes:", createCommand(), listCommand(), inspectCommand(), execCommand(), copyCommand(),
 		pauseCommand(), resumeCommand(), snapshotCommand(), forkCommand(), removeCommand(),
-		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand())
+		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand(), exportCommand(), importCommand())
 	addGroup(root, "Agents and images:", runCommand(), attachCommand(), runsCommand(), cancelCommand(), templateCommand())
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
 	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
-	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), benchCommand(), drainCommand(), adminCommand(), rotateKeyCommand(), caCommand())
+	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), benchCommand(), drainCommand(), backupCommand(), restoreCommand(), adminCommand(), rotateKeyCommand(), caCommand())
 	addGroup(root, "Other clients:", mcpCommand(version), compatCommand())
 	root.AddCommand(versionCommand(version), relayCommand())
 

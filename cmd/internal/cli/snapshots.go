@@ -39,7 +39,7 @@ func snapshotCommand() *cobra.Command {
 		Args:              argCount(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              withClient(removeSnapshots),
-	})
+	}, exportSnapshotCommand(), importSnapshotCommand())
 	return cmd
 }
 

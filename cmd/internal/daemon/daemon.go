@@ -54,6 +54,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if options.Progress, err = options.Log.start(options.Progress); err != nil {
 		return err
 	}
+	if err := (Data{Dir: options.Data}).checkNotHalfRestored(); err != nil {
+		return err
+	}
 	egressSettings, err := options.Egress.Check()
 	if err != nil {
 		return err
@@ -142,6 +145,12 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	if driver == qemu.Name {
 		fmt.Fprintf(d.Progress, "Warning: %s.\n", setup.EmulationWarning)
 	}
+
+	stopBackups, err := d.serveBackups(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopBackups()
 
 	// Shutdown does not wait for WebSockets, whose handlers use the service too.
 	var requests sync.WaitGroup

@@ -21,7 +21,7 @@ type Data struct {
 	MasterKey string // the key's file, if it is not in Dir
 }
 
-func (d Data) keyPath() string { return cmp.Or(d.MasterKey, filepath.Join(d.Dir, "master.key")) }
+func (d Data) keyPath() string { return cmp.Or(d.MasterKey, filepath.Join(d.Dir, keyFile)) }
 
 func (d Data) openDatabase() (*db.DB, error) {
 	path := filepath.Join(d.Dir, databaseFile)
@@ -34,10 +34,18 @@ func (d Data) openDatabase() (*db.DB, error) {
 	return db.OpenSQLite(path)
 }
 
-// WithDatabase runs f on the database that a server has made.
-func (d Data) WithDatabase(f func(*db.DB) error) error {
+func (d Data) checkHasDatabase() error {
 	if _, err := os.Stat(filepath.Join(d.Dir, databaseFile)); err != nil {
 		return fmt.Errorf("%w; run this with sudo, and with the --data of a server that has been started", err)
+	}
+	return nil
+}
+
+// withDatabase runs f on the database that a server has made.
+// WithDatabase runs f on the database that a server has made.
+func (d Data) WithDatabase(f func(*db.DB) error) error {
+	if err := d.checkHasDatabase(); err != nil {
+		return err
 	}
 	database, err := d.openDatabase()
 	if err != nil {

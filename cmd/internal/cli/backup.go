@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"emberbox/cmd/internal/daemon"
+	"emberbox/sandbox"
+)
+
+func backupCommand() *cobra.Command {
+	var data daemon.Data
+	var withoutKey bool
+	cmd := dataCommand(&data, &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write all that the server holds to one file",
+		Long: `Write the database, the master key, templates, snapshots and sandboxes to one file, or with - to standard
+output. The server may be running: each running sandbox is saved with its memory, and runs on.
+
+Whoever has the file has every team's work and secrets. It is not encrypted.`,
+		Example: `  sudo emberbox backup /mnt/backups/emberbox.backup
+  sudo emberbox backup - | ssh vault 'cat >emberbox.backup'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible()
+			defer stop()
+			var result struct {
+				sandbox.BackedUp
+				Bytes int64 `json:"size_bytes"`
+			}
+			bytes, err := writeArchive(args[0], func(out io.Writer) (err error) {
+				result.BackedUp, err = data.Backup(ctx, out, !withoutKey)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			result.Bytes = bytes
+			noteWithoutMemory(result.BackedUp)
+			return outputOf(cmd).showBeside(args[0], result, fmt.Sprintf("Backed up %s, in %s.", holds(result.BackedUp), humanize.IBytes(uint64(bytes))))
+		},
+	})
+	cmd.Args = argCount(1, 1)
+	cmd.Flags().BoolVar(&withoutKey, "without-master-key", false, "leave out the key to the secrets, which a restore must then be given")
+	return cmd
+}
+
+// showBeside reports on a file that was written, on stderr if the file took stdout.
+func (o output) showBeside(file string, value any, text string) error {
+	if file == "-" {
+		note("%s", text)
+		return nil
+	}
+	return o.show(value, [][]string{{text}})
+}
+
+func holds(b sandbox.BackedUp) string {
+	return english.Plural(b.Sandboxes, "sandbox", "sandboxes") + " and " + english.Plural(b.Snapshots, "snapshot", "")
+}
+
+func noteWithoutMemory(b sandbox.BackedUp) {
+	if len(b.WithoutMemory) > 0 {
+		note("Warning: these were running, and the backup has their disks but not their memory, since the server was stopped or could not save it: %s", strings.Join(b.WithoutMemory, ", "))
+	}
+}
+
+func restoreCommand() *cobra.Command {
+	var data daemon.Data
+	var check, paused bool
+	cmd := dataCommand(&data, &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill an empty data directory from a backup",
+		Long: `Fill an empty data directory from a backup, or with - from standard input. Then start the server on it,
+which resumes the sandboxes that were running. After a failure the directory is empty again.`,
+		Example: `  sudo emberbox restore /mnt/backups/emberbox.backup
+  emberbox restore --check emberbox.backup`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible()
+			defer stop()
+			return readArchive(ctx, args[0], func(in io.Reader) error {
+				if check {
+					if err := daemon.CheckBackup(ctx, in); err != nil {
+						return err
+					}
+					return outputOf(cmd).show(map[string]bool{"whole": true}, [][]string{{"The backup is whole."}})
+				}
+				restored, err := data.Restore(ctx, in, paused)
+				if err != nil {
+					return err
+				}
+				if noteWithoutMemory(restored.BackedUp); restored.Spared > 0 {
+					note("Timers would have deleted %d of these at once, and have been turned off.", restored.Spared)
+				}
+				return outputOf(cmd).show(restored, [][]string{{fmt.Sprintf("Restored %s into %s. Start the server on it.", holds(restored.BackedUp), data.Dir)}})
+			})
+		},
+	})
+	cmd.Args = argCount(1, 1)
+	cmd.Flags().BoolVar(&check, "check", false, "only read the backup, and say whether it is whole")
+	cmd.Flags().BoolVar(&paused, "paused", false, "leave the sandboxes that were running paused, as for a drill while they still run elsewhere")
+	return cmd
+}

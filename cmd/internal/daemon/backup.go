@@ -1,0 +1,205 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"emberbox/db"
+	"emberbox/sandbox"
+	"emberbox/vm/archive"
+	"emberbox/vm/jail"
+	"emberbox/vm/setup"
+	"emberbox/vm/store"
+)
+
+// A backup has these files and the database, in that order, and then the store's under storeDir.
+const (
+	keyFile    = "master.key"
+	driverFile = "driver"
+	storeDir   = "store/"
+)
+
+// backupSocket is in the data directory. A backup has every team's work, so it is root's to ask for, and no API key's.
+const backupSocket = "backup.sock"
+
+// outcomeTrailer follows a backup on the socket, with an outcome.
+const outcomeTrailer = "Outcome"
+
+type outcome struct {
+	sandbox.BackedUp
+	Error string
+}
+
+// Backup writes a backup: through the server if one runs, and otherwise by itself.
+func (d Data) Backup(ctx context.Context, out io.Writer, withKey bool) (counts sandbox.BackedUp, err error) {
+	counts, err = d.askForBackup(ctx, out, withKey)
+	if !errors.Is(err, errNoServer) {
+		return counts, err
+	}
+	if err := cmp.Or(d.checkNotHalfRestored(), d.checkHasDatabase()); err != nil {
+		return counts, err
+	}
+	dir, lock, err := setup.LockData(d.Dir)
+	if err != nil {
+		return counts, fmt.Errorf("the server of %s is starting or stopping, or another backup runs; try again when that is done", d.Dir)
+	}
+	defer lock.Close()
+	err = d.WithDatabase(func(database *db.DB) (err error) {
+		from, err := store.Open(ctx, dir)
+		if err != nil {
+			return err
+		}
+		return errors.Join(d.writeBackup(ctx, out, withKey, from, func(stage store.Stage, dbPath string) (err error) {
+			counts, err = sandbox.StageStopped(ctx, database, from, stage, dbPath)
+			return err
+		}), from.Close())
+	})
+	return counts, err
+}
+
+func (d Data) writeBackup(ctx context.Context, out io.Writer, withKey bool, from *store.Store, fill func(stage store.Stage, dbPath string) error) error {
+	var files []archive.File
+	if withKey {
+		if _, err := os.Stat(d.keyPath()); err != nil {
+			return fmt.Errorf("read the master key: %w; name it with --master-key-file, or leave it out with --without-master-key", err)
+		}
+		files = append(files, archive.File{Name: keyFile, Path: d.keyPath()})
+	}
+	stage, err := from.NewStage()
+	if err != nil {
+		return err
+	}
+	defer stage.Close()
+	dbPath := filepath.Join(stage.Dir, databaseFile)
+	if err := fill(stage, dbPath); err != nil {
+		return err
+	}
+	files = append(files, archive.File{Name: driverFile, Path: filepath.Join(d.Dir, driverFile)}, archive.File{Name: databaseFile, Path: dbPath})
+	if err := fs.WalkDir(os.DirFS(stage.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != databaseFile {
+			files = append(files, archive.File{Name: storeDir + name, Path: filepath.Join(stage.Dir, name)})
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return archive.Write(ctx, out, archive.Backup, files)
+}
+
+// atSocket gives f an address for the socket that is short enough, however long the directory's path is.
+func (d Data) atSocket(f func(address string) error) error {
+	dir, err := jail.NewPin(d.Dir+"/.", os.ModeDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return f(dir.Path() + "/" + backupSocket)
+}
+
+var errNoServer = errors.New("no server is listening")
+
+func (d Data) askForBackup(ctx context.Context, out io.Writer, withKey bool) (counts sandbox.BackedUp, err error) {
+	var conn net.Conn
+	if err := d.atSocket(func(address string) (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", address)
+		return err
+	}); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+		return counts, errNoServer
+	} else if err != nil {
+		return counts, fmt.Errorf("reach the server of %s: %w; run this with sudo", d.Dir, err)
+	}
+	defer conn.Close()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprint("http://localhost/backup?key=", withKey), nil)
+	response, err := (&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}).RoundTrip(request)
+	if err != nil {
+		return counts, fmt.Errorf("the server stopped during the backup: %w", err)
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(out, response.Body); errors.Is(err, io.ErrUnexpectedEOF) {
+		return counts, errors.New("the server stopped during the backup; run it again")
+	} else if err != nil {
+		return counts, err
+	}
+	var result outcome
+	if err = json.Unmarshal([]byte(response.Trailer.Get(outcomeTrailer)), &result); result.Error != "" {
+		err = errors.New(result.Error)
+	}
+	return result.BackedUp, err
+}
+
+// serveBackups answers on the socket until stop, which waits for those that are being written to give up.
+func (d daemon) serveBackups(ctx context.Context) (stop func(), err error) {
+	data, path := Data{Dir: d.install.Dir, MasterKey: d.MasterKey}, filepath.Join(d.install.Dir, backupSocket)
+	_ = os.Remove(path) // left by a server that died
+	var listener *net.UnixListener
+	if err := data.atSocket(func(address string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address})
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	var writing sync.RWMutex
+	socket := &http.Server{BaseContext: func(net.Listener) context.Context { return ctx }, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		writing.RLock()
+		defer writing.RUnlock()
+		d.sendBackup(w, r, data)
+	})}
+	go func() { _ = socket.Serve(rootOnly{listener}) }()
+	return func() {
+		_, _ = os.Remove(path), socket.Close()
+		writing.Lock()
+		defer writing.Unlock()
+	}, nil
+}
+
+func (d daemon) sendBackup(w http.ResponseWriter, r *http.Request, data Data) {
+	ctx, began := r.Context(), time.Now()
+	w.Header().Set("Trailer", outcomeTrailer)
+	var result outcome
+	err := data.writeBackup(ctx, w, r.URL.Query().Get("key") == "true", d.install.Host.Store, func(stage store.Stage, dbPath string) (err error) {
+		result.BackedUp, err = d.service.StageBackup(ctx, stage, dbPath)
+		return err
+	})
+	if err != nil {
+		result.Error = err.Error()
+		slog.Error("failed to make a backup", "error", err)
+	} else {
+		slog.Info("made a backup", "sandboxes", result.Sandboxes, "snapshots", result.Snapshots, "duration_ms", time.Since(began).Milliseconds())
+	}
+	text, _ := json.Marshal(result)
+	w.Header().Set(outcomeTrailer, string(text))
+}
+
+// rootOnly does not rely on the modes of the socket and its directory, which a umask or an operator may have widened.
+type rootOnly struct{ *net.UnixListener }
+
+func (l rootOnly) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.AcceptUnix()
+		if err != nil {
+			return nil, err
+		}
+		var peer *syscall.Ucred
+		if raw, err := conn.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { peer, _ = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED) })
+		}
+		if peer != nil && peer.Uid == 0 {
+			return conn, nil
+		}
+		conn.Close()
+	}
+}

@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"emberbox/core"
+	"emberbox/internal/testenv"
+	"emberbox/vm/tool"
+)
+
+type backedUp struct {
+	Sandboxes, Snapshots, Spared int
+	Bytes                        int64    `json:"size_bytes"`
+	WithoutMemory                []string `json:"without_memory"`
+}
+
+// unstarted returns the operator of an empty data directory.
+func unstarted(t *testing.T, mkfs tool.Program) operator {
+	testenv.NeedVMs(t)
+	s := newServer(t, testenv.Volume(t, mkfs, 12*core.GiB))
+	s.logOnFailure(t)
+	return operator{t: t, server: s}
+}
+
+// serve starts the operator's server for the rest of the test.
+func (cli operator) serve(args ...string) client {
+	cli.server.start(cli.t, args...)
+	c := cli.server.client(cli.t)
+	cli.t.Cleanup(func() {
+		c.deleteEverything()
+		must(cli.t, cli.server.stop(), cli.server.leftovers())
+	})
+	return c
+}
+
+// at is a sandbox on a restored server, with the token that it had.
+func (b box) at(s *server) box {
+	b.client.server = s
+	return b
+}
+
+func (b box) awaitActive() {
+	eventually(b.t, "it is resumed", func() bool { return b.get().Status == "active" })
+}
+
+const counterScript = `n=0; while :; do n=$((n+1)); echo $n; sleep 0.02; done`
+
+// countsOn checks that a restored counter has neither lost nor repeated a line.
+func (b box) countsOn() {
+	b.t.Helper()
+	b.awaitActive()
+	seen := counts(b.t, b.log("counter", 0))
+	eventually(b.t, "it counts on", func() bool { return counts(b.t, b.log("counter", 0)) > seen+5 })
+}
+
+func TestRestoreIntoAnEmptyDirectory(t *testing.T) {
+	cli, w := newOperator(t), sharedWorld(t)
+	c, file := cli.server.client(t), filepath.Join(t.TempDir(), "all.backup")
+	paused, _, key := c.brokered(object{})
+	paused.start("caller", callerScript, object{"stdin": true})
+	paused.callsOut(w, 1, key)
+	paused.sh("echo kept >/workspace/file")
+	taken := paused.snapshot(nil)
+	paused.pause()
+	running := c.create(nil)
+	running.start("counter", counterScript, nil)
+	running.awaitLog("counter", "\n5\n")
+	if made := jsonOf[backedUp](cli, "backup", file); made.Sandboxes != 2 || made.Snapshots != 1 || len(made.WithoutMemory) > 0 {
+		t.Errorf("backed up %+v", made)
+	}
+	running.countsOn()
+	running.remove()
+	cli.fails(1, "is not empty", "restore", file)
+
+	restored := unstarted(t, tool.MkfsXFS)
+	restored.prints("2 sandboxes and 1 snapshot", "restore", file)
+	there := restored.serve()
+	running.at(restored.server).countsOn()
+	if paused = paused.at(restored.server); paused.get().Status != "paused" {
+		t.Errorf("the paused sandbox is %s", paused.get().Status)
+	}
+	paused.resume()
+	paused.callsOut(w, 2, key)
+	there.forkOf(taken.path(), 1)[0].expect("cat /workspace/file", "kept")
+	for _, b := range there.list("") {
+		if b.DiskBoots > 0 {
+			t.Errorf("%s lost its memory", b.Name)
+		}
+	}
+	if string(there.call("GET", "/ca.crt", nil).body) != string(c.call("GET", "/ca.crt", nil).body) {
+		t.Error("the previews' authority has changed")
+	}
+}
+
+// The file is the first release's, and never changes. It has firstExport as a snapshot and as a sandbox, which both ran out long ago.
+func TestRestoreOfTheFirstFormat(t *testing.T) {
+	const file = "testdata/archives/format-1.backup"
+	cli := unstarted(t, tool.MkfsExt4)
+	whole, err := os.ReadFile(file)
+	must(t, err)
+	flipped := slices.Clone(whole)
+	flipped[len(whole)-200] ^= 1
+	for cause, content := range map[string]string{"cut short": string(whole[:len(whole)-5]), "damaged": string(flipped), "emberbox import": firstExport} {
+		cli.stdin = content
+		cli.fails(1, cause, "restore", "--check", "-")
+		cli.fails(1, cause, "restore", "-")
+	}
+	cli.prints("whole", "restore", "--check", file)
+
+	key := filepath.Join(t.TempDir(), "key")
+	must(t, os.WriteFile(key, []byte(strings.Repeat("ab", 32)), 0o600))
+	cli.fails(1, "is not the master key", "restore", file, "--master-key-file", key)
+	must(t, os.Remove(key))
+	if got := jsonOf[backedUp](cli, "restore", file, "--master-key-file", key); got.Sandboxes != 1 || got.Snapshots != 1 || got.Spared != 2 {
+		t.Errorf("restored %+v", got)
+	}
+	cli.fails(1, "--without-master-key", "backup", "-")
+	cli.stdin = cli.run("backup", "-", "--without-master-key")
+	cli.fails(1, "without its master key", "restore", "-", "--data", filepath.Join(cli.server.Data, "../second"))
+	cli.prints("1 sandbox and 1 snapshot", "restore", "-", "--data", filepath.Join(cli.server.Data, "../second"), "--master-key-file", key)
+
+	must(t, os.WriteFile(filepath.Join(cli.server.Data, "restoring"), nil, 0o600))
+	cli.fails(1, "has not finished", "serve", "--listen", "127.0.0.1:0")
+}
+
+func TestSlowBackupOfABusyServer(t *testing.T) {
+	cli := newOperator(t)
+	c, file := cli.server.client(t), filepath.Join(t.TempDir(), "busy.backup")
+	made := c.template("backed-up", object{"from": tinyImage(t, "backed-up:1", v1.Config{})}).ready()
+	steady := c.create(nil)
+	steady.start("counter", counterScript, nil)
+	alone := jsonOf[backedUp](cli, "backup", file)
+	for _, fork := range steady.fork(8) {
+		fork.pause()
+	}
+	forked := jsonOf[backedUp](cli, "backup", file)
+	if t.Logf("one sandbox takes %d MiB, and with 8 forks %d", alone.Bytes>>20, forked.Bytes>>20); forked.Bytes > alone.Bytes*5/4 {
+		t.Error("the forks' shared blocks were stored again")
+	}
+
+	// At every instant one of this line of forks exists.
+	heir, done := c.create(object{"name": "heir"}), make(chan struct{})
+	heir.sh("echo heirloom >/workspace/file")
+	var churn sync.WaitGroup
+	repeat := func(step func()) {
+		churn.Go(func() {
+			for {
+				select {
+				case <-done:
+					return
+				default:
+					step()
+				}
+			}
+		})
+	}
+	repeat(func() {
+		next := as[[]box](c.call("POST", heir.path("/fork"), nil))[0]
+		c.call("DELETE", heir.path(""), nil)
+		heir = next
+	})
+	repeat(func() {
+		c.call("POST", steady.path("/pause"), nil)
+		taken := as[snapshot](c.call("POST", steady.path("/snapshot"), nil))
+		c.call("POST", steady.path("/resume"), nil)
+		c.call("DELETE", taken.path(), nil)
+	})
+	_, stderr, code := cli.try("backup", file)
+	close(done)
+	if churn.Wait(); code != 0 {
+		t.Fatal(stderr)
+	}
+	c.deleteEverything()
+
+	restored := unstarted(t, tool.MkfsExt4)
+	restored.run("restore", file, "--paused")
+	there := restored.serve()
+	heirs := there.list("q=heir")
+	if len(heirs) == 0 || len(there.list("status=paused")) != len(there.list("")) {
+		t.Fatalf("restored %+v", there.list(""))
+	}
+	heir = there.find(heirs[0].ID)
+	heir.resume()
+	heir.expect("cat /workspace/file", "heirloom")
+	steady = steady.at(restored.server)
+	steady.resume()
+	steady.countsOn()
+	for _, taken := range as[[]snapshot](there.call("GET", "/snapshots", nil).is(200)) {
+		there.forkOf(taken.path(), 1)
+	}
+	there.create(object{"from_template": "backed-up"})
+	if builds := as[[]object](there.call("GET", made.path("/builds"), nil).is(200)); len(builds) != 1 {
+		t.Errorf("the template was built again: %v", builds)
+	}
+	if aside, _ := os.ReadDir(restored.server.storePath("set-aside")); len(aside) > 0 {
+		t.Errorf("the database does not know %v", aside)
+	}
+}
+
+func TestSlowBackupOfAStoppedServer(t *testing.T) {
+	s := private(t, 12*core.GiB)
+	cli, file := s.operator(t), filepath.Join(t.TempDir(), "stopped.backup")
+	running, paused := s.client(t).create(nil), s.client(t).create(nil)
+	running.sh("echo synced >/workspace/file; sync")
+	paused.start("counter", counterScript, nil)
+	paused.pause()
+	s.kill()
+	made := jsonOf[backedUp](cli, "backup", file)
+	if s.start(t); !slices.Equal(made.WithoutMemory, []string{running.ID}) {
+		t.Errorf("backed up %+v", made)
+	}
+	running.expect("echo alive", "alive")
+
+	restored := unstarted(t, tool.MkfsXFS)
+	restored.run("restore", file)
+	restored.serve()
+	running, paused = running.at(restored.server), paused.at(restored.server)
+	running.awaitActive()
+	running.expect("cat /workspace/file", "synced")
+	paused.resume()
+	paused.countsOn()
+}
