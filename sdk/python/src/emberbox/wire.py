@@ -399,7 +399,7 @@ class Event(TypedDict):
     category: Literal["sandbox", "template", "network", "secret", "team"]
     action: str
     """
-    `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `crashed`, `booted_from_disk`, `snapshot_created`,
+    `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `network_changed`, `secret_bound`,
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
