@@ -3,7 +3,8 @@ $(error Emberbox needs x86-64 Linux, and this is $(shell uname -sm))
 endif
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BINDIR ?= /usr/local/bin
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
 VERSITYGW := .tools/versitygw-1.8.0/versitygw
 ASSETS := web/dist/version
@@ -20,7 +21,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
+.PHONY: build install dist run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -29,6 +30,12 @@ build: $(ASSETS)
 run: build
 	$(SUDO) bin/emberbox setup --install-to $(BINDIR)
 	$(SUDO) scripts/local-previews offer $(BINDIR)/emberbox serve
+
+install: build
+	$(if $(DESTDIR),,$(SUDO)) env DESTDIR='$(DESTDIR)' BINDIR='$(BINDIR)' scripts/install
+
+dist: build
+	scripts/dist '$(VERSION)' bin dist
 
 # Tests that need VMs ask sudo for root by themselves.
 test: test-deps
@@ -81,7 +88,7 @@ lint: lint-deps $(GOLANGCI_LINT)
 	GOFLAGS=-trimpath scripts/with go $(GOLANGCI_LINT) run
 	$(GO) mod tidy -diff
 	GOFLAGS=-trimpath $(GO) tool templ generate -check -path web/view
-	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews sandbox/recipe/*.sh
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint docker/deb/p* sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
 	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat
 	$(MAKE) -C sdk/typescript lint
@@ -108,4 +115,4 @@ node_modules e2e/testdata/vite/node_modules e2e/testdata/mcp/node_modules: %node
 
 clean:
 	$(MAKE) -C sdk/typescript clean
-	rm -rf bin .tools web/dist/* node_modules e2e/testdata/*/node_modules
+	rm -rf bin dist .tools web/dist/* node_modules e2e/testdata/*/node_modules

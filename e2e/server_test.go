@@ -36,6 +36,8 @@ type server struct {
 	url    string
 	// otherTeam is an owner's key to a second team, once a test has needed one.
 	otherTeam string
+	// wrap, if set, changes how it is started.
+	wrap func(*exec.Cmd)
 
 	process *os.Process
 	exited  chan struct{}
@@ -145,6 +147,9 @@ func (s *server) start(t testing.TB, args ...string) {
 	cmd := s.command(append([]string{"serve", "--listen", address}, args...)...)
 	cmd.Env = append(cmd.Env, "EMBERBOX_BOOTSTRAP_KEY="+bootstrapKey+"\r\n")
 	cmd.Stdout, cmd.Stderr = &s.log, &s.log
+	if s.wrap != nil {
+		s.wrap(cmd)
+	}
 	must(t, cmd.Start())
 	s.process, s.exited = cmd.Process, make(chan struct{})
 	go func() {

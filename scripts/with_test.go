@@ -1,4 +1,3 @@
-// Package scripts tests the scripts that the Makefile runs.
 package scripts
 
 import (

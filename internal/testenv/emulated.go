@@ -42,6 +42,18 @@ type EmulatedHost struct {
 
 // NewEmulatedHost makes one, switched off. The caller must close it.
 func NewEmulatedHost(ctx context.Context) (*EmulatedHost, error) {
+	assets := cacheOptions().Assets()
+	return newEmulatedHost(ctx, assets.Path(hostAsset, "tree"), map[string]string{
+		HostData + "/assets": assets.Dir, HostBin + "/tests": os.Args[0],
+		HostBin + "/emberbox": Program(), HostBin + "/emberbox-guest": filepath.Join(current.Bin, "emberbox-guest"),
+	})
+}
+
+// newEmulatedHost makes one from a system's tree, with Firecracker, and with files whose paths in there map to those here.
+func newEmulatedHost(ctx context.Context, system string, files map[string]string) (*EmulatedHost, error) {
+	for _, name := range []string{firecracker.Name, "jailer"} {
+		files[HostBin+"/"+name] = filepath.Join(filepath.Dir(current.Firecracker), name)
+	}
 	options, err := Options(filepath.Join(os.TempDir(), "outer"))
 	if err != nil {
 		return nil, err
@@ -58,7 +70,7 @@ func NewEmulatedHost(ctx context.Context) (*EmulatedHost, error) {
 		}
 	}()
 	s := h.install.Host.Store
-	if err := errors.Join(s.Ensure(ctx, 2*hostSize.MemoryBytes()), s.Put(store.Disks, h.id, func(disk string) error { return makeHostDisk(ctx, disk) })); err != nil {
+	if err := errors.Join(s.Ensure(ctx, 2*hostSize.MemoryBytes()), s.Put(store.Disks, h.id, func(disk string) error { return makeHostDisk(ctx, disk, system, files) })); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
@@ -84,10 +96,14 @@ func (h *EmulatedHost) PowerOff() error {
 func (h *EmulatedHost) Run(ctx context.Context, command core.Command, output guest.Output) (core.Exit, error) {
 	exit, err := h.machine.Guest.Run(ctx, guest.NewCommand(command), output)
 	if err != nil {
-		console := h.machine.Console()
-		err = fmt.Errorf("%w; the emulated host's console ends: %s", err, console[max(len(console)-2048, 0):])
+		err = h.explain(err)
 	}
 	return exit, err
+}
+
+func (h *EmulatedHost) explain(err error) error {
+	console := h.machine.Console()
+	return fmt.Errorf("%w; the emulated host's console ends: %s", err, console[max(len(console)-2048, 0):])
 }
 
 // Close switches the host off for good.
@@ -96,21 +112,17 @@ func (h *EmulatedHost) Close() error {
 	return errors.Join(h.PowerOff(), h.install.Close())
 }
 
-// makeHostDisk makes a root disk that also holds the programs and the cached assets.
-func makeHostDisk(ctx context.Context, disk string) error {
-	assets, tree := cacheOptions().Assets(), filepath.Join(os.TempDir(), "tree")
+func makeHostDisk(ctx context.Context, disk, system string, files map[string]string) error {
+	tree, cp := filepath.Join(os.TempDir(), "tree"), tool.Program{Name: "cp", Package: "coreutils"}
 	defer os.RemoveAll(tree)
-	cp, programs := tool.Program{Name: "cp", Package: "coreutils"}, filepath.Dir(current.Firecracker)
-	if err := os.MkdirAll(filepath.Join(tree, HostData), 0o700); err != nil {
+	if _, err := cp.Run(ctx, "-aT", system, tree); err != nil {
 		return err
 	}
-	for _, args := range [][]string{
-		{"-aT", assets.Path(hostAsset, "tree"), tree},
-		{"-a", assets.Dir, filepath.Join(tree, HostData)},
-		{Program(), filepath.Join(current.Bin, "emberbox-guest"), filepath.Join(programs, firecracker.Name), filepath.Join(programs, "jailer"), filepath.Join(tree, HostBin)},
-		{os.Args[0], filepath.Join(tree, HostBin, "tests")},
-	} {
-		if _, err := cp.Run(ctx, args...); err != nil {
+	for to, from := range files {
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(tree, to)), 0o755); err != nil {
+			return err
+		}
+		if _, err := cp.Run(ctx, "-aHT", from, filepath.Join(tree, to)); err != nil {
 			return err
 		}
 	}

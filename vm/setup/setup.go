@@ -124,6 +124,8 @@ func (i *Install) Close() error {
 	return errors.Join(i.Host.Close(), i.Host.Store.Close(), i.lock.Close())
 }
 
+const lockFile = "lock"
+
 // LockData makes a data directory if need be, and keeps every other emberbox out of it until lock is closed.
 func LockData(dir string) (resolved string, lock *os.File, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -136,7 +138,7 @@ func LockData(dir string) (resolved string, lock *os.File, err error) {
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", nil, err
 	}
-	if lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if lock, err = os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return "", nil, err
 	}
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {

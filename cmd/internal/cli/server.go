@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,12 +17,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"emberbox/cmd/internal/daemon"
+	"emberbox/cmd/internal/installed"
 	"emberbox/internal/duration"
 	"emberbox/server/api"
 	"emberbox/vm/setup"
 )
 
-const agentName = "emberbox-guest"
+const agentName, defaultData = "emberbox-guest", "/var/lib/emberbox"
 
 // hostCommand gives a command the flags that describe the host, and lets EMBERBOX_* variables set all its flags.
 func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
@@ -47,7 +49,7 @@ func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
 }
 
 func dataFlag(flags *pflag.FlagSet, dir *string) {
-	flags.StringVar(dir, "data", "/var/lib/emberbox", "the `directory` for the database and the store")
+	flags.StringVar(dir, "data", defaultData, "the `directory` for the database and the store")
 }
 
 func masterKeyFlag(flags *pflag.FlagSet, path *string) {
@@ -63,10 +65,19 @@ func dataCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func readVariables(flags *pflag.FlagSet) (err error) {
+// readVariables sets each flag that was not given from its variable, or else, for the service's own data directory, from its settings.
+func readVariables(flags *pflag.FlagSet) error {
+	settings, err := installed.Settings()
+	data := cmp.Or(strings.TrimSpace(os.Getenv("EMBERBOX_DATA")), settings["EMBERBOX_DATA"], defaultData)
+	if flags.Changed("data") {
+		data = flags.Lookup("data").Value.String()
+	}
+	if filepath.Clean(data) != filepath.Clean(cmp.Or(settings["EMBERBOX_DATA"], defaultData)) {
+		settings, err = nil, nil
+	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "EMBERBOX_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+		if value := cmp.Or(strings.TrimSpace(os.Getenv(name)), settings[name]); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
 			err = errors.Join(err, fmt.Errorf("%s is %q, which --%s does not take", name, value, flag.Name))
 		}
 	})
@@ -117,24 +128,24 @@ func installPrograms(from, to string) error {
 
 func serveCommand(version string) *cobra.Command {
 	options := daemon.Options{Version: version}
+	var drain bool
 	cmd := hostCommand(&options.Options, &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Long: `Run the server, after doing whatever setup has not. It saves an API key for the
 user who starts it; EMBERBOX_BOOTSTRAP_KEY adds one of your choosing. Stopping
-the server leaves sandboxes running.`,
+the server leaves sandboxes running, unless it has --drain-on-stop.`,
 		Example: "  sudo emberbox serve",
 		RunE: func(*cobra.Command, []string) error {
 			if !(options.Overcommit >= 1) {
 				return fmt.Errorf("--overcommit must be 1 or more, not %v", options.Overcommit)
 			}
 			options.BootstrapKey = strings.TrimSpace(os.Getenv("EMBERBOX_BOOTSTRAP_KEY"))
-			ctx, stop := interruptible()
-			defer stop()
-			return daemon.Serve(ctx, options)
+			return daemon.Serve(daemon.UntilStopped(drain), options)
 		},
 	})
 	frontFlags(cmd.Flags(), &options.Front)
+	cmd.Flags().BoolVar(&drain, "drain-on-stop", os.Getpid() == 1, "pause every sandbox before stopping, except for SIGHUP (default: only as a container's first process)")
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
 	flags.StringVar(&options.ListenMetrics, "listen-metrics", "", "serve Prometheus's /metrics, with no key, at this `address` (default: nowhere)")

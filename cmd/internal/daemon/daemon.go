@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"emberbox/accounts"
@@ -44,7 +45,7 @@ type Options struct {
 	Version       string
 }
 
-// Serve runs the server until ctx is done. Sandboxes run on after it.
+// Serve runs the server until ctx is done. Sandboxes run on after it, unless UntilStopped calls for a drain.
 func Serve(ctx context.Context, options Options) (err error) {
 	if options.BootstrapKey != "" {
 		if err := accounts.CheckBootstrapKey(options.BootstrapKey); err != nil {
@@ -96,7 +97,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
-	ctx, stop := context.WithCancel(ctx)
+	// A drain needs the service to outlive the request to stop.
+	asked := ctx
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	people := accounts.New(database)
 	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Accounts: people, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings, Building: building})
@@ -105,7 +108,8 @@ func Serve(ctx context.Context, options Options) (err error) {
 	}
 	prometheus.MustRegister(service.Metrics())
 	d := daemon{Options: options, install: install, db: database, service: service, accounts: people, front: front, ca: ca}
-	err = d.serve(ctx, stop)
+	drained := d.stopWhenAsked(asked, stop)
+	err = errors.Join(d.serve(ctx, stop), drained())
 	stop()
 	service.Wait()
 	if running := len(install.Host.Machines()); running > 0 {
@@ -190,6 +194,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 			fmt.Fprint(d.Progress, firstSteps)
 		}
 	}
+	_, _ = systemd.SdNotify(true, systemd.SdNotifyReady) // only systemd listens
 	<-ctx.Done()
 
 	draining, cancel := context.WithTimeout(context.Background(), drainLimit)

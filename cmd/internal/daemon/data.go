@@ -41,7 +41,6 @@ func (d Data) checkHasDatabase() error {
 	return nil
 }
 
-// withDatabase runs f on the database that a server has made.
 // WithDatabase runs f on the database that a server has made.
 func (d Data) WithDatabase(f func(*db.DB) error) error {
 	if err := d.checkHasDatabase(); err != nil {

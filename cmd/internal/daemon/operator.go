@@ -26,22 +26,31 @@ func (d daemon) giveOperatorKey(ctx context.Context, team, url string) string {
 	return "Your API key is in " + path + ", where the CLI finds it."
 }
 
-func (d daemon) saveOperatorConfig(ctx context.Context, team, url string) (path string, err error) {
-	operator, err := user.LookupId(cmp.Or(os.Getenv("SUDO_UID"), "0"))
-	if err != nil {
-		return "", err
+// operatorID is the user who ran this program, or ran sudo for it.
+func operatorID() string { return cmp.Or(os.Getenv("SUDO_UID"), "0") }
+
+// readOperatorConfig finds a user's config for the CLI. One that cannot be read is empty.
+func readOperatorConfig(uid string) (operator *user.User, path string, config client.Config, err error) {
+	if operator, err = user.LookupId(uid); err != nil {
+		return nil, "", config, err
 	}
 	// Under sudo, HOME is root's.
 	if operator.Uid == "0" {
 		operator.HomeDir = cmp.Or(os.Getenv("HOME"), operator.HomeDir)
 	}
 	path = client.ConfigPath(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(operator.HomeDir, ".config")))
-	var config client.Config
-	// A config that cannot be read is replaced.
 	_ = asUser(operator, func() (err error) {
 		config, err = client.ReadConfig(path)
 		return err
 	})
+	return operator, path, config, nil
+}
+
+func (d daemon) saveOperatorConfig(ctx context.Context, team, url string) (string, error) {
+	operator, path, config, err := readOperatorConfig(operatorID())
+	if err != nil {
+		return "", err
+	}
 	if !d.accounts.KnowsKey(ctx, config.APIKey) {
 		if config.APIKey, err = d.accounts.IssueOwnerKey(ctx, team, "cli of "+operator.Username); err != nil {
 			return "", err

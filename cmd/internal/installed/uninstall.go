@@ -1,0 +1,93 @@
+package installed
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"emberbox/scripts"
+	"emberbox/vm/tool"
+)
+
+const unit = "emberbox.service"
+
+var (
+	systemctl = tool.Program{Name: "systemctl", Package: "systemd"}
+	dpkg      = tool.Program{Name: "dpkg", Package: "dpkg"}
+	bash      = tool.Program{Name: "bash", Package: "bash"}
+)
+
+// Installation is what a host has of Emberbox, apart from its data.
+type Installation struct {
+	Package bool     // dpkg has installed it
+	Files   []string // the unit, its settings and the programs, wherever they came from
+	// LocalPreviews is what scripts/local-previews has added.
+	LocalPreviews []string
+}
+
+// Find looks for it, in the usual places and beside this program.
+func Find(ctx context.Context) (i Installation, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return i, err
+	}
+	places := []string{"/etc/systemd/system/multi-user.target.wants/" + unit, "/etc/systemd/system/" + unit + ".d", SettingsFile}
+	for _, dir := range []string{"/etc", "/usr/local/lib", "/usr/lib"} {
+		places = append(places, filepath.Join(dir, "systemd/system", unit))
+	}
+	// This program goes last, so that a failure leaves it to be run again.
+	for _, dir := range []string{"/usr/local/bin", "/usr/bin"} {
+		if dir != filepath.Dir(self) {
+			places = append(places, filepath.Join(dir, "emberbox-guest"), filepath.Join(dir, "emberbox"))
+		}
+	}
+	i.Files = slices.DeleteFunc(append(places, filepath.Join(filepath.Dir(self), "emberbox-guest"), self), func(path string) bool {
+		_, err := os.Lstat(path)
+		return err != nil
+	})
+	_, unknown := dpkg.Run(ctx, "--status", "emberbox")
+	added, err := localPreviews(ctx, "list")
+	i.Package, i.LocalPreviews = unknown == nil, strings.Fields(added)
+	return i, err
+}
+
+func localPreviews(ctx context.Context, verb string) (string, error) {
+	return bash.Run(ctx, "-c", scripts.LocalPreviews, "local-previews", verb)
+}
+
+// tellSystemd runs systemctl, if this host has the unit and runs systemd.
+func (i Installation) tellSystemd(ctx context.Context, args ...string) error {
+	hasUnit := slices.ContainsFunc(i.Files, func(path string) bool { return strings.HasSuffix(path, "/system/"+unit) })
+	if info, _ := os.Stat("/run/systemd/system"); info == nil || !hasUnit {
+		return nil
+	}
+	_, err := systemctl.Run(ctx, args...)
+	return err
+}
+
+// StopService stops the service, if there is one.
+func (i Installation) StopService(ctx context.Context) error { return i.tellSystemd(ctx, "stop", unit) }
+
+// Remove takes all of it off the host. The service must have been stopped.
+func (i Installation) Remove(ctx context.Context) error {
+	if _, err := localPreviews(ctx, "remove"); err != nil {
+		return err
+	}
+	// Systemd would remember a unit that had failed. It refuses this for any other that is not loaded.
+	_ = i.tellSystemd(ctx, "reset-failed", unit)
+	if i.Package {
+		if _, err := dpkg.Run(ctx, "--purge", "emberbox"); err != nil {
+			return err
+		}
+	}
+	for _, path := range i.Files {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	// scripts/install may have made these. They stay if anything else is in them.
+	_, _ = os.Remove("/usr/local/lib/systemd/system"), os.Remove("/usr/local/lib/systemd")
+	return i.tellSystemd(ctx, "daemon-reload")
+}

@@ -1,0 +1,147 @@
+package testenv
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cavaliergopher/cpio"
+
+	"emberbox/vm/guest"
+	"emberbox/vm/guest/wire"
+	"emberbox/vm/store"
+)
+
+// SystemdPackages are what the DebianTree of a SystemdHost must have.
+var SystemdPackages = []string{"busybox-static", "dbus", "kmod", "systemd-sysv", "udev"}
+
+// SystemdHost is an emulated host whose first process is systemd. With no guest agent, it takes scripts at a socket.
+type SystemdHost struct{ host *EmulatedHost }
+
+const scriptPort = 2222
+
+var systemdInit = fmt.Sprintf(`#!/busybox sh
+set -e
+for module in /modules/*; do /busybox xzcat $module >/module.ko; /busybox insmod /module.ko; done
+/busybox mkdir -p /dev /new
+/busybox mount -t devtmpfs dev /dev
+/busybox mount -t ext4 /dev/vda /new
+modules=/new/usr/lib/modules/$(/busybox uname -r)
+/busybox mkdir -p $modules
+/busybox mount -t ext4 -o ro /dev/vdb $modules
+/busybox ip address add %s dev eth0
+/busybox ip link set eth0 up
+exec /busybox switch_root /new /sbin/init
+`, wire.GuestAddr)
+
+var systemdFiles = map[string]string{
+	"/etc/systemd/system/script.socket":                    fmt.Sprintf("[Socket]\nListenStream=%d\nAccept=yes\n", scriptPort),
+	"/etc/systemd/system/multi-user.target.d/script.conf":  "[Unit]\nWants=script.socket\n",
+	"/etc/systemd/system/script@.service":                  "[Service]\nUser=root\nStandardInput=socket\nExecStart=/bin/bash /etc/run-script\n",
+	"/etc/run-script":                                      `cd; bash -o pipefail -ec "$(cat)" </dev/null 2>&1; printf '\nexit %d' $?`,
+	"/etc/modules-load.d/kvm.conf":                         "kvm_amd\n",
+	"/etc/systemd/system/serial-getty@.service.d/off.conf": "[Unit]\nConditionPathExists=/nowhere\n",
+}
+
+// NewSystemdHost makes one, switched off, from a DebianTree. It has Firecracker in HostBin, the product's assets
+// in /var/lib/emberbox, and files whose paths in there map to those here. The caller must close it.
+func NewSystemdHost(ctx context.Context, tree string, files map[string]string) (*SystemdHost, error) {
+	work, err := os.MkdirTemp("", "systemd-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(work)
+	files = maps.Clone(files)
+	for path, text := range systemdFiles {
+		files[path] = filepath.Join(work, filepath.Base(path))
+		err = errors.Join(err, os.WriteFile(files[path], []byte(text), 0o644))
+	}
+	assets, globErr := filepath.Glob(cacheOptions().Assets().Path("*", ""))
+	for _, asset := range assets {
+		if name := filepath.Base(asset); !strings.HasPrefix(name, "test-") {
+			files["/var/lib/emberbox/assets/"+name] = asset
+		}
+	}
+	if err := errors.Join(err, globErr); err != nil {
+		return nil, err
+	}
+	h, err := newEmulatedHost(ctx, tree, files)
+	if err != nil {
+		return nil, err
+	}
+	if err := replaceInit(filepath.Join(h.install.Host.BootDir, store.InitrdFile), filepath.Join(tree, "usr/bin/busybox")); err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return &SystemdHost{h}, nil
+}
+
+// replaceInit adds a second archive to an initramfs, which the kernel unpacks over the first.
+func replaceInit(initrd, busybox string) error {
+	first, firstErr := os.ReadFile(initrd)
+	program, err := os.ReadFile(busybox)
+	both := bytes.NewBuffer(first)
+	archive := cpio.NewWriter(both)
+	for name, content := range map[string][]byte{"init": []byte(systemdInit), "busybox": program} {
+		err = errors.Join(err, archive.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
+		_, writeErr := archive.Write(content)
+		err = errors.Join(err, writeErr)
+	}
+	return errors.Join(firstErr, err, archive.Close(), os.WriteFile(initrd, both.Bytes(), 0))
+}
+
+// PowerOn starts the boot, which Run waits for.
+func (s *SystemdHost) PowerOn(ctx context.Context) (err error) {
+	h := s.host
+	if h.machine, err = h.install.Host.Boot(ctx, h.id, hostSize); err != nil {
+		return err
+	}
+	return h.machine.Thaw(ctx)
+}
+
+// Reboot has systemd shut the host down, and switches it on again.
+func (s *SystemdHost) Reboot(ctx context.Context) error {
+	// The shutdown may cut its own command short.
+	_, _ = s.Run(ctx, "systemctl reboot")
+	select {
+	case <-s.host.machine.Done():
+		return errors.Join(s.host.PowerOff(), s.PowerOn(ctx))
+	case <-ctx.Done():
+		return s.host.explain(ctx.Err())
+	}
+}
+
+// Run runs a bash script as root, and returns all that it printed. It fails if the script does.
+func (s *SystemdHost) Run(ctx context.Context, script string) (string, error) {
+	var conn *guest.Stream
+	for err := io.EOF; err != nil; conn, err = s.host.machine.Guest.DialQuickest(ctx, scriptPort) {
+		select {
+		case <-ctx.Done():
+			return "", s.host.explain(err)
+		case <-s.host.machine.Done():
+			return "", s.host.explain(err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, sendErr := io.WriteString(conn, script)
+	sendErr = errors.Join(sendErr, conn.CloseWrite())
+	answer, err := io.ReadAll(conn)
+	output, succeeded := strings.CutSuffix(string(answer), "\nexit 0")
+	if err = errors.Join(sendErr, err); err != nil {
+		return output, s.host.explain(err)
+	} else if !succeeded {
+		return output, errors.New("the script failed")
+	}
+	return output, nil
+}
+
+// Close switches the host off for good.
+func (s *SystemdHost) Close() error { return s.host.Close() }
