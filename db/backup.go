@@ -76,6 +76,11 @@ func setMoment(tx *gorm.DB, m Moment) error {
 	return err
 }
 
+// LiveSandboxes returns all of a node's that are not deleted, oldest first.
+func (d *DB) LiveSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("node = ?", node).Where(notDeleted).Order("created"), sandbox.core)
+}
+
 // ReadySnapshots returns the ids and teams of all that are ready.
 func (d *DB) ReadySnapshots(ctx context.Context) ([]core.Snapshot, error) {
 	return findAll(d.gorm.WithContext(ctx).Select("id", "team_id").Where("status = ?", core.SnapshotReady), snapshot.core)

@@ -100,7 +100,7 @@ func withCopy(ctx context.Context, database *db.DB, in *store.Store, path string
 
 // CountBackedUp counts what a backup's database holds for a node.
 func CountBackedUp(ctx context.Context, copied *db.DB, node string) (BackedUp, error) {
-	sandboxes, sandboxesErr := liveSandboxes(ctx, copied, node)
+	sandboxes, sandboxesErr := copied.LiveSandboxes(ctx, node)
 	snapshots, err := copied.ReadySnapshots(ctx)
 	counts := BackedUp{Sandboxes: len(sandboxes), Snapshots: len(snapshots), WithoutMemory: []string{}}
 	for _, sb := range sandboxes {
@@ -111,14 +111,9 @@ func CountBackedUp(ctx context.Context, copied *db.DB, node string) (BackedUp, e
 	return counts, errors.Join(sandboxesErr, err)
 }
 
-func liveSandboxes(ctx context.Context, database *db.DB, node string) ([]core.Sandbox, error) {
-	all, err := database.NodeSandboxes(ctx, node)
-	return slices.DeleteFunc(all, func(sb core.Sandbox) bool { return sb.Status == core.Deleted }), err
-}
-
 // round stages what a copy of the database refers to. If all of that was still there, or it is the last, it makes the two agree.
 func (b *backup) round(ctx context.Context, copied *db.DB, last bool) (done bool, err error) {
-	sandboxes, sandboxesErr := liveSandboxes(ctx, copied, b.service.store.InstallID)
+	sandboxes, sandboxesErr := copied.LiveSandboxes(ctx, b.service.store.InstallID)
 	snapshots, err := copied.ReadySnapshots(ctx)
 	if err := errors.Join(sandboxesErr, err, keepAreas(b.stage, commonAreas)); err != nil {
 		return false, err
@@ -253,7 +248,7 @@ func (b *backup) keepRunning(ctx context.Context, sb *core.Sandbox) error {
 
 // StayPaused keeps the next server from resuming the sandboxes of a restored database that were running.
 func StayPaused(ctx context.Context, database *db.DB, node string) error {
-	sandboxes, err := liveSandboxes(ctx, database, node)
+	sandboxes, err := database.LiveSandboxes(ctx, node)
 	for _, sb := range sandboxes {
 		if err != nil || sb.Status == core.Starting || sb.Status == core.Failed || sb.Status == core.Paused && !sb.ShouldRun {
 			continue
