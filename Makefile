@@ -88,7 +88,7 @@ lint: lint-deps $(GOLANGCI_LINT)
 	GOFLAGS=-trimpath scripts/with go $(GOLANGCI_LINT) run
 	$(GO) mod tidy -diff
 	GOFLAGS=-trimpath $(GO) tool templ generate -check -path web/view
-	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint docker/deb/p* sandbox/recipe/*.sh
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint packaging/deb/p* sandbox/recipe/*.sh
 	$(NODE) npm run --silent lint
 	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat
 	$(MAKE) -C sdk/typescript lint

@@ -1,4 +1,4 @@
-# Settings go in .env, beside this file, as in emberbox.env.
+# Settings go in .env, beside this file, as in ../packaging/emberbox.env.
 name: emberbox
 
 services:
