@@ -18,7 +18,7 @@ type SavedKeys map[string]*user.User
 func (d Data) SavedKeys(ctx context.Context) SavedKeys {
 	saved := SavedKeys{}
 	// Without a database that opens, no key can be told to be this server's.
-	_ = d.withDatabase(func(database *db.DB) error {
+	_ = d.WithDatabase(func(database *db.DB) error {
 		for _, uid := range []string{"0", operatorID()} {
 			if account, path, config, err := readOperatorConfig(uid); err == nil && accounts.New(database).KnowsKey(ctx, config.APIKey) {
 				saved[path] = account
