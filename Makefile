@@ -21,7 +21,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench lint clean
+.PHONY: build install dist run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -77,8 +77,12 @@ SEED ?= 1
 soak:
 	$(GO_TEST) -timeout 180m -v -run TestChaos ./e2e -args -chaos.seed $(SEED) -chaos.operations 1000 -chaos.kills 50
 
-bench: $(ASSETS)
-	$(GO_TEST) -timeout 120m -run '^$$' -bench . -benchtime 15x ./egress ./preview ./e2e
+bench: bench-operations
+	$(GO_TEST) -timeout 120m -run '^$$' -bench . -skip Operations -benchtime 15x ./egress ./preview ./e2e
+
+# This is `emberbox bench $(ARGS)`, where the tests run.
+bench-operations: $(ASSETS)
+	$(GO_TEST) -timeout 180m -v -run '^$$' -bench Operations -benchtime 1x ./e2e -args -bench.args '$(ARGS)'
 
 lint-deps: node_modules
 	command -v shellcheck >/dev/null || scripts/install-packages shellcheck
