@@ -68,7 +68,7 @@ func TestBrokerPutsTheKeyInAndTakesItOut(t *testing.T) {
 		t.Errorf("the stand-in is %q", standIn)
 	}
 
-	// E4
+	// The key goes only over TLS, and only to its own host.
 	b.fetches(withKey+"-H 'Host: good.test' http://"+otherAddr+"/plain", "hello")
 	b.fetches(withKey+"http://good.test/plain-and-own", "hello")
 	b.fetches(withKey+"--resolve good.test:443:"+otherAddr+" https://good.test/misdirected", "hello")
@@ -79,7 +79,7 @@ func TestBrokerPutsTheKeyInAndTakesItOut(t *testing.T) {
 		t.Error("the key went to another host")
 	}
 
-	// E5
+	// It never comes back, and follows no redirect.
 	for _, version := range []string{"--http1.1 ", "--http2 "} {
 		b.expect("curl -s "+version+withKey+"-w '%header{x-seen}|' https://good.test/echo/header --next --compressed -w '|' "+version+withKey+"https://good.test/echo/gzip --next "+version+withKey+"https://good.test/echo/split",
 			strings.Repeat("|Bearer "+standIn, 3)[1:])
@@ -87,7 +87,7 @@ func TestBrokerPutsTheKeyInAndTakesItOut(t *testing.T) {
 	b.fetches(withKey+"--location-trusted 'https://good.test/redirect?to=https://extra.test/landed'", "hello from extra.test")
 	w.gotKey(t, "/landed", standIn)
 
-	// E6
+	// A stand-in outside its header stays as it is.
 	b.sh(`env | python3 -c 'import json, sys; json.dump({"env": sys.stdin.read()}, sys.stdout)' >/tmp/env.json`)
 	b.fetches(withKey+`--json @/tmp/env.json "https://good.test/env?key=$KEY" -H "X-Other: $KEY"`, "hello")
 	got := w.got(t, "/env")
@@ -95,7 +95,7 @@ func TestBrokerPutsTheKeyInAndTakesItOut(t *testing.T) {
 		t.Errorf("more than the key's own header changed: %v %v %s", got.URL, got.Header, got.body)
 	}
 
-	// E10
+	// A WebSocket's messages are searched too.
 	b.expect(`node --experimental-websocket --no-warnings -e '
 const socket = new WebSocket("wss://good.test/socket", {headers: {authorization: "Bearer " + process.env.KEY}});
 socket.onopen = () => socket.send("ping");
@@ -108,7 +108,7 @@ socket.onmessage = ({data}) => { console.log(data); if (data == "got ping") proc
 	w.gotKey(t, "/copied", standIn)
 }
 
-// E9
+// streamsEvents checks that each event passes the broker as it is sent, after each of the silences.
 func streamsEvents(t *testing.T, silences ...time.Duration) {
 	b, _, _ := shared(t).client(t).brokered(object{})
 	next := make(chan time.Duration, 1)
@@ -129,7 +129,6 @@ func streamsEvents(t *testing.T, silences ...time.Duration) {
 
 func TestEventsArriveAtOnce(t *testing.T) { streamsEvents(t, 0, time.Second, time.Second) }
 
-// E8
 func TestSlowClientsTrustTheBrokerUnconfigured(t *testing.T) {
 	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	b := c.create(object{"credentials": object{
@@ -157,7 +156,6 @@ func TestSlowClientsTrustTheBrokerUnconfigured(t *testing.T) {
 		"Emberbox egress\n3")
 }
 
-// E7
 func TestSlowGitWorksWithNoSetUp(t *testing.T) {
 	c, w, key := alongside(t).client(t), sharedWorld(t), newKey()
 	w.handle(t, "github.com", gitHost(t, key, "acme/site.git"))

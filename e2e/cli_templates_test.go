@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,43 +12,6 @@ import (
 
 	"emberbox/internal/testenv/registry"
 )
-
-// watcher is a command of the CLI that goes on while the test acts.
-type watcher struct {
-	t              *testing.T
-	cmd            *exec.Cmd
-	stdout, stderr syncBuffer
-}
-
-func (cli operator) watch(args ...string) *watcher {
-	w := &watcher{t: cli.t, cmd: cli.server.command(args...)}
-	w.cmd.Stdout, w.cmd.Stderr = &w.stdout, &w.stderr
-	must(cli.t, w.cmd.Start())
-	cli.t.Cleanup(func() {
-		if _ = w.cmd.Process.Kill(); cli.t.Failed() {
-			cli.t.Logf("emberbox %q:\n%s%s", args, w.stdout.String(), w.stderr.String())
-		}
-	})
-	return w
-}
-
-func (w *watcher) says(text string) {
-	w.t.Helper()
-	eventually(w.t, "the CLI says "+text, func() bool { return strings.Contains(w.stdout.String()+w.stderr.String(), text) })
-}
-
-func (w *watcher) ends(code int, lastWords string) {
-	w.t.Helper()
-	if _ = w.cmd.Wait(); w.cmd.ProcessState.ExitCode() != code || !strings.Contains(w.stderr.String(), lastWords) {
-		w.t.Fatalf("the CLI ended with %v; want exit %d and %q", w.cmd.ProcessState, code, lastWords)
-	}
-}
-
-func (w *watcher) interrupt(lastWords string) {
-	w.t.Helper()
-	must(w.t, w.cmd.Process.Signal(os.Interrupt))
-	w.ends(130, lastWords)
-}
 
 // dropsTemplate deletes a template when the test ends, after its sandboxes.
 func (cli operator) dropsTemplate(name string) {

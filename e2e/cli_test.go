@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bufio"
-	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
@@ -13,65 +12,6 @@ import (
 
 	"emberbox/core"
 )
-
-// operator runs the CLI as the server's operator, with no set-up.
-type operator struct {
-	t      *testing.T
-	server *server
-	stdin  string
-	env    []string
-}
-
-func newOperator(t *testing.T) operator { return shared(t).operator(t) }
-
-func (s *server) operator(t *testing.T) operator {
-	t.Cleanup(s.client(t).deleteEverything)
-	return operator{t: t, server: s}
-}
-
-func (cli operator) try(args ...string) (stdout, stderr string, code int) {
-	var out, errs strings.Builder
-	cmd := cli.server.command(args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, cli.env...), &out, &errs
-	if cli.stdin != "" {
-		cmd.Stdin = strings.NewReader(cli.stdin)
-	}
-	_ = cmd.Run()
-	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
-}
-
-func (cli operator) run(args ...string) string {
-	cli.t.Helper()
-	stdout, stderr, code := cli.try(args...)
-	if code != 0 {
-		cli.t.Fatalf("emberbox %q: exit %d: %s", args, code, stderr)
-	}
-	return stdout
-}
-
-func (cli operator) prints(want string, args ...string) {
-	cli.t.Helper()
-	if got := cli.run(args...); !strings.Contains(got, want) {
-		cli.t.Errorf("emberbox %q printed %q, want %q in it", args, got, want)
-	}
-}
-
-func (cli operator) fails(code int, cause string, args ...string) {
-	cli.t.Helper()
-	if stdout, stderr, got := cli.try(args...); got != code || !strings.Contains(stderr, cause) || stdout != "" {
-		cli.t.Errorf("emberbox %q: exit %d, stdout %q, stderr %q; want exit %d naming %q", args, got, stdout, stderr, code, cause)
-	}
-}
-
-func jsonOf[T any](cli operator, args ...string) (value T) {
-	cli.t.Helper()
-	must(cli.t, json.Unmarshal([]byte(cli.run(append(args, "--json")...)), &value))
-	return value
-}
-
-func (cli operator) create(args ...string) box {
-	return jsonOf[box](cli, append([]string{"create", "--memory", "256m", "--disk", "2 GiB"}, args...)...)
-}
 
 func TestSlowTheReadmesFirstSandbox(t *testing.T) {
 	cli := private(t, 20*core.GiB).operator(t)

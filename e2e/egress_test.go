@@ -176,13 +176,13 @@ func TestNamesOpenOnlyThemselves(t *testing.T) {
 		t.Errorf("the rules read back as %v", b.get().Network)
 	}
 
-	// E1
+	// A name that is not allowed does not resolve, and a wildcard covers only the names under it.
 	b.fetches("https://marker.other.test", "Could not resolve host")
 	b.fetches("https://extra.test", "Could not resolve host")
 	b.fetches("https://a.b.extra.test", "hello")
 	b.logged(traffic{Kind: "lookup", Host: "marker.other.test", Verdict: "blocked", MatchRule: "implicit-deny"})
 
-	// E2
+	// The server dials the name, whatever address the guest chose.
 	b.fetches("--resolve good.test:443:"+otherAddr+" https://good.test/named", "hello from good.test")
 	b.fetches("-k https://"+otherAddr, "deny_out has 0.0.0.0/0")
 	// A name that shares an allowed one's address is not opened with it.
@@ -220,7 +220,7 @@ func TestRuleChangesApplyAtOnceAndHold(t *testing.T) {
 	freshWorld(t).serve(t, extraAddr+":25", func(conn net.Conn) { fmt.Fprint(conn, "extra") })
 	before := b.snapshot(nil)
 
-	// E3
+	// A change cuts the connections that it refuses, and no others.
 	removed, kept := b.beginDownload("removed", "https://good.test/hang"), b.beginDownload("kept", "https://extra.test/hang")
 	b.setRules("extra.test")
 	removed(b)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"testing"
@@ -44,9 +45,7 @@ func (b box) processPath(name, rest string) string { return b.path("/processes/"
 func (b box) start(name, command string, fields object) process {
 	b.t.Helper()
 	request := object{"name": name, "command": command}
-	for field, value := range fields {
-		request[field] = value
-	}
+	maps.Copy(request, fields)
 	return as[process](b.call("POST", b.path("/processes"), request).is(201))
 }
 

@@ -9,7 +9,6 @@ import (
 
 const heading = `document.querySelector("h1").textContent`
 
-// P1
 func TestSlowViteReloadsHotBehindAPrivatePreview(t *testing.T) {
 	cli := newOperator(t)
 	b, tab := cli.server.client(t).create(object{"name": "web", "memory_mib": 1024}), newBrowser(cli)
