@@ -19,8 +19,7 @@ import (
 // Create makes a sandbox, or with a key that the team has used, returns that one, active.
 //
 // The first sandbox of a size waits for a boot, and of an image or an agent for a build.
-// With async it is returned at once
-// as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
+// With async it is returned at once as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
 func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (sb core.Sandbox, created bool, err error) {
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return sb, false, err

@@ -3,72 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
-	"emberbox/secrets"
 )
-
-// openGateway gives a new stint its way out, and its variables. If those cannot be read, it is closed.
-func (s *Service) openGateway(st *stint) {
-	ctx := context.WithoutCancel(st.ctx)
-	book, err := s.db.AddressBook(ctx, st.sandbox.ID)
-	st.gateway = s.egress.NewGateway(st.sandbox.ID, st.machine.Outlet(), book)
-	st.env.Store(&st.sandbox.Env)
-	s.policies.Lock()
-	defer s.policies.Unlock()
-	s.gateways[st.sandbox.ID] = st
-	logFailure(errors.Join(err, s.loadPolicy(ctx, st)), "open a sandbox's network", "sandbox", st.sandbox.ID)
-	st.gateway.Start()
-}
-
-func (s *Service) closeGateway(st *stint) {
-	s.policies.Lock()
-	if s.gateways[st.sandbox.ID] == st {
-		delete(s.gateways, st.sandbox.ID)
-	}
-	s.policies.Unlock()
-	st.gateway.Close()
-}
-
-// applyPolicies gives running sandboxes the rules and keys that the database has for them now.
-func (s *Service) applyPolicies(ctx context.Context, sandboxIDs ...string) (err error) {
-	s.policies.Lock()
-	defer s.policies.Unlock()
-	for _, id := range sandboxIDs {
-		if st := s.gateways[id]; st != nil {
-			err = errors.Join(err, s.loadPolicy(ctx, st))
-		}
-	}
-	return err
-}
-
-func (s *Service) loadPolicy(ctx context.Context, st *stint) error {
-	sb, sandboxErr := s.db.Sandbox(ctx, st.sandbox.TeamID, st.sandbox.ID)
-	set, rulesErr := rules.Parse(sb.Network, AgentRules(sb)...)
-	bindings, err := s.db.Bindings(ctx, sb.ID)
-	keys := make([]secrets.Key, len(bindings))
-	for i, binding := range bindings {
-		if keys[i].Binding = binding; binding.Secret.Revoked {
-			continue
-		}
-		value, valueErr := s.secretValue(ctx, binding.Secret.ID)
-		// It has been revoked since its row was read.
-		if keys[i].SecretValue, keys[i].Secret.Revoked = value, core.IsNotFound(valueErr); !keys[i].Secret.Revoked {
-			err = errors.Join(err, valueErr)
-		}
-	}
-	if err := errors.Join(sandboxErr, rulesErr, err); err != nil {
-		st.gateway.Set(rules.Closed, nil)
-		return err
-	}
-	st.gateway.Set(set, keys)
-	st.env.Store(new(envOf(sb, bindings)))
-	return nil
-}
 
 // setNetwork stores a locked sandbox's rules, and has cut what they refuse when it returns.
 func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core.Network) error {
@@ -144,52 +84,4 @@ func (s *Service) editNetwork(ctx context.Context, actor core.Actor, id string, 
 		return s.setNetwork(ctx, sb, network)
 	})
 	return sb.Network, err
-}
-
-// NetworkLog returns rows of a sandbox's network log, which outlives it.
-func (s *Service) NetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	if _, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID); err != nil {
-		return nil, err
-	}
-	return s.networkEvents(ctx, filter)
-}
-
-func (s *Service) networkEvents(ctx context.Context, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	s.flushNetworkLog()
-	return s.db.NetworkEvents(ctx, filter)
-}
-
-// flushNetworkLog fails no call: what has been stored is still worth reading when the disk is full.
-func (s *Service) flushNetworkLog() { logFailure(s.egress.Log.Flush(), "store the network log") }
-
-// ReadNetworkLog passes on a sandbox's rows, oldest first. With follow it waits
-// for more, until the sandbox is deleted or ctx is done.
-func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter, follow bool, take func(core.NetworkEvent) error) error {
-	filter.Ascending, filter.Limit = true, core.MaxPageSize
-	for {
-		stored, changed := s.egress.Log.Stored(), s.changes.of(filter.SandboxID).next()
-		sb, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID)
-		if err != nil {
-			return err
-		}
-		// A follower leaves rows to be stored in batches.
-		read, ends := s.db.NetworkEvents, !follow || sb.Status == core.Deleted && s.currentStint(sb.ID) == nil
-		if ends {
-			read = s.networkEvents
-		}
-		events, err := read(ctx, filter)
-		for _, event := range events {
-			if filter.AfterID = event.ID; err == nil {
-				err = take(event)
-			}
-		}
-		if err != nil || ends && len(events) < filter.Limit {
-			return err
-		}
-		if len(events) < filter.Limit {
-			if err := either(ctx, stored, changed); err != nil {
-				return err
-			}
-		}
-	}
 }

@@ -60,15 +60,3 @@ func (s *Service) pause(ctx context.Context, sb *core.Sandbox) (err error) {
 	s.stop(sb.ID)
 	return nil
 }
-
-// settle mends a locked sandbox that a failed write to the database left midway.
-func (s *Service) settle(ctx context.Context, sb *core.Sandbox) error {
-	switch running := s.currentStint(sb.ID) != nil; {
-	case sb.Status == core.Pausing && running:
-		return s.db.Move(ctx, core.Active, sb)
-	case sb.Status == core.Pausing, sb.Status == core.Resuming, sb.Status == core.Active && !running:
-		sb.ShouldRun = true
-		return s.db.Move(ctx, core.Paused, sb)
-	}
-	return nil
-}

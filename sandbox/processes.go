@@ -52,31 +52,6 @@ func (s *Service) startProcess(ctx context.Context, actor core.Actor, id string,
 	return p, err
 }
 
-// changeRunning is change for what needs the guest. It resumes a paused sandbox.
-func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *stint) error) error {
-	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
-		st, err := s.ensureRunning(ctx, sb)
-		if err != nil {
-			return err
-		}
-		return f(ctx, sb, st)
-	})
-}
-
-// ensureRunning returns the stint of a locked sandbox, which it resumes if need be.
-func (s *Service) ensureRunning(ctx context.Context, sb *core.Sandbox) (*stint, error) {
-	if sb.Status != core.Active {
-		if err := s.resume(ctx, sb, 0); err != nil {
-			return nil, err
-		}
-	}
-	st, err := s.activeStint(sb)
-	if err == nil {
-		st.idle.touch()
-	}
-	return st, err
-}
-
 var errNameTaken = errors.New("the name is taken")
 
 func (s *Service) makeRoomFor(ctx context.Context, p core.Process) error {

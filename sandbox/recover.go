@@ -162,7 +162,7 @@ func (s *Service) sweep(ctx context.Context) error {
 			sb, ok := known[id]
 			return ok, sb.PauseImage == name
 		}
-		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, s.generation)
+		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, s.warmStem)
 	}))
 }
 

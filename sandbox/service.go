@@ -1,10 +1,3 @@
-// Package sandbox is the only owner of changes to sandboxes, their snapshots, templates and runs.
-//
-// Every front end calls the same methods, and the checks of team and role live
-// here. Changes to one sandbox take turns under its lock. The database holds
-// intent and is written first; Start compares it with what runs and what is stored,
-// and finishes or undoes whatever a dead server left half done. Once a change has
-// touched a VM it runs to its end, whether or not its caller waits.
 package sandbox
 
 import (
@@ -23,7 +16,6 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
-	"emberbox/internal/timing"
 	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
@@ -52,8 +44,8 @@ type Service struct {
 	egress   *egress.Egress
 	tokenKey []byte
 	building Building
-	// generation starts the names of the warm images that this server can use.
-	generation string
+	// warmStem starts the names of the warm images that this server can use.
+	warmStem string
 
 	baseDisk    string
 	baseBytes   int64
@@ -104,7 +96,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 		return nil, err
 	}
 	s.host.Trust = s.egress.Trust()
-	s.generation = s.warmGeneration()
+	s.warmStem = s.currentWarmStem()
 	if err := s.loadDoors(life); err != nil {
 		return nil, err
 	}
@@ -144,89 +136,6 @@ func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.S
 	return sandboxes, total, err
 }
 
-// Delete ends a sandbox, in any status. Its snapshots and forks stay.
-func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error {
-	return s.change(ctx, actor, id, s.delete)
-}
-
-func (s *Service) delete(ctx context.Context, sb *core.Sandbox) (err error) {
-	ctx, timed := timing.Operation(ctx, "delete")
-	defer timed(&err)
-	sb.Record(core.DidDelete)
-	return s.discard(ctx, core.Deleted, sb)
-}
-
-// change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
-func (s *Service) change(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) error {
-	if err := actor.Require(core.Member); err != nil {
-		return err
-	}
-	// Another team must not learn of the sandbox from having to wait for it.
-	if _, err := s.Sandbox(ctx, actor, id); err != nil {
-		return err
-	}
-	unlock, err := s.locks.acquire(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	defer s.announce(id)
-	ctx = context.WithoutCancel(ctx)
-	sb, err := s.Sandbox(ctx, actor, id)
-	if err != nil {
-		return err
-	}
-	sb.By = actor
-	if err := s.settle(ctx, &sb); err != nil {
-		return err
-	}
-	return f(ctx, &sb)
-}
-
-// changeAndGet is change, and returns the sandbox as f left it.
-func (s *Service) changeAndGet(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) (result core.Sandbox, err error) {
-	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
-		defer func() { result = *sb }()
-		return f(ctx, sb)
-	})
-	return result, err
-}
-
-// unasked is the actor for the service's own work on a sandbox.
-func unasked(sb core.Sandbox, cause core.Cause) core.Actor {
-	return core.Server(sb.TeamID, cause)
-}
-
-// discard records that a sandbox is deleted or has failed, and then releases all that it has.
-func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox) error {
-	image := sb.PauseImage
-	sb.PauseImage, sb.ShouldRun = "", false
-	if err := s.db.Move(ctx, end, sb); err != nil {
-		return err
-	}
-	defer timing.In(ctx, timing.Stop)()
-	s.closeDoors(sb.ID)
-	s.stop(sb.ID)
-	s.remove(store.Images, image)
-	for _, area := range ownAreas {
-		s.remove(area, sb.ID)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.unwanted, sb.ID)
-	return nil
-}
-
-// ownAreas are where the store keeps something under each sandbox's id.
-var ownAreas = []store.Area{store.Disks, store.Origins, store.Logs}
-
-// remove deletes something that nothing refers to. What it fails to delete, the next start does.
-func (s *Service) remove(area store.Area, name string) {
-	if name != "" {
-		logFailure(s.store.Remove(area, name), "remove", "path", s.store.Path(area, name))
-	}
-}
-
 func logFailure(err error, doing string, attrs ...any) {
 	// Work that the server's stopping cut short is the next start's to finish.
 	if err != nil && !errors.Is(err, context.Canceled) {
@@ -234,13 +143,7 @@ func logFailure(err error, doing string, attrs ...any) {
 	}
 }
 
-func activeOrPaused(sb *core.Sandbox) error {
-	if sb.Status != core.Active && sb.Status != core.Paused {
-		return wrongStatus(sb, "active or paused")
-	}
-	return nil
-}
-
-func wrongStatus(sb *core.Sandbox, wanted string) error {
-	return core.Errorf(core.Conflict, "sandbox %q is %s, and must be %s for this", sb.Name, sb.Status, wanted)
+// Counts returns how many sandboxes the actor has in each status.
+func (s *Service) Counts(ctx context.Context, actor core.Actor) (map[core.Status]int, error) {
+	return s.db.CountSandboxes(ctx, actor.TeamID)
 }

@@ -102,20 +102,6 @@ func (s *Service) activeStint(sb *core.Sandbox) (*stint, error) {
 	return nil, core.Errorf(core.Conflict, "the VM of sandbox %q has just ended, or the server is stopping; try again", sb.Name)
 }
 
-// changeDuring is change for a stint's own work. It does nothing once the stint is over.
-func (s *Service) changeDuring(st *stint, cause core.Cause, f func(context.Context, *core.Sandbox) error) error {
-	err := s.change(s.life, unasked(st.sandbox, cause), st.sandbox.ID, func(ctx context.Context, sb *core.Sandbox) error {
-		if s.currentStint(sb.ID) != st {
-			return nil
-		}
-		return f(ctx, sb)
-	})
-	if core.IsNotFound(err) || errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
-}
-
 // stop ends a sandbox's VM, if it has one.
 func (s *Service) stop(id string) {
 	s.mu.Lock()

@@ -107,11 +107,6 @@ func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.
 	return second.Usage, err
 }
 
-// Counts returns how many sandboxes the actor has in each status.
-func (s *Service) Counts(ctx context.Context, actor core.Actor) (map[core.Status]int, error) {
-	return s.db.CountSandboxes(ctx, actor.TeamID)
-}
-
 // Capacity reports the host's room, which all teams share.
 func (s *Service) Capacity() (core.Capacity, error) {
 	capacity, err := s.host.Capacity()

@@ -12,8 +12,8 @@ import (
 	"emberbox/vm/store"
 )
 
-// warmGeneration changes with all that a warm image depends on, but for its template.
-func (s *Service) warmGeneration() string {
+// currentWarmStem changes with all that a warm image depends on, but for its template.
+func (s *Service) currentWarmStem() string {
 	inputs := fmt.Sprint(s.host.Runtime(""), filepath.Base(s.host.BootDir), filepath.Base(s.baseDisk), s.host.Trust)
 	return fmt.Sprintf("%s%.6x-", warmPrefix, sha256.Sum256([]byte(inputs)))
 }
@@ -21,7 +21,7 @@ func (s *Service) warmGeneration() string {
 // warmImage names the booted template that a team's sandboxes of one size start
 // from. Teams share none: clones have the same kernel layout and the same pages.
 func (s *Service) warmImage(t core.Template, size core.Size) string {
-	return s.generation + t.TeamID + warmSuffix(t.Ready.ID, size)
+	return s.warmStem + t.TeamID + warmSuffix(t.Ready.ID, size)
 }
 
 func warmSuffix(buildID string, size core.Size) string {

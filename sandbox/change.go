@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+
+	"emberbox/core"
+)
+
+// change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
+func (s *Service) change(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) error {
+	if err := actor.Require(core.Member); err != nil {
+		return err
+	}
+	// Another team must not learn of the sandbox from having to wait for it.
+	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+		return err
+	}
+	unlock, err := s.locks.acquire(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer s.announce(id)
+	ctx = context.WithoutCancel(ctx)
+	sb, err := s.Sandbox(ctx, actor, id)
+	if err != nil {
+		return err
+	}
+	sb.By = actor
+	if err := s.settle(ctx, &sb); err != nil {
+		return err
+	}
+	return f(ctx, &sb)
+}
+
+// changeAndGet is change, and returns the sandbox as f left it.
+func (s *Service) changeAndGet(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) (result core.Sandbox, err error) {
+	err = s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		defer func() { result = *sb }()
+		return f(ctx, sb)
+	})
+	return result, err
+}
+
+// unasked is the actor for the service's own work on a sandbox.
+func unasked(sb core.Sandbox, cause core.Cause) core.Actor {
+	return core.Server(sb.TeamID, cause)
+}
+
+func activeOrPaused(sb *core.Sandbox) error {
+	if sb.Status != core.Active && sb.Status != core.Paused {
+		return wrongStatus(sb, "active or paused")
+	}
+	return nil
+}
+
+func wrongStatus(sb *core.Sandbox, wanted string) error {
+	return core.Errorf(core.Conflict, "sandbox %q is %s, and must be %s for this", sb.Name, sb.Status, wanted)
+}
+
+// changeRunning is change for what needs the guest. It resumes a paused sandbox.
+func (s *Service) changeRunning(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox, *stint) error) error {
+	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		st, err := s.ensureRunning(ctx, sb)
+		if err != nil {
+			return err
+		}
+		return f(ctx, sb, st)
+	})
+}
+
+// ensureRunning returns the stint of a locked sandbox, which it resumes if need be.
+func (s *Service) ensureRunning(ctx context.Context, sb *core.Sandbox) (*stint, error) {
+	if sb.Status != core.Active {
+		if err := s.resume(ctx, sb, 0); err != nil {
+			return nil, err
+		}
+	}
+	st, err := s.activeStint(sb)
+	if err == nil {
+		st.idle.touch()
+	}
+	return st, err
+}
+
+// changeDuring is change for a stint's own work. It does nothing once the stint is over.
+func (s *Service) changeDuring(st *stint, cause core.Cause, f func(context.Context, *core.Sandbox) error) error {
+	err := s.change(s.life, unasked(st.sandbox, cause), st.sandbox.ID, func(ctx context.Context, sb *core.Sandbox) error {
+		if s.currentStint(sb.ID) != st {
+			return nil
+		}
+		return f(ctx, sb)
+	})
+	if core.IsNotFound(err) || errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// settle mends a locked sandbox that a failed write to the database left midway.
+func (s *Service) settle(ctx context.Context, sb *core.Sandbox) error {
+	switch running := s.currentStint(sb.ID) != nil; {
+	case sb.Status == core.Pausing && running:
+		return s.db.Move(ctx, core.Active, sb)
+	case sb.Status == core.Pausing, sb.Status == core.Resuming, sb.Status == core.Active && !running:
+		sb.ShouldRun = true
+		return s.db.Move(ctx, core.Paused, sb)
+	}
+	return nil
+}
