@@ -106,11 +106,16 @@ func (p *portable) cleanAgent() error {
 		p.Agent = core.Agent{}
 		return nil
 	}
-	if err := core.CheckRange("the number of the agent's rules", len(p.Agent.AllowOut), 0, rules.MaxRules); err != nil {
+	if err := agents.Clean(&p.Agent.Spec); err != nil {
 		return err
 	}
-	_, err := rules.Parse(p.Network, p.Agent.AllowOut...)
-	return cmp.Or(err, agents.Clean(&p.Agent.Spec))
+	// An agent's rules are shown apart from the network's, and outlast edits of them, so they may open only its models.
+	var models []string
+	for _, provider := range providersOf(p.Agent.Spec) {
+		models = append(models, agents.Hosts(provider)...)
+	}
+	p.Agent.AllowOut = rules.Beside(p.Network, slices.DeleteFunc(models, func(rule string) bool { return !slices.Contains(p.Agent.AllowOut, rule) }))
+	return nil
 }
 
 func (p *portable) cleanProcesses() error {
