@@ -29,19 +29,18 @@ func (d *DB) CopyTo(ctx context.Context, path string) error {
 // Moment is the rows that must agree with a sandbox's memory.
 type Moment struct {
 	Sandbox   core.Sandbox
+	Book      core.AddressBook
 	processes []core.Process
 	runs      []core.Run
-	book      core.AddressBook
 }
 
-// Moment reads a sandbox's, in one instant.
+// Moment reads a sandbox's in one instant, but for its Book.
 func (d *DB) Moment(ctx context.Context, teamID, id string) (m Moment, err error) {
 	err = d.Transact(ctx, func(tx *DB) error {
-		var errs [4]error
+		var errs [3]error
 		m.Sandbox, errs[0] = tx.Sandbox(ctx, teamID, id)
 		m.processes, errs[1] = tx.Processes(ctx, id)
 		m.runs, _, errs[2] = tx.Runs(ctx, id, core.Page{})
-		m.book, errs[3] = tx.AddressBook(ctx, id)
 		return errors.Join(errs[:]...)
 	})
 	return m, err
@@ -68,7 +67,7 @@ func setMoment(tx *gorm.DB, m Moment) error {
 	err := errors.Join(
 		tx.Select(slices.Concat(movedColumns, []string{"conversation"})).Updates(new(sandboxRow(m.Sandbox))).Error,
 		tx.Where("sandbox_id = ?", id).Delete(&process{}).Error, tx.Where("sandbox_id = ?", id).Delete(&run{}).Error,
-		saveProcesses(tx, id, m.processes...), saveAddressBook(tx, id, m.book),
+		saveProcesses(tx, id, m.processes...), saveAddressBook(tx, id, m.Book),
 	)
 	for _, r := range m.runs {
 		err = errors.Join(err, saveRun(tx, id, r))

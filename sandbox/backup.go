@@ -73,9 +73,10 @@ func StageStopped(ctx context.Context, database *db.DB, from *store.Store, stage
 // commonAreas are those that a backup takes whole. All that it leaves out is made again when it is needed.
 var commonAreas = []store.Area{store.Templates, store.Builds, store.Layers, store.VMMs, store.Aside}
 
+// keepAreas replaces what the stage has of them: a team's layers, and a build's log, grow between two rounds.
 func keepAreas(stage store.Stage, areas []store.Area) (err error) {
 	for _, area := range areas {
-		err = errors.Join(err, stage.KeepAll(area, func(name string) bool { return !strings.HasPrefix(name, scratchMachinePrefix) }))
+		err = errors.Join(err, os.RemoveAll(stage.Path(area, "")), stage.KeepAll(area, func(name string) bool { return !strings.HasPrefix(name, scratchMachinePrefix) }))
 	}
 	return err
 }
@@ -95,7 +96,14 @@ func withCopy(ctx context.Context, database *db.DB, in *store.Store, path string
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(copied), copied.Close())
+	if err := errors.Join(f(copied), copied.Close()); err != nil {
+		return err
+	}
+	// SQLite's close reports no failure to fold its journal in, and the file then lacks what f wrote.
+	if _, err := os.Stat(path + "-wal"); err == nil {
+		return errors.New("the copy of the database could not be finished; free some of the host's disk, and try again")
+	}
+	return nil
 }
 
 // CountBackedUp counts what a backup's database holds for a node.
@@ -191,7 +199,8 @@ func (b *backup) keepSandboxes(ctx context.Context, sandboxes []core.Sandbox) (g
 	return gone, err
 }
 
-// keepSandbox stages a locked sandbox. Its rows come first, since a run's tally may be behind its logs and never ahead.
+// keepSandbox stages a locked sandbox. Its rows come first, since a run's tally may be behind its logs and never
+// ahead. Its addresses come last, since one that the guest holds and the book lacks would be given to another name.
 func (b *backup) keepSandbox(ctx context.Context, sb *core.Sandbox) error {
 	// It has no files yet, and the restored server settles it as any other does.
 	if sb.Status == core.Starting {
@@ -212,6 +221,9 @@ func (b *backup) keepSandbox(ctx context.Context, sb *core.Sandbox) error {
 		if err == nil && (area != store.Disks || sb.Status == moment.Sandbox.Status) {
 			_, err = b.stage.Keep(area, sb.ID)
 		}
+	}
+	if err == nil {
+		moment.Book, err = b.service.db.AddressBook(ctx, sb.ID)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
