@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ type backedUp struct {
 	Sandboxes, Snapshots, Spared int
 	Bytes                        int64    `json:"size_bytes"`
 	WithoutMemory                []string `json:"without_memory"`
+	KeyMissing                   bool     `json:"master_key_missing"`
 }
 
 // unstarted returns the operator of an empty data directory.
@@ -99,9 +101,11 @@ func TestRestoreIntoAnEmptyDirectory(t *testing.T) {
 	}
 }
 
-// The file is the first release's, and never changes. It has firstExport as a snapshot and as a sandbox, which both ran out long ago.
+// firstBackup is the first release's, and never changes. It has firstExport as a snapshot and as a sandbox, which both ran out long ago.
+const firstBackup = "testdata/archives/format-1.backup"
+
 func TestRestoreOfTheFirstFormat(t *testing.T) {
-	const file = "testdata/archives/format-1.backup"
+	const file = firstBackup
 	cli := unstarted(t, tool.MkfsExt4)
 	whole, err := os.ReadFile(file)
 	must(t, err)
@@ -114,20 +118,69 @@ func TestRestoreOfTheFirstFormat(t *testing.T) {
 	}
 	cli.prints("whole", "restore", "--check", file)
 
-	key := filepath.Join(t.TempDir(), "key")
-	must(t, os.WriteFile(key, []byte(strings.Repeat("ab", 32)), 0o600))
-	cli.fails(1, "is not the master key", "restore", file, "--master-key-file", key)
-	must(t, os.Remove(key))
+	wrong, key := filepath.Join(t.TempDir(), "wrong"), filepath.Join(t.TempDir(), "new/key")
+	must(t, os.WriteFile(wrong, []byte(strings.Repeat("ab", 32)), 0o600))
+	cli.fails(1, "is not the master key", "restore", file, "--master-key-file", wrong)
 	if got := jsonOf[backedUp](cli, "restore", file, "--master-key-file", key); got.Sandboxes != 1 || got.Snapshots != 1 || got.Spared != 2 {
 		t.Errorf("restored %+v", got)
 	}
 	cli.fails(1, "--without-master-key", "backup", "-")
+	cli.fails(1, "is not the master key", "backup", "-", "--master-key-file", wrong)
 	cli.stdin = cli.run("backup", "-", "--without-master-key")
 	cli.fails(1, "without its master key", "restore", "-", "--data", filepath.Join(cli.server.Data, "../second"))
 	cli.prints("1 sandbox and 1 snapshot", "restore", "-", "--data", filepath.Join(cli.server.Data, "../second"), "--master-key-file", key)
+}
 
-	must(t, os.WriteFile(filepath.Join(cli.server.Data, "restoring"), nil, 0o600))
-	cli.fails(1, "has not finished", "serve", "--listen", "127.0.0.1:0")
+// begunRestore returns a restore that has made its store, and waits for the end of its file.
+func (cli operator) begunRestore() *exec.Cmd {
+	whole, err := os.ReadFile(firstBackup)
+	must(cli.t, err)
+	cmd := cli.server.command("restore", "-")
+	stdin, err := cmd.StdinPipe()
+	must(cli.t, err, cmd.Start())
+	_, err = stdin.Write(whole[:len(whole)-5])
+	must(cli.t, err)
+	eventually(cli.t, "it has made a store", func() bool {
+		_, err := os.Stat(cli.server.storePath("install-id"))
+		return err == nil
+	})
+	return cmd
+}
+
+func TestRestoreThatIsCutOff(t *testing.T) {
+	cli := unstarted(t, tool.MkfsXFS)
+	interrupted := cli.begunRestore()
+	must(t, interrupted.Process.Signal(os.Interrupt))
+	if interrupted.Wait() == nil {
+		t.Error("an interrupted restore succeeded")
+	}
+	// It can begin only in an empty directory.
+	killed := cli.begunRestore()
+	must(t, killed.Process.Kill())
+	_ = killed.Wait()
+	for _, args := range [][]string{{"serve", "--listen", "127.0.0.1:0"}, {"backup", "-"}, {"restore", firstBackup}} {
+		cli.fails(1, "has not finished", args...)
+	}
+}
+
+func TestSlowServingTheFirstFormatWithoutItsKey(t *testing.T) {
+	first := unstarted(t, tool.MkfsXFS)
+	first.run("restore", firstBackup)
+	cli := unstarted(t, tool.MkfsXFS)
+	cli.stdin = first.run("backup", "-", "--without-master-key")
+	if !jsonOf[backedUp](cli, "restore", "-", "--without-master-key").KeyMissing {
+		t.Error("the restore did not say that it lacks the key")
+	}
+	cli.fails(1, "rotate-key --lost", "serve", "--listen", "127.0.0.1:0")
+	cli.run("rotate-key", "--lost")
+	c := cli.serve()
+	sandboxes, snapshots := c.list("status=paused"), as[[]snapshot](c.call("GET", "/snapshots", nil).is(200))
+	if len(sandboxes) != 1 || len(snapshots) != 1 || c.find(sandboxes[0].ID).process("job", "").Status != "running" {
+		t.Fatalf("it serves %+v and %+v", sandboxes, snapshots)
+	}
+	// An export checks every file of an image.
+	cli.run("export", sandboxes[0].ID, "-")
+	cli.run("snapshot", "export", snapshots[0].ID, "-")
 }
 
 func TestSlowBackupOfABusyServer(t *testing.T) {

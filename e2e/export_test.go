@@ -150,8 +150,9 @@ func exportsTo(t *testing.T, there operator) {
 	b.start("caller", callerScript, object{"stdin": true})
 	b.callsOut(w, 1, key)
 	standIn, file := b.sh("echo kept >/workspace/file; echo $KEY"), filepath.Join(t.TempDir(), "traveller.emberbox")
-	here.fails(1, "no backup or export", "export", "traveller", here.server.configPath())
+	here.fails(1, "is no export", "export", "traveller", here.server.configPath())
 	here.prints("Exported", "export", "traveller", file)
+	here.fails(1, "is no backup", "backup", file)
 	b.callsOut(w, 2, key)
 
 	packed, err := os.ReadFile(file)

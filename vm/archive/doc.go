@@ -2,7 +2,7 @@
 //
 // Users keep these files for years, so every format that was released stays readable. Format 1 is a
 // line of text, "emberbox KIND 1\n", and then records, compressed with Zstandard in a window of up to
-// 8 MiB. A record is a letter and its fields; numbers are unsigned varints:
+// 8 MiB. A record is a letter and its fields; numbers are unsigned varints, as in encoding/binary:
 //
 //	f  mode, size, length, name      begins a file, which is all zeros but for the pieces that follow
 //	d  offset, length, bytes         a piece of it, of up to 1 MiB
@@ -11,7 +11,7 @@
 //	e  SHA-256                       ends the archive
 //
 // Each sum covers the line and all the records so far, up to its own letter. Pieces come in order, and are
-// made of whole 4 KiB blocks unless they end their file.
+// made of whole 4 KiB blocks unless they end their file. docs/backup.md lists the files of each kind.
 //
 // A Reader trusts nothing. Its caller must still judge each file's name, mode and size before taking it.
 package archive
@@ -27,8 +27,10 @@ const (
 	Export Kind = "export"
 )
 
-// Magic begins every archive.
-const Magic = "emberbox "
+const magic = "emberbox "
+
+// Magic is how every archive of the kind begins, whatever its format.
+func (k Kind) Magic() string { return magic + string(k) + " " }
 
 const (
 	format       = 1

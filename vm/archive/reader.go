@@ -104,7 +104,7 @@ func NewReader(in io.Reader, kind Kind, room Room) (*Reader, error) {
 func checkLine(line []byte, want Kind) error {
 	var kind Kind
 	var version int
-	_, err := fmt.Sscanf(string(line), Magic+"%s %d\n", &kind, &version)
+	_, err := fmt.Sscanf(string(line), magic+"%s %d\n", &kind, &version)
 	switch cures := map[Kind]string{Backup: "emberbox restore", Export: "emberbox import"}; {
 	case err != nil, cures[kind] == "", version < 1:
 		return core.Errorf(core.BadRequest, "this is not an Emberbox %s; give the file as emberbox %[1]s wrote it", want)

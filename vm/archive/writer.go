@@ -28,7 +28,7 @@ func Write(ctx context.Context, out io.Writer, kind Kind, files []File) error {
 	defer compressor.Reset(io.Discard)
 	w := &writer{sum: sha256.New(), seen: blocks{files: files, spans: map[uint64]map[int64][]span{}}, buffer: make([]byte, maxDataBytes)}
 	w.out = io.MultiWriter(w.sum, compressor)
-	if _, err := fmt.Fprintf(io.MultiWriter(w.sum, out), "%s%s %d\n", Magic, kind, format); err != nil {
+	if _, err := fmt.Fprintf(io.MultiWriter(w.sum, out), "%s%d\n", kind.Magic(), format); err != nil {
 		return err
 	}
 	for i, file := range files {

@@ -15,7 +15,7 @@ import (
 )
 
 // writeArchive has write fill a private file, which gets its name only when it is whole and on disk. "-" is stdout.
-func writeArchive(name string, write func(io.Writer) error) (bytes int64, err error) {
+func writeArchive(name string, kind archive.Kind, write func(io.Writer) error) (bytes int64, err error) {
 	counted := &countingWriter{Writer: os.Stdout}
 	if name == "-" {
 		if term.IsTerminal(int(os.Stdout.Fd())) {
@@ -24,7 +24,7 @@ func writeArchive(name string, write func(io.Writer) error) (bytes int64, err er
 		err = write(counted)
 		return counted.total, err
 	}
-	if err := checkReplaceable(name); err != nil {
+	if err := checkReplaceable(name, kind); err != nil {
 		return 0, err
 	}
 	draft, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithPermissions(0o600))
@@ -48,8 +48,8 @@ func writeArchive(name string, write func(io.Writer) error) (bytes int64, err er
 	return counted.total, nil
 }
 
-// checkReplaceable keeps a slip of the hand from destroying anything but an earlier archive.
-func checkReplaceable(name string) error {
+// checkReplaceable keeps a slip of the hand from destroying anything but an earlier archive of the same kind.
+func checkReplaceable(name string, kind archive.Kind) error {
 	info, err := os.Lstat(name)
 	if err != nil {
 		return nil //nolint:nilerr // Making the file says what is wrong with its path.
@@ -62,9 +62,9 @@ func checkReplaceable(name string) error {
 		return err
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(archive.Magic))))
-	if len(start) > 0 && string(start) != archive.Magic {
-		return fmt.Errorf("%s exists, and is no backup or export; choose another name", name)
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(kind.Magic()))))
+	if len(start) > 0 && string(start) != kind.Magic() {
+		return fmt.Errorf("%s exists, and is no %s; choose another name", name, kind)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"emberbox/cmd/internal/daemon"
 	"emberbox/sandbox"
+	"emberbox/vm/archive"
 )
 
 func backupCommand() *cobra.Command {
@@ -24,7 +25,7 @@ output. The server may be running: each running sandbox is saved with its memory
 
 Whoever has the file has every team's work and secrets. It is not encrypted.`,
 		Example: `  sudo emberbox backup /mnt/backups/emberbox.backup
-  sudo emberbox backup - | ssh vault 'cat >emberbox.backup'`,
+  sudo emberbox backup - | ssh vault "cat >emberbox-$(date +%F).backup"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := interruptible()
 			defer stop()
@@ -32,7 +33,7 @@ Whoever has the file has every team's work and secrets. It is not encrypted.`,
 				sandbox.BackedUp
 				Bytes int64 `json:"size_bytes"`
 			}
-			bytes, err := writeArchive(args[0], func(out io.Writer) (err error) {
+			bytes, err := writeArchive(args[0], archive.Backup, func(out io.Writer) (err error) {
 				result.BackedUp, err = data.Backup(ctx, out, !withoutKey)
 				return err
 			})
@@ -70,14 +71,15 @@ func noteWithoutMemory(b sandbox.BackedUp) {
 
 func restoreCommand() *cobra.Command {
 	var data daemon.Data
-	var check, paused bool
+	var check bool
+	var options daemon.RestoreOptions
 	cmd := dataCommand(&data, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Fill an empty data directory from a backup",
 		Long: `Fill an empty data directory from a backup, or with - from standard input. Then start the server on it,
 which resumes the sandboxes that were running. After a failure the directory is empty again.`,
 		Example: `  sudo emberbox restore /mnt/backups/emberbox.backup
-  emberbox restore --check emberbox.backup`,
+  sudo emberbox restore --check emberbox.backup`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := interruptible()
 			defer stop()
@@ -88,12 +90,15 @@ which resumes the sandboxes that were running. After a failure the directory is 
 					}
 					return outputOf(cmd).show(map[string]bool{"whole": true}, [][]string{{"The backup is whole."}})
 				}
-				restored, err := data.Restore(ctx, in, paused)
+				restored, err := data.Restore(ctx, in, options)
 				if err != nil {
 					return err
 				}
 				if noteWithoutMemory(restored.BackedUp); restored.Spared > 0 {
 					note("Timers would have deleted %d of these at once, and have been turned off.", restored.Spared)
+				}
+				if restored.KeyMissing {
+					note("It has no master key. Put that in place, or give up the secrets and tokens with: sudo emberbox rotate-key --lost")
 				}
 				return outputOf(cmd).show(restored, [][]string{{fmt.Sprintf("Restored %s into %s. Start the server on it.", holds(restored.BackedUp), data.Dir)}})
 			})
@@ -101,6 +106,7 @@ which resumes the sandboxes that were running. After a failure the directory is 
 	})
 	cmd.Args = argCount(1, 1)
 	cmd.Flags().BoolVar(&check, "check", false, "only read the backup, and say whether it is whole")
-	cmd.Flags().BoolVar(&paused, "paused", false, "leave the sandboxes that were running paused, as for a drill while they still run elsewhere")
+	cmd.Flags().BoolVar(&options.Paused, "paused", false, "leave the sandboxes that were running paused, as for a drill while they still run elsewhere")
+	cmd.Flags().BoolVar(&options.WithoutKey, "without-master-key", false, "go on if the backup has no master key, and none is at hand")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/server/api"
+	"emberbox/vm/archive"
 )
 
 func exportCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func exportSnapshotCommand() *cobra.Command {
 }
 
 func (in invocation) export(path string) error {
-	bytes, err := writeArchive(in.args[1], func(out io.Writer) error { return in.Call(in.ctx, http.MethodGet, path+"/export", nil, out) })
+	bytes, err := writeArchive(in.args[1], archive.Export, func(out io.Writer) error { return in.Call(in.ctx, http.MethodGet, path+"/export", nil, out) })
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (d Data) Backup(ctx context.Context, out io.Writer, withKey bool) (counts s
 		if err != nil {
 			return err
 		}
-		return errors.Join(d.writeBackup(ctx, out, withKey, from, func(stage store.Stage, dbPath string) (err error) {
+		return errors.Join(d.writeBackup(ctx, out, withKey, database, from, func(stage store.Stage, dbPath string) (err error) {
 			counts, err = sandbox.StageStopped(ctx, database, from, stage, dbPath)
 			return err
 		}), from.Close())
@@ -70,11 +70,12 @@ func (d Data) Backup(ctx context.Context, out io.Writer, withKey bool) (counts s
 	return counts, err
 }
 
-func (d Data) writeBackup(ctx context.Context, out io.Writer, withKey bool, from *store.Store, fill func(stage store.Stage, dbPath string) error) error {
+func (d Data) writeBackup(ctx context.Context, out io.Writer, withKey bool, database *db.DB, from *store.Store, fill func(stage store.Stage, dbPath string) error) error {
 	var files []archive.File
 	if withKey {
-		if _, err := os.Stat(d.keyPath()); err != nil {
-			return fmt.Errorf("read the master key: %w; name it with --master-key-file, or leave it out with --without-master-key", err)
+		// A running server has read its key long ago, and would not notice that the file has changed.
+		if err := checkKey(ctx, database, d.keyPath()); err != nil {
+			return fmt.Errorf("%w; put the right one there or name it with --master-key-file, or leave it out with --without-master-key", err)
 		}
 		files = append(files, archive.File{Name: keyFile, Path: d.keyPath()})
 	}
@@ -170,7 +171,7 @@ func (d daemon) sendBackup(w http.ResponseWriter, r *http.Request, data Data) {
 	ctx, began := r.Context(), time.Now()
 	w.Header().Set("Trailer", outcomeTrailer)
 	var result outcome
-	err := data.writeBackup(ctx, w, r.URL.Query().Get("key") == "true", d.install.Host.Store, func(stage store.Stage, dbPath string) (err error) {
+	err := data.writeBackup(ctx, w, r.URL.Query().Get("key") == "true", d.db, d.install.Host.Store, func(stage store.Stage, dbPath string) (err error) {
 		result.BackedUp, err = d.service.StageBackup(ctx, stage, dbPath)
 		return err
 	})

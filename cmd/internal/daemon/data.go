@@ -53,6 +53,17 @@ func (d Data) WithDatabase(f func(*db.DB) error) error {
 	return errors.Join(f(database), database.Close())
 }
 
+// checkKey returns nil if a file is the master key of a database. It never makes one.
+func checkKey(ctx context.Context, database *db.DB, path string) error {
+	if _, err := os.Stat(path); err != nil {
+		return fmt.Errorf("read the master key: %w", err)
+	}
+	if _, err := vault.Open(ctx, database, path); err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s is not the master key of this database", path))
+	}
+	return nil
+}
+
 // RotateKey seals everything under a new master key, and returns its path. With lost,
 // it gives up what the old one sealed instead. It refuses while a server runs.
 func (d Data) RotateKey(ctx context.Context, lost bool) (path string, err error) {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/sandbox"
-	"emberbox/secrets/vault"
 	"emberbox/vm/archive"
 	"emberbox/vm/setup"
 	"emberbox/vm/store"
@@ -29,11 +29,21 @@ const unfinishedFile = "restoring"
 // bystanders are what a directory may hold, and still be empty.
 var bystanders = []string{"lost+found", "lock", "assets"}
 
+// RestoreOptions are the operator's choices.
+type RestoreOptions struct {
+	// Paused keeps the sandboxes that were running from being resumed.
+	Paused bool
+	// WithoutKey goes on where the master key is not at hand. The work in a backup must not be lost with it.
+	WithoutKey bool
+}
+
 // Restored says what a restore has brought back.
 type Restored struct {
 	sandbox.BackedUp
 	// Spared counts what a timer would have deleted at once. Those timers are now off.
 	Spared int `json:"spared"`
+	// KeyMissing means that no server starts on it until it has its master key, or has given that up.
+	KeyMissing bool `json:"master_key_missing"`
 }
 
 // CheckBackup reads a whole backup, and returns its first fault.
@@ -84,14 +94,14 @@ func (d Data) checkEmpty() error {
 }
 
 // Restore fills an empty data directory from a backup. After a failure it is empty again.
-func (d Data) Restore(ctx context.Context, in io.Reader, stayPaused bool) (restored Restored, err error) {
+func (d Data) Restore(ctx context.Context, in io.Reader, options RestoreOptions) (restored Restored, err error) {
 	if os.Geteuid() != 0 {
 		return restored, errors.New("making a store needs root; run this command with sudo")
 	}
 	if err := d.checkEmpty(); err != nil {
 		return restored, err
 	}
-	r := restore{Data: d, stayPaused: stayPaused}
+	r := restore{Data: d, RestoreOptions: options}
 	if r.reader, err = archive.NewReader(in, archive.Backup, r.makeRoom); err != nil {
 		return restored, err
 	}
@@ -118,9 +128,10 @@ func (d Data) Restore(ctx context.Context, in io.Reader, stayPaused bool) (resto
 
 type restore struct {
 	Data
-	stayPaused bool
+	RestoreOptions
 	reader     *archive.Reader
 	store      *store.Store
+	keyMissing bool
 }
 
 func (r *restore) makeRoom(ctx context.Context, bytes int64) error {
@@ -155,7 +166,7 @@ func (r *restore) run(ctx context.Context) (restored Restored, err error) {
 		if err := database.Rebind(ctx, node); err != nil {
 			return err
 		}
-		if restored.BackedUp, err = sandbox.CountBackedUp(ctx, database, node); err == nil && r.stayPaused {
+		if restored.BackedUp, err = sandbox.CountBackedUp(ctx, database, node); err == nil && r.Paused {
 			err = sandbox.StayPaused(ctx, database, node)
 		}
 		if err == nil {
@@ -163,9 +174,10 @@ func (r *restore) run(ctx context.Context) (restored Restored, err error) {
 		}
 		return err
 	})
-	if err = errors.Join(err, syncAll(r.store.Path(store.Images, "")), syncAll(r.Dir)); err == nil {
+	if err = errors.Join(err, syncAll(r.store.Path(store.Images, "")), syncAll(r.Dir)); err == nil && !r.keyMissing {
 		err = r.placeKey()
 	}
+	restored.KeyMissing = r.keyMissing
 	return restored, err
 }
 
@@ -188,7 +200,7 @@ func (r *restore) extract(ctx context.Context) error {
 		}
 		// A wrong key, or a newer release's database, is found before the long part.
 		if err = r.reader.Extract(ctx, path, mode); err == nil && entry.Name == databaseFile {
-			err = r.checkKey(ctx)
+			err = r.WithDatabase(func(database *db.DB) error { return r.findKey(ctx, database) })
 		}
 		if err != nil {
 			return err
@@ -196,21 +208,21 @@ func (r *restore) extract(ctx context.Context) error {
 	}
 }
 
-// checkKey tries the operator's own key file if there is one, and else the backup's.
-func (r *restore) checkKey(ctx context.Context) error {
+// findKey tries the operator's own key file if there is one, and else the backup's.
+func (r *restore) findKey(ctx context.Context, database *db.DB) error {
 	path := r.keyPath()
 	if _, err := os.Stat(path); err != nil {
 		path = filepath.Join(r.Dir, keyFile)
 	}
-	if _, err := os.Stat(path); err != nil {
-		return errors.New("the backup was made without its master key; name that key's file with --master-key-file")
+	switch err := checkKey(ctx, database, path); {
+	case errors.Is(err, fs.ErrNotExist) && r.WithoutKey:
+		r.keyMissing = true
+	case errors.Is(err, fs.ErrNotExist):
+		return errors.New("the backup was made without its master key; name that key's file with --master-key-file, or if it is lost, add --without-master-key")
+	case err != nil:
+		return fmt.Errorf("%w; name the one that the backup was made under with --master-key-file, or leave that flag out", err)
 	}
-	return r.WithDatabase(func(database *db.DB) error {
-		if _, err := vault.Open(ctx, database, path); err != nil {
-			return fmt.Errorf("%s is not the master key that the backup was made under; name that one with --master-key-file", path)
-		}
-		return nil
-	})
+	return nil
 }
 
 // placeKey leaves the key only where the operator wants it, and never replaces a file of theirs.
@@ -218,7 +230,8 @@ func (r *restore) placeKey() error {
 	own := filepath.Join(r.Dir, keyFile)
 	wanted, err := os.Stat(r.keyPath())
 	if err != nil {
-		if err := errors.Join(store.Import(own, r.keyPath(), 0o600), syncAll(filepath.Dir(r.keyPath()))); err != nil {
+		dir := filepath.Dir(r.keyPath())
+		if err := cmp.Or(os.MkdirAll(dir, 0o700), store.Import(own, r.keyPath(), 0o600), syncAll(dir)); err != nil {
 			return err
 		}
 	} else if extracted, err := os.Stat(own); err == nil && os.SameFile(wanted, extracted) {
