@@ -88,9 +88,9 @@ func TestUninstallAsksAndLeavesNothingOfItsOwn(t *testing.T) {
 		}
 	}
 
-	n.prints("", `echo mine >"$DATA/notes"`)
-	n.uninstall(fmt.Sprintf(answer, " Yes "))
-	if left := n.prints("", `ls -A "$DATA"`); left != "notes\n" {
-		t.Errorf("the data directory holds %q, and only the notes are not Emberbox's", left)
+	n.prints("", `echo mine | tee "$DATA/emberbox.db.bak" /usr/bin/emberbox`)
+	n.uninstall(fmt.Sprintf(answer, " Yes ") + " && rm /usr/bin/emberbox")
+	if left := n.prints("", `ls -A "$DATA"`); left != "emberbox.db.bak\n" {
+		t.Errorf("the data directory holds %q, and only the copy is not Emberbox's", left)
 	}
 }

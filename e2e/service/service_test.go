@@ -100,6 +100,8 @@ func TestTheServiceFromInstallToUninstall(t *testing.T) {
 	h.expect("systemctl is-system-running --wait; ! grep "+boot+" /proc/sys/kernel/random/boot_id && "+untilActive+note, "running\nmemory")
 	h.expect("emberbox ls --status paused | cut -d' ' -f1; emberbox inspect demo | grep 'boots from disk' | tr -s ' '", "NAME\nidle\nboots from disk 0")
 
+	h.sh("emberbox backup /srv/backup; emberbox restore --check /srv/backup")
+
 	h.sh("apt-get remove -y emberbox; ! " + vmm)
 	h.sh("apt-get install -y /srv/emberbox_1.0.0+2*.deb; systemctl enable --now emberbox")
 	h.expect(untilActive+note, "memory")

@@ -43,6 +43,8 @@ const (
 	tmp       Area = "tmp"
 )
 
+var areas = []Area{Disks, Origins, Logs, Images, Machines, Shared, Templates, Builds, Layers, Packages, VMMs, Aside, tmp}
+
 // Store is the store of one data directory. Only one process may have it open.
 type Store struct {
 	// InstallID ties the store to its database.
@@ -82,7 +84,7 @@ func (s *Store) prepare() error {
 	if err := errors.Join(os.Chmod(s.root, 0o700), os.RemoveAll(s.Path(tmp, ""))); err != nil {
 		return err
 	}
-	for _, area := range []Area{Disks, Origins, Logs, Images, Machines, Shared, Templates, Builds, Layers, Packages, VMMs, Aside, tmp} {
+	for _, area := range areas {
 		if err := os.MkdirAll(s.Path(area, ""), 0o700); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package installed
 
 import (
 	"context"
+	"debug/buildinfo"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,20 +38,29 @@ func Find(ctx context.Context) (i Installation, err error) {
 	for _, dir := range []string{"/etc", "/usr/local/lib", "/usr/lib"} {
 		places = append(places, filepath.Join(dir, "systemd/system", unit))
 	}
-	// This program goes last, so that a failure leaves it to be run again.
-	for _, dir := range []string{"/usr/local/bin", "/usr/bin"} {
-		if dir != filepath.Dir(self) {
-			places = append(places, filepath.Join(dir, "emberbox-guest"), filepath.Join(dir, "emberbox"))
-		}
-	}
-	i.Files = slices.DeleteFunc(append(places, filepath.Join(filepath.Dir(self), "emberbox-guest"), self), func(path string) bool {
+	i.Files = slices.DeleteFunc(places, func(path string) bool {
 		_, err := os.Lstat(path)
 		return err != nil
 	})
+	for _, dir := range []string{"/usr/local/bin", "/usr/bin", filepath.Dir(self)} {
+		for _, name := range []string{"emberbox-guest", "emberbox"} {
+			if path := filepath.Join(dir, name); path != self && isOurProgram(path) && !slices.Contains(i.Files, path) {
+				i.Files = append(i.Files, path)
+			}
+		}
+	}
+	// This program goes last, so that a failure leaves it to be run again.
+	i.Files = append(i.Files, self)
 	_, unknown := dpkg.Run(ctx, "--status", "emberbox")
 	added, err := localPreviews(ctx, "list")
 	i.Package, i.LocalPreviews = unknown == nil, strings.Fields(added)
 	return i, err
+}
+
+// isOurProgram is false for a script or a directory that an operator has given the same name.
+func isOurProgram(path string) bool {
+	info, err := buildinfo.ReadFile(path)
+	return err == nil && info.Main.Path == "emberbox"
 }
 
 func localPreviews(ctx context.Context, verb string) (string, error) {

@@ -1,0 +1,26 @@
+package store
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+// IsUnpacked reports whether dataDir shows a store's areas: its image is mounted, or it needs none.
+// A directory of the same name that somebody else has made is no store.
+func IsUnpacked(dataDir string) bool {
+	s := Store{root: filepath.Join(dataDir, "store")}
+	return exists(s.idFile())
+}
+
+// Remains lists the files and trees that a store has in dataDir, with those that it is known by last.
+// Its directory is not among them, because somebody else may have files there too.
+func Remains(dataDir string) (paths []string) {
+	s := Store{root: filepath.Join(dataDir, "store")}
+	if IsUnpacked(dataDir) {
+		for _, area := range areas {
+			paths = append(paths, s.Path(area, ""))
+		}
+		paths = append(paths, s.idFile())
+	}
+	return slices.DeleteFunc(append(paths, s.root+".xfs.new", s.root+".xfs"), func(path string) bool { return !exists(path) })
+}
