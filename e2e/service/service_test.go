@@ -100,12 +100,20 @@ func TestTheServiceFromInstallToUninstall(t *testing.T) {
 	h.expect("systemctl is-system-running --wait; ! grep "+boot+" /proc/sys/kernel/random/boot_id && "+untilActive+note, "running\nmemory")
 	h.expect("emberbox ls --status paused | cut -d' ' -f1; emberbox inspect demo | grep 'boots from disk' | tr -s ' '", "NAME\nidle\nboots from disk 0")
 
-	h.sh("emberbox backup /srv/backup; emberbox restore --check /srv/backup")
-
-	h.sh("apt-get remove -y emberbox; ! " + vmm)
+	h.sh("emberbox backup /srv/backup; apt-get remove -y emberbox; ! " + vmm)
 	h.sh("apt-get install -y /srv/emberbox_1.0.0+2*.deb; systemctl enable --now emberbox")
 	h.expect(untilActive+note, "memory")
 
-	h.sh("emberbox uninstall --yes")
-	h.expect(fingerprint+` | diff before -; find /var/lib /root -name '*emberbox*'; pgrep 'emberbox|firecracker' || systemctl list-units --all --no-legend '*emberbox*'`, "")
+	uninstall := func() {
+		h.sh("emberbox uninstall --yes")
+		h.expect(fingerprint+` | diff before -; find /var/lib /root -name '*emberbox*'; pgrep 'emberbox|firecracker' || systemctl list-units --all --no-legend '*emberbox*'`, "")
+	}
+	// There is no network to fetch the assets from again.
+	h.sh("cp -al /var/lib/emberbox/assets /etc/default/emberbox /srv")
+	uninstall()
+
+	h.sh(`apt-get install -y /srv/emberbox_1.0.0+2*.deb; cp /srv/emberbox /etc/default
+		emberbox restore /srv/backup; mv /srv/assets /var/lib/emberbox; emberbox setup && systemctl enable --now emberbox`)
+	h.expect(untilActive+note, "memory")
+	uninstall()
 }
