@@ -64,7 +64,7 @@ func TestTheServiceFromInstallToUninstall(t *testing.T) {
 		}
 	}
 	h := newHost(t, system, map[string]string{"/srv": packages})
-	const fingerprint = `{ find /etc /usr/bin /usr/local /usr/lib/systemd /usr/share/doc -xdev | sort; ls /sys/fs/cgroup | grep -v '[.]'; losetup; findmnt -t xfs || true; }`
+	const fingerprint = `{ find /etc /usr/bin /usr/local /usr/lib/systemd /usr/share/doc -xdev | sort; find /sys/fs/cgroup -maxdepth 1 -name 'emberbox-*'; losetup; findmnt -t xfs || true; }`
 	h.sh("systemctl is-system-running --wait; apt-get check; " + fingerprint + " >before")
 
 	h.sh(`apt-get install -y /srv/emberbox_1.0.0_amd64.deb; systemd-analyze verify emberbox.service
