@@ -1,8 +1,9 @@
-//go:build !firecracker
+//go:build slow && !firecracker
 
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -69,7 +70,7 @@ func (n newcomer) uninstall(script string) {
 	}
 }
 
-func TestUninstallAsksAndLeavesNothingOfItsOwn(t *testing.T) {
+func TestSlowUninstallAsksAndLeavesNothingOfItsOwn(t *testing.T) {
 	n := newNewcomer(t)
 	n.prints("Installed", `scripts/dist v1.2.3 "$PROGRAMS" "$HOME"; cd; tar -xf emberbox-1.2.3-linux-amd64.tar.gz; emberbox-1.2.3/scripts/install`)
 	server := n.serve()
@@ -92,5 +93,30 @@ func TestUninstallAsksAndLeavesNothingOfItsOwn(t *testing.T) {
 	n.uninstall(fmt.Sprintf(answer, " Yes ") + " && rm /usr/bin/emberbox")
 	if left := n.prints("", `ls -A "$DATA"`); left != "emberbox.db.bak\n" {
 		t.Errorf("the data directory holds %q, and only the copy is not Emberbox's", left)
+	}
+}
+
+func TestSlowUninstallAfterAKilledBenchmarkOnXFS(t *testing.T) {
+	n := newNewcomer(t)
+	n.env = append(n.env, "VOLUME="+t.TempDir())
+	n.prints("", `truncate -s 16G ~/volume; mkfs.xfs -q ~/volume; mount -o loop ~/volume "$VOLUME"`)
+	t.Cleanup(func() { must(t, n.command(context.Background(), `umount --lazy "$VOLUME"`).Run()) })
+	// On XFS the store is a plain directory, in which the operator may have had files before.
+	n.prints("Installed", `scripts/dist v1.2.3 "$PROGRAMS" "$HOME"; cd; tar -xf emberbox-1.2.3-linux-amd64.tar.gz; emberbox-1.2.3/scripts/install
+		mkdir "$VOLUME/store"; echo mine >"$VOLUME/store/orders"; cp -P "$DATA/assets" "$VOLUME"; emberbox setup --data "$VOLUME" --driver qemu`)
+	bench := n.command(t.Context(), `exec emberbox bench --data "$VOLUME" --driver qemu --only command --runs 10000`)
+	must(t, bench.Start())
+	const vmms = `sed -s 's/.*"pid":\([0-9]*\).*/\1 /' "$VOLUME"/bench/*/store/machines/*/machine.json 2>/dev/null || true`
+	var pids string
+	eventually(t, "the benchmark runs a VM", func() bool { pids = strings.Join(strings.Fields(n.prints("", vmms)), " "); return pids != "" })
+	n.prints("stop it first", `! emberbox uninstall --yes --data "$VOLUME"`)
+	must(t, bench.Cancel())
+	_ = bench.Wait()
+
+	n.prints("unmount it", `mkdir "$VOLUME/store/disks/mine"; mount -t tmpfs mine "$VOLUME/store/disks/mine"; touch "$VOLUME/store/disks/mine/file"
+		! emberbox uninstall --yes --data "$VOLUME" && rm "$VOLUME/store/disks/mine/file" && umount "$VOLUME/store/disks/mine"`)
+	n.prints("Emberbox is uninstalled", `emberbox uninstall --yes --data "$VOLUME"`)
+	if left := n.prints("", `cd "$VOLUME"; find . -mindepth 1; for pid in `+pids+`; do ! grep -qs . /proc/$pid/cmdline || echo VM; done`); left != "./store\n./store/orders\n" {
+		t.Errorf("uninstall left:\n%s", left)
 	}
 }
