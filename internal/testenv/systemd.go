@@ -48,6 +48,8 @@ var systemdFiles = map[string]string{
 	"/etc/run-script":                                      `cd; bash -o pipefail -ec "$(cat)" </dev/null 2>&1; printf '\nexit %d' $?`,
 	"/etc/modules-load.d/kvm.conf":                         "kvm_amd\n",
 	"/etc/systemd/system/serial-getty@.service.d/off.conf": "[Unit]\nConditionPathExists=/nowhere\n",
+	// On a busy machine, the emulated host needs longer than systemd allows.
+	"/etc/systemd/system/systemd-modules-load.service.d/patient.conf": "[Service]\nTimeoutSec=infinity\n",
 }
 
 // NewSystemdHost makes one, switched off, from a DebianTree. It has Firecracker in HostBin, the product's assets
