@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -134,6 +135,48 @@ func TestAHundredForksTakeTheRoomOfTheirChanges(t *testing.T) {
 	full := errors.New("full")
 	if err := unpack(packed, subdirectory(t, volume), func(context.Context, int64) error { return full }); !errors.Is(err, full) {
 		t.Errorf("without room: %v", err)
+	}
+}
+
+func TestHolesComeBackEmpty(t *testing.T) {
+	testenv.NeedVMs(t)
+	const runs, runBytes = 8, 3 * maxDataBytes
+	volume := testenv.Volume(t, tool.MkfsXFS, core.GiB)
+	file, to := File{"sparse", filepath.Join(volume, "sparse")}, subdirectory(t, volume)
+	for i := range runs {
+		writeAt(t, file.Path, 4*i*runBytes, noise(i, runBytes))
+	}
+	must(t, unpack(pack(t, []File{file}), to, anyRoom))
+	var info syscall.Stat_t
+	if must(t, syscall.Stat(filepath.Join(to, file.Name), &info)); info.Blocks*512 > runs*runBytes+core.MiB {
+		t.Errorf("%d MiB of data take %d MiB", runs*runBytes/core.MiB, info.Blocks*512/core.MiB)
+	}
+}
+
+func TestBlocksThatChangeHandsAreNoRepeat(t *testing.T) {
+	testenv.NeedVMs(t)
+	volume := testenv.Volume(t, tool.MkfsXFS, core.GiB)
+	files := []File{{Path: filepath.Join(volume, "a")}, {Path: filepath.Join(volume, "b")}}
+	seen := blocks{files: files, spans: map[uint64]map[int64][]span{}}
+	repeatsOf := func(index int) []repeat {
+		file, err := os.Open(files[index].Path)
+		must(t, err)
+		defer file.Close()
+		info, err := file.Stat()
+		must(t, err)
+		return seen.add(index, file, info)
+	}
+	writeAt(t, files[0].Path, 0, noise(0, core.MiB))
+	must(t, store.Clone(files[0].Path, files[1].Path, 0o600))
+	if first, second := repeatsOf(0), repeatsOf(1); len(first) != 0 || len(second) != 1 {
+		t.Fatalf("a file repeats %v, and its clone %v", first, second)
+	}
+	// As in a compaction, the first keeps its content and moves. The second then has its old place to itself.
+	writeAt(t, files[0].Path, 0, noise(0, core.MiB))
+	repeatsOf(0)
+	writeAt(t, files[1].Path, 0, noise(1, core.MiB))
+	if repeats := repeatsOf(1); len(repeats) > 0 {
+		t.Errorf("other data was taken for %v", repeats)
 	}
 }
 

@@ -189,10 +189,11 @@ func (r *Reader) Extract(ctx context.Context, path string, mode fs.FileMode) err
 	last := len(r.entries) - 1
 	r.paths[last] = path
 	return store.Create(path, mode, func(target *os.File) error {
-		if err := r.pieces(ctx, target); err != nil {
+		// XFS allocates ahead of a file that grows, and those blocks would stay in its holes.
+		if err := target.Truncate(r.entries[last].Size); err != nil {
 			return err
 		}
-		return target.Truncate(r.entries[last].Size)
+		return r.pieces(ctx, target)
 	})
 }
 
