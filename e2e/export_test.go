@@ -140,11 +140,35 @@ func (b box) callsOut(w *world, count int, key string) {
 	w.gotKey(b.t, "/"+path, key)
 }
 
-func TestExportAndImport(t *testing.T) { exportsTo(t, newOperator(t)) }
+func TestExportAndImport(t *testing.T) {
+	cli := newOperator(t)
+	exportTo(t, cli)
+	cli.stdin = firstExport
+	if _, stderr, code := cli.try("snapshot", "import", "-"); code != 0 || !strings.Contains(stderr, "secrets in KEY") {
+		t.Fatalf("exit %d: %s", code, stderr)
+	}
+	copySnapshot(cli, "forged", "again")
+}
 
-func TestSlowExportToAnotherInstall(t *testing.T) { exportsTo(t, private(t, 8*core.GiB).operator(t)) }
+func TestSlowExportToAnotherInstall(t *testing.T) {
+	there := private(t, 8*core.GiB).operator(t)
+	copySnapshot(there, exportTo(t, there).snapshot(nil).ID, "again")
+	fork := there.server.client(t).own(jsonOf[box](there, "create", "--snapshot", "again"))
+	if fork.expect("pgrep -fc 'while [r]ead path'; echo ${KEY:-none}", "1\nnone"); fork.DiskBoots > 0 {
+		t.Error("the imported snapshot lost its memory")
+	}
+}
 
-func exportsTo(t *testing.T, there operator) {
+// copySnapshot exports a snapshot, and imports it with no secret.
+func copySnapshot(cli operator, from, name string) {
+	cli.stdin = cli.run("snapshot", "export", from, "-")
+	if stdout, stderr, code := cli.try("snapshot", "import", "-", "--name", name); code != 0 || !strings.Contains(stdout, name) {
+		cli.t.Fatalf("exit %d: %s%s", code, stdout, stderr)
+	}
+}
+
+// exportTo moves a sandbox that uses a secret from the shared server to an operator's, and returns it running there.
+func exportTo(t *testing.T, there operator) box {
 	here, w := newOperator(t), sharedWorld(t)
 	b, _, key := here.server.client(t).brokered(object{"name": "traveller", "env_vars": object{"A": "1"}, "network": object{"allow_out": []string{"good.test"}}})
 	b.start("caller", callerScript, object{"stdin": true})
@@ -169,16 +193,8 @@ func exportsTo(t *testing.T, there operator) {
 	moved.callsOut(w, 2, theirKey)
 	moved.expect("cat /workspace/file; echo $A", "kept\n1")
 	moved.fetches("https://other.test", "Could not resolve host")
-
-	// Once more as a snapshot, and with no secret.
-	taken := moved.snapshot(nil)
-	there.stdin = there.run("snapshot", "export", taken.ID, "-")
-	if stdout, stderr, code := there.try("snapshot", "import", "-", "--name", "again"); code != 0 || !strings.Contains(stderr, "secrets in KEY") {
-		t.Fatalf("exit %d: %s%s", code, stdout, stderr)
+	if moved.get().DiskBoots > 0 {
+		t.Error("the import lost its memory")
 	}
-	there.stdin = ""
-	fork := c.own(jsonOf[box](there, "create", "--snapshot", "again"))
-	if fork.expect("pgrep -fc 'while [r]ead path'; echo ${KEY:-none}", "1\nnone"); fork.DiskBoots+moved.get().DiskBoots > 0 {
-		t.Error("an import lost its memory")
-	}
+	return moved
 }
