@@ -194,7 +194,7 @@ func TestSlowBackupOfABusyServer(t *testing.T) {
 		fork.pause()
 	}
 	forked := jsonOf[backedUp](cli, "backup", file)
-	if t.Logf("one sandbox takes %d MiB, and with 8 forks %d", alone.Bytes>>20, forked.Bytes>>20); forked.Bytes > alone.Bytes*5/4 {
+	if t.Logf("one sandbox takes %d MiB, and with 8 forks %d", alone.Bytes>>20, forked.Bytes>>20); forked.Bytes > alone.Bytes+150*core.MiB {
 		t.Error("the forks' shared blocks were stored again")
 	}
 
