@@ -69,7 +69,7 @@ func TestTheServiceFromInstallToUninstall(t *testing.T) {
 
 	h.sh(`apt-get install -y /srv/emberbox_1.0.0_amd64.deb; systemd-analyze verify emberbox.service
 		printf 'EMBERBOX_FIRECRACKER=/usr/local/bin/firecracker\nEMBERBOX_DOMAIN=sandbox.example.com\nEMBERBOX_LISTEN_TLS=:443\n' >>/etc/default/emberbox
-		emberbox setup; systemctl enable --now emberbox; emberbox doctor; emberbox admin add-owner | grep https://sandbox.example.com/
+		emberbox setup; systemctl enable --now emberbox; emberbox doctor; emberbox admin add-owner | grep -c https://app.sandbox.example.com/
 		emberbox create demo --memory 256; emberbox exec demo -- 'echo memory >/dev/shm/note'
 		emberbox create idle --memory 256; emberbox pause idle`)
 	const (

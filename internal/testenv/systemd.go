@@ -41,8 +41,11 @@ modules=/new/usr/lib/modules/$(/busybox uname -r)
 exec /busybox switch_root /new /sbin/init
 `, wire.GuestAddr)
 
+// Connection tracking forgets a half-closed connection after a silent minute, so this one is never silent.
+var scriptSocket = fmt.Sprintf("[Socket]\nListenStream=%d\nAccept=yes\nKeepAlive=yes\nKeepAliveTimeSec=10\nKeepAliveIntervalSec=10\n", scriptPort)
+
 var systemdFiles = map[string]string{
-	"/etc/systemd/system/script.socket":                    fmt.Sprintf("[Socket]\nListenStream=%d\nAccept=yes\n", scriptPort),
+	"/etc/systemd/system/script.socket":                    scriptSocket,
 	"/etc/systemd/system/multi-user.target.d/script.conf":  "[Unit]\nWants=script.socket\n",
 	"/etc/systemd/system/script@.service":                  "[Service]\nUser=root\nStandardInput=socket\nExecStart=/bin/bash /etc/run-script\n",
 	"/etc/run-script":                                      `cd; bash -o pipefail -ec "$(cat)" </dev/null 2>&1; printf '\nexit %d' $?`,
