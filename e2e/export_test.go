@@ -159,6 +159,21 @@ func TestSlowExportToAnotherInstall(t *testing.T) {
 	}
 }
 
+func TestSlowImportWhoseMemoryWillNotRun(t *testing.T) {
+	cli := newOperator(t)
+	c := cli.server.client(t)
+	source := c.create(nil)
+	source.sh("echo kept >/workspace/file")
+	cli.stdin = cli.run("export", source.ID, "-")
+	b := c.own(jsonOf[box](cli, "import", "-"))
+	must(t, os.Truncate(filepath.Join(cli.server.pauseImage(t, b.ID), "state"), 1))
+	b.resume()
+	b.expect("cat /workspace/file", "kept")
+	if aside, _ := filepath.Glob(cli.server.storePath("set-aside", "*"+b.ID+"*")); len(aside) > 0 || b.get().DiskBoots != 1 {
+		t.Errorf("it is %+v, and has left %v", b.get(), aside)
+	}
+}
+
 // copySnapshot exports a snapshot, and imports it with no secret.
 func copySnapshot(cli operator, from, name string) {
 	cli.stdin = cli.run("snapshot", "export", from, "-")

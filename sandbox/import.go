@@ -89,6 +89,16 @@ func (s *Service) putImage(name string, a arrival) error {
 	return s.store.Put(store.Images, name, func(dir string) error { return os.Rename(a.image.Dir, dir) })
 }
 
+// giveUpImage sets aside an image whose memory would not run, but removes an imported one. Its
+// file still has it, and no member may leave on the host what only the operator can delete.
+func (s *Service) giveUpImage(name string) error {
+	if image, _ := s.store.Image(name); image.IsForeign() {
+		s.remove(store.Images, name)
+		return nil
+	}
+	return s.setAside(store.Images, name)
+}
+
 // unbound lists the variables that had secrets, and now have none.
 func (a arrival) unbound() string {
 	return strings.Join(slices.DeleteFunc(slices.Sorted(maps.Keys(a.StandIns)), func(variable string) bool {

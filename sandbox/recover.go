@@ -115,7 +115,7 @@ func (s *Service) recordRevival(sb *core.Sandbox, machine *vm.Machine) error {
 	images, err := s.store.Names(store.Images)
 	for _, image := range images {
 		if strings.HasPrefix(image, pausePrefix+sb.ID) && sb.LastError == badImageReason {
-			err = errors.Join(err, s.setAside(store.Images, image))
+			err = errors.Join(err, s.giveUpImage(image))
 		}
 	}
 	return err

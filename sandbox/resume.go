@@ -87,7 +87,7 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 	}
 	s.beginStint(*sb, machine, crashes)
 	if before.PauseImage != "" && sb.DiskBoots > before.DiskBoots {
-		return s.setAside(store.Images, before.PauseImage)
+		return s.giveUpImage(before.PauseImage)
 	}
 	s.remove(store.Images, before.PauseImage)
 	return nil

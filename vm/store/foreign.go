@@ -22,6 +22,9 @@ const foreignVersion = "imported"
 
 var plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
+// IsForeign reports whether an import brought the image.
+func (m Manifest) IsForeign() bool { return m.VMMVersion == foreignVersion }
+
 // CheckForeignFile returns a core.BadRequest unless an image of a size could have such a file.
 func CheckForeignFile(name string, bytes int64, size core.Size) error {
 	least, most := int64(0), int64(64*core.MiB)
