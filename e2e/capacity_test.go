@@ -41,7 +41,7 @@ func TestSlowWhatDoesNotFitIsRefusedAndNothingIsLost(t *testing.T) {
 
 	// The room to pause it is spent on that before anything else can take it.
 	leave(600 * core.MiB)
-	eventually(t, "it is paused", func() bool { return b.get().Status == "paused" })
+	b.awaitStatus("paused")
 	if reason := b.get().LastError; !strings.Contains(reason, "disk") {
 		t.Errorf("the reason is %q", reason)
 	}

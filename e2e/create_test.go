@@ -67,7 +67,7 @@ func TestFirstCreateOfASize(t *testing.T) {
 		t.Fatal("the create ended before the boot did")
 	}
 
-	eventually(t, "it is active", func() bool { return b.get().Status == "active" })
+	b.awaitStatus("active")
 	b.expect("nproc; df -BG --output=size / | tail -1 | tr -d ' '", "2\n3G")
 	eventually(t, "only that one is left", func() bool {
 		return len(c.list("")) == 1 && slices.Equal(s.stored(), []string{"machines/" + b.ID, "disks/" + b.ID, "origins/" + b.ID})

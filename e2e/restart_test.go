@@ -46,7 +46,7 @@ func TestSandboxesOutliveTheServer(t *testing.T) {
 	running.fork(1)[0].expect("cat /dev/shm/note", "memory")
 	paused.resume()
 	paused.expect("cat /dev/shm/note", "memory")
-	eventually(t, "the lost one has booted", func() bool { return lost.get().Status == "active" })
+	lost.awaitStatus("active")
 	lost.hasOnlyItsDisk(1, "server was down")
 	if aside, _ := filepath.Glob(s.storePath("set-aside", "*"+stranger)); len(aside) != 1 {
 		t.Error("a disk that the database does not know was not set aside")
@@ -149,7 +149,7 @@ func TestDrain(t *testing.T) {
 	must(t, s.stop())
 	s.start(t)
 	for _, b := range []box{mine, theirs} {
-		eventually(t, "it has resumed", func() bool { return b.get().Status == "active" })
+		b.awaitStatus("active")
 		b.expect("cat /dev/shm/note", "memory")
 	}
 	if paused.get().Status != "paused" {

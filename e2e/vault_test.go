@@ -124,7 +124,7 @@ func TestCLINetworkAndSecrets(t *testing.T) {
 	cli.run("pause", "locked")
 	cli.prints("deny  0.0.0.0/0", "network", "deny", "locked", "GOOD.test", "POST https://api.openai.com/v1")
 	cli.prints("KEY=acme", "inspect", "locked")
-	cli.run("secret", "unbind", "locked", "KEY")
+	cli.prints("unbound KEY", "secret", "unbind", "locked", "KEY")
 	cli.run("rm", "locked")
 	cli.prints(`"path":"/acme"`, "network", "log", b.ID, "--all", "--json")
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/procfs"
@@ -141,11 +143,7 @@ func (h *Host) Busy() bool {
 func (h *Host) Machines() []*Machine {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	machines := make([]*Machine, 0, len(h.machines))
-	for _, m := range h.machines {
-		machines = append(machines, m)
-	}
-	return machines
+	return slices.Collect(maps.Values(h.machines))
 }
 
 // Close lets go of every machine, and leaves it running.

@@ -52,7 +52,10 @@ func unbindCommand() *cobra.Command {
 		Args:              argCount(2, 2),
 		ValidArgsFunction: completeSandboxes(1),
 		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
-			return in.Call(in.ctx, http.MethodDelete, path+"/secrets/"+url.PathEscape(in.args[1]), nil, nil)
+			in.args = in.args[1:]
+			return forEachArg(in, func(variable string) (string, string, error) {
+				return variable, "unbound " + variable, in.Call(in.ctx, http.MethodDelete, path+"/secrets/"+url.PathEscape(variable), nil, nil)
+			})
 		}),
 	}
 }

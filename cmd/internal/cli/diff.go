@@ -19,7 +19,7 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff SANDBOX [SNAPSHOT]",
 		Short: "Show what a sandbox has changed",
-		Long:  "Print what has changed in a directory since a snapshot, or since the sandbox was created or\nforked, as a patch for git apply. Untracked files are in it, and .git is not.",
+		Long:  "Print what has changed in a directory since a snapshot, or since the sandbox was created or\nforked, as a patch for git apply. Untracked files are in it, and .git is not.\n\nRun git apply at the top of your repository: in a subdirectory it skips these paths, and says\nnothing. If the files belong in a subdirectory, name it with git apply --directory.",
 		Example: `  emberbox diff demo-3f9a1c --list
   emberbox diff demo clean --path /workspace/app --exclude node_modules | git apply`,
 		Args:              argCount(1, 2),
