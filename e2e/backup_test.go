@@ -32,8 +32,8 @@ func unstarted(t *testing.T, mkfs tool.Program) operator {
 }
 
 // serve starts the operator's server for the rest of the test.
-func (cli operator) serve(args ...string) client {
-	cli.server.start(cli.t, args...)
+func (cli operator) serve() client {
+	cli.server.start(cli.t)
 	c := cli.server.client(cli.t)
 	cli.t.Cleanup(func() {
 		c.deleteEverything()
@@ -44,7 +44,7 @@ func (cli operator) serve(args ...string) client {
 
 // at is a sandbox on a restored server, with the token that it had.
 func (b box) at(s *server) box {
-	b.client.server = s
+	b.server = s
 	return b
 }
 

@@ -132,7 +132,7 @@ var draftName = regexp.MustCompile(`^\.(\D+)\d{12,}$`)
 // eraseBench deletes the data directories that a killed benchmark has left in its own.
 func eraseBench(ctx context.Context, dir string) error {
 	if _, err := os.Lstat(filepath.Join(dir, lockFile)); err != nil || !isDir(dir) {
-		return nil //nolint:nilerr // No benchmark has been here.
+		return nil // No benchmark has been here.
 	}
 	_, lock, err := LockData(dir)
 	if err != nil {

@@ -52,7 +52,7 @@ func writeArchive(name string, kind archive.Kind, write func(io.Writer) error) (
 func checkReplaceable(name string, kind archive.Kind) error {
 	info, err := os.Lstat(name)
 	if err != nil {
-		return nil //nolint:nilerr // Making the file says what is wrong with its path.
+		return nil // Making the file says what is wrong with its path.
 	}
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file; name one, or give - for standard output", name)

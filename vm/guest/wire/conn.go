@@ -262,7 +262,7 @@ func (r *dataReader) WriteTo(w io.Writer) (total int64, err error) {
 			return total, err
 		}
 	}
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // fill returns it bare at the end of the data; a broken connection may wrap one.
 		err = nil
 	}
 	return total, err
