@@ -18,7 +18,7 @@ import (
 func TestSlowCodexWorksThroughTheBroker(t *testing.T) {
 	c := shared(t).client(t)
 	c.secret(object{"name": "OPENAI_API_KEY", "value": modelKey})
-	converse(c.patiently(object{"agent": "codex", "vcpu": 1, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}), offerOpenAI(t), false, branchOut)
+	converse(c.patiently(object{"agent": "codex", "vcpu": 1, "network": rules{DenyOut: []string{"0.0.0.0/0"}}}), offerOpenAI(t), false)
 }
 
 func TestSlowOpencodeIsAddedToABareImage(t *testing.T) {
@@ -26,7 +26,7 @@ func TestSlowOpencodeIsAddedToABareImage(t *testing.T) {
 	offerUbuntu(t)
 	b := c.patiently(object{"image": "ubuntu:22.04", "agent": "opencode", "vcpu": 1, "credentials": object{"ANTHROPIC_API_KEY": modelKey}, "network": rules{AllowOut: []string{"good.test"}}})
 	b.expect("git init -q && sudo id -u && stat -c %U /workspace && test -s /usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt", "0\nuser")
-	converse(b, offerAnthropic(), true, branchOut)
+	converse(b, offerAnthropic(), true)
 }
 
 var dockerTree = testenv.DebianTree("test-docker-1", "docker.io", "docker-cli", "iptables", "kmod")

@@ -36,6 +36,9 @@ const (
 	registryAddr, registryHost = "203.0.113.40", "registry.test"
 )
 
+// modelKey is the one that the mock models want.
+const modelKey = "sk-the-real-model-key-0123456789abcdef"
+
 // world is all that the servers under test can reach. Every host in it answers HTTP and HTTPS alike.
 type world struct {
 	internet.Far

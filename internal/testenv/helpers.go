@@ -27,7 +27,13 @@ func Patience() time.Duration {
 // Eventually waits until done holds.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience()); !done(); time.Sleep(50 * time.Millisecond) {
+	Within(t, Patience(), what, done)
+}
+
+// Within is Eventually, for what takes minutes when all is well.
+func Within(t testing.TB, patience time.Duration, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -1,4 +1,4 @@
-//go:build !firecracker
+//go:build slow
 
 package e2e
 
@@ -19,9 +19,6 @@ import (
 )
 
 var _ = npm.Offer("claude-code", false)
-
-// modelKey is the one that the mock models want.
-const modelKey = "sk-the-real-model-key-0123456789abcdef"
 
 // offerAnthropic serves a mock model as api.anthropic.com from now on.
 var offerAnthropic = sync.OnceValue(func() *models.Model {
@@ -65,8 +62,8 @@ func (b box) answers(prompt, want string) run {
 
 const firstCommand = "echo one >story; id -un"
 
-// converse takes a real agent through a prompt and a follow-up, and perhaps more.
-func converse(b box, model *models.Model, cost bool, more ...func(box)) {
+// converse takes a real agent through a prompt, a follow-up and a fork.
+func converse(b box, model *models.Model, cost bool) {
 	t := b.t
 	r := b.answers("RUN<<"+firstCommand+">>", "Done: user")
 	if r.Usage.Input != 2*models.InputTokens || r.Usage.Output != 2*models.OutputTokens || (r.Usage.Cost != nil && *r.Usage.Cost > 0) != cost {
@@ -97,9 +94,7 @@ func converse(b box, model *models.Model, cost bool, more ...func(box)) {
 		t.Errorf("it remembers %q", got)
 	}
 
-	for _, step := range more {
-		step(b)
-	}
+	branchOut(b)
 	b.expect("cat /workspace/story; env | grep -c "+modelKey+"; grep -rl "+modelKey+" ~ | wc -l", "one\n0\n0")
 	if model.Refused() > 0 {
 		t.Errorf("the model refused %d requests", model.Refused())
@@ -132,7 +127,7 @@ func (c client) patiently(fields object) box {
 func (c client) started(b box) box {
 	c.t.Helper()
 	for last := b; last.Status == "starting"; {
-		eventually(c.t, "there is progress after: "+last.Progress, func() bool {
+		testenv.Within(c.t, 5*testenv.Patience(), "there is progress after: "+last.Progress, func() bool {
 			now := b.get()
 			defer func() { last = now }()
 			return now.Progress != last.Progress
@@ -145,15 +140,11 @@ func (c client) started(b box) box {
 	return b
 }
 
-func TestClaudeCodeWorksThroughTheBroker(t *testing.T) { tryClaudeCode(t) }
-
-func TestSlowClaudeCodeGoesTwoWaysInForks(t *testing.T) { tryClaudeCode(t, branchOut) }
-
-func tryClaudeCode(t *testing.T, more ...func(box)) {
+func TestSlowClaudeCodeWorksThroughTheBroker(t *testing.T) {
 	c := alongside(t).client(t)
 	b := c.patiently(object{"agent": "Claude Code", "vcpu": 1, "credentials": object{"ANTHROPIC_API_KEY": modelKey}, "network": rules{AllowOut: []string{"good.test"}}})
 	if now := b.get(); now.Template != "emberbox/claude-code" || strings.Join(now.Agent.AllowOut, " ") != "https://api.anthropic.com" || len(now.Network.AllowOut) != 1 {
 		t.Errorf("got %+v", now)
 	}
-	converse(b, offerAnthropic(), true, more...)
+	converse(b, offerAnthropic(), true)
 }
