@@ -52,7 +52,8 @@ func TestSlowBenchReportsEveryTrialAndLeavesNothing(t *testing.T) {
 		for _, spent := range f.Phases {
 			sum += spent
 		}
-		if f.Ratio != 0 && f.Ratio != f.P50/f.Baseline.P50 || len(f.Phases) > 0 && (sum < 0.999*f.P50 || sum > 1.001*f.P50) {
+		// Medians need not add up, and the command alone has more than one sample.
+		if f.Ratio != 0 && f.Ratio != f.P50/f.Baseline.P50 || len(f.Phases) > 0 && f.Name != "command" && (sum < 0.999*f.P50 || sum > 1.001*f.P50) {
 			t.Errorf("this does not add up: %+v", f)
 		}
 		if f.Name == "create" && (f.Phases["wake"] <= 0 || f.Phases["database"] <= 0 || f.Baseline.Phases["vmm"] <= 0 || f.Baseline.Phases["wake"] != 0) {
