@@ -77,11 +77,33 @@ func newEmulatedHost(ctx context.Context, system string, files map[string]string
 }
 
 // PowerOn boots the host from its disk.
-func (h *EmulatedHost) PowerOn(ctx context.Context) (err error) {
-	if h.machine, err = h.install.Host.Boot(ctx, h.id, hostSize); err != nil {
+func (h *EmulatedHost) PowerOn(ctx context.Context) error {
+	if err := h.boot(ctx); err != nil {
 		return err
 	}
 	return h.machine.Wake(ctx, 0)
+}
+
+func (h *EmulatedHost) boot(ctx context.Context) (err error) {
+	if h.machine, err = h.install.Host.Boot(ctx, h.id, hostSize); err == nil {
+		go nudge(h.machine)
+	}
+	return err
+}
+
+// nudge sends a host packets until it stops. One that runs guests of its own can miss its timer, and then sleeps until another interrupt comes.
+func nudge(machine *vm.Machine) {
+	const interval = 5 * time.Second
+	for {
+		select {
+		case <-machine.Done():
+			return
+		case <-time.After(interval):
+			ctx, cancel := context.WithTimeout(context.Background(), interval)
+			_, _ = machine.Guest.Stat(ctx, "/") // a refusal does as well as an answer
+			cancel()
+		}
+	}
 }
 
 // PowerOff cuts the power. Whatever the host had not written to its disk is lost.

@@ -102,12 +102,11 @@ func replaceInit(initrd, busybox string) error {
 }
 
 // PowerOn starts the boot, which Run waits for.
-func (s *SystemdHost) PowerOn(ctx context.Context) (err error) {
-	h := s.host
-	if h.machine, err = h.install.Host.Boot(ctx, h.id, hostSize); err != nil {
+func (s *SystemdHost) PowerOn(ctx context.Context) error {
+	if err := s.host.boot(ctx); err != nil {
 		return err
 	}
-	return h.machine.Thaw(ctx)
+	return s.host.machine.Thaw(ctx)
 }
 
 // Reboot has systemd shut the host down, and switches it on again.
