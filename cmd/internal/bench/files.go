@@ -28,9 +28,15 @@ func (c *counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *counter) check() {
-	if *c != fileBytes {
-		check(fmt.Errorf("%d bytes came of a file of %d", *c, fileBytes))
+// whole fails a download that ended early without an error.
+func whole(download func(to io.Writer) sample) func() sample {
+	return func() sample {
+		var got counter
+		result := download(&got)
+		if got != fileBytes {
+			check(fmt.Errorf("%d bytes came of a file of %d", got, fileBytes))
+		}
+		return result
 	}
 }
 
@@ -60,15 +66,11 @@ func (b *bench) files() {
 		})
 	})
 
-	b.compare("download", "MiB/s", bareLink, b.Runs, func() sample {
-		var got counter
-		defer got.check()
-		return rate(func() { check(sandbox.session().Download(b.ctx, filePath, &got)) })
-	}, func() sample {
-		var got counter
-		defer got.check()
-		return b.overLink(machine, "dd if="+filePath+" bs=256K >&3", func(conn *net.TCPConn) { must(io.Copy(&got, conn)) })
-	})
+	b.compare("download", "MiB/s", bareLink, b.Runs, whole(func(to io.Writer) sample {
+		return rate(func() { check(sandbox.session().Download(b.ctx, filePath, to)) })
+	}), whole(func(to io.Writer) sample {
+		return b.overLink(machine, "dd if="+filePath+" bs=256K >&3", func(conn *net.TCPConn) { must(io.Copy(to, conn)) })
+	}))
 }
 
 // overLink gives a script a connection to the host as descriptor 3, and times the host's side of it.
