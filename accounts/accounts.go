@@ -25,6 +25,8 @@ import (
 type Service struct {
 	// OnEvent, which must be set before any call, is told when the audit log has grown.
 	OnEvent func()
+	// OnChange is called after each change, before that returns.
+	OnChange func(context.Context)
 
 	db                         *db.DB
 	byEmail, byAddress, byBoth throttle
@@ -42,7 +44,7 @@ type Service struct {
 // New returns the service. A server must also Run it.
 func New(database *db.DB) *Service {
 	return &Service{
-		OnEvent: func() {}, db: database,
+		OnEvent: func() {}, OnChange: func(context.Context) {}, db: database,
 		byBoth: throttle{burst: 10, every: time.Minute}, byEmail: throttle{burst: 30, every: 20 * time.Second}, byAddress: throttle{burst: 30, every: 10 * time.Second},
 		passes: map[*Pass]struct{}{}, keysUsed: map[string]time.Time{},
 	}
@@ -84,9 +86,9 @@ func (s *Service) change(ctx context.Context, f func(context.Context, *edit) err
 		return tx.AddEvents(ctx, e.events...)
 	})
 	if err == nil {
-		s.changes.Add(1)
 		s.OnEvent()
-		s.review(ctx)
+		s.Review(ctx)
+		s.OnChange(ctx)
 	}
 	return err
 }

@@ -62,6 +62,12 @@ func (p *Pass) check(actor core.Actor, err error) {
 	}
 }
 
+// Review ends the passes that a change, perhaps another server's, has made void.
+func (s *Service) Review(ctx context.Context) {
+	s.changes.Add(1)
+	s.review(ctx)
+}
+
 func (s *Service) review(ctx context.Context) {
 	alike := map[string][]*Pass{}
 	s.mu.Lock()

@@ -26,6 +26,7 @@ const (
 	ByPreview     Cause = "preview"
 	ByRunDone     Cause = "run_done"
 	ByGuest       Cause = "guest"
+	ByLostNode    Cause = "node_lost"
 	ByHost        Cause = "host"
 )
 
@@ -45,6 +46,10 @@ const (
 	DidImport         Action = "imported"
 	DidCrash          Action = "crashed"
 	DidBootFromDisk   Action = "booted_from_disk"
+	DidMove           Action = "moved"
+	DidRecover        Action = "recovered"
+	DidStrand         Action = "stranded"
+	DidSetAside       Action = "set_aside"
 	DidSnapshot       Action = "snapshot_created"
 	DidDeleteSnapshot Action = "snapshot_deleted"
 	DidStartProcess   Action = "process_started"
@@ -79,6 +84,10 @@ const (
 	DidRemoveMember     Action = "member_removed"
 	DidCreateKey        Action = "key_created"
 	DidRevokeKey        Action = "key_revoked"
+
+	DidDrainNode   Action = "node_drained"
+	DidUndrainNode Action = "node_undrained"
+	DidLoseNode    Action = "node_lost"
 )
 
 // Categories are Superserve's for events, and one for accounts.
@@ -89,7 +98,7 @@ func (a Action) Category() string {
 	switch first, _, _ := strings.Cut(string(a), "_"); {
 	case slices.Contains(Categories, first):
 		return first
-	case first == "member", first == "invitation", first == "key":
+	case first == "member", first == "invitation", first == "key", first == "node":
 		return "team"
 	}
 	return "sandbox"

@@ -28,9 +28,15 @@ type Sandbox struct {
 	Holdings Holdings
 	KeepRun  bool
 
-	// Node is the host that owns it. Epoch rises when another takes over, and a write must name both.
+	// Node is the host that owns it, or "" while only the object store has it. Epoch rises when that changes, and a write must name both.
 	Node  string
 	Epoch int64
+	// NodeName is set only in a fleet, and is not stored.
+	NodeName string
+	// Parcel has its last Checkpoint, which is of the moment StoredAt. Stored means that it is paused, and has not changed since.
+	Parcel   string
+	StoredAt time.Time
+	Stored   bool
 
 	ParentID         string // the sandbox that it was forked from
 	SourceSnapshotID string // the snapshot that it was forked from

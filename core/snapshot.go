@@ -34,6 +34,8 @@ type Snapshot struct {
 	Processes      []Process // those that were live
 	Automatic      bool      // a checkpoint, which newer ones displace
 	Bytes          int64
+	Node           string // that took it
+	Parcel         string // once the object store has it
 	CreatedAt      time.Time
 	ReadyAt        time.Time
 	ExpiresAt      time.Time // zero for never

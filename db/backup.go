@@ -48,7 +48,7 @@ func (d *DB) Moment(ctx context.Context, teamID, id string) (m Moment, err error
 
 // SetMoments takes sandboxes of a copy to the moments at which their files were copied. What their owners set stays.
 func (d *DB) SetMoments(ctx context.Context, moments []Moment) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		for _, m := range moments {
 			if err := setMoment(tx, m); err != nil {
 				return err
@@ -85,16 +85,18 @@ func (d *DB) ReadySnapshots(ctx context.Context) ([]core.Snapshot, error) {
 	return findAll(d.gorm.WithContext(ctx).Select("id", "team_id").Where("status = ?", core.SnapshotReady), snapshot.core)
 }
 
-// Rebind gives a restored database, and all its sandboxes, to a new store.
+// Rebind gives a restored database, and all that it has, to a new store.
 func (d *DB) Rebind(ctx context.Context, installID string) error {
 	return d.Transact(ctx, func(tx *DB) error {
-		return errors.Join(tx.SetSetting(ctx, "install_id", installID), tx.gorm.Exec("UPDATE sandboxes SET node = ?", installID).Error)
+		return errors.Join(tx.SetSetting(ctx, installSetting, installID), tx.gorm.Exec("DELETE FROM claims").Error,
+			tx.gorm.Exec("UPDATE sandboxes SET node = ?", installID).Error, tx.gorm.Exec("UPDATE snapshots SET node = ?", installID).Error,
+			tx.gorm.Exec("UPDATE templates SET node = ?", installID).Error)
 	})
 }
 
 // LiftOverdue turns off each timer that would delete a sandbox or a snapshot at once, and counts what it has spared.
 func (d *DB) LiftOverdue(ctx context.Context, now time.Time) (spared int, err error) {
-	err = d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	err = d.transact(ctx, func(tx *gorm.DB) error {
 		snapshots := tx.Model(&snapshot{}).Where("status = ? AND expires > 0 AND expires <= ?", core.SnapshotReady, micros(now)).Update("expires", 0)
 		spared = int(snapshots.RowsAffected)
 		due, err := findAll(tx.Where("due > 0 AND due <= ?", micros(now)), sandbox.core)

@@ -1,8 +1,9 @@
 // Package db holds the server's intent: teams and their accounts, sandboxes, snapshots and secrets.
 //
 // It takes and returns core types, and its SQL is the same for SQLite and
-// PostgreSQL. A commit is on disk when a call returns. Lookups by team report
-// another team's rows as core.NotFound.
+// PostgreSQL, but for what only one machine or only a fleet needs. Transactions take turns in both.
+// A commit is on disk when a call returns, and an error means that there was none. Lookups
+// by team report another team's rows as core.NotFound.
 package db
 
 import (
@@ -22,7 +23,19 @@ import (
 )
 
 // DB is an open database.
-type DB struct{ gorm *gorm.DB }
+type DB struct {
+	gorm *gorm.DB
+	// postgres is nil for SQLite.
+	postgres *postgres
+	// node is whose writes these are, in a fleet.
+	node          string
+	inTransaction bool
+}
+
+// GORM's log would show values, and so users' environment variables.
+func gormConfig() *gorm.Config {
+	return &gorm.Config{Logger: logger.Discard, TranslateError: true, SkipDefaultTransaction: true}
+}
 
 // OpenSQLite opens or makes the database at path, and migrates it.
 func OpenSQLite(path string) (*DB, error) {
@@ -32,12 +45,11 @@ func OpenSQLite(path string) (*DB, error) {
 		"_txlock": {"immediate"},
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
-	// GORM's log would show values, and so users' environment variables.
-	g, err := gorm.Open(sqlite.Open(dsn.String()), &gorm.Config{Logger: logger.Discard, TranslateError: true, SkipDefaultTransaction: true})
+	g, err := gorm.Open(sqlite.Open(dsn.String()), gormConfig())
 	if err != nil {
 		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
-	d := &DB{g}
+	d := &DB{gorm: g}
 	if err := migrate(g); err != nil {
 		return nil, errors.Join(fmt.Errorf("migrate the database %s: %w", path, err), d.Close())
 	}
@@ -50,13 +62,14 @@ func (d *DB) Close() error {
 	if err != nil {
 		return err
 	}
-	return pool.Close()
+	if d.postgres != nil {
+		err = d.postgres.locks.Close()
+	}
+	return errors.Join(err, pool.Close())
 }
 
-// Transact runs f with a DB whose writes are one commit, or none if f fails.
-func (d *DB) Transact(ctx context.Context, f func(*DB) error) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return f(&DB{tx}) })
-}
+// installSetting is the id of the one store that an SQLite database belongs to, or of a fleet.
+const installSetting = "install_id"
 
 type setting struct {
 	Name  string `gorm:"primaryKey"`
@@ -77,7 +90,7 @@ func (d *DB) SetSetting(ctx context.Context, name, value string) error {
 
 // Bind ties a new database to a store, and refuses any other store from then on.
 func (d *DB) Bind(ctx context.Context, installID string) error {
-	bound := setting{Name: "install_id", Value: installID}
+	bound := setting{Name: installSetting, Value: installID}
 	g := d.gorm.WithContext(ctx)
 	if err := g.Clauses(clause.OnConflict{DoNothing: true}).Create(&bound).Error; err != nil {
 		return err
@@ -90,6 +103,9 @@ func (d *DB) Bind(ctx context.Context, installID string) error {
 	}
 	return nil
 }
+
+// batchSize keeps a statement's parameters few: SQLite's driver binds them in quadratic time.
+const batchSize = 25
 
 // missing words a failed lookup for the caller.
 func missing(err error, what, id string) error {

@@ -37,7 +37,7 @@ func (r event) core() core.Event {
 // AddEvents stores events that come with no move.
 func (d *DB) AddEvents(ctx context.Context, events ...core.Event) error {
 	defer timing.In(ctx, timing.Database)()
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return addEvents(tx, events) })
+	return d.transact(ctx, func(tx *gorm.DB) error { return addEvents(tx, events) })
 }
 
 // addEvents numbers events inside the transaction, so that a follower who has seen one has seen all before it.

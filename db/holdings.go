@@ -47,6 +47,11 @@ func (d *DB) Holdings(ctx context.Context, ownerID string) (core.Holdings, error
 
 // SaveAddressBook replaces a sandbox's.
 func (d *DB) SaveAddressBook(ctx context.Context, ownerID string, book core.AddressBook) error {
+	return d.asOwner(ctx, ownerID, func(tx *gorm.DB) error { return saveAddressBook(tx, ownerID, book) })
+}
+
+// RewindAddressBook is SaveAddressBook for the commit that takes a sandbox from its node.
+func (d *DB) RewindAddressBook(ctx context.Context, ownerID string, book core.AddressBook) error {
 	return saveAddressBook(d.gorm.WithContext(ctx), ownerID, book)
 }
 

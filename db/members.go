@@ -56,7 +56,7 @@ func (d *DB) AddMember(ctx context.Context, teamID, userID string, role core.Rol
 
 // SetRole changes a member's role. Their keys come down to it, and their invitations to higher ones go.
 func (d *DB) SetRole(ctx context.Context, m core.Membership, role core.Role) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		above := core.Roles[slices.Index(core.Roles, role)+1:]
 		void := above
 		if !role.Includes(core.Admin) {
@@ -72,7 +72,7 @@ func (d *DB) SetRole(ctx context.Context, m core.Membership, role core.Role) err
 
 // RemoveMember takes a user out of a team, with their keys and invitations. With their last team goes their account.
 func (d *DB) RemoveMember(ctx context.Context, m core.Membership) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		return errors.Join(
 			stemmingFrom(tx, m).Delete(&membership{}).Error, stemmingFrom(tx, m).Delete(&apiKey{}).Error, stemmingFrom(tx, m).Delete(&invitation{}).Error,
 			tx.Where("NOT EXISTS (SELECT 1 FROM memberships WHERE user_id = users.id)").Delete(&user{ID: m.User.ID}).Error,

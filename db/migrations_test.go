@@ -22,7 +22,7 @@ func TestRowsOfTheFirstSchemaSurviveEveryMigration(t *testing.T) {
 		INSERT INTO teams VALUES ('team', 'default', 1);
 		INSERT INTO api_keys VALUES ('key', 'team', 'cli', 'hash', 1);
 		INSERT INTO sandboxes VALUES ('box', 'team', 'Old', 'old', '', 'paused', 1, 256, 1024, NULL, NULL, 'node', 1, '', '', '{}', 'image', FALSE, 0, 0, '', 1, 1, 0, 0);
-		INSERT INTO events VALUES (7, 'team', 'box', 'Old', 'old', 'paused', 'request', 'key', '{"a": "b"}', '', 1)`).Error, (&DB{old}).Close())
+		INSERT INTO events VALUES (7, 'team', 'box', 'Old', 'old', 'paused', 'request', 'key', '{"a": "b"}', '', 1)`).Error, (&DB{gorm: old}).Close())
 
 	d, err := OpenSQLite(path)
 	testenv.Must(t, err)

@@ -51,7 +51,7 @@ func (d *DB) Rewind(ctx context.Context, sb *core.Sandbox, processes ...core.Pro
 
 func (d *DB) move(ctx context.Context, next core.Status, sandboxes []*core.Sandbox, also func(*gorm.DB) error) error {
 	defer timing.In(ctx, timing.Database)()
-	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	err := d.insist(ctx, func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := moveOne(tx, next, s); err != nil {
 				return err
@@ -62,7 +62,7 @@ func (d *DB) move(ctx context.Context, next core.Status, sandboxes []*core.Sandb
 	for _, s := range sandboxes {
 		// After a failure the events tell of what did not happen.
 		if s.Unsaved = nil; err == nil {
-			s.Status = next
+			s.Status, s.Stored = next, s.Stored && next == core.Paused
 		}
 	}
 	return err
@@ -74,7 +74,7 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 	}
 	unchanged := tx.Where("id = ? AND status = ? AND node = ? AND epoch = ?", s.ID, s.Status, s.Node, s.Epoch).Session(&gorm.Session{})
 	var stored sandbox
-	if err := unchanged.Select("timers").Take(&stored).Error; errors.Is(err, gorm.ErrRecordNotFound) {
+	if err := unchanged.Select("timers", "stored", "generation").Take(&stored).Error; errors.Is(err, gorm.ErrRecordNotFound) {
 		return core.Errorf(core.Conflict, "sandbox %s is no longer %s", s.ID, s.Status)
 	} else if err != nil {
 		return err
@@ -84,6 +84,12 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 	moved.Status = next
 	if err := unchanged.Select(movedColumns).Updates(new(sandboxRow(moved))).Error; err != nil {
 		return err
+	}
+	if stored.Stored && (next != core.Paused || s.Generation != stored.Generation) {
+		s.Stored = false
+		if err := errors.Join(tx.Model(&sandbox{ID: s.ID}).Update("stored", false).Error, removeCopy(tx, s.Node, s.ID)); err != nil {
+			return err
+		}
 	}
 	if next == core.Deleted || next == core.Failed {
 		if err := strip(tx, s.ID); err != nil {
@@ -96,7 +102,8 @@ func moveOne(tx *gorm.DB, next core.Status, s *core.Sandbox) error {
 // strip takes from a sandbox that has ended its ports, and all that may hold a secret.
 func strip(tx *gorm.DB, id string) error {
 	return errors.Join(
-		tx.Model(&sandbox{ID: id}).Update("env", nil).Error, release(tx, id), tx.Where("sandbox_id = ?", id).Delete(&run{}).Error,
+		tx.Model(&sandbox{ID: id}).Updates(map[string]any{"env": nil, "parcel": "", "stored_at": 0}).Error, tx.Delete(&checkpoint{SandboxID: id}).Error,
+		release(tx, id), tx.Where("sandbox_id = ?", id).Delete(&run{}).Error,
 		tx.Where("sandbox_id = ?", id).Delete(&process{}).Error, tx.Where("sandbox_id = ?", id).Delete(&port{}).Error,
 	)
 }

@@ -28,6 +28,11 @@ func (d *DB) PublishedPorts(ctx context.Context, node string) ([]core.Port, erro
 	return findAll(d.gorm.WithContext(ctx).Where("published AND EXISTS (SELECT 1 FROM sandboxes WHERE id = sandbox_id AND node = ?)", node), port.core)
 }
 
+// PortsOf returns a sandbox's published ports, in order.
+func (d *DB) PortsOf(ctx context.Context, sandboxID string) ([]core.Port, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("published AND sandbox_id = ?", sandboxID).Order("number"), port.core)
+}
+
 // PortVersion returns the last that a port has had, published or not, or zero.
 func (d *DB) PortVersion(ctx context.Context, sandboxID string, number int) (int, error) {
 	var row port
@@ -37,7 +42,7 @@ func (d *DB) PortVersion(ctx context.Context, sandboxID string, number int) (int
 
 // SavePort stores a port and its sandbox's unsaved events, unless the sandbox has been deleted.
 func (d *DB) SavePort(ctx context.Context, sb *core.Sandbox, p core.Port, published bool) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.asOwner(ctx, sb.ID, func(tx *gorm.DB) error {
 		if err := tx.Select("id").Where("id = ?", sb.ID).Where(notDeleted).Take(&sandbox{}).Error; err != nil {
 			return missing(err, "sandbox", sb.ID)
 		}

@@ -41,5 +41,5 @@ func (d *DB) Process(ctx context.Context, sandboxID, id string) (core.Process, e
 
 // RemoveProcess forgets a process.
 func (d *DB) RemoveProcess(ctx context.Context, sandboxID, id string) error {
-	return d.gorm.WithContext(ctx).Delete(&process{SandboxID: sandboxID, ID: id}).Error
+	return d.asOwner(ctx, sandboxID, func(tx *gorm.DB) error { return tx.Delete(&process{SandboxID: sandboxID, ID: id}).Error })
 }

@@ -36,7 +36,8 @@ func (d *DB) SaveRun(ctx context.Context, sb *core.Sandbox, r core.Run, processe
 // ChangeRun changes a run as it is stored now. A new conversation in its tally becomes the
 // sandbox's, unless that has been rolled back since the run began.
 func (d *DB) ChangeRun(ctx context.Context, sandboxID, id string, change func(*core.Run)) (r core.Run, err error) {
-	err = d.Transact(ctx, func(tx *DB) (err error) {
+	err = d.asOwner(ctx, sandboxID, func(g *gorm.DB) (err error) {
+		tx := d.within(g)
 		if r, err = tx.Run(ctx, sandboxID, id); err != nil {
 			return err
 		}

@@ -31,6 +31,9 @@ type sandbox struct {
 	Env                                 map[string]string `gorm:"serializer:json"`
 	Node                                string
 	Epoch                               int64
+	Parcel                              string
+	Stored                              bool
+	StoredAt                            int64
 	ParentID                            string
 	SourceSnapshotID                    string
 	Timers                              core.Timers  `gorm:"serializer:json"`
@@ -49,8 +52,11 @@ type sandbox struct {
 
 type label struct{ SandboxID, Name, Value string }
 
-// notDeleted is spelled as in the partial indexes, so that queries can use them.
-const notDeleted = "status <> 'deleted'"
+// These are spelled as in the partial indexes, so that queries can use them.
+const (
+	notDeleted = "status <> 'deleted'"
+	wakeful    = "(should_run OR status IN ('starting', 'active', 'pausing', 'resuming'))"
+)
 
 // ErrKeyTaken means that another sandbox of the team has the get-or-create key.
 var ErrKeyTaken = errors.New("the key is taken")
@@ -72,7 +78,7 @@ func (r sandbox) core() core.Sandbox {
 	return core.Sandbox{
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Key: r.CreateKey,
 		Status: r.Status, Size: core.Size(r.Size), Metadata: r.Metadata, Env: r.Env, Node: r.Node, Epoch: r.Epoch,
-		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID,
+		ParentID: r.ParentID, SourceSnapshotID: r.SourceSnapshotID, Parcel: r.Parcel, Stored: r.Stored, StoredAt: moment(r.StoredAt),
 		Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess, Origin: r.Origin, Agent: r.Agent, Conversation: r.Conversation,
 		PauseImage: r.PauseImage, ShouldRun: r.ShouldRun, DiskBoots: r.DiskBoots, Generation: r.Generation, LastError: r.LastError,
 		CreatedAt: moment(r.Created), Since: moment(r.Since), LastCheckpoint: moment(r.LastCheckpoint),
@@ -82,7 +88,7 @@ func (r sandbox) core() core.Sandbox {
 // AddSandboxes inserts all or none.
 func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error {
 	defer timing.In(ctx, timing.Database)()
-	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	err := d.transact(ctx, func(tx *gorm.DB) error {
 		for _, s := range sandboxes {
 			if err := tx.Create(new(sandboxRow(*s))).Error; err != nil {
 				return err
@@ -168,8 +174,7 @@ func countByStatus(query *gorm.DB) (map[core.Status]int, error) {
 
 // WakefulSandboxes returns those of a node that run, are changing status, or are paused and should run.
 func (d *DB) WakefulSandboxes(ctx context.Context, node string) ([]core.Sandbox, error) {
-	atRest := []core.Status{core.Paused, core.Failed, core.Deleted}
-	return findAll(d.gorm.WithContext(ctx).Where("node = ? AND (should_run OR status NOT IN ?)", node, atRest).Order("created"), sandbox.core)
+	return findAll(d.gorm.WithContext(ctx).Where("node = ? AND "+wakeful, node).Order("created"), sandbox.core)
 }
 
 // Footprint says what a sandbox should have in its node's store.
@@ -200,7 +205,7 @@ func (d *DB) Footprints(ctx context.Context, node string) (map[string]Footprint,
 
 // UpdateSandbox changes a sandbox's name, metadata, default access or timers.
 func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.SandboxUpdate) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		var row sandbox
 		if err := tx.Where("team_id = ? AND id = ?", teamID, id).Where(notDeleted).Take(&row).Error; err != nil {
 			return missing(err, "sandbox", id)
@@ -224,7 +229,7 @@ func (d *DB) UpdateSandbox(ctx context.Context, teamID, id string, update core.S
 	})
 }
 
-// DueSandboxes returns a node's sandboxes that have a timer which has run out.
-func (d *DB) DueSandboxes(ctx context.Context, node string, now time.Time) ([]core.Sandbox, error) {
-	return findAll(d.gorm.WithContext(ctx).Where("due > 0 AND due <= ? AND node = ?", micros(now), node).Order("due"), sandbox.core)
+// DueSandboxes returns the nodes' sandboxes that have a timer which has run out.
+func (d *DB) DueSandboxes(ctx context.Context, nodes []string, now time.Time) ([]core.Sandbox, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("due > 0 AND due <= ? AND node IN ?", micros(now), nodes).Order("due"), sandbox.core)
 }

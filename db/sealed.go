@@ -48,7 +48,7 @@ func (d *DB) DeleteSealed(ctx context.Context, name string) error {
 	return d.gorm.WithContext(ctx).Where("name = ?", name).Delete(&sealedValue{}).Error
 }
 
-// Reseal replaces every encrypted value in one commit, and leaves no old one in the database's files.
+// Reseal replaces every encrypted value in one commit, and leaves no old one in the database's files. PostgreSQL's log is not ours to clear.
 func (d *DB) Reseal(ctx context.Context, reseal func(name, value string) (string, error)) error {
 	return d.rewrite(ctx, func(tx *gorm.DB) error {
 		var rows []sealedValue
@@ -79,9 +79,12 @@ func (d *DB) DiscardSealed(ctx context.Context) error {
 }
 
 func (d *DB) rewrite(ctx context.Context, change func(*gorm.DB) error) error {
-	g := d.gorm.WithContext(ctx)
-	if err := g.Transaction(change); err != nil {
+	if err := d.transact(ctx, change); err != nil {
 		return err
+	}
+	g := d.gorm.WithContext(ctx)
+	if d.postgres != nil {
+		return g.Exec("VACUUM FULL sealed_values").Error
 	}
 	return errors.Join(g.Exec("VACUUM").Error, g.Exec("PRAGMA wal_checkpoint(TRUNCATE)").Error)
 }

@@ -30,7 +30,7 @@ func SealedSecret(id string) string { return "secret/" + id }
 
 // AddSecret stores a secret with its sealed value. It is a core.Conflict if the team has one of that name.
 func (d *DB) AddSecret(ctx context.Context, s core.Secret, sealed string) error {
-	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return addSecret(tx, s, sealed) })
+	err := d.transact(ctx, func(tx *gorm.DB) error { return addSecret(tx, s, sealed) })
 	if errors.Is(err, gorm.ErrDuplicatedKey) {
 		return core.Errorf(core.Conflict, "there is a secret named %s already; give it a new value, or choose another name", s.Name)
 	}
@@ -77,7 +77,7 @@ func (d *DB) RevokeSecret(ctx context.Context, id string) error {
 }
 
 func (d *DB) changeSecret(ctx context.Context, changes secret, changeValue func(*gorm.DB) error) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		result := tx.Where("NOT revoked").Updates(&changes)
 		if result.Error != nil {
 			return result.Error

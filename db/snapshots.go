@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"gorm.io/gorm"
@@ -25,6 +26,7 @@ type snapshot struct {
 	Conversation            string
 	Processes               []core.Process `gorm:"serializer:json"`
 	Automatic               bool
+	Node, Parcel            string
 	Bytes                   int64
 	Created, Ready, Expires int64
 }
@@ -33,7 +35,7 @@ func (r snapshot) core() core.Snapshot {
 	return core.Snapshot{
 		ID: r.ID, TeamID: r.TeamID, SandboxID: r.SandboxID, Name: r.Name, IdempotencyKey: r.IdempotencyKey,
 		Status: r.Status, Size: core.Size(r.Size), Env: r.Env, Timers: r.Timers, Network: r.Network, PreviewAccess: r.PreviewAccess,
-		Origin: r.Origin, Agent: r.Agent, Conversation: r.Conversation, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes,
+		Origin: r.Origin, Agent: r.Agent, Conversation: r.Conversation, Processes: r.Processes, Automatic: r.Automatic, Bytes: r.Bytes, Node: r.Node, Parcel: r.Parcel,
 		CreatedAt: moment(r.Created), ReadyAt: moment(r.Ready), ExpiresAt: moment(r.Expires),
 	}
 }
@@ -41,27 +43,40 @@ func (r snapshot) core() core.Snapshot {
 // BeginSnapshot records that a snapshot is being taken, so that its files are never a stranger's.
 func (d *DB) BeginSnapshot(ctx context.Context, s core.Snapshot) error {
 	defer timing.In(ctx, timing.Database)()
-	return d.gorm.WithContext(ctx).Create(&snapshot{
-		ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
+	row := snapshot{
+		Node: s.Node, ID: s.ID, TeamID: s.TeamID, SandboxID: s.SandboxID, Name: s.Name, IdempotencyKey: s.IdempotencyKey,
 		Status: core.SnapshotCreating, Size: size(s.Size), Env: s.Env, Timers: s.Timers, Network: s.Network, PreviewAccess: s.PreviewAccess,
 		Origin: s.Origin, Agent: s.Agent, Conversation: s.Conversation, Processes: s.Processes, Automatic: s.Automatic,
 		Created: micros(s.CreatedAt), Expires: micros(s.ExpiresAt),
-	}).Error
+	}
+	return d.asOwner(ctx, s.SandboxID, func(tx *gorm.DB) error { return tx.Create(&row).Error })
 }
 
 // FinishSnapshot records that a snapshot's files are durable, and what its memory refers to.
 func (d *DB) FinishSnapshot(ctx context.Context, id string, bytes int64, holdings core.Holdings) error {
 	defer timing.In(ctx, timing.Database)()
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.insist(ctx, func(tx *gorm.DB) error {
 		ready := map[string]any{"status": core.SnapshotReady, "bytes": bytes, "ready": time.Now().UnixMicro()}
-		return errors.Join(tx.Model(&snapshot{ID: id}).Updates(ready).Error, addHoldings(tx, id, holdings))
+		finished := tx.Model(&snapshot{ID: id}).Where("status = ?", core.SnapshotCreating).Updates(ready)
+		if finished.Error == nil && finished.RowsAffected == 0 {
+			return errDisowned
+		}
+		return errors.Join(finished.Error, addHoldings(tx, id, holdings))
 	})
 }
 
 // AbandonSnapshot gives up a snapshot that was never ready, and frees its idempotency key.
 func (d *DB) AbandonSnapshot(ctx context.Context, id string) error {
-	return d.gorm.WithContext(ctx).Model(&snapshot{ID: id}).
-		Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil, "processes": nil}).Error
+	return d.insist(ctx, func(tx *gorm.DB) error { return abandonSnapshots(tx.Where("id = ?", id)) })
+}
+
+// AbandonSnapshotsOf is AbandonSnapshot for all that a node was taking.
+func (d *DB) AbandonSnapshotsOf(ctx context.Context, node string) error {
+	return abandonSnapshots(d.gorm.WithContext(ctx).Where("node = ? AND status = ?", node, core.SnapshotCreating))
+}
+
+func abandonSnapshots(query *gorm.DB) error {
+	return query.Model(&snapshot{}).Updates(map[string]any{"status": core.SnapshotDeleted, "idempotency_key": "", "env": nil, "processes": nil}).Error
 }
 
 func readySnapshots(g *gorm.DB, teamID string) *gorm.DB {
@@ -88,15 +103,19 @@ func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, page core.
 	return findPage(query, page, "created DESC, id DESC", snapshot.core)
 }
 
-// SnapshotStatuses returns the status of every snapshot that there has been, by id.
-func (d *DB) SnapshotStatuses(ctx context.Context) (map[string]core.SnapshotStatus, error) {
-	var rows []snapshot
-	err := d.gorm.WithContext(ctx).Select("id", "status").Find(&rows).Error
-	statuses := make(map[string]core.SnapshotStatus, len(rows))
-	for _, row := range rows {
-		statuses[row.ID] = row.Status
+// SnapshotStatuses returns, by id, the status of each of some snapshots that there has ever been.
+func (d *DB) SnapshotStatuses(ctx context.Context, ids []string) (map[string]core.SnapshotStatus, error) {
+	statuses := map[string]core.SnapshotStatus{}
+	for batch := range slices.Chunk(ids, batchSize) {
+		var rows []snapshot
+		if err := d.gorm.WithContext(ctx).Select("id", "status").Where("id IN ?", batch).Find(&rows).Error; err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			statuses[row.ID] = row.Status
+		}
 	}
-	return statuses, err
+	return statuses, nil
 }
 
 // UpdateSnapshot changes a ready snapshot's name or expiry, and keeps newer checkpoints from displacing it.
@@ -123,11 +142,11 @@ func (d *DB) SurplusCheckpoints(ctx context.Context, sb core.Sandbox, keep int) 
 
 // DeleteSnapshot hides a ready snapshot. Its row stays, to answer a replay of its idempotency key.
 func (d *DB) DeleteSnapshot(ctx context.Context, teamID, id string) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-		if err := changeSnapshot(tx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil, "processes": nil}); err != nil {
+	return d.transact(ctx, func(tx *gorm.DB) error {
+		if err := changeSnapshot(tx, teamID, id, map[string]any{"status": core.SnapshotDeleted, "env": nil, "processes": nil, "parcel": ""}); err != nil {
 			return err
 		}
-		return release(tx, id)
+		return errors.Join(release(tx, id), tx.Where("subject = ?", id).Delete(&copyRow{}).Error)
 	})
 }
 

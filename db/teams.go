@@ -53,18 +53,6 @@ func (d *DB) SaveTeam(ctx context.Context, t core.Team) error {
 	return d.gorm.WithContext(ctx).Select("name", "quota").Updates(&team{ID: t.ID, Name: t.Name, Quota: t.Quota}).Error
 }
 
-// RunningSizes returns, by id, the size of each of a team's sandboxes that has a VM or is about to.
-func (d *DB) RunningSizes(ctx context.Context, teamID string) (map[string]core.Size, error) {
-	var rows []sandbox
-	err := d.gorm.WithContext(ctx).Select("id", "vcpu", "memory_mib").Where(notDeleted).
-		Where("team_id = ? AND status IN ?", teamID, []core.Status{core.Starting, core.Active, core.Pausing, core.Resuming}).Find(&rows).Error
-	sizes := map[string]core.Size{}
-	for _, row := range rows {
-		sizes[row.ID] = core.Size(row.Size)
-	}
-	return sizes, err
-}
-
 // CountSnapshots counts a team's snapshots, with those that are being taken.
 func (d *DB) CountSnapshots(ctx context.Context, teamID string) (int, error) {
 	var n int64

@@ -17,9 +17,14 @@ type template struct {
 	Spec             core.BuildSpec `gorm:"serializer:json"`
 	Ready, Latest    core.Build     `gorm:"serializer:json"`
 	Created          int64
+	// Node and Parcel are the ready build's. They have columns, to be searched, and SaveTemplate leaves them while that build stays.
+	Node, Parcel string `gorm:"->"`
 }
 
 func (r template) core() core.Template {
+	if r.Ready.ID != "" {
+		r.Ready.Node, r.Ready.Parcel = r.Node, r.Parcel
+	}
 	return core.Template{
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Owner: r.Owner, Size: core.Size(r.Size), Spec: r.Spec, Ready: r.Ready, Latest: r.Latest, CreatedAt: moment(r.Created),
 	}
@@ -35,9 +40,17 @@ func (r build) core() core.Build { return r.Body }
 
 // SaveTemplate stores a template and its latest build, if it has one, and forgets builds that are too many.
 func (d *DB) SaveTemplate(ctx context.Context, t core.Template) error {
-	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	err := d.insist(ctx, func(tx *gorm.DB) error {
+		var before template
+		if err := tx.Select("ready").Where("id = ?", t.ID).Limit(1).Find(&before).Error; err != nil {
+			return err
+		}
 		row := template{ID: t.ID, TeamID: t.TeamID, Name: t.Name, Owner: t.Owner, Size: size(t.Size), Spec: t.Spec, Ready: t.Ready, Latest: t.Latest, Created: micros(t.CreatedAt)}
-		if err := tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&row).Error; err != nil || t.Latest.ID == "" {
+		err := tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&row).Error
+		if err == nil && before.Ready.ID != t.Ready.ID {
+			err = tx.Exec("UPDATE templates SET node = ?, parcel = '' WHERE id = ?", t.Ready.Node, t.ID).Error
+		}
+		if err != nil || t.Latest.ID == "" {
 			return err
 		}
 		if err := tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&build{t.Latest.ID, t.ID, micros(t.Latest.CreatedAt), t.Latest}).Error; err != nil {

@@ -27,9 +27,6 @@ func (r networkEvent) core() core.NetworkEvent {
 	return r.Body
 }
 
-// trafficBatch keeps a statement's parameters few: SQLite's driver binds them in quadratic time.
-const trafficBatch = 25
-
 // SaveNetworkEvents adds rows to the network log or replaces them, and notes the use of their secrets.
 func (d *DB) SaveNetworkEvents(ctx context.Context, events []core.NetworkEvent) error {
 	rows, lastUse := make([]networkEvent, len(events)), map[string]int64{}
@@ -40,12 +37,19 @@ func (d *DB) SaveNetworkEvents(ctx context.Context, events []core.NetworkEvent) 
 		}
 	}
 	replace := clause.OnConflict{Columns: []clause.Column{{Name: "sandbox_id"}, {Name: "id"}}, DoUpdates: clause.AssignmentColumns([]string{"body"})}
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-		for batch := range slices.Chunk(rows, trafficBatch) {
+	// These are many, and nobody else's to write, so they need not take a turn in a fleet.
+	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		for batch := range slices.Chunk(rows, batchSize) {
 			if err := tx.Clauses(replace).Create(batch).Error; err != nil {
 				return err
 			}
 		}
+		return nil
+	})
+	if err != nil || len(lastUse) == 0 {
+		return err
+	}
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		for id, at := range lastUse {
 			if err := tx.Exec("UPDATE secrets SET last_used = ? WHERE id = ? AND last_used < ?", at, id, at).Error; err != nil {
 				return err

@@ -43,7 +43,7 @@ func (d *DB) RenameUser(ctx context.Context, id, name string) error {
 
 // SetPassword stores a user's password hash, and deletes all their sessions and links to reset it.
 func (d *DB) SetPassword(ctx context.Context, id, hash string) error {
-	return d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
 		return errors.Join(tx.Model(&user{ID: id}).Update("password_hash", hash).Error, tx.Where("user_id = ?", id).Delete(&session{}).Error,
 			tx.Where("reset AND email = (SELECT email FROM users WHERE id = ?)", id).Delete(&invitation{}).Error)
 	})

@@ -21,6 +21,8 @@ const (
 	rowsPerSecond = 200
 	rowBurst      = 5000
 	keptRows      = 50_000
+	// waitingRows of all sandboxes are kept in memory while the database is away.
+	waitingRows = 50_000
 )
 
 // Log is the network log of every sandbox on the host. Rows are stored in batches, so traffic never waits for the disk.
@@ -56,13 +58,13 @@ func (l *Log) Run(ctx context.Context) {
 		if time.Since(trimmed) >= min(trimInterval, l.retention) {
 			trimmed, err = time.Now(), errors.Join(err, l.trim(ctx))
 		}
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, core.ErrOutage) {
 			slog.Error("failed to keep the network log", "error", err)
 		}
 	}
 }
 
-// Flush stores all rows so far. Those that it fails to store are lost, rather than kept without bound.
+// Flush stores all rows so far. Those that it fails to store are lost, but for some that wait out an outage.
 func (l *Log) Flush() error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
@@ -71,6 +73,7 @@ func (l *Log) Flush() error {
 	for i, row := range l.pending {
 		events[i], row.queued, l.untrimmed[row.event.SandboxID] = row.event, false, true
 	}
+	taken := l.pending
 	l.pending = nil
 	l.mu.Unlock()
 	if len(events) == 0 {
@@ -79,6 +82,15 @@ func (l *Log) Flush() error {
 	err := l.db.SaveNetworkEvents(context.Background(), events)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if errors.Is(err, core.ErrOutage) {
+		later := l.pending
+		l.pending = nil
+		for _, row := range taken[:min(len(taken), waitingRows)] {
+			row.queue()
+		}
+		l.pending = append(l.pending, later...)
+		return err
+	}
 	close(l.stored)
 	l.stored = make(chan struct{})
 	return err

@@ -16,7 +16,10 @@ import (
 )
 
 // onHost has one public port, which is a server on the host.
-type onHost struct{ address string }
+type onHost struct {
+	preview.Sandboxes
+	address string
+}
 
 func (onHost) Door(id string, number int) (core.Port, context.Context, bool) {
 	return core.Port{SandboxID: id, Number: number, Access: core.PublicAccess}, context.Background(), true
@@ -46,5 +49,5 @@ func BenchmarkHandler(b *testing.B) {
 	address := backend.Listener.Addr().String()
 	bare := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
 	bare.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
-	testenv.CompareProxies(b, serve(bare), serve(preview.Route(preview.Site{Domain: "sandbox.test"}, onHost{address}, nil)))
+	testenv.CompareProxies(b, serve(bare), serve(preview.Route(preview.Site{Domain: "sandbox.test"}, onHost{address: address}, nil)))
 }

@@ -30,6 +30,8 @@ var (
 		"Its owner can resume it, or have visits to this port wake it:", "emberbox resume SANDBOX\nemberbox preview SANDBOX {port} --wake", true}
 	wakeFailed = page{http.StatusServiceUnavailable, "wake_failed", "This sandbox is paused, and did not wake",
 		"Its host may be full, or about to restart. Its owner will be told why by:", "emberbox resume SANDBOX", true}
+	unreachable = page{http.StatusServiceUnavailable, "node_unavailable", "This sandbox cannot be reached",
+		"The machine that has it is not answering. An operator can see why with:", "emberbox node ls", true}
 	busy = page{http.StatusServiceUnavailable, "busy", "This preview is too busy",
 		"It has as many requests and connections as a sandbox may have at once.", "", true}
 	notListening = page{http.StatusBadGateway, "not_listening", "Nothing is listening on port {port}",

@@ -4,7 +4,7 @@
 // site that it shares with every other preview and with the API: it is sent none of Emberbox's
 // credentials, sets cookies only for itself, and cannot use a visitor's cookie for another preview.
 // A preview's host serves nothing but that preview, and the database is read only to learn whether
-// a token's maker is still in the team.
+// a token's maker is still in the team, or in a fleet, which node has the sandbox.
 package preview
 
 import (
@@ -16,11 +16,13 @@ import (
 	"strings"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 )
 
 // Sandboxes is what previews need of the service.
 type Sandboxes interface {
 	Door(sandboxID string, number int) (port core.Port, open context.Context, ok bool)
+	FarDoor(ctx context.Context, sandboxID string, number int) (core.Port, error)
 	Admits(port core.Port, token string) (standing context.Context)
 	Visit(ctx context.Context, port core.Port) (leave func(), err error)
 	DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error)
@@ -88,12 +90,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.others.ServeHTTP(w, r)
 		return
 	}
-	port, open, ok := h.sandboxes.Door(sandboxID, number)
-	if !ok {
-		unpublished.show(w, r, number)
-		return
+	port, open, here := h.sandboxes.Door(sandboxID, number)
+	if !here {
+		var err error
+		if port, err = h.sandboxes.FarDoor(r.Context(), sandboxID, number); err != nil {
+			link.Take(r.Context(), err)
+			pageFor(err, unreachable).show(w, r, number)
+			return
+		}
+		open = r.Context()
 	}
-	v := &visit{handler: h, w: w, r: r, port: port, scheme: "http"}
+	v := &visit{handler: h, w: w, r: r, port: port, scheme: "http", far: !here}
 	if r.TLS != nil || h.BehindProxy || r.Header.Get("X-Forwarded-Proto") == "https" {
 		v.scheme = "https"
 	}
@@ -112,9 +119,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // visit is one request for a published port.
 type visit struct {
 	*handler
-	w      http.ResponseWriter
-	r      *http.Request
-	port   core.Port
+	w    http.ResponseWriter
+	r    *http.Request
+	port core.Port
+	// far means that the sandbox is not this node's, unless the visit wakes it here.
+	far    bool
 	scheme string
 	origin string // as a browser on this preview's pages sends it
 	// standing is done when the token that let it in dies with its maker.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/internal/forward"
 )
 
@@ -48,10 +49,19 @@ func (v *visit) serve(open context.Context) {
 	}()
 	leave, err := v.sandboxes.Visit(ctx, v.port)
 	if err != nil {
+		link.Take(ctx, err)
 		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
 		return
 	}
 	defer leave()
+	// It is let in afresh, by a door that can close on it.
+	if _, _, here := v.sandboxes.Door(v.port.SandboxID, v.port.Number); v.far && here {
+		v.ServeHTTP(v.w, v.r)
+		return
+	} else if v.far {
+		unpublished.show(v.w, v.r, v.port.Number)
+		return
+	}
 	err = forward.Serve(v.w, v.r.WithContext(ctx), func(out *http.Request) (*http.Response, error) {
 		v.rewriteRequest(out)
 		response, err := v.transport.RoundTrip(forward.OnInterim(out, v.rewriteResponse))
@@ -81,7 +91,7 @@ func (v *visit) explain(err error, revoked bool) page {
 }
 
 func pageFor(err error, otherwise page) page {
-	return cmp.Or(map[core.Code]page{core.Unavailable: paused, core.RateLimited: busy}[core.CodeOf(err)], otherwise)
+	return cmp.Or(map[core.Code]page{core.Unavailable: paused, core.RateLimited: busy, core.NotFound: unpublished, core.NodeUnavailable: unreachable}[core.CodeOf(err)], otherwise)
 }
 
 // rewriteRequest makes a request look as it would on localhost, where dev servers ask no questions.

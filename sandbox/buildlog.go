@@ -63,6 +63,15 @@ func (l *buildLog) close() {
 	}
 }
 
+// WatchBuild is Build for a caller who will follow it, and so needs the node that has its log. Without that node the log is empty.
+func (s *Service) WatchBuild(ctx context.Context, actor core.Actor, ref, id string) (core.Build, error) {
+	b, err := s.Build(ctx, actor, ref, id)
+	if err == nil {
+		err = s.prefer(ctx, b.Node)
+	}
+	return b, err
+}
+
 // FollowBuild passes on a build's log from an offset, with the offset after each piece, and returns the build once it has ended.
 // The caller has the build from the service, and so may see it.
 func (s *Service) FollowBuild(ctx context.Context, b core.Build, offset int64, take func(output core.BuildOutput, next int64) error) (core.Build, error) {

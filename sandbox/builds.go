@@ -5,26 +5,72 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/fleet"
+	"emberbox/fleet/link"
+	"emberbox/internal/tick"
 	"emberbox/sandbox/recipe"
 )
 
-// builds are those that are open. Every write of a template's row is under mu.
+// builds are those that are open on this node.
 type builds struct {
 	mu    sync.Mutex
-	open  map[string]*openBuild // by template
+	open  map[string]*openBuild // by id
 	slots slots
 }
 
 type openBuild struct {
-	id, teamID string
-	cancel     context.CancelCauseFunc
-	done       chan struct{}
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+func (b *builds) find(id string) *openBuild {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.open[id]
+}
+
+// set with nil forgets a build.
+func (b *builds) set(id string, open *openBuild) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.open[id] = open; open == nil {
+		delete(b.open, id)
+	}
+}
+
+func (b *builds) any() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.open) > 0
+}
+
+// lockTemplates is held, in the whole fleet, from reading a template's row until it has been written.
+func (s *Service) lockTemplates(ctx context.Context) (unlock func(), err error) {
+	unlockHere, err := s.locks.acquire(ctx, "templates")
+	if err != nil {
+		return nil, err
+	}
+	unlockFleet, err := s.db.Lock(ctx, "templates")
+	if err != nil {
+		unlockHere()
+		return nil, err
+	}
+	return func() {
+		unlockFleet()
+		unlockHere()
+	}, nil
+}
+
+// isElsewhere reports whether another node runs a build, or ran it.
+func (s *Service) isElsewhere(b core.Build) bool {
+	return s.fleet != nil && b.Node != "" && b.Node != s.node
 }
 
 var (
@@ -32,32 +78,39 @@ var (
 	errBuildCutShort  = core.Errorf(core.InfrastructureFailed, "the server stopped, or was drained, during the build; build it again")
 )
 
-// startBuild stores a template that has no open build, with a new one. The caller holds the builds' lock.
+// startBuild stores a template that has no open build, with a new one. The caller holds the templates' lock.
 func (s *Service) startBuild(ctx context.Context, t *core.Template) error {
-	open := 0
-	for _, b := range s.builds.open {
-		if b.teamID == t.TeamID {
-			open++
-		}
+	if err := s.goToImage(ctx, t.TeamID, t.Spec.From); err != nil {
+		return err
 	}
+	if err := s.place(ctx, fleet.Need{MemoryMiB: t.Size.MemoryMiB}); err != nil {
+		return err
+	}
+	all, err := s.db.Templates(ctx, t.TeamID)
+	if err != nil {
+		return err
+	}
+	open := len(slices.DeleteFunc(all, func(other core.Template) bool { return !other.Latest.Open() }))
 	// The few of the system's are not refused, since other builds wait for them.
 	if open >= core.MaxOpenBuilds && t.Owner != core.SystemTemplate {
 		return core.Errorf(core.TooManyBuilds, "a team may have %d builds at once; wait for one to end, or cancel one", core.MaxOpenBuilds)
 	}
-	t.Latest = core.Build{ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, CreatedAt: time.Now()}
+	t.Latest = core.Build{ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, CreatedAt: time.Now(), Node: s.node}
 	if err := s.checkNotDraining(); err != nil {
 		return err
 	}
 	if err := s.db.SaveTemplate(context.WithoutCancel(ctx), *t); err != nil {
 		return err
 	}
+	link.RouteOf(ctx).Settle()
 	building, cancel := context.WithCancelCause(s.life)
-	b, mine := &openBuild{id: t.Latest.ID, teamID: t.TeamID, cancel: cancel, done: make(chan struct{})}, *t
-	s.builds.open[t.ID] = b
+	b, mine := &openBuild{cancel: cancel, done: make(chan struct{})}, *t
+	s.builds.set(t.Latest.ID, b)
 	s.background.Go(func() {
 		defer close(b.done)
 		defer cancel(nil)
-		log := s.newBuildLog(mine.ID, b.id)
+		defer s.builds.set(mine.Latest.ID, nil)
+		log := s.newBuildLog(mine.ID, mine.Latest.ID)
 		err := s.build(building, &mine, log)
 		if err != nil {
 			err = cmp.Or(context.Cause(building), err)
@@ -70,9 +123,21 @@ func (s *Service) startBuild(ctx context.Context, t *core.Template) error {
 // advance stores the next status of a template's open build.
 func (s *Service) advance(ctx context.Context, t *core.Template, status core.BuildStatus) error {
 	t.Latest.Status, t.Latest.StartedAt = status, cmp.Or(t.Latest.StartedAt, time.Now())
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
-	return s.db.SaveTemplate(ctx, *t)
+	return s.saveBuild(ctx, *t)
+}
+
+// saveBuild stores a template, unless its latest build has been ended by another node, which took this one for lost.
+func (s *Service) saveBuild(ctx context.Context, t core.Template) error {
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := s.db.Template(ctx, t.TeamID, t.ID)
+	if err != nil || stored.Latest.ID != t.Latest.ID || !stored.Latest.Open() {
+		return cmp.Or(err, errBuildCutShort)
+	}
+	return s.db.SaveTemplate(ctx, t)
 }
 
 // endBuild records the outcome of a template's latest build. Its log is whole before anybody can see that it has ended.
@@ -97,19 +162,22 @@ func (s *Service) endBuild(t core.Template, err error, log *buildLog) {
 	}
 	log.Say("%s", cmp.Or(b.Failure(), "Ready"))
 	log.close()
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
 	ctx := context.WithoutCancel(s.life)
-	logFailure(s.db.SaveTemplate(ctx, t), "record a build's end", "template", t.ID)
-	delete(s.builds.open, t.ID)
-	s.noteTemplate(ctx, core.Server(t.TeamID, core.ByHost), core.DidEndBuild, t)
+	for err = s.saveBuild(ctx, t); errors.Is(err, core.ErrOutage) && tick.Sleep(s.life, time.Second); {
+		err = s.saveBuild(ctx, t)
+	}
+	if !errors.Is(err, errBuildCutShort) {
+		logFailure(err, "record a build's end", "template", t.ID)
+		s.noteTemplate(ctx, core.Server(t.TeamID, core.ByHost), core.DidEndBuild, t)
+	}
 }
 
-// failOpenBuilds ends those that a dead server left.
-func (s *Service) failOpenBuilds(ctx context.Context) error {
+// failOpenBuilds ends those that a node left, as it died or was lost.
+func (s *Service) failOpenBuilds(ctx context.Context, node string) error {
 	templates, err := s.db.Templates(ctx, "")
 	for _, t := range templates {
-		if t.Latest.Open() {
+		if t.Latest.Open() && (t.Latest.Node == node || node == s.node && !s.isElsewhere(t.Latest)) {
+			t.Latest.Node = s.node
 			s.endBuild(t, errBuildCutShort, s.newBuildLog(t.ID, t.Latest.ID))
 		}
 	}
@@ -130,8 +198,11 @@ func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, cha
 	if err := cmp.Or(mayBuild(actor), change.Clean()); err != nil {
 		return t, false, err
 	}
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return t, false, err
+	}
+	defer unlock()
 	if t, err = s.template(ctx, actor.TeamID, ref); err != nil {
 		return t, false, err
 	}
@@ -180,49 +251,13 @@ func (s *Service) CancelBuild(ctx context.Context, actor core.Actor, ref, id str
 		return err
 	}
 	b, err := s.Build(ctx, actor, ref, id)
-	s.builds.mu.Lock()
-	open := s.builds.open[b.TemplateID]
-	s.builds.mu.Unlock()
-	if err != nil || open == nil || open.id != b.ID {
+	if err == nil && b.Open() && s.isElsewhere(b) {
+		err = s.sendTo(ctx, b.Node, "the build")
+	}
+	open := s.builds.find(b.ID)
+	if err != nil || open == nil {
 		return err
 	}
 	open.cancel(errBuildCancelled)
-	return open.wait(ctx)
-}
-
-func (b *openBuild) wait(ctx context.Context) error {
-	select {
-	case <-b.done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// built returns a template once it is ready, and builds it if need be. Callers share one build, which goes on if they give up.
-func (s *Service) built(ctx context.Context, teamID, ref string) (core.Template, error) {
-	t, open, err := s.readyOrBuilding(ctx, teamID, ref)
-	if err != nil || open == nil {
-		return t, err
-	}
-	if err := open.wait(ctx); err != nil {
-		return t, err
-	}
-	if t, err = s.template(ctx, teamID, t.ID); err != nil || t.Ready.ID != "" {
-		return t, err
-	}
-	b, err := s.db.Build(ctx, t.ID, open.id)
-	return t, cmp.Or(err, s.checkNotDraining(), core.Errorf(core.BuildFailed, "%s; for its log: emberbox template logs %s", b.Failure(), t.Name))
-}
-
-func (s *Service) readyOrBuilding(ctx context.Context, teamID, ref string) (t core.Template, open *openBuild, err error) {
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
-	if t, err = s.template(ctx, teamID, ref); err != nil || s.hasDisk(t) {
-		return t, nil, err
-	}
-	if t.Ready = (core.Build{}); s.builds.open[t.ID] == nil {
-		err = s.startBuild(ctx, &t)
-	}
-	return t, s.builds.open[t.ID], err
+	return either(ctx, open.done, nil)
 }

@@ -5,10 +5,16 @@ import (
 	"errors"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 )
 
 // change waits for a sandbox's turn, and runs f on it as it then is. The caller's context bounds only the wait.
 func (s *Service) change(ctx context.Context, actor core.Actor, id string, f func(context.Context, *core.Sandbox) error) error {
+	return s.changeAfter(ctx, actor, id, s.own, f)
+}
+
+// changeAfter is change, with another way than own to settle whether this node may make it.
+func (s *Service) changeAfter(ctx context.Context, actor core.Actor, id string, reach, f func(context.Context, *core.Sandbox) error) error {
 	if err := actor.Require(core.Member); err != nil {
 		return err
 	}
@@ -21,17 +27,23 @@ func (s *Service) change(ctx context.Context, actor core.Actor, id string, f fun
 		return err
 	}
 	defer unlock()
-	defer s.announce(id)
 	ctx = context.WithoutCancel(ctx)
 	sb, err := s.Sandbox(ctx, actor, id)
 	if err != nil {
 		return err
 	}
 	sb.By = actor
+	if err := reach(ctx, &sb); err != nil {
+		return err
+	}
+	defer s.announce(id)
 	if err := s.settle(ctx, &sb); err != nil {
 		return err
 	}
-	return f(ctx, &sb)
+	if err = f(ctx, &sb); !link.IsDetour(err) {
+		link.RouteOf(ctx).Settle()
+	}
+	return err
 }
 
 // changeAndGet is change, and returns the sandbox as f left it.
@@ -92,14 +104,20 @@ func (s *Service) changeDuring(st *stint, cause core.Cause, f func(context.Conte
 		}
 		return f(ctx, sb)
 	})
-	if core.IsNotFound(err) || errors.Is(err, context.Canceled) {
+	if core.IsNotFound(err) || errors.Is(err, context.Canceled) || errors.Is(err, errMoved) {
 		return nil
 	}
 	return err
 }
 
-// settle mends a locked sandbox that a failed write to the database left midway.
+// settle mends a locked sandbox that a failed write to the database left midway, or whose node was declared lost while it ran.
 func (s *Service) settle(ctx context.Context, sb *core.Sandbox) error {
+	if sb.Node != s.node {
+		return nil
+	}
+	if st := s.currentStint(sb.ID); st != nil && st.sandbox.Epoch != sb.Epoch {
+		s.halt(ctx, sb.ID)
+	}
 	switch running := s.currentStint(sb.ID) != nil; {
 	case sb.Status == core.Pausing && running:
 		return s.db.Move(ctx, core.Active, sb)

@@ -43,12 +43,15 @@ func (s *Service) Compare(ctx context.Context, actor core.Actor, id, snapshotID,
 	if err := cmp.Or(actor.Require(core.Member), err); err != nil {
 		return nil, err
 	}
-	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+	if _, err := s.owned(ctx, actor, id); err != nil {
 		return nil, err
 	}
 	disk := s.store.Path(store.Origins, id)
 	if snapshotID != "" {
 		snapshot, err := s.Snapshot(ctx, actor, core.CleanID(snapshotID))
+		if err == nil {
+			err = s.fetchSnapshot(ctx, snapshot)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -61,6 +61,9 @@ func (s *Service) imageTemplate(ctx context.Context, actor core.Actor, image str
 	if err := cmp.Or(mayBuild(actor), err); err != nil {
 		return core.Template{}, err
 	}
+	if err := s.goToImage(ctx, actor.TeamID, image); err != nil {
+		return core.Template{}, err
+	}
 	digest, err := s.resolve(ctx, actor.TeamID, image)
 	if err != nil {
 		return core.Template{}, err
@@ -74,8 +77,11 @@ func (s *Service) imageTemplate(ctx context.Context, actor core.Actor, image str
 // cachedTemplate returns the team's template for a spec, whose start is known by source, and adds it if need be.
 func (s *Service) cachedTemplate(ctx context.Context, teamID, source string, spec core.BuildSpec) (core.Template, error) {
 	name := core.SystemPrefix + "cached-" + core.BuildSpec{From: source + recipe.Version(spec), Agent: spec.Agent}.Hash()[:16]
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return core.Template{}, err
+	}
+	defer unlock()
 	t, err := s.db.Template(ctx, teamID, name)
 	if err == nil && (t.Ready.ID != "" || t.Latest.Open()) || err != nil && !core.IsNotFound(err) {
 		return t, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 	"emberbox/vm/oci"
 	"emberbox/vm/store"
 )
@@ -18,14 +19,17 @@ const collectInterval = 15 * time.Minute
 // collectUnused removes what can be made again, once it has been unused for long enough. No sandbox or snapshot depends on any of it.
 func (s *Service) collectUnused() {
 	interval := min(collectInterval, s.building.KeepUnused)
-	for sleep(s.life, interval) {
+	for tick.Sleep(s.life, interval) {
 		logFailure(s.collect(s.life, time.Now().Add(-s.building.KeepUnused), time.Now().Add(-interval)), "collect what is unused")
 	}
 }
 
 func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error {
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	templates, templatesErr := s.db.Templates(ctx, "")
 	logs, err := s.db.BuildIDs(ctx)
 	if err := errors.Join(templatesErr, err); err != nil {
@@ -39,7 +43,7 @@ func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error
 	}
 	ready, uploads := map[string]bool{}, map[string][]string{}
 	for _, t := range templates {
-		if s.lastUse(t).Before(unused) && s.evict(ctx, t) {
+		if s.lastUse(ctx, t).Before(unused) && s.evict(ctx, t) {
 			continue
 		}
 		if ready[t.Ready.ID] = true; oci.IsUploaded(t.Spec.From) {
@@ -76,11 +80,18 @@ func (s *Service) collect(ctx context.Context, unused, replaced time.Time) error
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
-func (s *Service) lastUse(t core.Template) time.Time {
-	return slices.MaxFunc([]time.Time{t.CreatedAt, t.Latest.EndedAt, s.store.Touched(store.Templates, t.Ready.ID)}, time.Time.Compare)
+func (s *Service) lastUse(ctx context.Context, t core.Template) time.Time {
+	used := s.store.Touched(store.Templates, t.Ready.ID)
+	if s.fleet != nil {
+		var err error
+		if used, err = s.db.ShareUse(ctx, s.node, t.Ready.ID, used); err != nil {
+			return time.Now()
+		}
+	}
+	return slices.MaxFunc([]time.Time{t.CreatedAt, t.Latest.EndedAt, used}, time.Time.Compare)
 }
 
-// evict drops a template if it is a cached one that nothing is waiting for. The caller holds the builds' lock.
+// evict drops a template if it is a cached one that nothing is waiting for. The caller holds the templates' lock.
 func (s *Service) evict(ctx context.Context, t core.Template) bool {
 	if t.Owner != core.CachedTemplate || t.Latest.Open() {
 		return false
@@ -99,7 +110,7 @@ func (s *Service) evictOldest(ctx context.Context, teamID string) bool {
 	logFailure(err, "list templates")
 	used := map[string]time.Time{}
 	for _, t := range all {
-		used[t.ID] = s.lastUse(t)
+		used[t.ID] = s.lastUse(ctx, t)
 	}
 	slices.SortFunc(all, func(a, b core.Template) int { return used[a.ID].Compare(used[b.ID]) })
 	return slices.ContainsFunc(all, func(t core.Template) bool { return s.evict(ctx, t) })
@@ -107,7 +118,9 @@ func (s *Service) evictOldest(ctx context.Context, teamID string) bool {
 
 // dropDisk removes a build's disk, and the warm images that were made from it.
 func (s *Service) dropDisk(buildID string) {
-	s.remove(store.Templates, buildID)
+	if s.remove(store.Templates, buildID); s.fleet != nil {
+		logFailure(s.db.RemoveCopy(s.life, s.node, buildID), "forget a template's copy")
+	}
 	images, err := s.store.Names(store.Images)
 	logFailure(err, "list the images")
 	for _, name := range images {

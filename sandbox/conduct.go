@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 	"emberbox/vm/guest"
 )
 
@@ -37,7 +38,7 @@ func (s *Service) conduct(st *stint) {
 		}
 		if err != nil {
 			logFailure(err, "attend a run; trying again", "sandbox", id)
-			sleep(st.ctx, 5*time.Second)
+			tick.Sleep(st.ctx, 5*time.Second)
 		}
 	}
 }

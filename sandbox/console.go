@@ -37,7 +37,7 @@ func (s *Service) saveConsole(machine *vm.Machine) {
 
 // Console returns the last of what a sandbox's kernel and VMM have printed. It never wakes it.
 func (s *Service) Console(ctx context.Context, actor core.Actor, id string) (string, error) {
-	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+	if _, err := s.owned(ctx, actor, id); err != nil {
 		return "", err
 	}
 	var latest string

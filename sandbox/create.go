@@ -11,6 +11,8 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress/rules"
+	"emberbox/fleet/link"
+	"emberbox/internal/tick"
 	"emberbox/internal/timing"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm/store"
@@ -131,6 +133,9 @@ func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec
 	if err := cmp.Or(fit(sb, t), s.giveAgent(ctx, sb, *cmp.Or(spec.Agent, new(agentOf(t))))); err != nil {
 		return err
 	}
+	if err := s.placeFromTemplate(ctx, t, sb.Size); err != nil {
+		return err
+	}
 	warm := s.isWarm(t, sb.Size)
 	sb.Timers, sb.ShouldRun = spec.Apply(core.Timers{}), async && !warm
 	release, err := s.admit(ctx, sb)
@@ -141,7 +146,7 @@ func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec
 	if err := s.db.AddSandboxes(ctx, sb); err != nil {
 		return err
 	}
-	if warm {
+	if link.RouteOf(ctx).Settle(); warm {
 		if err := s.bringUp(ctx, s.warmImage(t, sb.Size), recipe.StartProcess(t.Ready), sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
 			return s.undoStart(ctx, err, sb)
 		}
@@ -182,7 +187,7 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 func (s *Service) finishInBackground(sb core.Sandbox) {
 	s.background.Go(func() {
 		failure := s.warmAndBringUp(s.life, &sb)
-		for slices.Contains([]core.Code{core.Draining, core.TooManyBuilds}, core.CodeOf(failure)) && sleep(s.life, time.Second) {
+		for slices.Contains([]core.Code{core.Draining, core.TooManyBuilds}, core.CodeOf(failure)) && tick.Sleep(s.life, time.Second) {
 			failure = s.warmAndBringUp(s.life, &sb)
 		}
 		if failure == nil || s.life.Err() != nil {

@@ -10,7 +10,7 @@ import (
 
 // Delete ends a sandbox, in any status. Its snapshots and forks stay.
 func (s *Service) Delete(ctx context.Context, actor core.Actor, id string) error {
-	return s.change(ctx, actor, id, s.delete)
+	return s.changeAfter(ctx, actor, id, s.ownOrLeave, s.delete)
 }
 
 func (s *Service) delete(ctx context.Context, sb *core.Sandbox) (err error) {
@@ -28,16 +28,22 @@ func (s *Service) discard(ctx context.Context, end core.Status, sb *core.Sandbox
 		return err
 	}
 	defer timing.In(ctx, timing.Stop)()
-	s.closeDoors(sb.ID)
-	s.stop(sb.ID)
-	s.remove(store.Images, image)
+	s.clear(sb.ID, image)
+	s.askToCatchUp(sb.Node)
+	return nil
+}
+
+// clear releases all that a locked sandbox has on this node.
+func (s *Service) clear(id, pauseImage string) {
+	s.closeDoors(id)
+	s.stop(id)
+	s.remove(store.Images, pauseImage)
 	for _, area := range ownAreas {
-		s.remove(area, sb.ID)
+		s.remove(area, id)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.unwanted, sb.ID)
-	return nil
+	delete(s.unwanted, id)
 }
 
 // ownAreas are where the store keeps something under each sandbox's id.

@@ -14,4 +14,6 @@
 //   - A generation of a sandbox lasts until its processes are replaced, by a rollback or a boot from its disk.
 //   - A door is a published port, and a visit is a request that it has let in.
 //   - A hold keeps a sandbox from being idle.
+//   - In a fleet, a sandbox is adrift while the object store has all of it and no node answers for it. A method
+//     that is called on the wrong node gives a link.Detour, before it has changed anything.
 package sandbox

@@ -2,12 +2,14 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
 // Drain pauses every team's sandboxes for a reboot of the host, and returns how
@@ -21,7 +23,7 @@ func (s *Service) Drain(ctx context.Context, actor core.Actor) (int, error) {
 	var paused atomic.Int32
 	// Those that were already on their way up are paused when they arrive.
 	for first := true; s.host.Busy(); first = false {
-		if !first && !sleep(ctx, 50*time.Millisecond) {
+		if !first && !tick.Sleep(ctx, 50*time.Millisecond) {
 			return int(paused.Load()), context.Cause(ctx)
 		}
 		if !s.draining.Load() {
@@ -62,17 +64,21 @@ func (s *Service) checkNotDraining() error {
 
 // resumeWanted starts, one at a time, the sandboxes that should run and don't.
 func (s *Service) resumeWanted(ctx context.Context, cause core.Cause) error {
-	sandboxes, err := s.db.WakefulSandboxes(ctx, s.store.InstallID)
+	sandboxes, err := s.db.WakefulSandboxes(ctx, s.node)
 	for _, sb := range sandboxes {
 		if !sb.ShouldRun || sb.Status != core.Paused || s.life.Err() != nil {
 			continue
 		}
-		logFailure(s.change(s.life, unasked(sb, cause), sb.ID, func(ctx context.Context, sb *core.Sandbox) error {
-			if !sb.ShouldRun || sb.Status != core.Paused {
-				return nil
-			}
-			return s.resume(ctx, sb, 0)
-		}), "resume a sandbox", "sandbox", sb.ID)
+		if err := s.change(s.life, unasked(sb, cause), sb.ID, s.resumeIfWanted); !errors.Is(err, errMoved) {
+			logFailure(err, "resume a sandbox", "sandbox", sb.ID)
+		}
 	}
 	return err
+}
+
+func (s *Service) resumeIfWanted(ctx context.Context, sb *core.Sandbox) error {
+	if !sb.ShouldRun || sb.Status != core.Paused {
+		return nil
+	}
+	return s.resume(ctx, sb, 0)
 }

@@ -97,10 +97,14 @@ func (s *Service) awaitResume(ctx context.Context, last *stint, patience time.Du
 		switch sb, err := s.Sandbox(ctx, unasked(last.sandbox, ""), last.sandbox.ID); {
 		case core.IsNotFound(err):
 			return false, core.Errorf(core.Interrupted, "the sandbox was deleted while the command ran")
+		case errors.Is(err, core.ErrOutage):
+			return false, nil // its end wakes all who wait
 		case err != nil:
 			return false, err
 		case sb.Generation != last.sandbox.Generation:
 			return false, core.Errorf(core.Interrupted, "the sandbox lost its memory or was rolled back, and the command with it")
+		case sb.Node != s.node:
+			return false, core.Errorf(core.Interrupted, "the sandbox has moved to another node, where the command carries on unread; a process's output follows it")
 		}
 		return next != last && next.open(), nil
 	})

@@ -60,6 +60,12 @@ func (s *Service) ExportSnapshot(ctx context.Context, actor core.Actor, id strin
 		if err != nil {
 			return p, "", err
 		}
+		if snapshot.Parcel == "" && snapshot.Node != s.node {
+			return p, "", s.sendTo(ctx, snapshot.Node, "snapshot "+id)
+		}
+		if err := s.fetchSnapshot(ctx, snapshot); err != nil {
+			return p, "", err
+		}
 		source, err := s.db.Sandbox(ctx, actor.TeamID, snapshot.SandboxID)
 		if err = errors.Join(err, s.stageImage(stage, snapshotImage(id))); err == nil {
 			s.note(ctx, source, actor, core.DidExport, "snapshot_id", id, "name", snapshot.Name)

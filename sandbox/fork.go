@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/internal/timing"
 	"emberbox/vm/store"
 )
@@ -18,10 +19,11 @@ func (s *Service) Fork(ctx context.Context, actor core.Actor, id string, spec co
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
 		return nil, err
 	}
-	parent, err := s.Sandbox(ctx, actor, id)
+	parent, err := s.owned(ctx, actor, id)
 	if err != nil {
 		return nil, err
 	}
+	link.RouteOf(ctx).Settle()
 	forks := s.newForks(actor, parent.Name, spec, core.Snapshot{Size: parent.Size}, core.Holdings{})
 	return forks, s.startForks(ctx, forks, func() (image string, processes []core.Process, err error) {
 		image = scratchImage()
@@ -68,7 +70,13 @@ func (s *Service) snapshotToFork(ctx context.Context, actor core.Actor, id strin
 }
 
 func (s *Service) forkSnapshot(ctx context.Context, snapshot core.Snapshot, forks ...*core.Sandbox) error {
+	if err := s.placeForks(ctx, snapshot, len(forks)); err != nil {
+		return err
+	}
 	return s.startForks(ctx, forks, func() (string, []core.Process, error) {
+		if err := s.fetchSnapshot(ctx, snapshot); err != nil {
+			return "", nil, err
+		}
 		image, err := s.pin(snapshotImage(snapshot.ID))
 		return image, snapshot.Processes, snapshotVanished(err, snapshot.ID)
 	})
@@ -116,5 +124,6 @@ func (s *Service) startForks(ctx context.Context, forks []*core.Sandbox, makeIma
 	if err := s.db.AddSandboxes(ctx, forks...); err != nil {
 		return err
 	}
+	link.RouteOf(ctx).Settle()
 	return s.undoStart(ctx, s.bringUp(ctx, image, processes, forks...), forks...)
 }

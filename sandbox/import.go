@@ -16,6 +16,8 @@ import (
 
 	"emberbox/core"
 	"emberbox/db"
+	"emberbox/fleet"
+	"emberbox/fleet/link"
 	"emberbox/secrets"
 	"emberbox/vm/archive"
 	"emberbox/vm/store"
@@ -114,6 +116,10 @@ func (s *Service) importFile(ctx context.Context, actor core.Actor, spec ImportS
 	if actor.Restricted {
 		return core.Errorf(core.Forbidden, "this key is restricted, and an import brings network rules of its own; ask somebody in the team")
 	}
+	if err := s.place(ctx, fleet.Need{}); err != nil {
+		return err
+	}
+	link.RouteOf(ctx).Settle()
 	unlock, err := s.locks.acquire(ctx, "import "+actor.TeamID)
 	if err != nil {
 		return err

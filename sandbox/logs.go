@@ -46,6 +46,9 @@ func (s *Service) OpenLog(ctx context.Context, actor core.Actor, id, ref string,
 	if err == nil && p.Command.Terminal != nil {
 		err = actor.Require(core.Member)
 	}
+	if err == nil {
+		_, err = s.owned(ctx, actor, id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +72,10 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 		p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID)
 		if core.IsNotFound(err) {
 			err = core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
+		} else if errors.Is(err, core.ErrOutage) {
+			p, err = l.Process, nil // its output is here all the same
+		} else if err == nil {
+			err = s.checkStillHere(ctx, p.SandboxID)
 		}
 		if err != nil {
 			return nil, err

@@ -23,13 +23,13 @@ func (s *Service) Metrics() prometheus.Collector {
 			}
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 		}
-		counts, err := s.db.CountOnNode(s.life, s.store.InstallID)
+		counts, err := s.db.CountOnNode(s.life, s.node)
 		for _, status := range core.Statuses {
 			if status != core.Deleted {
 				gauge(sandboxesMetric, int64(counts[status]), err, string(status))
 			}
 		}
-		capacity, err := s.Capacity()
+		capacity, err := s.hostCapacity()
 		gauge(roomMetric, capacity.Memory, err, "memory")
 		gauge(roomMetric, capacity.Disk, err, "disk")
 		gauge(freeMetric, capacity.MemoryAvailable, err, "memory")

@@ -2,13 +2,19 @@ package sandbox
 
 import (
 	"context"
+	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
 // NetworkLog returns rows of a sandbox's network log, which outlives it.
 func (s *Service) NetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	if _, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID); err != nil {
+	sb, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID)
+	if err == nil {
+		err = s.prefer(ctx, sb.Node) // which has the rows that are not stored yet
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s.networkEvents(ctx, filter)
@@ -47,9 +53,18 @@ func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter c
 			return err
 		}
 		if len(events) < filter.Limit {
-			if err := either(ctx, stored, changed); err != nil {
+			if err := s.awaitRows(ctx, sb, stored, changed); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// awaitRows looks again each second at a sandbox on another node, whose rows come with no signal.
+func (s *Service) awaitRows(ctx context.Context, sb core.Sandbox, stored, changed <-chan struct{}) error {
+	if sb.Node == s.node {
+		return either(ctx, stored, changed)
+	}
+	tick.Sleep(ctx, time.Second)
+	return context.Cause(ctx)
 }

@@ -41,7 +41,6 @@ func (d *doors) of(sandboxID string) (ports []core.Port) {
 	for _, found := range d.bySandbox[sandboxID] {
 		ports = append(ports, found.Port)
 	}
-	slices.SortFunc(ports, func(a, b core.Port) int { return a.Number - b.Number })
 	return ports
 }
 
@@ -70,7 +69,7 @@ func (d *doors) set(port core.Port, published bool) {
 }
 
 func (s *Service) loadDoors(ctx context.Context) error {
-	ports, err := s.db.PublishedPorts(ctx, s.store.InstallID)
+	ports, err := s.db.PublishedPorts(ctx, s.node)
 	s.doors.bySandbox = map[string]map[int]door{}
 	for _, port := range ports {
 		s.doors.set(port, true)
@@ -87,11 +86,16 @@ func (s *Service) closeDoors(sandboxID string) {
 }
 
 // Ports returns a sandbox's published ports. The caller has the sandbox from the service, and so may see them.
-func (s *Service) Ports(sb core.Sandbox) []core.Port { return s.doors.of(sb.ID) }
+func (s *Service) Ports(ctx context.Context, sb core.Sandbox) ([]core.Port, error) {
+	return s.db.PortsOf(ctx, sb.ID)
+}
 
 // changePort has f edit a port, whose Access is empty unless it is published, and stores the result.
 func (s *Service) changePort(ctx context.Context, actor core.Actor, id string, number int, f func(*core.Sandbox, *core.Port) (core.Action, error)) (core.Port, error) {
 	if err := actor.Require(core.Member); err != nil {
+		return core.Port{}, err
+	}
+	if _, err := s.owned(ctx, actor, id); err != nil {
 		return core.Port{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -177,7 +181,7 @@ func (s *Service) PrivatePort(ctx context.Context, actor core.Actor, id string, 
 
 // Listeners returns what listens in a running sandbox, by port. It never wakes it, and does not count as using it.
 func (s *Service) Listeners(ctx context.Context, actor core.Actor, id string) ([]core.Listener, error) {
-	sb, err := s.Sandbox(ctx, actor, id)
+	sb, err := s.attended(ctx, actor, id)
 	if err != nil {
 		return nil, err
 	}

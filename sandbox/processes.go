@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 	"emberbox/vm/guest"
 )
 
@@ -163,7 +164,7 @@ func (s *Service) AwaitPort(ctx context.Context, p core.Process, port int, patie
 			return core.Errorf(core.NotReady, "process %q ended before anything listened on port %d; its log may say why", p.Name, port)
 		case time.Now().After(deadline):
 			return core.Errorf(core.NotReady, "nothing listened on port %d within %v; process %q is still running, and its log may say why", port, patience, p.Name)
-		case !sleep(ctx, 100*time.Millisecond):
+		case !tick.Sleep(ctx, 100*time.Millisecond):
 			return context.Cause(ctx)
 		}
 	}

@@ -81,8 +81,11 @@ func (s *Service) resolve(ctx context.Context, teamID, image string) (string, er
 }
 
 // HasLayer returns core.NotFound unless the actor's team has a part of an image.
-func (s *Service) HasLayer(actor core.Actor, digest string) error {
-	if err := mayBuild(actor); err != nil || s.layers(actor.TeamID).Has(digest) {
+func (s *Service) HasLayer(ctx context.Context, actor core.Actor, digest string) error {
+	if err := mayBuild(actor); err != nil {
+		return err
+	}
+	if err := s.goToLayers(ctx, actor.TeamID); err != nil || s.layers(actor.TeamID).Has(digest) {
 		return err
 	}
 	return core.Errorf(core.NotFound, "there is no layer %.80q; upload it with PUT", digest)
@@ -91,6 +94,9 @@ func (s *Service) HasLayer(actor core.Actor, digest string) error {
 // PutLayer stores a part of an image for the actor's team: its configuration under its id, or a layer, uncompressed.
 func (s *Service) PutLayer(ctx context.Context, actor core.Actor, digest string, content io.Reader) error {
 	if err := mayBuild(actor); err != nil {
+		return err
+	}
+	if err := s.goToLayers(ctx, actor.TeamID); err != nil {
 		return err
 	}
 	return s.layers(actor.TeamID).Put(ctx, digest, content)

@@ -3,17 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"maps"
-	"sync"
+
+	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/db"
 )
-
-// quotas holds the sandboxes that have been let start, until the database shows it.
-type quotas struct {
-	mu     sync.Mutex
-	claims map[*core.Sandbox]core.Sandbox
-}
 
 func total(sizes map[string]core.Size) (used core.Quota) {
 	for _, size := range sizes {
@@ -42,41 +37,36 @@ func (s *Service) claimQuota(ctx context.Context, sandboxes []*core.Sandbox) (re
 	if err != nil || team.Quota == (core.Quota{}) {
 		return func() {}, err
 	}
-	s.quotas.mu.Lock()
-	defer s.quotas.mu.Unlock()
-	sizes, err := s.db.RunningSizes(ctx, team.ID)
-	for _, claim := range s.quotas.claims {
-		if claim.TeamID == team.ID {
-			sizes[claim.ID] = claim.Size
+	id := uuid.NewString()
+	err = s.db.Transact(ctx, func(tx *db.DB) error {
+		sizes, err := tx.RunningSizes(ctx, team.ID)
+		before := total(sizes)
+		for _, sb := range sandboxes {
+			sizes[sb.ID] = sb.Size
 		}
-	}
-	before, claims := total(sizes), map[*core.Sandbox]core.Sandbox{}
-	for _, sb := range sandboxes {
-		sizes[sb.ID], claims[sb] = sb.Size, *sb
-	}
-	after := total(sizes)
-	// A team that is over a lowered quota may still restart what it has.
+		if err := cmp.Or(err, checkQuota(team.Quota, before, total(sizes))); err != nil {
+			return err
+		}
+		return tx.AddClaim(ctx, id, sandboxes)
+	})
+	return func() {
+		logFailure(s.db.RemoveClaim(context.WithoutCancel(ctx), id), "end a claim on a quota", "team", team.ID)
+	}, err
+}
+
+// checkQuota lets a team that is over a lowered quota still restart what it has.
+func checkQuota(quota, before, after core.Quota) error {
 	check := func(what string, limit, before, after int) error {
 		if limit == 0 || after <= max(limit, before) {
 			return nil
 		}
 		return core.Errorf(core.TooManySandboxes, "the team's quota of %s is %d, and this would make %d; pause or delete a sandbox, or ask the host's operator for more", what, limit, after)
 	}
-	if err := cmp.Or(err,
-		check("running sandboxes", team.Quota.Sandboxes, before.Sandboxes, after.Sandboxes),
-		check("vCPUs", team.Quota.VCPU, before.VCPU, after.VCPU),
-		check("memory, in MiB,", team.Quota.MemoryMiB, before.MemoryMiB, after.MemoryMiB),
-	); err != nil {
-		return nil, err
-	}
-	maps.Copy(s.quotas.claims, claims)
-	return func() {
-		s.quotas.mu.Lock()
-		defer s.quotas.mu.Unlock()
-		for sb := range claims {
-			delete(s.quotas.claims, sb)
-		}
-	}, nil
+	return cmp.Or(
+		check("running sandboxes", quota.Sandboxes, before.Sandboxes, after.Sandboxes),
+		check("vCPUs", quota.VCPU, before.VCPU, after.VCPU),
+		check("memory, in MiB,", quota.MemoryMiB, before.MemoryMiB, after.MemoryMiB),
+	)
 }
 
 // checkBuildSize keeps a team from having, in a build, a larger VM than its quota gives all its sandboxes.
@@ -94,17 +84,20 @@ func (s *Service) beginSnapshot(ctx context.Context, sb core.Sandbox, snapshot c
 	if err != nil {
 		return err
 	}
-	if limit := team.Quota.Snapshots; limit > 0 {
-		s.quotas.mu.Lock()
-		defer s.quotas.mu.Unlock()
-		count, err := s.db.CountSnapshots(ctx, team.ID)
+	snapshot.Node = s.node
+	limit := team.Quota.Snapshots
+	if limit == 0 {
+		return s.db.BeginSnapshot(ctx, snapshot)
+	}
+	return s.db.Transact(ctx, func(tx *db.DB) error {
+		count, err := tx.CountSnapshots(ctx, team.ID)
 		var displaced []core.Snapshot
 		if kept := sb.Timers.Checkpoints; err == nil && snapshot.Automatic && kept != nil {
-			displaced, err = s.db.SurplusCheckpoints(ctx, sb, kept.Keep-1)
+			displaced, err = tx.SurplusCheckpoints(ctx, sb, kept.Keep-1)
 		}
 		if err != nil || count >= limit && len(displaced) == 0 {
 			return cmp.Or(err, core.Errorf(core.TooManySnapshots, "the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit))
 		}
-	}
-	return s.db.BeginSnapshot(ctx, snapshot)
+		return tx.BeginSnapshot(ctx, snapshot)
+	})
 }

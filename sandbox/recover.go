@@ -17,13 +17,18 @@ import (
 
 // recover makes what runs, and what is stored, agree with the database.
 func (s *Service) recover(ctx context.Context) error {
-	if err := s.db.Bind(ctx, s.store.InstallID); err != nil {
-		return err
-	}
 	if err := s.host.Adopt(ctx); err != nil {
 		return err
 	}
-	rows, err := s.db.WakefulSandboxes(ctx, s.store.InstallID)
+	if s.fleet != nil {
+		if err := s.disownAll(ctx); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(s.db.RemoveClaimsOf(ctx, s.node), s.db.AbandonSnapshotsOf(ctx, s.node)); err != nil {
+		return err
+	}
+	rows, err := s.db.WakefulSandboxes(ctx, s.node)
 	if err != nil {
 		return err
 	}
@@ -45,7 +50,7 @@ func (s *Service) recover(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := errors.Join(s.sweep(ctx), s.failOpenBuilds(ctx)); err != nil {
+	if err := errors.Join(s.sweep(ctx), s.failOpenBuilds(ctx, s.node)); err != nil {
 		return err
 	}
 	// Only now may anything run unasked: the sweep goes by the rows as they were read.
@@ -123,7 +128,7 @@ func (s *Service) recordRevival(sb *core.Sandbox, machine *vm.Machine) error {
 
 // sweep removes what the database has given up, and sets aside what it has never heard of.
 func (s *Service) sweep(ctx context.Context) error {
-	known, err := s.db.Footprints(ctx, s.store.InstallID)
+	known, err := s.db.Footprints(ctx, s.node)
 	if err != nil {
 		return err
 	}
@@ -136,12 +141,7 @@ func (s *Service) sweep(ctx context.Context) error {
 			s.stop(machine.ID)
 		}
 	}
-	snapshots, err := s.db.SnapshotStatuses(ctx)
-	for id, status := range snapshots {
-		if status == core.SnapshotCreating {
-			err = errors.Join(err, s.db.AbandonSnapshot(ctx, id))
-		}
-	}
+	snapshots, err := s.localSnapshots(ctx)
 	if err != nil {
 		return err
 	}
@@ -164,6 +164,21 @@ func (s *Service) sweep(ctx context.Context) error {
 		}
 		return strings.HasPrefix(name, warmPrefix) || strings.HasPrefix(name, scratchPrefix), strings.HasPrefix(name, s.warmStem)
 	}))
+}
+
+// localSnapshots returns, by id, the status of each snapshot that has an image here and a row.
+func (s *Service) localSnapshots(ctx context.Context) (map[string]core.SnapshotStatus, error) {
+	images, err := s.store.Names(store.Images)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, name := range images {
+		if id, ok := strings.CutPrefix(name, snapshotPrefix); ok {
+			ids = append(ids, id)
+		}
+	}
+	return s.db.SnapshotStatuses(ctx, ids)
 }
 
 func (s *Service) sweepArea(area store.Area, judge func(name string) (recognised, wanted bool)) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
 const reserveInterval = 250 * time.Millisecond
@@ -17,7 +18,7 @@ const reserveInterval = 250 * time.Millisecond
 // guardReserve keeps room to pause every running sandbox. When the host has no
 // more to give, it spends that room: a guest that hit a full store would be lost.
 func (s *Service) guardReserve() {
-	for sleep(s.life, reserveInterval) {
+	for tick.Sleep(s.life, reserveInterval) {
 		if err := s.host.KeepReserve(s.life); core.CodeOf(err) == core.NoCapacity {
 			s.spendReserve()
 		} else {

@@ -29,7 +29,7 @@ func (s *Service) makeActive(ctx context.Context, actor core.Actor, id string, a
 		return core.Sandbox{}, err
 	}
 	result, err := s.Sandbox(ctx, actor, id)
-	if err != nil || activeIsFine && result.Status == core.Active && s.IsRunning(id) {
+	if err != nil || activeIsFine && result.Status == core.Active && s.stintOf(result).open() {
 		return result, err
 	}
 	if result.Status == core.Pausing {
@@ -53,7 +53,7 @@ func (s *Service) resume(ctx context.Context, sb *core.Sandbox, crashes int) (er
 	}
 	release, err := s.admit(ctx, sb)
 	if err != nil {
-		return err
+		return s.handOff(ctx, sb, err)
 	}
 	defer release()
 	return s.resumeAdmitted(ctx, sb, crashes)
@@ -64,7 +64,7 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 		return err
 	}
 	before := *sb
-	machine, err := s.revive(ctx, sb)
+	machine, err := s.reanimate(ctx, sb)
 	if err == nil {
 		sb.Since, sb.ShouldRun = time.Now(), false
 		if sb.DiskBoots > before.DiskBoots {
@@ -93,8 +93,8 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 	return nil
 }
 
-// revive gives a resuming sandbox an awake machine: from its memory if that is usable, else from its disk.
-func (s *Service) revive(ctx context.Context, sb *core.Sandbox) (*vm.Machine, error) {
+// reanimate gives a resuming sandbox an awake machine: from its memory if that is usable, else from its disk.
+func (s *Service) reanimate(ctx context.Context, sb *core.Sandbox) (*vm.Machine, error) {
 	if image := sb.PauseImage; image != "" {
 		machine, err := twice(func() (*vm.Machine, error) { return s.restorePaused(ctx, sb, image) })
 		if !errors.Is(err, store.ErrBadImage) {

@@ -52,12 +52,10 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		if err != nil {
 			return err
 		}
-		next := *sb
-		next.Size, next.PauseImage = snapshot.Size, newPauseImage(id)
-		next.Origin, next.Conversation = snapshot.Origin, snapshot.Conversation
-		if snapshot.Agent.Spec.Name != sb.Agent.Spec.Name {
-			next.Conversation = ""
+		if err := s.fetchSnapshot(ctx, snapshot); err != nil {
+			return err
 		}
+		next := rolledBack(*sb, snapshot)
 		release, err := s.admitRewind(ctx, &next)
 		if err != nil {
 			return err
@@ -66,7 +64,7 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		if !s.hasWholeDisk(snapshotImage(snapshot.ID), snapshot.Size) {
 			return core.Errorf(core.Conflict, "the disk of snapshot %s is damaged; choose another", snapshot.ID)
 		}
-		processes, err := s.processesAfterRollback(ctx, sb, snapshot)
+		live, err := s.liveProcesses(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -74,8 +72,18 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 			return snapshotVanished(err, snapshot.ID)
 		}
 		next.Record(core.DidRollBack, "snapshot_id", snapshot.ID)
-		return s.rewind(ctx, sb, next, processes, snapshot.ID)
+		return s.rewind(ctx, sb, next, processesAfterRollback(live, *sb, snapshot), snapshot.ID)
 	})
+}
+
+// rolledBack returns a sandbox with what it takes from a snapshot, and a new name for that one's image.
+func rolledBack(sb core.Sandbox, snapshot core.Snapshot) core.Sandbox {
+	sb.Size, sb.PauseImage = snapshot.Size, newPauseImage(sb.ID)
+	sb.Origin, sb.Conversation = snapshot.Origin, snapshot.Conversation
+	if snapshot.Agent.Spec.Name != sb.Agent.Spec.Name {
+		sb.Conversation = ""
+	}
+	return sb
 }
 
 // admitRewind refuses, while nothing has been given up, what could not then be started.
@@ -123,10 +131,9 @@ func (s *Service) takeAddressBook(ctx context.Context, id, snapshotID string) er
 
 // processesAfterRollback brings back those of the snapshot, and ends those that began after it.
 // An agent never comes back: its run has been paid for, and may have ended since.
-func (s *Service) processesAfterRollback(ctx context.Context, sb *core.Sandbox, snapshot core.Snapshot) ([]core.Process, error) {
+func processesAfterRollback(live []core.Process, sb core.Sandbox, snapshot core.Snapshot) []core.Process {
 	snapshot.Processes = slices.DeleteFunc(slices.Clone(snapshot.Processes), isRun)
-	later, err := s.liveProcesses(ctx, sb.ID)
-	later = slices.DeleteFunc(later, func(p core.Process) bool {
+	later := slices.DeleteFunc(live, func(p core.Process) bool {
 		return slices.ContainsFunc(snapshot.Processes, func(kept core.Process) bool { return kept.ID == p.ID })
 	})
 	for i := range later {
@@ -137,7 +144,7 @@ func (s *Service) processesAfterRollback(ctx context.Context, sb *core.Sandbox, 
 		}
 		later[i].End(nil, reason)
 	}
-	return append(later, carryOver(snapshot.Processes, sb.DiskBoots)...), err
+	return append(later, carryOver(snapshot.Processes, sb.DiskBoots)...)
 }
 
 // carryOver returns an image's processes, for a sandbox that has booted from its disk so many times.

@@ -16,6 +16,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
+	"emberbox/fleet"
 	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
@@ -32,6 +33,9 @@ type Config struct {
 	Vault    *vault.Vault
 	Egress   egress.Settings
 	Building Building
+	// Fleet is nil on one machine. CacheBytes, if set, bounds what a node keeps of the object store's.
+	Fleet      *fleet.Member
+	CacheBytes *int64
 }
 
 // Service runs the sandboxes of one host.
@@ -44,6 +48,10 @@ type Service struct {
 	egress   *egress.Egress
 	tokenKey []byte
 	building Building
+	// node is this host's id, in a fleet or not.
+	node       string
+	fleet      *fleet.Member
+	cacheBytes *int64
 	// warmStem starts the names of the warm images that this server can use.
 	warmStem string
 
@@ -57,8 +65,11 @@ type Service struct {
 	doors      doors
 	warming    singleflight.Group
 	draining   atomic.Bool
-	quotas     quotas
-	builds     builds
+	jobs       sync.Map
+	signposts  signposts
+	// lastFetched has, by template, the path of the last disk that came from the object store.
+	lastFetched sync.Map
+	builds      builds
 
 	changes   signals // by sandbox
 	outputs   signals // by log
@@ -85,7 +96,8 @@ func Start(life context.Context, config Config) (*Service, error) {
 		db: config.DB, accounts: config.Accounts, host: config.Host, store: config.Host.Store, baseDisk: config.BaseDisk, vault: config.Vault, gateways: map[string]*stint{},
 		life: life, stints: map[string]*stint{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
-	s.quotas.claims, s.accounts.OnEvent = map[*core.Sandbox]core.Sandbox{}, s.anyChange.fire
+	s.node, s.fleet, s.cacheBytes = s.store.InstallID, config.Fleet, config.CacheBytes
+	s.accounts.OnEvent, s.accounts.OnChange = func() { s.announce("") }, s.reviewEverywhere
 	s.building, s.builds.open = config.Building, map[string]*openBuild{}
 	s.baseBytes, s.installedAt = s.store.Bytes(store.Shared, filepath.Base(s.baseDisk)), s.store.Touched(store.Shared, filepath.Base(s.baseDisk))
 	var err error
@@ -102,6 +114,11 @@ func Start(life context.Context, config Config) (*Service, error) {
 	}
 	if err := s.recover(context.WithoutCancel(life)); err != nil {
 		return nil, err
+	}
+	if s.fleet != nil {
+		if err := s.joinFleet(); err != nil {
+			return nil, err
+		}
 	}
 	s.background.Go(s.guardReserve)
 	s.background.Go(s.runTimers)
@@ -123,7 +140,7 @@ func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (cor
 	if err == nil && sb.Status == core.Deleted {
 		return core.Sandbox{}, core.Errorf(core.NotFound, "sandbox %s has been deleted", id)
 	}
-	s.addProgress(&sb)
+	s.describe(&sb)
 	return sb, err
 }
 
@@ -131,14 +148,21 @@ func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (cor
 func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
 	sandboxes, total, err := s.db.Sandboxes(ctx, actor.TeamID, filter)
 	for i := range sandboxes {
-		s.addProgress(&sandboxes[i])
+		s.describe(&sandboxes[i])
 	}
 	return sandboxes, total, err
 }
 
+// describe adds what is not stored.
+func (s *Service) describe(sb *core.Sandbox) {
+	if s.addProgress(sb); s.fleet != nil && sb.Node != "" {
+		sb.NodeName = s.fleet.Name(sb.Node)
+	}
+}
+
 func logFailure(err error, doing string, attrs ...any) {
-	// Work that the server's stopping cut short is the next start's to finish.
-	if err != nil && !errors.Is(err, context.Canceled) {
+	// Work that the server's stopping cut short is the next start's to finish, and an outage is logged once, by the heartbeat.
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, core.ErrOutage) {
 		slog.Error("failed to "+doing, append(attrs, "error", err)...)
 	}
 }

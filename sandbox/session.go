@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/internal/timing"
 	"emberbox/vm/guest"
 )
@@ -28,15 +29,21 @@ func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Se
 	if err := actor.Require(core.Member); err != nil {
 		return nil, err
 	}
-	if st := s.currentStint(id); st.open() && st.sandbox.TeamID == actor.TeamID {
+	// Only in a fleet can a VM be running that is no longer the sandbox.
+	if st := s.currentStint(id); s.fleet == nil && st.open() && st.sandbox.TeamID == actor.TeamID {
 		return &Session{s.hold(id), s, actor, st}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
-	switch {
+	switch st := s.stintOf(sb); {
 	case core.IsNotFound(err):
 		return nil, core.Errorf(core.RouteStale, "sandbox %s has been deleted", id)
 	case err != nil:
 		return nil, err
+	case st.open():
+		link.RouteOf(ctx).Settle()
+		return &Session{s.hold(id), s, actor, st}, nil
+	case sb.Node != s.node && !sb.Stored:
+		return nil, s.sendToOwner(ctx, sb)
 	}
 	return nil, core.Errorf(core.Unavailable, "sandbox %q is not running (it is %s); activate it first", sb.Name, sb.Status)
 }
@@ -51,6 +58,7 @@ func (s *Service) Enter(ctx context.Context, actor core.Actor, id string) (*Sess
 	if err != nil {
 		return nil, err
 	}
+	link.RouteOf(ctx).Settle()
 	return &Session{s.hold(id), s, actor, st}, nil
 }
 

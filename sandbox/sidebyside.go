@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/sandbox/patch"
 	"emberbox/vm/store"
 )
@@ -58,6 +59,9 @@ func (s *Service) CompareForks(ctx context.Context, actor core.Actor, ids []stri
 		}
 		result.Sandboxes = append(result.Sandboxes, sb)
 	}
+	if err := s.gather(ctx, actor, result.Sandboxes); err != nil {
+		return result, err
+	}
 	candidates := slices.DeleteFunc(slices.Clone(result.Sandboxes), func(sb core.Sandbox) bool { return sb.ParentID == "" })
 	if len(candidates) == 0 {
 		candidates = result.Sandboxes
@@ -86,6 +90,25 @@ func (s *Service) CompareForks(ctx context.Context, actor core.Actor, ids []stri
 		result.Files = append(result.Files, ComparedFile{path, diffs[path]})
 	}
 	return result, nil
+}
+
+// gather returns nil once all the sandboxes are this node's. Those that are adrift come to the one that has the rest.
+func (s *Service) gather(ctx context.Context, actor core.Actor, sandboxes []core.Sandbox) error {
+	first := sandboxes[0]
+	for _, sb := range sandboxes {
+		if s.isAdrift(ctx, first) {
+			first = sb
+		} else if sb.Node != first.Node && !s.isAdrift(ctx, sb) {
+			return core.Errorf(core.Conflict, "%q and %q are on different nodes, and only sandboxes on one can be compared; see what each has changed with emberbox diff", first.Name, sb.Name)
+		}
+	}
+	for _, sb := range append([]core.Sandbox{first}, sandboxes...) {
+		if _, err := s.owned(ctx, actor, sb.ID); err != nil {
+			return err
+		}
+		link.RouteOf(ctx).Settle()
+	}
+	return nil
 }
 
 func (s *Service) diffFiles(ctx context.Context, actor core.Actor, id string, before side, exclude []string) ([]FileDiff, error) {

@@ -42,18 +42,14 @@ func (s *signals) of(key string) *signal { return &s[maphash.String(signalSeed, 
 
 // announce tells those who wait that a sandbox, its processes or its history may have changed.
 func (s *Service) announce(sandboxID string) {
-	s.changes.of(sandboxID).fire()
-	s.anyChange.fire()
+	s.wake(sandboxID)
+	s.tell(sandboxID)
 }
 
-// sleep reports whether the whole time passed before ctx was done.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// wake is announce for this node alone.
+func (s *Service) wake(sandboxID string) {
+	s.changes.of(sandboxID).fire()
+	s.anyChange.fire()
 }
 
 // await runs check now and after each change to a sandbox, until it is done or fails.

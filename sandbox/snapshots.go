@@ -159,6 +159,7 @@ func (s *Service) DeleteSnapshot(ctx context.Context, actor core.Actor, id strin
 		return err
 	}
 	s.remove(store.Images, snapshotImage(id))
+	s.tell(dropNote + id)
 	source, err := s.db.Sandbox(ctx, actor.TeamID, snapshot.SandboxID)
 	if err == nil {
 		s.note(ctx, source, actor, core.DidDeleteSnapshot, "snapshot_id", id, "name", snapshot.Name)

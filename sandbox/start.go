@@ -21,11 +21,15 @@ import (
 func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
 	id := uuid.NewString()
 	suffix, runes := "-"+id[:6], []rune(stem)
-	return &core.Sandbox{
+	sb := &core.Sandbox{
 		ID: id, TeamID: actor.TeamID, Name: string(runes[:min(len(runes), core.MaxNameLength-len(suffix))]) + suffix,
 		Env: map[string]string{}, PreviewAccess: core.PublicAccess,
-		By: actor, Status: core.Starting, Node: s.store.InstallID, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
+		By: actor, Status: core.Starting, Node: s.node, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
 	}
+	if s.fleet != nil {
+		sb.NodeName = s.fleet.Name(s.node)
+	}
+	return sb
 }
 
 // admit claims the team's and the host's room for sandboxes of one size. Release may be called more than once.

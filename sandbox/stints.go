@@ -13,6 +13,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress"
+	"emberbox/internal/tick"
 	"emberbox/vm"
 )
 
@@ -72,7 +73,8 @@ func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) 
 		case <-machine.Done():
 			cancel()
 			s.closeGateway(st)
-			s.afterStint(st)
+			for errors.Is(s.afterStint(st), core.ErrOutage) && tick.Sleep(s.life, time.Second) {
+			}
 		case <-s.life.Done():
 			cancel()
 			s.closeGateway(st)
@@ -86,6 +88,14 @@ func (s *Service) currentStint(id string) *stint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stints[id]
+}
+
+// stintOf is currentStint, unless the row shows that this node has been fenced off from it.
+func (s *Service) stintOf(sb core.Sandbox) *stint {
+	if st := s.currentStint(sb.ID); st != nil && st.sandbox.Epoch == sb.Epoch {
+		return st
+	}
+	return nil
 }
 
 func (s *Service) allStints() []*stint {
@@ -121,11 +131,11 @@ func (s *Service) stop(id string) {
 }
 
 // afterStint boots a sandbox from its disk if its VM ended unasked.
-func (s *Service) afterStint(st *stint) {
+func (s *Service) afterStint(st *stint) error {
 	if s.currentStint(st.sandbox.ID) != st {
-		return
+		return nil
 	}
-	logFailure(s.changeDuring(st, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
+	err := s.changeDuring(st, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
 		s.stop(sb.ID)
 		crashes, reason := 1, whyItEnded(st.machine.Console())
 		slog.Warn("a VM ended by itself", "sandbox", sb.ID, "reason", reason)
@@ -139,7 +149,9 @@ func (s *Service) afterStint(st *stint) {
 			return err
 		}
 		return s.resume(ctx, sb, crashes)
-	}), "restart a sandbox", "sandbox", st.sandbox.ID)
+	})
+	logFailure(err, "restart a sandbox", "sandbox", st.sandbox.ID)
+	return err
 }
 
 // loseMemory records that a sandbox's VM has gone. It is paused, with only its disk, and should run.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 	"emberbox/sandbox/proclog"
 	"emberbox/vm/guest"
 )
@@ -44,7 +45,7 @@ func (s *Service) supervise(st *stint, p core.Process) {
 	for backoff := firstBackoff; !p.Ended() && st.ctx.Err() == nil; {
 		var err error
 		if p.Status == core.ProcessRestarting {
-			if sleep(st.ctx, backoff) {
+			if tick.Sleep(st.ctx, backoff) {
 				backoff = min(2*backoff, maxBackoff)
 				err = s.changeProcess(st, &p, s.restartProcess)
 			}
@@ -59,7 +60,7 @@ func (s *Service) supervise(st *stint, p core.Process) {
 		}
 		if err != nil {
 			logFailure(err, "keep a process's output; trying again", "sandbox", p.SandboxID, "process", p.ID)
-			sleep(st.ctx, 5*time.Second)
+			tick.Sleep(st.ctx, 5*time.Second)
 		}
 	}
 }

@@ -120,8 +120,11 @@ func (s *Service) CreateTemplate(ctx context.Context, actor core.Actor, spec cor
 	if err := s.specify(ctx, &t, spec.SizeRequest, spec.Build); err != nil {
 		return t, err
 	}
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return t, err
+	}
+	defer unlock()
 	if err := s.checkTemplateCount(ctx, t); err != nil {
 		return t, err
 	}
@@ -187,8 +190,11 @@ func (s *Service) DeleteTemplate(ctx context.Context, actor core.Actor, ref stri
 	if err := actor.Require(core.Member); err != nil {
 		return err
 	}
-	s.builds.mu.Lock()
-	defer s.builds.mu.Unlock()
+	unlock, err := s.lockTemplates(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	t, err := s.template(ctx, actor.TeamID, ref)
 	if err != nil {
 		return err

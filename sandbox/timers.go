@@ -3,51 +3,39 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
-const (
-	timerInterval = 500 * time.Millisecond
-	// timerRetry keeps a timer whose action fails from trying without a break.
-	timerRetry = 30 * time.Second
-)
+const timerInterval = 500 * time.Millisecond
 
 // runTimers acts on every timer that has run out. Their deadlines are in the database, so a restart loses none.
 func (s *Service) runTimers() {
-	var busy sync.Map
-	// One slow sandbox must not hold up the others' timers.
-	once := func(key string, f func() error) {
-		if _, running := busy.LoadOrStore(key, nil); !running {
-			s.background.Go(func() {
-				defer busy.Delete(key)
-				if err := f(); err != nil && s.life.Err() == nil && !core.IsNotFound(err) {
-					logFailure(err, "act on a timer", "for", key)
-					sleep(s.life, timerRetry)
-				}
-			})
+	for tick.Sleep(s.life, timerInterval) {
+		now, nodes := time.Now(), []string{s.node}
+		var expired []core.Snapshot
+		var expiredErr error
+		if s.isSteward() {
+			nodes = append(nodes, "")
+			expired, expiredErr = s.db.ExpiredSnapshots(s.life, now)
 		}
-	}
-	for sleep(s.life, timerInterval) {
-		now := time.Now()
-		due, dueErr := s.db.DueSandboxes(s.life, s.store.InstallID, now)
+		due, dueErr := s.db.DueSandboxes(s.life, nodes, now)
 		for _, sb := range due {
-			once(sb.ID, func() error { return s.change(s.life, unasked(sb, ""), sb.ID, s.fireTimer) })
+			s.once("timer "+sb.ID, func() error { return s.changeAfter(s.life, unasked(sb, ""), sb.ID, s.ownOrLeave, s.fireTimer) })
 		}
-		expired, expiredErr := s.db.ExpiredSnapshots(s.life, now)
 		for _, snapshot := range expired {
-			once(snapshot.ID, func() error {
+			s.once("expiry "+snapshot.ID, func() error {
 				return s.DeleteSnapshot(s.life, core.Server(snapshot.TeamID, core.ByExpiry), snapshot.ID)
 			})
 		}
 		for _, st := range s.allStints() {
 			if st.meter.due(now) {
-				once("usage "+st.sandbox.ID, st.measure)
+				s.once("usage "+st.sandbox.ID, st.measure)
 			}
 			if st.idle.probeDue(now) {
-				once("idle "+st.sandbox.ID, func() error { return s.probeIdle(st) })
+				s.once("idle "+st.sandbox.ID, func() error { return s.probeIdle(st) })
 			}
 		}
 		if s.life.Err() == nil {

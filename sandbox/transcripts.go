@@ -143,6 +143,9 @@ func (s *Service) OpenTranscript(ctx context.Context, actor core.Actor, id, ref 
 		return nil, err
 	}
 	run, err := s.Run(ctx, actor, id, ref)
+	if err == nil {
+		_, err = s.owned(ctx, actor, id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -160,6 +163,8 @@ func (t *Transcript) Next(ctx context.Context, wait bool) ([]core.Entry, error) 
 		run, err := s.db.Run(ctx, id, t.Run.ID)
 		if core.IsNotFound(err) {
 			err = core.Errorf(core.NotFound, "the run's sandbox has been deleted, or has failed to start")
+		} else if err == nil {
+			err = s.checkStillHere(ctx, id)
 		}
 		if err != nil {
 			return nil, err

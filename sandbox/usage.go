@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 	"emberbox/vm/store"
 )
 
@@ -90,7 +91,7 @@ func (s *Service) Samples(sb core.Sandbox) []core.Sample {
 
 // Usage reports what a sandbox takes now. It never wakes it, and does not count as using it.
 func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.Usage, error) {
-	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+	if _, err := s.attended(ctx, actor, id); err != nil {
 		return core.Usage{}, err
 	}
 	st := s.currentStint(id)
@@ -101,14 +102,21 @@ func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.
 	if err != nil {
 		return first.Usage, err
 	}
-	sleep(ctx, usageWindow)
+	tick.Sleep(ctx, usageWindow)
 	second, err := st.sample(ctx)
 	second.CPUPercent = cpuPercent(first, second, st.sandbox.Size)
 	return second.Usage, err
 }
 
-// Capacity reports the host's room, which all teams share.
+// Capacity reports the room of the host, or of the fleet, which all teams share.
 func (s *Service) Capacity() (core.Capacity, error) {
+	if s.fleet != nil {
+		return s.fleet.Capacity(), nil
+	}
+	return s.hostCapacity()
+}
+
+func (s *Service) hostCapacity() (core.Capacity, error) {
 	capacity, err := s.host.Capacity()
 	capacity.Draining = s.draining.Load()
 	return capacity, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"time"
@@ -178,13 +177,7 @@ func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string
 		return secret, err
 	}
 	defer s.noteSecret(ctx, actor, action, secret)
-	// A sandbox that is bound after this reading loads the new value by itself.
-	users, err := s.db.SecretUsers(ctx, secret.ID)
-	ids := make([]string, len(users))
-	for i, user := range users {
-		ids[i] = user.SandboxID
-	}
-	return secret, errors.Join(err, s.applyPolicies(ctx, ids...))
+	return secret, s.applySecret(ctx, secret)
 }
 
 // SecretUsers returns the sandboxes that a secret is bound to.

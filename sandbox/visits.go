@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/internal/tick"
 )
 
 const (
@@ -94,7 +95,7 @@ func (s *Service) DialPort(ctx context.Context, sandboxID string, number int) (n
 			return stream, nil
 		}
 		found, _ := s.doors.find(sandboxID, number)
-		if starting := found.Wake && st.machine.Booted() && time.Since(st.began) < startGrace; !core.IsNotFound(err) || !starting || !sleep(ctx, 100*time.Millisecond) {
+		if starting := found.Wake && st.machine.Booted() && time.Since(st.began) < startGrace; !core.IsNotFound(err) || !starting || !tick.Sleep(ctx, 100*time.Millisecond) {
 			return nil, err
 		}
 	}

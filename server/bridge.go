@@ -9,7 +9,8 @@ import (
 	"emberbox/core"
 )
 
-const maxControlBody = core.MiB
+// MaxControlBody is the most that a request to a Fiber app may bring.
+const MaxControlBody = core.MiB
 
 type requestKey struct{}
 
@@ -18,7 +19,7 @@ type requestKey struct{}
 func Bridge(app *fiber.App) http.Handler {
 	handle := app.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := readBody(w, r, maxControlBody)
+		body, err := readBody(w, r, MaxControlBody)
 		if err != nil {
 			WriteError(w, r, err)
 			return

@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/sandbox"
 	"emberbox/server/api"
 )
@@ -72,7 +73,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 		return
 	}
-	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && core.CodeOf(err) != core.TooLarge {
+	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && core.CodeOf(err) != core.TooLarge && !link.IsDetour(err) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainLimit))
 		_, _ = io.Copy(io.Discard, r.Body)
 	}

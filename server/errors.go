@@ -10,6 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
 	"emberbox/server/api"
 )
 
@@ -20,6 +21,9 @@ var statuses = map[core.Code]int{
 	core.Forbidden:         http.StatusForbidden,
 	core.NotReady:          http.StatusConflict,
 	core.Draining:          http.StatusServiceUnavailable,
+	core.NodeUnavailable:   http.StatusServiceUnavailable,
+	core.DatabaseDown:      http.StatusServiceUnavailable,
+	core.StoreDown:         http.StatusServiceUnavailable,
 	core.NotFound:          http.StatusNotFound,
 	core.RouteStale:        http.StatusNotFound,
 	core.WrongMethod:       http.StatusMethodNotAllowed,
@@ -52,11 +56,14 @@ var statuses = map[core.Code]int{
 	core.StorageFull:       http.StatusInsufficientStorage,
 }
 
-// Explain returns what the caller may see of err, and logs what they may not.
+// Explain returns what the caller may see of err, and logs what they may not. If it is a detour, that is taken, and the caller sees none of this.
 func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)
-	if public.Code != core.Internal {
+	if link.Take(ctx, err) || public.Code != core.Internal {
 		return public
+	}
+	if errors.Is(err, core.ErrOutage) {
+		return &core.Error{Code: core.DatabaseDown, Message: "the database cannot be reached; sandboxes run on, so try again"}
 	}
 	if cause, ok := errors.AsType[*core.Error](context.Cause(ctx)); ok {
 		return cause
@@ -72,6 +79,9 @@ func Explain(ctx context.Context, route string, err error) *core.Error {
 // Refusal returns the status and the message that a request's failure is answered with.
 func Refusal(r *http.Request, err error) (int, *core.Error) {
 	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	if link.Take(r.Context(), err) {
+		return http.StatusTemporaryRedirect, public // for the log
+	}
 	noteRefusal(r.Context(), public.Code)
 	return statuses[public.Code], public
 }

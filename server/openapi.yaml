@@ -1205,6 +1205,86 @@ paths:
         "401": *error
         "403": *error
 
+  /nodes:
+    get:
+      operationId: listNodes
+      x-role: admin
+      tags: [server]
+      summary: List the machines of a fleet
+      description: One machine has none. Only the first team may, here and below.
+      responses:
+        "200":
+          description: The nodes, by name.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Node" } }
+        "401": *error
+        "403": *error
+
+  /nodes/{node}/drain:
+    parameters: &node
+      - { name: node, in: path, required: true, description: "A node's name or id.", schema: { type: string } }
+    post:
+      operationId: drainNode
+      x-role: admin
+      tags: [server]
+      summary: Move a node's running sandboxes to the others, with their memory, and store all else that it has
+      description: The drain goes on if its caller leaves. The node takes nothing new until the drain is cancelled.
+      responses:
+        "200":
+          description: The node is empty, and can be switched off.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [moved]
+                properties:
+                  moved: { type: integer }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+        "503": *error
+    delete:
+      operationId: undrainNode
+      x-role: admin
+      tags: [server]
+      summary: Let a node take sandboxes again
+      responses:
+        "204": { description: Done. }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /nodes/{node}/lost:
+    parameters: *node
+    post:
+      operationId: declareNodeLost
+      x-role: admin
+      tags: [server]
+      summary: Give up a node that is down, and bring its sandboxes back elsewhere
+      responses:
+        "200":
+          description: It is lost. The sandboxes that were running are about to be resumed.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [whole, rewound, stranded]
+                properties:
+                  whole: { type: integer, description: Were paused and stored. }
+                  rewound: { type: integer, description: "Went back to their last stored checkpoint, with a `recovered` event." }
+                  stranded: { type: integer, description: "Had none, and wait for the node to return." }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
   /snapshots:
     get:
       operationId: listSnapshots
@@ -2254,6 +2334,8 @@ components:
         | 500 | `internal_error` | The server failed, and logged why. |
         | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
         | 503 | `host_draining` | The host is about to reboot. |
+        | 503 | `node_unavailable` | In a fleet, the only node that has this cannot be reached, or is lost. |
+        | 503 | `database_unavailable`, `object_store_unavailable` | A fleet cannot reach that. Sandboxes run on. |
         | 503 | `sandbox_unavailable` | The sandbox is not running. Nothing was run: activate it and resend. |
         | 507 | `sandbox_storage_full` | The sandbox's disk is full. |
       content:
@@ -2466,6 +2548,9 @@ components:
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
+        node: { type: string, description: "In a fleet, the name of the node that has it. Absent while only the object store does." }
+        stored: { type: boolean, description: "In a fleet, true once it is paused and the object store has all of it. Absent until then." }
+        stored_at: { type: string, format: date-time, description: "In a fleet, the moment that it would go back to if its node were lost." }
         access_token: { type: string, description: "For the data plane. Lists leave it out, and a viewer gets none." }
 
     Snapshot:
@@ -2492,6 +2577,7 @@ components:
         ready_at: { $ref: "#/components/schemas/Time" }
         expires_at: { $ref: "#/components/schemas/Time" }
         automatic: { type: boolean, description: A checkpoint. }
+        stored: { type: boolean, description: "In a fleet, true once the object store has it. Absent until then." }
 
     Exec:
       type: object
@@ -2755,6 +2841,7 @@ components:
         image_digest: { type: string }
         created_at: { $ref: "#/components/schemas/Time" }
         built_at: { $ref: "#/components/schemas/Time" }
+        stored: { type: boolean, description: "In a fleet, true once the object store has it. Absent until then." }
     Build:
       type: object
       additionalProperties: false
@@ -2799,13 +2886,13 @@ components:
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
             `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-            `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended` or
-            `template_deleted`. More may come.
+            `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended`,
+            `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
         cause:
           type: string
           description: |
             `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-            `crash`, `server_start`, `preview`, `run_done`, `guest` or `host`. More may come.
+            `crash`, `server_start`, `preview`, `run_done`, `guest`, `node_lost` or `host`. More may come.
         status: { type: string, enum: [success, error] }
         sandbox_id: { type: string, format: uuid, nullable: true }
         sandbox_name: { type: string, nullable: true }
@@ -2819,6 +2906,27 @@ components:
         secret_name: { type: string, nullable: true }
         duration_ms: { type: integer, nullable: true }
 
+    Node:
+      type: object
+      additionalProperties: false
+      required: [id, name, status, address, version, kind, seen_at, running, paused, unstored, cpus, memory_bytes, memory_available_bytes, disk_bytes, disk_available_bytes]
+      properties:
+        id: { type: string, format: uuid }
+        name: { type: string }
+        status: { type: string, description: "`ready`, `draining`, `down` or `lost`. More may come." }
+        address: { type: string, description: Where the other nodes reach it. }
+        version: { type: string }
+        kind: { type: string, description: Its driver and CPU. Saved memory moves between nodes of one kind. }
+        seen_at: { $ref: "#/components/schemas/Time" }
+        running: { type: integer, description: "Its sandboxes that run, or should." }
+        paused: { type: integer }
+        unstored: { type: integer, description: "Its paused sandboxes, snapshots and templates that the object store does not have yet." }
+        cpus: { type: integer }
+        memory_bytes: { type: integer, format: int64 }
+        memory_available_bytes: { type: integer, format: int64 }
+        disk_bytes: { type: integer, format: int64 }
+        disk_available_bytes: { type: integer, format: int64 }
+        object_store_error: { type: string, description: Why it cannot use the object store. }
     Network:
       type: object
       additionalProperties: false

@@ -32,7 +32,11 @@ func (c call) port() (int, error) {
 
 func (s *server) listPorts(c call) error {
 	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
-	return c.send(api.Ports{PreviewAccess: sb.PreviewAccess, Ports: ShowAll(s.service.Ports(sb), s.showPort)}, err)
+	if err != nil {
+		return err
+	}
+	ports, err := s.service.Ports(c.ctx, sb)
+	return c.send(api.Ports{PreviewAccess: sb.PreviewAccess, Ports: ShowAll(ports, s.showPort)}, err)
 }
 
 func (s *server) publish(c call) error {

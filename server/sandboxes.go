@@ -32,6 +32,7 @@ func ShowSandbox(sb core.Sandbox) api.Sandbox {
 		PreviewAccess: sb.PreviewAccess, CreatedAt: api.Time{Time: sb.CreatedAt}, Key: sb.Key, ParentID: sb.ParentID, SourceSnapshotID: sb.SourceSnapshotID,
 		Network: network, DiskBoots: sb.DiskBoots, Progress: sb.Progress, LastError: sb.LastError,
 		TemplateID: sb.Origin.TemplateID, Template: cmp.Or(sb.Origin.Template, core.BaseTemplate), Image: sb.Origin.Image, Agent: agent,
+		Node: sb.NodeName, Stored: sb.Stored, StoredAt: api.Time{Time: sb.StoredAt},
 		User: cmp.Or(sb.Origin.User, "root"), WorkingDir: cmp.Or(sb.Origin.Dir, core.Workspace),
 	}
 }
@@ -105,7 +106,7 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 }
 
 func (s *server) getSandbox(c call) error {
-	sb, err := s.service.Sandbox(c.ctx, c.actor, c.id)
+	sb, err := s.service.Watch(c.ctx, c.actor, c.id)
 	return s.sendSandbox(c, sb, err)
 }
 

@@ -178,6 +178,10 @@ func (s *server) controlPlane() *fiber.App {
 	app.Get("/activity", s.control(s.listEvents))
 	app.Post("/drain", s.control(s.drain))
 	app.Delete("/drain", s.control(s.undrain))
+	app.Get("/nodes", s.control(s.listNodes))
+	app.Post("/nodes/:node/drain", s.control(s.drainNode))
+	app.Delete("/nodes/:node/drain", s.control(s.undrainNode))
+	app.Post("/nodes/:node/lost", s.control(s.declareLost))
 
 	app.Get("/snapshots", s.control(s.listSnapshots))
 	app.Get("/snapshots/:id", s.control(s.getSnapshot))

@@ -33,7 +33,7 @@ func ShowTemplate(actor core.Actor, t core.Template) api.Template {
 	shown := api.Template{
 		ID: t.ID, TeamID: t.TeamID, Name: t.Name, Title: t.Title(), Owner: t.Owner, Status: t.Status(),
 		VCPU: t.Size.VCPU, MemoryMiB: t.Size.MemoryMiB, DiskMiB: t.Size.DiskMiB, SizeBytes: t.Ready.Product.Bytes, ImageDigest: t.Ready.Product.Digest,
-		BuildID: t.Latest.ID, ErrorMessage: t.Latest.Failure(), CreatedAt: api.Time{Time: t.CreatedAt}, BuiltAt: api.Time{Time: t.Ready.EndedAt},
+		Stored: t.Ready.Parcel != "", BuildID: t.Latest.ID, ErrorMessage: t.Latest.Failure(), CreatedAt: api.Time{Time: t.CreatedAt}, BuiltAt: api.Time{Time: t.Ready.EndedAt},
 	}
 	if actor.Role.Includes(core.Member) && t.Name != core.BaseTemplate {
 		shown.BuildSpec = &t.Spec
@@ -130,7 +130,7 @@ func BuildLog(service *sandbox.Service) Stream {
 
 func serveBuildLog(w http.ResponseWriter, r *http.Request, service *sandbox.Service, actor core.Actor, id string) error {
 	offset, _, offsetErr := position(r, "offset")
-	b, err := service.Build(r.Context(), actor, r.PathValue("template"), id)
+	b, err := service.WatchBuild(r.Context(), actor, r.PathValue("template"), id)
 	if err := cmp.Or(err, offsetErr); err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func serveBuildLog(w http.ResponseWriter, r *http.Request, service *sandbox.Serv
 }
 
 func (s *server) hasLayer(w http.ResponseWriter, r *http.Request, actor core.Actor, _ string) error {
-	return noBody(w, s.service.HasLayer(actor, r.PathValue("digest")))
+	return noBody(w, s.service.HasLayer(r.Context(), actor, r.PathValue("digest")))
 }
 
 func (s *server) putLayer(w http.ResponseWriter, r *http.Request, actor core.Actor, _ string) error {

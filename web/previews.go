@@ -25,7 +25,8 @@ func (d *dashboard) previews(r *request, sb core.Sandbox) (templ.Component, erro
 	// Published ports are worth showing without them.
 	listeners, _ := d.Service.Listeners(ctx, r.Actor, sb.ID)
 	var ports []view.Port
-	for _, port := range d.Service.Ports(sb) {
+	published, err := d.Service.Ports(r.ctx, sb)
+	for _, port := range published {
 		ports = append(ports, view.Port{Port: port, URL: d.Site.URL(port)})
 	}
 	for _, listener := range listeners {
@@ -36,7 +37,7 @@ func (d *dashboard) previews(r *request, sb core.Sandbox) (templ.Component, erro
 		ports[at].Listener = &listener
 	}
 	slices.SortFunc(ports, func(a, b view.Port) int { return a.Number - b.Number })
-	return view.Previews(r.Page, sb, ports), nil
+	return view.Previews(r.Page, sb, ports), err
 }
 
 func (r *request) port() int { return int(r.cursor("port")) }

@@ -112,6 +112,7 @@ func (d *dashboard) teamPages() []route {
 		{"POST /teams", d.createTeam},
 		{"POST /teams/:id", d.saveTeam},
 
+		{"GET /nodes", d.nodesPage},
 		{"GET /connect", connectPage},
 
 		{"GET /account", accountPage},

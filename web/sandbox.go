@@ -14,7 +14,7 @@ import (
 // tab makes the handler of one of a sandbox's pages.
 func (d *dashboard) tab(content func(*request, core.Sandbox) (templ.Component, error)) handler {
 	return func(r *request) error {
-		sb, err := d.Service.Sandbox(r.ctx, r.Actor, r.id)
+		sb, err := d.Service.Watch(r.ctx, r.Actor, r.id)
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,8 @@ func (d *dashboard) pause(r *request) error {
 }
 
 func (d *dashboard) resume(r *request) error {
-	return r.done(d.activate(r.ctx, r.Actor, r.id), "Resumed.")
+	_, err := d.Service.Activate(r.ctx, r.Actor, r.id)
+	return r.done(err, "Resumed.")
 }
 
 func (d *dashboard) restart(r *request) error {

@@ -77,16 +77,13 @@ func (d *dashboard) create(r *request) error {
 	return r.goTo(r.To("sandboxes", sb.ID), err)
 }
 
-func (d *dashboard) activate(ctx context.Context, actor core.Actor, id string) error {
-	_, err := d.Service.Activate(ctx, actor, id)
-	return err
-}
-
-// pauseIfActive lets a selection hold sandboxes that are paused already.
-func (d *dashboard) pauseIfActive(ctx context.Context, actor core.Actor, id string) error {
-	err := d.Service.Pause(ctx, actor, id)
-	if sb, _ := d.Service.Sandbox(ctx, actor, id); core.CodeOf(err) == core.Conflict && sb.Status == core.Paused {
-		return nil
+// do lets a selection to pause hold sandboxes that are paused already.
+func (d *dashboard) do(ctx context.Context, actor core.Actor, task core.Task, id string) error {
+	err := d.Service.Do(ctx, actor, task, id)
+	if task == core.PauseTask && core.CodeOf(err) == core.Conflict {
+		if sb, _ := d.Service.Sandbox(ctx, actor, id); sb.Status == core.Paused {
+			return nil
+		}
 	}
 	return err
 }
@@ -94,8 +91,8 @@ func (d *dashboard) pauseIfActive(ctx context.Context, actor core.Actor, id stri
 // bulk tries every sandbox, whatever becomes of the others, and goes on if the page is left.
 func (d *dashboard) bulk(r *request) error {
 	verb, ids := r.text("action"), r.all("id")
-	act := map[string]func(context.Context, core.Actor, string) error{"Paused": d.pauseIfActive, "Resumed": d.activate, "Deleted": d.Service.Delete}[verb]
-	if act == nil || len(ids) < 1 || len(ids) > core.MaxPageSize {
+	task := map[string]core.Task{"Paused": core.PauseTask, "Resumed": core.ActivateTask, "Deleted": core.DeleteTask}[verb]
+	if task == "" || len(ids) < 1 || len(ids) > core.MaxPageSize {
 		return core.Errorf(core.BadRequest, "choose an action, and 1 to %d sandboxes", core.MaxPageSize)
 	}
 	var group errgroup.Group
@@ -103,7 +100,7 @@ func (d *dashboard) bulk(r *request) error {
 	errs := make([]error, len(ids))
 	for i, id := range ids {
 		group.Go(func() error {
-			errs[i] = act(context.WithoutCancel(r.ctx), r.Actor, core.CleanID(id))
+			errs[i] = d.do(context.WithoutCancel(r.ctx), r.Actor, task, core.CleanID(id))
 			return errs[i]
 		})
 	}

@@ -57,6 +57,7 @@ func (d *dashboard) signedIn(handle handler) fiber.Handler {
 		}
 		defer pass.Close()
 		r.ctx, r.Actor = pass.Context, pass.Actor
+		r.HasNodes = d.Service.InFleet() && d.Accounts.RequireOperator(r.ctx, r.Actor, core.Admin) == nil
 		if err := handle(r); err != nil {
 			return r.fail(err)
 		}

@@ -28,3 +28,13 @@ func Every(ctx context.Context, interval time.Duration, f func()) (stop func()) 
 		running.Wait()
 	}
 }
+
+// Sleep reports whether the whole time passed before ctx was done.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -68,6 +68,9 @@ type Sandbox struct {
 	DiskBoots        int               `json:"disk_boots"`
 	Progress         string            `json:"progress,omitempty"`
 	LastError        string            `json:"last_error,omitempty"`
+	Node             string            `json:"node,omitempty"`
+	Stored           bool              `json:"stored,omitempty"`
+	StoredAt         Time              `json:"stored_at,omitzero"`
 	AccessToken      string            `json:"access_token,omitempty"`
 }
 
@@ -84,6 +87,7 @@ type Snapshot struct {
 	CreatedAt  Time                `json:"created_at"`
 	ReadyAt    Time                `json:"ready_at"`
 	Automatic  bool                `json:"automatic"`
+	Stored     bool                `json:"stored,omitempty"`
 	ExpiresAt  Time                `json:"expires_at,omitzero"`
 }
 

@@ -21,6 +21,7 @@ type Template struct {
 	ImageDigest  string          `json:"image_digest,omitempty"`
 	CreatedAt    Time            `json:"created_at"`
 	BuiltAt      Time            `json:"built_at,omitzero"`
+	Stored       bool            `json:"stored,omitempty"`
 }
 
 // Build is a build as callers see it.

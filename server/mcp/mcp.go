@@ -22,8 +22,8 @@ import (
 	"emberbox/server/api"
 )
 
-// maxBody has room for the largest file that a tool writes, in base64.
-const maxBody = 16 * core.MiB
+// MaxBody has room for the largest file that a tool writes, in base64.
+const MaxBody = 16 * core.MiB
 
 const instructions = `Emberbox runs sandboxes: Linux microVMs that keep their files, memory and processes until they are deleted.
 Make one with sandbox_create, or find one with sandbox_list, and give its id to the other tools as sandbox_id. Tools that need a paused sandbox resume it.
@@ -73,7 +73,7 @@ func Route(config Config, others http.Handler) http.Handler {
 	})
 	// The SDK's check of Host would refuse the server's own domain. A rebound name brings no key, and a strange origin.
 	transport := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools },
-		&sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxBody})
+		&sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: MaxBody})
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", config.guard(transport))
 	mux.Handle("/mcp/{$}", config.guard(transport))

@@ -81,6 +81,9 @@ func (c call) templateInfo(in struct {
 },
 ) (any, error) {
 	t, err := c.Service.Template(c.ctx, c.actor, in.Name)
+	if err == nil && t.Latest.ID != "" {
+		_, err = c.Service.WatchBuild(c.ctx, c.actor, t.ID, t.Latest.ID)
+	}
 	if err != nil {
 		return nil, err
 	}

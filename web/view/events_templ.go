@@ -326,7 +326,7 @@ func headline(e core.Event) string {
 		return "Template build cancelled"
 	case e.Action == core.DidEndBuild:
 		return either(e.Error == "", "Template built", "Template build failed")
-	case e.Error != "":
+	case e.Error != "" && e.Action != core.DidStrand:
 		return "Not " + words(e.Action)
 	}
 	return cmp.Or(map[core.Action]string{

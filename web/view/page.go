@@ -32,6 +32,8 @@ type Page struct {
 	// These are zero until somebody is signed in.
 	Actor       core.Actor
 	Memberships []core.Membership
+	// HasNodes is set for the operators of a fleet.
+	HasNodes bool
 }
 
 // Member is the place of whoever is signed in, in the page's team.

@@ -28,7 +28,7 @@ func adminCommand() *cobra.Command {
 
 func adminLinkCommand(leastArgs int, makeLink func(daemon.Data, context.Context, string) (string, error), cmd *cobra.Command) *cobra.Command {
 	var data daemon.Data
-	dataCommand(&data, cmd).Args = argCount(leastArgs, 1)
+	databaseCommand(&data, cmd).Args = argCount(leastArgs, 1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		link, err := makeLink(data, cmd.Context(), append(args, "")[0])
 		if err != nil {
@@ -41,7 +41,7 @@ func adminLinkCommand(leastArgs int, makeLink func(daemon.Data, context.Context,
 
 func adminUsersCommand() *cobra.Command {
 	var data daemon.Data
-	return dataCommand(&data, &cobra.Command{
+	return databaseCommand(&data, &cobra.Command{
 		Use:   "users",
 		Short: "List the members of every team",
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -56,6 +56,7 @@ func inspectCommand() *cobra.Command {
 				{"size", fmt.Sprint(sb.Size)}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
 				{"template", sb.Template}, {"image", sb.Image}, {"user", sb.User}, {"directory", sb.WorkingDir},
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
+				{"node", sb.Node}, {"stored", storedWords(sb)},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}
 			if agent := sb.Agent; agent != nil {
@@ -69,6 +70,19 @@ func inspectCommand() *cobra.Command {
 			return in.show(sb, rows)
 		}),
 	}
+}
+
+// storedWords says how much of a sandbox would outlive its node, or "" on one machine.
+func storedWords(sb api.Sandbox) string {
+	switch {
+	case sb.Stored:
+		return "all of it"
+	case !sb.StoredAt.IsZero():
+		return "as it was " + since(sb.StoredAt, "")
+	case sb.Node != "":
+		return "nothing yet"
+	}
+	return ""
 }
 
 // eachSandbox makes a command that acts on every sandbox named.

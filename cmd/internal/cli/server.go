@@ -65,6 +65,16 @@ func dataCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+func databaseFlag(flags *pflag.FlagSet, url *string) {
+	flags.StringVar(url, "database", "", "a fleet's PostgreSQL, as a `URL`: postgres://USER:PASSWORD@HOST/NAME (default: SQLite, in the data directory)")
+}
+
+// databaseCommand is dataCommand for one that works in a fleet too.
+func databaseCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
+	databaseFlag(cmd.Flags(), &data.Database)
+	return dataCommand(data, cmd)
+}
+
 // readVariables sets each flag that was not given from its variable, or else, for the service's own data directory, from its settings.
 func readVariables(flags *pflag.FlagSet) error {
 	settings, err := installed.Settings()
@@ -145,6 +155,7 @@ the server leaves sandboxes running, unless it has --drain-on-stop.`,
 		},
 	})
 	frontFlags(cmd.Flags(), &options.Front)
+	fleetFlags(cmd.Flags(), &options.Fleet)
 	cmd.Flags().BoolVar(&drain, "drain-on-stop", os.Getpid() == 1, "pause every sandbox before stopping, except for SIGHUP (default: only as a container's first process)")
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
@@ -175,7 +186,7 @@ func keepFlag(flags *pflag.FlagSet, keep *time.Duration, name string, days int, 
 func rotateKeyCommand() *cobra.Command {
 	var data daemon.Data
 	var lost bool
-	cmd := dataCommand(&data, &cobra.Command{
+	cmd := databaseCommand(&data, &cobra.Command{
 		Use:     "rotate-key",
 		Short:   "Encrypt all secrets under a new master key",
 		Long:    "Make a new master key, and encrypt all secrets and private keys under it. Stop the server first; sandboxes\nrun on. Their stand-ins and access tokens stay valid. Backups made before still need the old key.",

@@ -45,6 +45,9 @@ type outcome struct {
 
 // Backup writes a backup: through the server if one runs, and otherwise by itself.
 func (d Data) Backup(ctx context.Context, out io.Writer, withKey bool) (counts sandbox.BackedUp, err error) {
+	if id, _ := d.fleetID(); id != "" {
+		return counts, errors.New("this is a fleet's node, and has only a part of it; back up the database with pg_dump, then the bucket, and keep the master key")
+	}
 	counts, err = d.askForBackup(ctx, out, withKey)
 	if !errors.Is(err, errNoServer) {
 		return counts, err

@@ -2,14 +2,12 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"sync"
-	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,19 +16,11 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress"
-	"emberbox/preview"
 	"emberbox/sandbox"
 	"emberbox/secrets/vault"
-	"emberbox/server"
-	"emberbox/server/api"
-	"emberbox/server/mcp"
 	"emberbox/vm/qemu"
 	"emberbox/vm/setup"
-	"emberbox/web"
 )
-
-// drainLimit is how long a stopping server waits for requests. The next start finishes or undoes the rest.
-const drainLimit = 30 * time.Second
 
 // Options are the settings of `emberbox serve`.
 type Options struct {
@@ -40,6 +30,7 @@ type Options struct {
 	MasterKey     string
 	Front         FrontOptions
 	Log           LogOptions
+	Fleet         FleetOptions
 	ListenMetrics string
 	BootstrapKey  string
 	Version       string
@@ -55,7 +46,13 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if options.Progress, err = options.Log.start(options.Progress); err != nil {
 		return err
 	}
-	if err := (Data{Dir: options.Data}).checkNotHalfRestored(); err != nil {
+	node, err := openNode(ctx, options.Fleet)
+	if err != nil {
+		return err
+	}
+	defer node.close()
+	data := Data{Dir: options.Data, MasterKey: options.MasterKey, Database: options.Fleet.Database}
+	if err := cmp.Or(data.checkNotHalfRestored(), data.checkKind()); err != nil {
 		return err
 	}
 	egressSettings, err := options.Egress.Check()
@@ -81,18 +78,24 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, install.Close()) }()
-	data := Data{Dir: install.Dir, MasterKey: options.MasterKey}
-	database, err := data.openDatabase()
+	data.Dir = install.Dir
+	database, err := data.openDatabase(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	sealed, err := vault.Open(ctx, database, data.keyPath())
+	config := sandbox.Config{DB: database, Accounts: accounts.New(database), Host: install.Host, BaseDisk: install.BaseDisk, Egress: egressSettings, Building: building}
+	if id := install.Host.Store.InstallID; node != nil {
+		config.Vault, err = node.join(ctx, data, database, id, options.Version)
+		config.Fleet, config.CacheBytes = node.member, node.CacheBytes
+	} else if config.Vault, err = vault.Open(ctx, database, data.keyPath()); err == nil {
+		err = database.Bind(ctx, id)
+	}
 	if err != nil {
 		return err
 	}
 	defer front.stopTLS()
-	ca, err := front.startTLS(ctx, install.Dir, sealed, database)
+	ca, err := front.startTLS(ctx, install.Dir, config.Vault, database)
 	if err != nil {
 		return err
 	}
@@ -101,13 +104,12 @@ func Serve(ctx context.Context, options Options) (err error) {
 	asked := ctx
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	people := accounts.New(database)
-	service, err := sandbox.Start(ctx, sandbox.Config{DB: database, Accounts: people, Host: install.Host, BaseDisk: install.BaseDisk, Vault: sealed, Egress: egressSettings, Building: building})
+	service, err := sandbox.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	prometheus.MustRegister(service.Metrics())
-	d := daemon{Options: options, install: install, db: database, service: service, accounts: people, front: front, ca: ca}
+	d := daemon{Options: options, install: install, db: database, service: service, accounts: config.Accounts, front: front, node: node, ca: ca}
 	drained := d.stopWhenAsked(asked, stop)
 	err = errors.Join(d.serve(ctx, stop), drained())
 	stop()
@@ -125,6 +127,7 @@ type daemon struct {
 	service  *sandbox.Service
 	accounts *accounts.Service
 	front    *front
+	node     *node
 	ca       []byte
 }
 
@@ -150,45 +153,23 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 		fmt.Fprintf(d.Progress, "Warning: %s.\n", setup.EmulationWarning)
 	}
 
-	stopBackups, err := d.serveBackups(ctx)
-	if err != nil {
-		return err
+	if d.node == nil {
+		stopBackups, err := d.serveBackups(ctx)
+		if err != nil {
+			return err
+		}
+		defer stopBackups()
 	}
-	defer stopBackups()
-
-	// Shutdown does not wait for WebSockets, whose handlers use the service too.
-	var requests sync.WaitGroup
-	routes := server.New(d.service, d.accounts, server.Config{
-		Health: api.Health{Status: "ok", Version: d.Version, Driver: driver}, Site: d.front.site, CA: d.ca, Dashboard: dashboard,
-	})
-	routes = mcp.Route(mcp.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Version: d.Version, Dashboard: dashboard}, routes)
-	routes = web.Route(web.Config{Service: d.service, Accounts: d.accounts, Site: d.front.site, Address: dashboard, Version: d.Version, Driver: driver}, routes)
-	handler := preview.Route(d.front.site, d.service, server.Trace(routes))
-	httpServer := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			requests.Add(1)
-			defer requests.Done()
-			handler.ServeHTTP(w, r)
-		}),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       5 * time.Minute,
-		// A browser uses one connection for all previews, so one that reads slowly must not fill its window.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: core.MiB, MaxReceiveBufferPerConnection: 16 * core.MiB},
-	}
-	failed := make(chan error, 2)
-	for _, listener := range d.front.listeners() {
-		go func() {
-			failed <- httpServer.Serve(listener)
-			stop()
-		}()
-	}
+	shutDown := d.serveHTTP(ctx, d.routes(dashboard), stop)
 	trustNote := ""
 	if d.ca != nil {
 		trustNote = ", under a local authority: see emberbox ca --help"
 	}
 	d.warm(ctx, team)
 	if ctx.Err() == nil {
+		if d.node != nil {
+			keyNote = fmt.Sprintf("It is node %s of its fleet: see emberbox node ls\n%s", d.node.NodeName, keyNote)
+		}
 		fmt.Fprintf(d.Progress, welcome, url, driver, keyNote, d.front.site.Origin("<port>-<id>"), trustNote, dashboardNote)
 		if !d.Log.isCollected() {
 			fmt.Fprint(d.Progress, firstSteps)
@@ -196,20 +177,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	}
 	_, _ = systemd.SdNotify(true, systemd.SdNotifyReady) // only systemd listens
 	<-ctx.Done()
-
-	draining, cancel := context.WithTimeout(context.Background(), drainLimit)
-	defer cancel()
-	if httpServer.Shutdown(draining) == nil {
-		go func() {
-			requests.Wait()
-			cancel()
-		}()
-		<-draining.Done()
-	}
-	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return shutDown()
 }
 
 const welcome = `

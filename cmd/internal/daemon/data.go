@@ -5,25 +5,64 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
 
 	"emberbox/db"
+	"emberbox/internal/fsync"
 	"emberbox/secrets/vault"
 	"emberbox/vm/setup"
 )
 
-const databaseFile = "emberbox.db"
+const (
+	databaseFile = "emberbox.db"
+	// fleetFile has the id of the fleet whose node the directory is. With any other database, all in its store would be set aside.
+	fleetFile = "fleet"
+)
 
 // Data says where a server's state is.
 type Data struct {
 	Dir       string
 	MasterKey string // the key's file, if it is not in Dir
+	Database  string // a fleet's, in place of the one in Dir
 }
 
 func (d Data) keyPath() string { return cmp.Or(d.MasterKey, filepath.Join(d.Dir, keyFile)) }
 
-func (d Data) openDatabase() (*db.DB, error) {
+// fleetID is "" for one machine's directory.
+func (d Data) fleetID() (string, error) {
+	id, err := os.ReadFile(filepath.Join(d.Dir, fleetFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return strings.TrimSpace(string(id)), err
+}
+
+func (d Data) markFleet(id string) error {
+	return errors.Join(renameio.WriteFile(filepath.Join(d.Dir, fleetFile), []byte(id+"\n"), 0o600), fsync.Paths(d.Dir))
+}
+
+// checkKind refuses a node's directory without a fleet's database, and one machine's with one.
+func (d Data) checkKind() error {
+	id, err := d.fleetID()
+	_, sqliteErr := os.Stat(filepath.Join(d.Dir, databaseFile))
+	switch {
+	case id != "" && d.Database == "":
+		return fmt.Errorf("%s is a fleet's node; give its --database", d.Dir)
+	case id == "" && d.Database != "" && sqliteErr == nil:
+		return fmt.Errorf("%s has a database of its own; move that into PostgreSQL with emberbox migrate, or join the fleet with an empty --data", d.Dir)
+	}
+	return err
+}
+
+func (d Data) openDatabase(ctx context.Context) (*db.DB, error) {
+	if d.Database != "" {
+		return d.openPostgres(ctx)
+	}
 	path := filepath.Join(d.Dir, databaseFile)
 	// It holds sandboxes' environments, and SQLite gives its other files this one's mode.
 	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
@@ -34,7 +73,27 @@ func (d Data) openDatabase() (*db.DB, error) {
 	return db.OpenSQLite(path)
 }
 
+func (d Data) openPostgres(ctx context.Context) (*db.DB, error) {
+	database, err := db.OpenPostgres(ctx, d.Database)
+	if err != nil {
+		return nil, err
+	}
+	ours, err := d.fleetID()
+	if theirs := ""; err == nil && ours != "" {
+		if theirs, err = database.FleetID(ctx); err == nil && theirs != ours {
+			err = fmt.Errorf("%s belongs to fleet %s and the database to %s; give this node its own --database, or an empty --data", d.Dir, ours, theirs)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, database.Close())
+	}
+	return database, nil
+}
+
 func (d Data) checkHasDatabase() error {
+	if err := d.checkKind(); err != nil || d.Database != "" {
+		return err
+	}
 	if _, err := os.Stat(filepath.Join(d.Dir, databaseFile)); err != nil {
 		return fmt.Errorf("%w; run this with sudo, and with the --data of a server that has been started", err)
 	}
@@ -46,7 +105,7 @@ func (d Data) WithDatabase(f func(*db.DB) error) error {
 	if err := d.checkHasDatabase(); err != nil {
 		return err
 	}
-	database, err := d.openDatabase()
+	database, err := d.openDatabase(context.Background())
 	if err != nil {
 		return err
 	}
@@ -73,9 +132,25 @@ func (d Data) RotateKey(ctx context.Context, lost bool) (path string, err error)
 			return err
 		}
 		defer lock.Close()
+		if err := d.checkFleetStopped(ctx, database); err != nil {
+			return err
+		}
 		if lost {
 			return vault.Reset(ctx, database, d.keyPath())
 		}
 		return vault.Rotate(ctx, database, d.keyPath())
 	})
+}
+
+func (d Data) checkFleetStopped(ctx context.Context, database *db.DB) error {
+	if d.Database == "" {
+		return nil
+	}
+	nodes, err := database.Nodes(ctx)
+	for _, n := range nodes {
+		if n.Up {
+			return fmt.Errorf("node %s is up, and would go on with the old key; stop every node's server first", n.Name)
+		}
+	}
+	return err
 }

@@ -46,5 +46,5 @@ func (s SavedKeys) Remove() error {
 // Erase is setup.Erase, for all that a server keeps in its directory.
 func (d Data) Erase(ctx context.Context) (left []string, err error) {
 	return setup.Erase(ctx, d.Dir, databaseFile, databaseFile+"-wal", databaseFile+"-shm", databaseFile+"-journal",
-		keyFile, CAFile, backupSocket, unfinishedFile, "local-previews-declined")
+		migratedFile, fleetFile, keyFile, CAFile, backupSocket, unfinishedFile, "local-previews-declined")
 }

@@ -29,7 +29,16 @@ export function route(texts: TemplateStringsArray, ...parts: (string | number)[]
   return String.raw(texts, ...escaped);
 }
 
-const passing = ["connection_failed", "outcome_unknown", "sandbox_interrupted", "sandbox_pausing", "rate_limited", "host_draining"];
+const passing = [
+  "connection_failed",
+  "outcome_unknown",
+  "sandbox_interrupted",
+  "sandbox_pausing",
+  "rate_limited",
+  "host_draining",
+  "node_unavailable",
+  "database_unavailable",
+];
 const longestRetryAfterMs = 30_000;
 // The server sends a comment every 15 s.
 const streamSilenceMs = 60_000;

@@ -1,0 +1,132 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"emberbox/core"
+)
+
+type parcel struct {
+	core.Parcel      `gorm:"embedded"`
+	Created, Retired int64
+}
+
+func (r parcel) core() core.Parcel { return r.Parcel }
+
+type checkpoint struct {
+	SandboxID string          `gorm:"primaryKey"`
+	Body      core.Checkpoint `gorm:"serializer:json"`
+}
+
+// Parcel returns one of any team.
+func (d *DB) Parcel(ctx context.Context, id string) (core.Parcel, error) {
+	return findOne(d.gorm.WithContext(ctx).Where("id = ?", id), "parcel", id, parcel.core)
+}
+
+// ParcelsLike returns the few, not yet retired, that a new one is likeliest to have much in common with.
+func (d *DB) ParcelsLike(ctx context.Context, p core.Parcel, parentID string) (like []core.Parcel, err error) {
+	for _, kin := range []core.Parcel{{SandboxID: p.SandboxID}, {SandboxID: parentID}, {TemplateID: p.TemplateID, Node: p.Node}, {TemplateID: p.TemplateID}, {Node: p.Node}} {
+		if kin == (core.Parcel{}) {
+			continue
+		}
+		newest, findErr := findAll(d.gorm.WithContext(ctx).Where("team_id = ? AND retired = 0", p.TeamID).Where(&parcel{Parcel: kin}).Order("created DESC").Limit(1), parcel.core)
+		if err = errors.Join(err, findErr); len(newest) > 0 && !slices.Contains(like, newest[0]) {
+			like = append(like, newest[0])
+		}
+	}
+	return like, err
+}
+
+// addParcel records one that is whole in the object store, and has refer say what it is for. If nothing refers to it, it is retired in time.
+func (d *DB) addParcel(ctx context.Context, p core.Parcel, refer func(*gorm.DB) error) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
+		if err := tx.Create(&parcel{Parcel: p, Created: micros(time.Now())}).Error; err != nil {
+			return err
+		}
+		return refer(tx)
+	})
+}
+
+// StorePause records the parcel of a sandbox as it was seen, paused. If it still is so, it is stored, and otherwise it has a checkpoint.
+func (d *DB) StorePause(ctx context.Context, p core.Parcel, seen core.Sandbox, c core.Checkpoint) error {
+	return d.addParcel(ctx, p, func(tx *gorm.DB) error {
+		stored := tx.Model(&sandbox{ID: seen.ID}).Where("node = ? AND epoch = ? AND status = ? AND generation = ? AND pause_image = ?",
+			seen.Node, seen.Epoch, core.Paused, seen.Generation, seen.PauseImage).Update("stored", true)
+		if stored.Error != nil || stored.RowsAffected == 0 {
+			return errors.Join(stored.Error, offerCheckpoint(tx, p, seen, c))
+		}
+		return errors.Join(setCheckpoint(tx, p, c), addCopy(tx, p.Node, core.Copy{Kind: core.SandboxCopy, Subject: seen.ID, Bytes: p.Bytes}))
+	})
+}
+
+// StoreSnapshot records a snapshot's parcel. With its source, whose other files it then has, it may be that one's checkpoint.
+func (d *DB) StoreSnapshot(ctx context.Context, p core.Parcel, c core.Checkpoint, source *core.Sandbox) error {
+	return d.addParcel(ctx, p, func(tx *gorm.DB) error {
+		stored := readySnapshots(tx, p.TeamID).Where("id = ?", c.ID).Update("parcel", p.ID)
+		err := stored.Error
+		if stored.RowsAffected > 0 {
+			err = addCopy(tx, p.Node, core.Copy{Kind: core.SnapshotCopy, Subject: c.ID, Bytes: c.Bytes})
+		}
+		// A checkpoint that newer ones have displaced meanwhile is still the latest to have arrived.
+		if err != nil || source == nil || stored.RowsAffected == 0 && !c.Automatic {
+			return err
+		}
+		return offerCheckpoint(tx, p, *source, c)
+	})
+}
+
+// StoreTemplate records the parcel of a template's disk, if that is still its ready build's.
+func (d *DB) StoreTemplate(ctx context.Context, p core.Parcel, b core.Build) error {
+	return d.addParcel(ctx, p, func(tx *gorm.DB) error {
+		var row template
+		if err := tx.Where("id = ?", p.TemplateID).Limit(1).Find(&row).Error; err != nil || row.Ready.ID != b.ID {
+			return err
+		}
+		return errors.Join(tx.Exec("UPDATE templates SET parcel = ? WHERE id = ?", p.ID, row.ID).Error,
+			addCopy(tx, p.Node, core.Copy{Kind: core.TemplateCopy, Subject: b.ID, Bytes: p.Bytes}))
+	})
+}
+
+// offerCheckpoint is setCheckpoint, if the sandbox has the same owner and no later one.
+func offerCheckpoint(tx *gorm.DB, p core.Parcel, seen core.Sandbox, c core.Checkpoint) error {
+	var wanted int64
+	err := tx.Model(&sandbox{}).Where("id = ? AND node = ? AND epoch = ? AND NOT stored AND stored_at < ? AND "+notDeleted, seen.ID, p.Node, seen.Epoch, micros(c.CreatedAt)).Count(&wanted).Error
+	if err != nil || wanted == 0 {
+		return err
+	}
+	return setCheckpoint(tx, p, c)
+}
+
+func setCheckpoint(tx *gorm.DB, p core.Parcel, c core.Checkpoint) error {
+	return errors.Join(
+		tx.Model(&sandbox{ID: c.SandboxID}).Updates(map[string]any{"parcel": p.ID, "stored_at": micros(c.CreatedAt)}).Error,
+		tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&checkpoint{c.SandboxID, c}).Error,
+	)
+}
+
+// Checkpoint returns a sandbox's.
+func (d *DB) Checkpoint(ctx context.Context, sandboxID string) (core.Checkpoint, error) {
+	return findOne(d.gorm.WithContext(ctx).Where("sandbox_id = ?", sandboxID), "checkpoint of", sandboxID, func(r checkpoint) core.Checkpoint { return r.Body })
+}
+
+// KeptParcels retires a team's parcels that nothing refers to, forgets those that were retired before a time, and returns the rest.
+// Nothing ever comes to refer to a parcel after the commit that adds it, so this needs no turn.
+func (d *DB) KeptParcels(ctx context.Context, teamID string, retiredBefore time.Time) ([]core.Parcel, error) {
+	g := d.gorm.WithContext(ctx)
+	err := errors.Join(
+		g.Exec(`UPDATE parcels SET retired = ? WHERE team_id = ? AND retired = 0
+			AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE parcel = parcels.id) AND NOT EXISTS (SELECT 1 FROM snapshots WHERE parcel = parcels.id)
+			AND NOT EXISTS (SELECT 1 FROM templates WHERE parcel = parcels.id)`, micros(time.Now()), teamID).Error,
+		g.Where("team_id = ? AND retired > 0 AND retired < ?", teamID, micros(retiredBefore)).Delete(&parcel{}).Error,
+	)
+	if err != nil {
+		return nil, err
+	}
+	return findAll(g.Where("team_id = ?", teamID), parcel.core)
+}

@@ -1,0 +1,47 @@
+package depot
+
+import (
+	"context"
+	"errors"
+	"path"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/errgroup"
+
+	"emberbox/core"
+)
+
+// Grace is how long Sweep's caller must keep a parcel that nothing refers to, and how old an object must be to go.
+// What it has over SendLimit is for clocks that disagree.
+const Grace = SendLimit + time.Hour
+
+// Sweep deletes a team's objects that none of the kept parcels needs, and that were written before a time. It counts them.
+// If it cannot read what one of those needs, it deletes nothing.
+func (d *Depot) Sweep(ctx context.Context, teamID string, kept []core.Parcel, before time.Time) (deleted int, err error) {
+	needed := map[string]bool{}
+	for _, p := range kept {
+		x, err := d.index(ctx, p)
+		if err != nil {
+			return 0, err
+		}
+		needed[indexObject(p)] = true
+		for piece := range x.pieces {
+			needed[piece.object(teamID)] = true
+		}
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(transfers)
+	for object := range d.client.ListObjectsIter(groupCtx, d.bucket, minio.ListObjectsOptions{Prefix: path.Join(d.root, teamID) + "/", Recursive: true}) {
+		if err = object.Err; err != nil {
+			break
+		}
+		if !needed[object.Key[len(d.root)+1:]] && object.LastModified.Before(before) {
+			deleted++
+			group.Go(func() error {
+				return d.client.RemoveObject(groupCtx, d.bucket, object.Key, minio.RemoveObjectOptions{})
+			})
+		}
+	}
+	return deleted, errors.Join(group.Wait(), err)
+}

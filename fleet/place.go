@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"emberbox/core"
+)
+
+// A node wants this much free beside what it starts, as its own admission does.
+const (
+	memoryHeadroom = 256 * core.MiB
+	diskHeadroom   = core.GiB
+)
+
+// Need is what a node is chosen for.
+type Need struct {
+	// MemoryMiB is that of all the VMs to be started.
+	MemoryMiB int
+	// Kind is that of the node which saved their memory, if they have any.
+	Kind string
+	// Holders already have the files. With OnlyHolders, nobody else can get them yet.
+	Holders     []string
+	OnlyHolders bool
+	// Avoid reports the nodes that will not do.
+	Avoid func(node string) bool
+}
+
+// Place chooses the ready node with the most memory that is not promised. One that has the files
+// counts double, so that it is passed over only for a node with twice its room.
+func Place(nodes []core.Node, need Need) (core.Node, bool) {
+	able := slices.DeleteFunc(slices.Clone(nodes), func(n core.Node) bool {
+		return n.Status() != core.NodeReady || need.Avoid(n.ID) || !fits(n, need.MemoryMiB) ||
+			!Suits(nodes, n, need.Kind) || need.OnlyHolders && !slices.Contains(need.Holders, n.ID)
+	})
+	if len(able) == 0 {
+		return core.Node{}, false
+	}
+	score := func(n core.Node) float64 {
+		free := float64(n.Report.Memory) - float64(n.PromisedMiB)*core.MiB/n.Report.Overcommit
+		if slices.Contains(need.Holders, n.ID) {
+			return max(2*free, free/2)
+		}
+		return free
+	}
+	return slices.MaxFunc(able, func(a, b core.Node) int { return cmp.Compare(score(a), score(b)) }), true
+}
+
+func fits(n core.Node, memoryMiB int) bool {
+	bytes := int64(memoryMiB) * core.MiB
+	// Its store holds room to pause all that it runs.
+	return int64(float64(bytes)/n.Report.Overcommit)+memoryHeadroom <= n.Report.MemoryAvailable &&
+		bytes+int64(n.PromisedMiB)*core.MiB+diskHeadroom <= n.Report.DiskAvailable
+}
+
+// Suits reports whether a node may be given memory of a kind. Once the fleet has none left of that kind, any may try it.
+func Suits(nodes []core.Node, n core.Node, kind string) bool {
+	return kind == "" || n.Report.Kind == kind || !slices.ContainsFunc(nodes, func(other core.Node) bool { return other.State != core.NodeLost && other.Report.Kind == kind })
+}

@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"emberbox/core"
+	"emberbox/db"
+)
+
+// DeclareLost gives up a node that is down. Its sandboxes go back to their last stored checkpoints, and those
+// that ran are resumed on other nodes, after it returns. One that has no checkpoint stays with the node, in case that comes back.
+func (s *Service) DeclareLost(ctx context.Context, actor core.Actor, ref string) (counts core.Recovery, err error) {
+	node, err := s.findNode(ctx, actor, ref)
+	if err != nil {
+		return counts, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	var changed []core.Sandbox
+	// It is one commit, so that a node which returns finds all of it or none.
+	err = s.db.Transact(ctx, func(tx *db.DB) (err error) {
+		if node, err = tx.Node(ctx, node.ID); err != nil || node.State == core.NodeLost {
+			return err
+		} else if node.Up {
+			return core.Errorf(core.Conflict, "node %s has reported in the last %v, so it is not lost; drain it, or switch it off and try again", node.Name, core.NodeSilence)
+		}
+		var errs [5]error
+		errs[0], errs[1], errs[2] = tx.SetNodeState(ctx, node.ID, core.NodeLost, node.State), tx.RemoveClaimsOf(ctx, node.ID), tx.AbandonSnapshotsOf(ctx, node.ID)
+		counts.Whole, errs[3] = tx.ReleaseStored(ctx, node.ID)
+		changed, errs[4] = tx.LiveSandboxes(ctx, node.ID)
+		err = errors.Join(errs[:]...)
+		for i := 0; i < len(changed) && err == nil; i++ {
+			err = recoverFrom(ctx, tx, node, &changed[i], &counts)
+		}
+		return errors.Join(err, tx.AddEvents(ctx, core.NewEvent(actor, core.DidLoseNode, "node_id", node.ID, "name", node.Name)))
+	})
+	if err != nil {
+		return core.Recovery{}, err
+	}
+	s.announce("")
+	for _, sb := range changed {
+		s.announce(sb.ID)
+	}
+	s.reviveAdrift()
+	return counts, s.failOpenBuilds(ctx, node.ID)
+}
+
+func recoverFrom(ctx context.Context, tx *db.DB, node core.Node, sb *core.Sandbox, counts *core.Recovery) error {
+	sb.By = unasked(*sb, core.ByLostNode)
+	switch sb.Status {
+	case core.Failed:
+		return nil
+	case core.Starting:
+		sb.ShouldRun, sb.LastError = false, fmt.Sprintf("its node, %s, was lost while it started", node.Name)
+		sb.Record(core.DidCreate).Error = sb.LastError
+		return tx.Move(ctx, core.Failed, sb)
+	}
+	sb.ShouldRun, sb.Since = sb.ShouldRun || sb.Status != core.Paused, time.Now()
+	var err error
+	if sb.Parcel == "" {
+		counts.Stranded++
+		err = strand(ctx, tx, node, sb)
+	} else {
+		counts.Rewound++
+		err = rewindToCheckpoint(ctx, tx, node, sb)
+	}
+	return errors.Join(err, tx.Fence(ctx, *sb))
+}
+
+func strand(ctx context.Context, tx *db.DB, node core.Node, sb *core.Sandbox) error {
+	if sb.PauseImage == "" {
+		sb.Generation++
+	}
+	sb.LastError = fmt.Sprintf("its node, %s, was lost before any checkpoint of it was stored; it will be back if that node returns", node.Name)
+	sb.Record(core.DidStrand, "node", node.Name).Error = sb.LastError
+	return tx.Move(ctx, core.Paused, sb)
+}
+
+// rewindToCheckpoint is the commit of a rollback, whose image the next owner will fetch.
+func rewindToCheckpoint(ctx context.Context, tx *db.DB, node core.Node, sb *core.Sandbox) error {
+	c, checkpointErr := tx.Checkpoint(ctx, sb.ID)
+	all, err := tx.Processes(ctx, sb.ID)
+	if err := errors.Join(checkpointErr, err); err != nil {
+		return err
+	}
+	age := time.Since(c.CreatedAt).Round(time.Second)
+	processes := processesAfterRollback(slices.DeleteFunc(all, core.Process.Ended), *sb, c.Snapshot)
+	if *sb = rolledBack(*sb, c.Snapshot); c.DiskOnly {
+		sb.PauseImage = ""
+	}
+	sb.Generation++
+	sb.LastError = fmt.Sprintf("its node, %s, was lost, so it went back to a checkpoint that was %v old", node.Name, age)
+	sb.Record(core.DidRecover, "node", node.Name, "snapshot_id", c.ID, "checkpoint_at", c.CreatedAt.UTC().Format(time.RFC3339),
+		"age_seconds", strconv.Itoa(int(age.Seconds())), "node_seen_at", node.SeenAt.UTC().Format(time.RFC3339))
+	return errors.Join(tx.Rewind(ctx, sb, processes...), tx.RewindAddressBook(ctx, sb.ID, c.Book))
+}
