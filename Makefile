@@ -7,6 +7,7 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 GOLANGCI_LINT := .tools/golangci-lint-2.15.0/golangci-lint
 VERSITYGW := .tools/versitygw-1.8.0/versitygw
+SEAWEEDFS := .tools/seaweedfs/bin/weed
 ASSETS := web/dist/version
 
 GO := scripts/with go go
@@ -21,7 +22,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench bench-operations lint clean
+.PHONY: build install dist run test test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench bench-fleet bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -44,10 +45,11 @@ test: test-deps
 test-deps: $(ASSETS) typescript python superserve e2e/testdata/mcp/node_modules
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
+	@ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || scripts/install-packages postgresql
 
 # These need large clients and servers, or take minutes.
-test-slow: test-deps chromium $(VERSITYGW) e2e/testdata/vite/node_modules
-	PATH='$(CURDIR)/$(dir $(VERSITYGW))':"$$PATH" $(GO_TEST) -timeout 120m -v -tags slow -run '^TestSlow' ./e2e
+test-slow: test-deps chromium $(VERSITYGW) $(SEAWEEDFS) e2e/testdata/vite/node_modules
+	PATH='$(CURDIR)/$(dir $(VERSITYGW)):$(CURDIR)/$(dir $(SEAWEEDFS))':"$$PATH" $(GO_TEST) -timeout 240m -v -tags slow -run '^TestSlow' ./fleet/... ./e2e
 	$(MAKE) -C sdk/typescript test-install
 	$(MAKE) -C sdk/python test-install
 
@@ -79,6 +81,10 @@ soak:
 
 bench: bench-operations
 	$(GO_TEST) -timeout 120m -run '^$$' -bench . -skip Operations -benchtime 15x ./egress ./preview ./e2e
+	$(MAKE) bench-fleet
+
+bench-fleet: test-deps
+	$(GO_TEST) -run '^$$' -bench . -benchtime 300x ./fleet
 
 # This is `emberbox bench $(ARGS)`, where the tests run.
 bench-operations: $(ASSETS)
@@ -112,6 +118,10 @@ $(GOLANGCI_LINT):
 
 $(VERSITYGW):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/versity/versitygw/cmd/versitygw@v$(lastword $(subst -, ,$(@D)))
+
+$(SEAWEEDFS):
+	@command -v micromamba >/dev/null || { echo "The fleet's tests get SeaweedFS from conda-forge. Install micromamba, or put your own weed at $@" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix '$(CURDIR)/.tools/seaweedfs' --channel conda-forge seaweedfs
 
 node_modules e2e/testdata/vite/node_modules e2e/testdata/mcp/node_modules: %node_modules: %package-lock.json
 	$(NODE) npm ci --include=dev --prefix $(@D)

@@ -108,6 +108,10 @@ var apiAccess = []access{
 	{"DELETE /sandboxes/{id}", core.Member, "", nil},
 	{"POST /drain", core.Admin, "", nil},
 	{"DELETE /drain", core.Admin, "", nil},
+	{"GET /nodes", core.Admin, "", nil},
+	{"POST /nodes/{node}/drain", core.Admin, "", nil},
+	{"DELETE /nodes/{node}/drain", core.Admin, "", nil},
+	{"POST /nodes/{node}/lost", core.Admin, "", nil},
 
 	{"GET /teams", core.Viewer, "", nil},
 	{"POST /teams", core.Owner, "", `{"name": "one more"}`},
@@ -211,6 +215,7 @@ var pageAccess = []access{
 	{"GET /team/audit", core.Viewer, "", nil},
 	{"POST /teams", core.Owner, "name=another", nil},
 	{"POST /teams/:id", core.Owner, "name=renamed&quota=1", nil},
+	{"GET /nodes", core.Admin, "", nil},
 	{"GET /connect", core.Viewer, "", nil},
 	{"GET /account", core.Viewer, "", nil},
 	{"POST /account/name", core.Viewer, "name=Renamed", nil},

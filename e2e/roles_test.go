@@ -54,7 +54,7 @@ func (ours things) missing() things {
 
 // fill puts ids and a role's name in a row's text, and reports whether it named anything of the team's.
 func (ours things) fill(text string, role core.Role) (string, bool) {
-	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000", "{digest}", layerDigest).Replace(strings.ReplaceAll(text, ":id", "{id}"))
+	text = strings.NewReplacer("{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000", "{node}", "none", "{digest}", layerDigest).Replace(strings.ReplaceAll(text, ":id", "{id}"))
 	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "templates": "{template}", "builds": "{build}"} {
 		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
 	}
@@ -76,6 +76,8 @@ func (row access) check(t *testing.T, ours things, call func(role core.Role, pat
 		switch fake, _ := ours.missing().fill(pattern, role); {
 		case !role.Includes(row.role):
 			want = http.StatusText(http.StatusForbidden)
+		case strings.Contains(pattern, "{node}"):
+			want = http.StatusText(http.StatusNotFound)
 		case role != row.role && fake != genuine && (method != "GET" || strings.Contains(pattern, "changes")):
 			with, want = ours.missing(), http.StatusText(http.StatusNotFound)
 		}
@@ -163,7 +165,7 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 			if got = send(theirs.with("X-Superserve-Sandbox-Id", b.ID), "", path, ours); got != 401 {
 				t.Errorf("%s with another team's token: got %d", row.route, got)
 			}
-		case named, pattern == "/drain", row.route == "POST /teams":
+		case named, pattern == "/drain", strings.HasPrefix(pattern, "/nodes"), row.route == "POST /teams":
 			if got = send(stranger, "", path, ours); got != map[bool]int{true: 404, false: 403}[named] {
 				t.Errorf("%s from another team: got %d", row.route, got)
 			}
@@ -228,6 +230,8 @@ func TestEveryPageAgainstEveryRole(t *testing.T) {
 		send(people[core.Owner], path, "Origin", "https://3000-any.sandbox.localhost").says(403, "")
 		if named {
 			send(stranger, path).says(404, "")
+		} else if pattern == "/nodes" {
+			send(stranger, path).says(403, "")
 		} else if method == "GET" {
 			ours.areNotIn(send(stranger, path).is(200))
 		}

@@ -63,18 +63,22 @@ type visitor struct {
 	*http.Client
 }
 
-func newVisitor(t testing.TB, ca []byte, h2 bool) visitor {
+func newVisitor(t testing.TB, ca []byte, h2 bool) visitor { return visitorOf(t, "127.0.0.1", ca, h2) }
+
+// visitorOf finds every name at one address.
+func visitorOf(t testing.TB, ip string, ca []byte, h2 bool) visitor {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: h2, MaxIdleConnsPerHost: 64, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, "127.0.0.1"+address[strings.LastIndex(address, ":"):])
+		return new(net.Dialer).DialContext(ctx, network, ip+address[strings.LastIndex(address, ":"):])
 	}}
 	t.Cleanup(transport.CloseIdleConnections)
 	return visitor{t, &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 func (s *server) visitor(t testing.TB, h2 bool) visitor {
-	return newVisitor(t, s.client(t).call("GET", "/ca.crt", nil).is(200).body, h2)
+	ip, _, _ := strings.Cut(strings.TrimPrefix(s.url, "http://"), ":")
+	return visitorOf(t, ip, s.client(t).call("GET", "/ca.crt", nil).is(200).body, h2)
 }
 
 // open sends a request with headers in name and value pairs. The answer is closed with the test.

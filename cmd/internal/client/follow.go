@@ -1,6 +1,7 @@
 package client
 
 import (
+	"slices"
 	"bufio"
 	"bytes"
 	"context"
@@ -17,6 +18,9 @@ import (
 
 const pollInterval = 250 * time.Millisecond
 
+// passing are the refusals that may not be given a second time.
+var passing = []core.Code{core.Interrupted, core.Internal, core.NodeUnavailable, core.DatabaseDown}
+
 // persist repeats an attempt until it succeeds or is refused, and calls waiting once for each time that the server goes away.
 // An attempt passes the outcome of each thing that it hands on through took. An error there is final.
 func persist(ctx context.Context, waiting func(error), attempt func(took func(error) error) error) error {
@@ -29,7 +33,7 @@ func persist(ctx context.Context, waiting func(error), attempt func(took func(er
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if refusal, ok := errors.AsType[*core.Error](err); err == nil || takeErr != nil || ok && refusal.Code != core.Interrupted && refusal.Code != core.Internal {
+		if refusal, ok := errors.AsType[*core.Error](err); err == nil || takeErr != nil || ok && !slices.Contains(passing, refusal.Code) {
 			return err
 		}
 		if !reported {
