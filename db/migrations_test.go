@@ -1,10 +1,8 @@
 package db
 
 import (
-	"path/filepath"
 	"testing"
 
-	"github.com/glebarez/sqlite"
 	"gorm.io/gorm"
 
 	"emberbox/core"
@@ -12,29 +10,32 @@ import (
 )
 
 func TestRowsOfTheFirstSchemaSurviveEveryMigration(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "db")
-	old, openErr := gorm.Open(sqlite.Open(path))
-	first, err := migrationFiles.ReadFile("migrations/0001_sandboxes.sql")
-	testenv.Must(t, openErr, err)
-	testenv.Must(t, old.Exec(string(first)+`
+	onBoth(t, func(t *testing.T, p place) {
+		old, openErr := gorm.Open(p.raw)
+		first, err := migrationFiles.ReadFile("migrations/0001_sandboxes.sql")
+		testenv.Must(t, openErr, err)
+		testenv.Must(t, old.Exec(string(first)+`
 		CREATE TABLE migrations (id TEXT PRIMARY KEY);
 		INSERT INTO migrations VALUES ('0001_sandboxes.sql');
 		INSERT INTO teams VALUES ('team', 'default', 1);
 		INSERT INTO api_keys VALUES ('key', 'team', 'cli', 'hash', 1);
 		INSERT INTO sandboxes VALUES ('box', 'team', 'Old', 'old', '', 'paused', 1, 256, 1024, NULL, NULL, 'node', 1, '', '', '{}', 'image', FALSE, 0, 0, '', 1, 1, 0, 0);
+		INSERT INTO snapshots VALUES ('kept', 'team', 'box', '', '', 'ready', 1, 256, 1024, NULL, '{}', NULL, FALSE, 0, 1, 1, 1);
 		INSERT INTO events VALUES (7, 'team', 'box', 'Old', 'old', 'paused', 'request', 'key', '{"a": "b"}', '', 1)`).Error, (&DB{gorm: old}).Close())
 
-	d, err := OpenSQLite(path)
-	testenv.Must(t, err)
-	defer d.Close()
-	sb, sandboxErr := d.Sandbox(t.Context(), "team", "box")
-	events, _, err := d.Events(t.Context(), "team", core.EventFilter{Category: "sandbox"})
-	key, keyErr := d.KeyByHash(t.Context(), "hash")
-	testenv.Must(t, sandboxErr, keyErr, err)
-	if key.Role != core.Owner || key.Expired() || events[0].ActorID != key.ID {
-		t.Errorf("the key is %+v", key)
-	}
-	if sb.PauseImage != "image" || sb.PreviewAccess != core.PublicAccess || len(events) != 1 || events[0].ID != 7 || events[0].Details["a"] != "b" {
-		t.Errorf("got %+v and %+v", sb, events)
-	}
+		d := p.connect(t)
+		sb, sandboxErr := d.Sandbox(t.Context(), "team", "box")
+		events, _, err := d.Events(t.Context(), "team", core.EventFilter{Category: "sandbox"})
+		key, keyErr := d.KeyByHash(t.Context(), "hash")
+		kept, snapshotErr := d.Snapshot(t.Context(), "team", "kept")
+		if testenv.Must(t, sandboxErr, keyErr, snapshotErr, err); kept.Node != "node" {
+			t.Errorf("the snapshot is %+v", kept)
+		}
+		if key.Role != core.Owner || key.Expired() || events[0].ActorID != key.ID {
+			t.Errorf("the key is %+v", key)
+		}
+		if sb.PauseImage != "image" || sb.PreviewAccess != core.PublicAccess || len(events) != 1 || events[0].ID != 7 || events[0].Details["a"] != "b" {
+			t.Errorf("got %+v and %+v", sb, events)
+		}
+	})
 }

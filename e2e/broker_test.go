@@ -44,10 +44,12 @@ func (c client) secret(fields object) secret {
 	return s
 }
 
+var notInAName = regexp.MustCompile(`\W`)
+
 // brokered returns a sandbox that has a new secret for good.test in $KEY, as a bearer token.
 func (c client) brokered(fields object) (b box, s secret, key string) {
 	key = newKey()
-	s = c.secret(object{"name": c.t.Name(), "value": key + "\r\n", "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+	s = c.secret(object{"name": notInAName.ReplaceAllString(c.t.Name(), "_"), "value": key + "\r\n", "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
 	fields["secrets"] = object{"KEY": s.Name}
 	return c.create(fields), s, key
 }

@@ -96,7 +96,7 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 	for e, _ := nextEvent(); e.Action != "port_unpublished"; e, _ = nextEvent() {
 	}
 
-	gate.client(t).mcpOverHTTP(t, statelessEra).connect().call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")
+	gate.client(t).mcpOverHTTP(t, statelessEra).call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")
 	b.expect("cat /calls", "once")
 	admin := gate.person(t, c.invite("admin"), uuid.NewString())
 	admin.page("/sandboxes/"+b.ID).says(200, home.name)

@@ -1,0 +1,127 @@
+package db
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"emberbox/core"
+	"emberbox/internal/testenv"
+	"emberbox/internal/testenv/services"
+)
+
+// cutAtCommit relays connections to a database. While it is armed, it breaks the next that commits, before or after passing that on.
+func cutAtCommit(t *testing.T, address string, armed *atomic.Bool, delivered bool) string {
+	u, parseErr := url.Parse(address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testenv.Must(t, parseErr, err)
+	t.Cleanup(func() { listener.Close() })
+	database := u.Host
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			server, err := net.Dial("tcp", database)
+			if err != nil {
+				return
+			}
+			go func() { _, _ = io.Copy(client, server) }()
+			go func() {
+				defer server.Close()
+				for buffer, cut := make([]byte, 1<<16), false; !cut; {
+					n, err := client.Read(buffer)
+					if cut = err != nil || bytes.Contains(buffer[:n], []byte("commit\x00")) && armed.Swap(false); cut {
+						client.Close()
+					}
+					if !cut || delivered {
+						_, _ = server.Write(buffer[:n])
+					}
+				}
+			}()
+		}
+	}()
+	u.Host = listener.Addr().String()
+	return u.String()
+}
+
+func TestACommitWhoseAnswerIsLostIsReportedTruly(t *testing.T) {
+	server := services.StartPostgres(t, "127.0.0.1")
+	for _, delivered := range []bool{true, false} {
+		var armed atomic.Bool
+		d := placeAt(t, cutAtCommit(t, server.NewDatabase(), &armed, delivered)).connect(t)
+		sb := add(t, d, core.Active)
+		armed.Store(true)
+		err := d.Move(t.Context(), core.Pausing, sb)
+		now, readErr := d.Sandbox(t.Context(), sb.TeamID, sb.ID)
+		if testenv.Must(t, readErr); armed.Load() || (err == nil) != delivered || (now.Status == core.Pausing) != delivered || sb.Status != now.Status {
+			t.Errorf("delivered: %v; the move gave %v and %s, and the row is %s", delivered, err, sb.Status, now.Status)
+		}
+	}
+}
+
+func TestAChangeThatHasBegunWaitsOutAnOutage(t *testing.T) {
+	server := services.StartPostgres(t, "127.0.0.1")
+	d := placeAt(t, server.NewDatabase()).connect(t)
+	sb := add(t, d, core.Active)
+	server.Stop()
+	moved := make(chan error)
+	go func() { moved <- d.Move(context.Background(), core.Pausing, new(*sb)) }()
+	for range 2 * maxConnections {
+		if _, err := d.Sandbox(t.Context(), sb.TeamID, sb.ID); !errors.Is(err, core.ErrOutage) {
+			t.Fatalf("a read gave %v", err)
+		}
+	}
+	server.Start()
+	testenv.Must(t, <-moved)
+}
+
+func TestALockHasOneHolder(t *testing.T) {
+	p := postgresPlace(t)
+	one, other := p.connect(t), p.connect(t)
+	unlock, err := one.Lock(t.Context(), "name")
+	testenv.Must(t, err)
+	taken := make(chan func())
+	go func() {
+		unlock, _ := other.Lock(t.Context(), "name")
+		taken <- unlock
+	}()
+	testenv.Eventually(t, "the other waits", func() (waits bool) {
+		testenv.Must(t, one.gorm.Raw("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)").Scan(&waits).Error)
+		return waits
+	})
+	unlock()
+	(<-taken)()
+}
+
+func TestConvertCopiesEveryTable(t *testing.T) {
+	from, to := sqlitePlace(t).connect(t), postgresPlace(t).connect(t)
+	ctx := t.Context()
+	var all []string
+	testenv.Must(t, from.gorm.Raw("SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'migrations'").Scan(&all).Error, from.Bind(ctx, "here"))
+	if !slices.Equal(slices.Sorted(slices.Values(all)), slices.Sorted(slices.Values(tables))) {
+		t.Errorf("the tables are %v, and Convert knows %v", all, tables)
+	}
+	sb := add(t, from, core.Paused)
+	sb.ShouldRun, sb.LastError = true, "naïve ✓"
+	for range convertBatch + 1 {
+		sb.Record(core.DidPause)
+	}
+	testenv.Must(t, from.Move(ctx, core.Paused, sb), from.SaveRun(ctx, sb, core.Run{ID: "run", Tally: core.Tally{Spending: core.Spending{CostUSD: new(0.25)}}}))
+
+	_, err := Convert(ctx, from, to)
+	before, beforeErr := from.Sandbox(ctx, sb.TeamID, sb.ID)
+	after, afterErr := to.Sandbox(ctx, sb.TeamID, sb.ID)
+	_, events, eventsErr := to.Events(ctx, sb.TeamID, core.EventFilter{})
+	cost, costErr := to.RunsCost(ctx, sb.ID)
+	if testenv.Must(t, err, beforeErr, afterErr, eventsErr, costErr); !reflect.DeepEqual(before, after) || events != convertBatch+1 || *cost != 0.25 {
+		t.Errorf("%+v became %+v, with %d events and a cost of %v", before, after, events, *cost)
+	}
+	if _, err := Convert(ctx, from, to); !errors.Is(err, ErrNotEmpty) {
+		t.Errorf("a second copy gave %v", err)
+	}
+}
