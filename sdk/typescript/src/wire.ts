@@ -1025,6 +1025,70 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the machines of a fleet
+         * @description One machine has none. Only the first team may, here and below.
+         */
+        get: operations["listNodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{node}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's name or id. */
+                node: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move a node's running sandboxes to the others, with their memory, and store all else that it has
+         * @description The drain goes on if its caller leaves. The node takes nothing new until the drain is cancelled.
+         */
+        post: operations["drainNode"];
+        /** Let a node take sandboxes again */
+        delete: operations["undrainNode"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{node}/lost": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's name or id. */
+                node: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give up a node that is down, and bring its sandboxes back elsewhere */
+        post: operations["declareNodeLost"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/snapshots": {
         parameters: {
             query?: never;
@@ -1932,6 +1996,15 @@ export interface components {
             progress?: string;
             /** @description Why it failed, last lost its memory, or was last paused unasked. */
             last_error?: string;
+            /** @description In a fleet, the name of the node that has it. Absent while only the object store does. */
+            node?: string;
+            /** @description In a fleet, true once it is paused and the object store has all of it. Absent until then. */
+            stored?: boolean;
+            /**
+             * Format: date-time
+             * @description In a fleet, the moment that it would go back to if its node were lost.
+             */
+            stored_at?: string;
             /** @description For the data plane. Lists leave it out, and a viewer gets none. */
             access_token?: string;
         };
@@ -1961,6 +2034,8 @@ export interface components {
             expires_at?: components["schemas"]["Time"];
             /** @description A checkpoint. */
             automatic: boolean;
+            /** @description In a fleet, true once the object store has it. Absent until then. */
+            stored?: boolean;
         };
         Exec: {
             /** @description A line for `/bin/sh -c`; or with `args`, the program. */
@@ -2255,6 +2330,8 @@ export interface components {
             image_digest?: string;
             created_at: components["schemas"]["Time"];
             built_at?: components["schemas"]["Time"];
+            /** @description In a fleet, true once the object store has it. Absent until then. */
+            stored?: boolean;
         };
         Build: {
             /** Format: uuid */
@@ -2296,13 +2373,13 @@ export interface components {
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
              *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-             *     `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended` or
-             *     `template_deleted`. More may come.
+             *     `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended`,
+             *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
             action: string;
             /**
              * @description `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-             *     `crash`, `server_start`, `preview`, `run_done`, `guest` or `host`. More may come.
+             *     `crash`, `server_start`, `preview`, `run_done`, `guest`, `node_lost` or `host`. More may come.
              */
             cause: string;
             /** @enum {string} */
@@ -2323,6 +2400,35 @@ export interface components {
             secret_id?: string | null;
             secret_name?: string | null;
             duration_ms?: number | null;
+        };
+        Node: {
+            /** Format: uuid */
+            id: string;
+            name: string;
+            /** @description `ready`, `draining`, `down` or `lost`. More may come. */
+            status: string;
+            /** @description Where the other nodes reach it. */
+            address: string;
+            version: string;
+            /** @description Its driver and CPU. Saved memory moves between nodes of one kind. */
+            kind: string;
+            seen_at: components["schemas"]["Time"];
+            /** @description Its sandboxes that run, or should. */
+            running: number;
+            paused: number;
+            /** @description Its paused sandboxes, snapshots and templates that the object store does not have yet. */
+            unstored: number;
+            cpus: number;
+            /** Format: int64 */
+            memory_bytes: number;
+            /** Format: int64 */
+            memory_available_bytes: number;
+            /** Format: int64 */
+            disk_bytes: number;
+            /** Format: int64 */
+            disk_available_bytes: number;
+            /** @description Why it cannot use the object store. */
+            object_store_error?: string;
         };
         /**
          * @description With no rules, all that is public is open. Allow beats deny, and once anything is allowed, all else is refused.
@@ -2521,6 +2627,8 @@ export interface components {
          *     | 500 | `internal_error` | The server failed, and logged why. |
          *     | 503 | `capacity_unavailable` | The host lacks memory or disk. Nothing was started. |
          *     | 503 | `host_draining` | The host is about to reboot. |
+         *     | 503 | `node_unavailable` | In a fleet, the only node that has this cannot be reached, or is lost. |
+         *     | 503 | `database_unavailable`, `object_store_unavailable` | A fleet cannot reach that. Sandboxes run on. |
          *     | 503 | `sandbox_unavailable` | The sandbox is not running. Nothing was run: activate it and resend. |
          *     | 507 | `sandbox_storage_full` | The sandbox's disk is full. |
          */
@@ -4523,6 +4631,119 @@ export interface operations {
             };
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+        };
+    };
+    listNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The nodes, by name. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"][];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+        };
+    };
+    drainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's name or id. */
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node is empty, and can be switched off. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        moved: number;
+                    };
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+        };
+    };
+    undrainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's name or id. */
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    declareNodeLost: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's name or id. */
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is lost. The sandboxes that were running are about to be resumed. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description Were paused and stored. */
+                        whole: number;
+                        /** @description Went back to their last stored checkpoint, with a `recovered` event. */
+                        rewound: number;
+                        /** @description Had none, and wait for the node to return. */
+                        stranded: number;
+                    };
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     listSnapshots: {

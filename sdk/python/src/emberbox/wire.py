@@ -93,6 +93,10 @@ class Snapshot(TypedDict):
     """
     A checkpoint.
     """
+    stored: NotRequired[bool]
+    """
+    In a fleet, true once the object store has it. Absent until then.
+    """
 
 
 class Exec(TypedDict):
@@ -404,14 +408,14 @@ class Event(TypedDict):
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-    `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended` or
-    `template_deleted`. More may come.
+    `run_created`, `run_cancelled`, `run_ended`, `template_created`, `template_build_started`, `template_build_ended`,
+    `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
 
     """
     cause: str
     """
     `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
-    `crash`, `server_start`, `preview`, `run_done`, `guest` or `host`. More may come.
+    `crash`, `server_start`, `preview`, `run_done`, `guest`, `node_lost` or `host`. More may come.
 
     """
     status: Literal["success", "error"]
@@ -432,6 +436,43 @@ class Event(TypedDict):
     secret_id: NotRequired[str | None]
     secret_name: NotRequired[str | None]
     duration_ms: NotRequired[int | None]
+
+
+class Node(TypedDict):
+    id: str
+    name: str
+    status: str
+    """
+    `ready`, `draining`, `down` or `lost`. More may come.
+    """
+    address: str
+    """
+    Where the other nodes reach it.
+    """
+    version: str
+    kind: str
+    """
+    Its driver and CPU. Saved memory moves between nodes of one kind.
+    """
+    seen_at: Time
+    running: int
+    """
+    Its sandboxes that run, or should.
+    """
+    paused: int
+    unstored: int
+    """
+    Its paused sandboxes, snapshots and templates that the object store does not have yet.
+    """
+    cpus: int
+    memory_bytes: int
+    memory_available_bytes: int
+    disk_bytes: int
+    disk_available_bytes: int
+    object_store_error: NotRequired[str]
+    """
+    Why it cannot use the object store.
+    """
 
 
 AllowOutItem: TypeAlias = str
@@ -822,6 +863,18 @@ class Sandbox(TypedDict):
     """
     Why it failed, last lost its memory, or was last paused unasked.
     """
+    node: NotRequired[str]
+    """
+    In a fleet, the name of the node that has it. Absent while only the object store does.
+    """
+    stored: NotRequired[bool]
+    """
+    In a fleet, true once it is paused and the object store has all of it. Absent until then.
+    """
+    stored_at: NotRequired[str]
+    """
+    In a fleet, the moment that it would go back to if its node were lost.
+    """
     access_token: NotRequired[str]
     """
     For the data plane. Lists leave it out, and a viewer gets none.
@@ -905,6 +958,10 @@ class Template(TypedDict):
     image_digest: NotRequired[str]
     created_at: Time
     built_at: NotRequired[Time]
+    stored: NotRequired[bool]
+    """
+    In a fleet, true once the object store has it. Absent until then.
+    """
 
 
 class SandboxSpec(TypedDict):

@@ -19,7 +19,16 @@ from ._runtime import shielded, sleep
 
 _LONGEST_WAIT = 30
 # The errors that may pass by themselves.
-_PASSING = {"connection_failed", "outcome_unknown", "rate_limited", "sandbox_pausing", "sandbox_interrupted", "host_draining"}
+_PASSING = {
+    "connection_failed",
+    "outcome_unknown",
+    "rate_limited",
+    "sandbox_pausing",
+    "sandbox_interrupted",
+    "host_draining",
+    "node_unavailable",
+    "database_unavailable",
+}
 
 
 class Request(TypedDict, total=False):
