@@ -34,11 +34,13 @@ func (b box) ask(prompt string, fields object) run {
 	return as[run](b.call("POST", b.path("/runs"), request).is(201))
 }
 
+// agentPatience is longer, since a real agent can take minutes to start in an emulated guest.
+func agentPatience() time.Duration { return 3 * testenv.Patience() }
+
 // finish waits for a run, which must end with a status.
 func (b box) finish(r run, status string) run {
 	b.t.Helper()
-	// A real agent can take minutes to start in an emulated guest.
-	for deadline := time.Now().Add(3 * testenv.Patience()); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(agentPatience()); time.Now().Before(deadline); {
 		if r = as[run](b.call("GET", b.path("/runs/"+r.ID+"/wait?timeout_seconds=60"), nil).is(200)); r.Status != "queued" && r.Status != "running" {
 			break
 		}

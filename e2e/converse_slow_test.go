@@ -85,7 +85,7 @@ func converse(b box, model *models.Model, cost bool) {
 	r = b.ask("RECALL "+word, nil)
 	select {
 	case <-arrived:
-	case <-time.After(testenv.Patience()):
+	case <-time.After(agentPatience()):
 		t.Fatal("the model was never asked")
 	}
 	b.pause()
