@@ -12,6 +12,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,8 +26,8 @@ import (
 type Service struct {
 	// OnEvent, which must be set before any call, is told when the audit log has grown.
 	OnEvent func()
-	// OnChange is called after each change, before that returns.
-	OnChange func(context.Context)
+	// OnChange is called after each change. One that shuts somebody out gives its error, though it has been made.
+	OnChange func(context.Context) error
 
 	db                         *db.DB
 	byEmail, byAddress, byBoth throttle
@@ -44,7 +45,7 @@ type Service struct {
 // New returns the service. A server must also Run it.
 func New(database *db.DB) *Service {
 	return &Service{
-		OnEvent: func() {}, OnChange: func(context.Context) {}, db: database,
+		OnEvent: func() {}, OnChange: func(context.Context) error { return nil }, db: database,
 		byBoth: throttle{burst: 10, every: time.Minute}, byEmail: throttle{burst: 30, every: 20 * time.Second}, byAddress: throttle{burst: 30, every: 10 * time.Second},
 		passes: map[*Pass]struct{}{}, keysUsed: map[string]time.Time{},
 	}
@@ -78,19 +79,27 @@ func (e *edit) note(actor core.Actor, action core.Action, details ...string) {
 // change commits all that f does and notes, or none of it. Whoever it shut out is gone when it returns.
 func (s *Service) change(ctx context.Context, f func(context.Context, *edit) error) error {
 	ctx = context.WithoutCancel(ctx)
+	e := &edit{}
 	err := s.db.Transact(ctx, func(tx *db.DB) error {
-		e := &edit{DB: tx}
+		e.DB = tx
 		if err := f(ctx, e); err != nil {
 			return err
 		}
 		return tx.AddEvents(ctx, e.events...)
 	})
-	if err == nil {
-		s.OnEvent()
-		s.Review(ctx)
-		s.OnChange(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	s.OnEvent()
+	_ = s.Review(ctx) // the timer tries again
+	if err := s.OnChange(ctx); slices.ContainsFunc(e.events, shutsOut) {
+		return err
+	}
+	return nil
+}
+
+func shutsOut(e core.Event) bool {
+	return e.Action == core.DidRevokeKey || e.Action == core.DidRemoveMember || e.Action == core.DidChangeRole
 }
 
 // manage is change for an admin. It looks at their role again inside the commit, so that

@@ -63,12 +63,12 @@ func (p *Pass) check(actor core.Actor, err error) {
 }
 
 // Review ends the passes that a change, perhaps another server's, has made void.
-func (s *Service) Review(ctx context.Context) {
+func (s *Service) Review(ctx context.Context) error {
 	s.changes.Add(1)
-	s.review(ctx)
+	return s.review(ctx)
 }
 
-func (s *Service) review(ctx context.Context) {
+func (s *Service) review(ctx context.Context) (failure error) {
 	alike := map[string][]*Pass{}
 	s.mu.Lock()
 	for pass := range s.passes {
@@ -80,13 +80,17 @@ func (s *Service) review(ctx context.Context) {
 		for _, pass := range passes {
 			pass.check(actor, err)
 		}
+		if core.CodeOf(err) == core.Internal {
+			failure = err
+		}
 	}
+	return failure
 }
 
 // Run ends passes whose time is up, and stores when keys were used, until life is done.
 func (s *Service) Run(life context.Context) {
 	stop := tick.Every(life, reviewInterval, func() {
-		s.review(life)
+		_ = s.review(life) // the next tick tries again
 		s.saveKeyUse(life)
 	})
 	<-life.Done()

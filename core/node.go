@@ -83,6 +83,8 @@ type Checkpoint struct {
 	// Snapshot has the rows that agree with its memory. Its ID is empty for a pause.
 	Snapshot
 	Book AddressBook
+	// DiskBytes is what its disk holds.
+	DiskBytes int64
 	// DiskOnly marks that of a sandbox which had lost its memory.
 	DiskOnly bool
 }

@@ -90,7 +90,7 @@ func (d *DB) Rebind(ctx context.Context, installID string) error {
 	return d.Transact(ctx, func(tx *DB) error {
 		return errors.Join(tx.SetSetting(ctx, installSetting, installID), tx.gorm.Exec("DELETE FROM claims").Error,
 			tx.gorm.Exec("UPDATE sandboxes SET node = ?", installID).Error, tx.gorm.Exec("UPDATE snapshots SET node = ?", installID).Error,
-			tx.gorm.Exec("UPDATE templates SET node = ?", installID).Error)
+			tx.gorm.Exec("UPDATE templates SET node = ? WHERE node <> ''", installID).Error)
 	})
 }
 

@@ -63,6 +63,7 @@ func (d *DB) Close() error {
 		return err
 	}
 	if d.postgres != nil {
+		d.postgres.closed.Store(true)
 		err = d.postgres.locks.Close()
 	}
 	return errors.Join(err, pool.Close())

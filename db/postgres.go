@@ -10,6 +10,7 @@ import (
 	"net"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,7 +40,8 @@ type postgres struct {
 	// locks has connections of its own, so that those who wait for a lock cannot starve its holder.
 	locks *sql.DB
 	// turn keeps this process's transactions from filling the pool while they wait for writeLock.
-	turn *semaphore.Weighted
+	turn   *semaphore.Weighted
+	closed atomic.Bool
 }
 
 // OpenPostgres connects to the database at a URL, and migrates it.

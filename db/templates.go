@@ -40,7 +40,7 @@ func (r build) core() core.Build { return r.Body }
 
 // SaveTemplate stores a template and its latest build, if it has one, and forgets builds that are too many.
 func (d *DB) SaveTemplate(ctx context.Context, t core.Template) error {
-	err := d.insist(ctx, func(tx *gorm.DB) error {
+	err := d.transact(ctx, func(tx *gorm.DB) error {
 		var before template
 		if err := tx.Select("ready").Where("id = ?", t.ID).Limit(1).Find(&before).Error; err != nil {
 			return err

@@ -59,7 +59,7 @@ func (d *DB) wasCommitted(mark setting) bool {
 		if err == nil {
 			err = d.gorm.Model(&setting{}).Where(&mark).Count(&found).Error
 		}
-		if !errors.Is(err, core.ErrOutage) {
+		if err == nil {
 			return found == 1
 		}
 	}
@@ -68,7 +68,9 @@ func (d *DB) wasCommitted(mark setting) bool {
 // insist is transact for a step of a change that has begun. If that cannot be cancelled, it waits out an outage.
 func (d *DB) insist(ctx context.Context, f func(*gorm.DB) error) error {
 	for ; ; time.Sleep(outageRetry) {
-		if err := d.transact(ctx, f); !errors.Is(err, core.ErrOutage) || ctx.Done() != nil || d.inTransaction {
+		err := d.transact(ctx, f)
+		// Closing ends no wait: the program is about to, and the next start finishes what this began.
+		if away := errors.Is(err, core.ErrOutage) || err != nil && d.postgres != nil && d.postgres.closed.Load(); !away || ctx.Done() != nil || d.inTransaction {
 			return err
 		}
 	}

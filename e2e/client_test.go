@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,7 +97,7 @@ func (c client) call(method, path string, body any) answer {
 		a.status, a.header = response.StatusCode, response.Header
 		a.body, err = io.ReadAll(response.Body)
 	}
-	if _, benchmark := c.t.(*testing.B); err == nil && !benchmark {
+	if _, benchmark := c.t.(*testing.B); err == nil && !benchmark && !slices.Contains(anywhere, a.code()) {
 		err = conforms(response, a.body)
 	}
 	if err != nil {
@@ -104,6 +105,9 @@ func (c client) call(method, path string, body any) answer {
 	}
 	return a
 }
+
+// anywhere are the codes that the OpenAPI file gives once for all routes.
+var anywhere = []string{"node_unavailable", "database_unavailable", "object_store_unavailable"}
 
 func conforms(response *http.Response, body []byte) error {
 	_, router := spec()

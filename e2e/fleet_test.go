@@ -27,6 +27,8 @@ func TestSlowFleet(t *testing.T) {
 	f.run(t, "only what changed is sent", onlyWhatChangedIsSent)
 	f.run(t, "a drain moves memory", drainMovesMemory)
 	f.run(t, "copies are a cache", copiesAreACache)
+	f.run(t, "a node that has no room hands a sandbox on", fullNodeHandsOn)
+	f.run(t, "a node that stops says so", stoppingNodeSaysSo)
 	f.run(t, "a dead node is declared lost", deadNodeIsDeclaredLost)
 	f.run(t, "a node that is cut off", nodeIsCutOff)
 	f.run(t, "the link is cut", linkIsCut)
@@ -98,6 +100,7 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 
 	gate.client(t).mcpOverHTTP(t, statelessEra).call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")
 	b.expect("cat /calls", "once")
+	gate.client(t).forMCP().call("POST", "/mcp", ` [{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}]`).says(400, "no batch")
 	admin := gate.person(t, c.invite("admin"), uuid.NewString())
 	admin.page("/sandboxes/"+b.ID).says(200, home.name)
 	admin.post(admin.root+"/sandboxes/bulk", "action", "Paused", "id", boxes[0].ID, "id", boxes[1].ID, "id", boxes[2].ID).says(200, "Paused 3 of 3")
@@ -275,6 +278,11 @@ func drainMovesMemory(t *testing.T, f *fleet) {
 	if got := paused.whereabouts(paused.path("")); got.Node != "" || !got.Stored {
 		t.Errorf("the paused one is %+v", got)
 	}
+	paused.call("POST", paused.path("/pause"), nil).fails(409, "conflict", "is paused")
+	paused.call("GET", paused.path("/usage"), nil).says(200, `"disk_used_bytes":`)
+	if f.home(paused) != nil {
+		t.Error("it was fetched for a call that needs none of its files")
+	}
 	paused.resume()
 	paused.awaitCounting()
 	must(t, services.Exec(f.database, "UPDATE sandboxes SET since = 1, due = 1 WHERE id = '"+doomed.ID+"'"))
@@ -311,6 +319,32 @@ func copiesAreACache(t *testing.T, f *fleet) {
 		_, err := os.Stat(holder.storePath("images", "snapshot-"+kept.ID))
 		return os.IsNotExist(err)
 	})
+}
+
+func fullNodeHandsOn(t *testing.T, f *fleet) {
+	var b box
+	home := f.nodes[1]
+	f.onlyOn(t, home, func() { b = f.client(t).create(nil) })
+	b.start("web", "python3 -m http.server 3000", object{"ready": object{"port": 3000}})
+	address := b.publish(object{"port": 3000, "wake": true}).URL
+	b.pause()
+	b.awaitStored(b.path(""))
+	home.client(t).call("POST", "/drain", nil).is(200)
+	defer home.client(t).call("DELETE", "/drain", nil)
+	home.visitor(t, false).get(address).says(200, "Directory listing")
+	if f.home(b) == home || b.get().DiskBoots != 0 {
+		t.Errorf("it is %+v", b.get())
+	}
+}
+
+func stoppingNodeSaysSo(t *testing.T, f *fleet) {
+	home, b := f.afar(f.client(t).create(nil))
+	gate, answered := f.other(home), make(chan answer)
+	go func() { answered <- b.call("POST", "/exec", script("touch /begun; sleep 1d")) }()
+	b.via(home).await("[ -e /begun ]")
+	must(t, gate.stop())
+	(<-answered).fails(409, "sandbox_interrupted", "may or may not")
+	gate.join(t)
 }
 
 func dashboardShowsTheNodes(t *testing.T, f *fleet) {

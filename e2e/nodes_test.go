@@ -83,7 +83,6 @@ func startFleet(t *testing.T, nodes int) *fleet {
 	var starting sync.WaitGroup
 	for range nodes {
 		n := f.add(t)
-		n.logOnFailure(t)
 		starting.Go(func() { n.join(t) })
 	}
 	if starting.Wait(); t.Failed() {

@@ -149,6 +149,8 @@ func linkIsCut(t *testing.T, f *fleet) {
 		return code == "node_unavailable"
 	})
 	b.via(far).awaitCounting()
+	_, key := c.newKey(object{})
+	c.call("DELETE", ourTeam+"/keys/"+key.ID, nil).fails(503, "node_unavailable", "is saved")
 	c.call("POST", "/nodes/"+far.name+"/lost", nil).fails(409, "conflict", "is not lost")
 	c.create(nil).expect("echo placed", "placed")
 	// What is stored needs no word from its owner.
@@ -180,6 +182,8 @@ func databaseIsDown(t *testing.T, f *fleet) {
 	must(t, services.Exec(f.database, `CREATE SEQUENCE tries;
 		CREATE FUNCTION stall() RETURNS trigger AS $$ BEGIN PERFORM nextval('tries'); PERFORM pg_sleep(600); RETURN NEW; END $$ LANGUAGE plpgsql;
 		CREATE TRIGGER stall BEFORE UPDATE ON sandboxes FOR EACH ROW WHEN (OLD.status = 'pausing' AND pg_postmaster_start_time() < '`+startedBefore(t, f)+`') EXECUTE FUNCTION stall()`))
+	// No node has booted this size, so it is still starting when the database goes.
+	starting := as[box](f.client(t).with("Prefer", "respond-async").call("POST", "/sandboxes", small(object{"memory_mib": 320})).is(202))
 	pausing := make(chan answer)
 	go func() { pausing <- midway.call("POST", midway.path("/pause"), nil) }()
 	eventually(t, "the pause has reached its commit", func() (reached bool) {
@@ -203,6 +207,7 @@ func databaseIsDown(t *testing.T, f *fleet) {
 	for _, n := range f.nodes {
 		eventually(t, n.name+" answers", func() bool { return n.client(t).call("GET", "/sandboxes", nil).status == 200 })
 	}
+	f.client(t).own(starting).awaitStatus("active")
 	midway.resume()
 	midway.expect("cat /dev/shm/kept", "in memory")
 	b.awaitCounting()

@@ -99,7 +99,9 @@ func (m *Member) Start(life context.Context, hooks Hooks) (wait func(), err erro
 		case err != nil && !missed && life.Err() == nil:
 			slog.Error("lost the database; VMs run on, and changes wait for it", "error", err)
 		case err == nil && (missed || state == core.NodeLost):
-			slog.Info("reached the database again", "state", state)
+			if missed {
+				slog.Info("reached the database again")
+			}
 			hooks.CatchUp()
 		}
 		missed = err != nil

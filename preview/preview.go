@@ -72,6 +72,15 @@ func (s Site) find(authority string) (sandboxID string, number int, ok bool) {
 	return core.CleanID(id), number, true
 }
 
+// Refuse answers a request for a preview that another node did not, and reports whether it was one.
+func (s Site) Refuse(w http.ResponseWriter, r *http.Request) bool {
+	_, number, ok := s.find(r.Host)
+	if ok {
+		unreachable.show(w, r, number)
+	}
+	return ok
+}
+
 type handler struct {
 	Site
 	sandboxes Sandboxes

@@ -34,21 +34,10 @@ func newTransport(sandboxes Sandboxes) *http.Transport {
 func (v *visit) serve(open context.Context) {
 	ctx, cancel := context.WithCancel(v.r.Context())
 	defer cancel()
-	// A visitor who has stopped would keep the handler in a read or a write.
-	cut := make(chan struct{})
-	unwatch := context.AfterFunc(open, func() {
-		defer close(cut)
-		cancel()
-		controller := http.NewResponseController(v.w)
-		_, _ = controller.SetReadDeadline(time.Now()), controller.SetWriteDeadline(time.Now().Add(time.Second))
-	})
-	defer func() {
-		if !unwatch() {
-			<-cut
-		}
-	}()
+	// A wake that hands the sandbox to another node closes this door, and must leave the connection fit to be sent on.
+	stopWaking := context.AfterFunc(open, cancel)
 	leave, err := v.sandboxes.Visit(ctx, v.port)
-	if err != nil {
+	if stopWaking(); err != nil {
 		link.Take(ctx, err)
 		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
 		return
@@ -62,6 +51,19 @@ func (v *visit) serve(open context.Context) {
 		unpublished.show(v.w, v.r, v.port.Number)
 		return
 	}
+	// A visitor who has stopped would keep the handler in a read or a write.
+	cut := make(chan struct{})
+	unwatch := context.AfterFunc(open, func() {
+		defer close(cut)
+		cancel()
+		controller := http.NewResponseController(v.w)
+		_, _ = controller.SetReadDeadline(time.Now()), controller.SetWriteDeadline(time.Now().Add(time.Second))
+	})
+	defer func() {
+		if !unwatch() {
+			<-cut
+		}
+	}()
 	err = forward.Serve(v.w, v.r.WithContext(ctx), func(out *http.Request) (*http.Response, error) {
 		v.rewriteRequest(out)
 		response, err := v.transport.RoundTrip(forward.OnInterim(out, v.rewriteResponse))

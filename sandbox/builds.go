@@ -12,9 +12,9 @@ import (
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/db"
 	"emberbox/fleet"
 	"emberbox/fleet/link"
-	"emberbox/internal/tick"
 	"emberbox/sandbox/recipe"
 )
 
@@ -133,11 +133,13 @@ func (s *Service) saveBuild(ctx context.Context, t core.Template) error {
 		return err
 	}
 	defer unlock()
-	stored, err := s.db.Template(ctx, t.TeamID, t.ID)
-	if err != nil || stored.Latest.ID != t.Latest.ID || !stored.Latest.Open() {
-		return cmp.Or(err, errBuildCutShort)
-	}
-	return s.db.SaveTemplate(ctx, t)
+	return s.db.Transact(ctx, func(tx *db.DB) error {
+		stored, err := tx.Template(ctx, t.TeamID, t.ID)
+		if err != nil || stored.Latest.ID != t.Latest.ID || !stored.Latest.Open() {
+			return cmp.Or(err, errBuildCutShort)
+		}
+		return tx.SaveTemplate(ctx, t)
+	})
 }
 
 // endBuild records the outcome of a template's latest build. Its log is whole before anybody can see that it has ended.
@@ -163,10 +165,7 @@ func (s *Service) endBuild(t core.Template, err error, log *buildLog) {
 	log.Say("%s", cmp.Or(b.Failure(), "Ready"))
 	log.close()
 	ctx := context.WithoutCancel(s.life)
-	for err = s.saveBuild(ctx, t); errors.Is(err, core.ErrOutage) && tick.Sleep(s.life, time.Second); {
-		err = s.saveBuild(ctx, t)
-	}
-	if !errors.Is(err, errBuildCutShort) {
+	if err := s.outlast(func() error { return s.saveBuild(ctx, t) }); !errors.Is(err, errBuildCutShort) {
 		logFailure(err, "record a build's end", "template", t.ID)
 		s.noteTemplate(ctx, core.Server(t.TeamID, core.ByHost), core.DidEndBuild, t)
 	}

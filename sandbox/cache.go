@@ -41,6 +41,10 @@ func (s *Service) trimCache(ctx context.Context) error {
 	if err := errors.Join(roomErr, err); err != nil || total <= bound {
 		return err
 	}
+	// While the store is away, they are the only ones to be had.
+	if s.fleet.CheckStore(ctx) != nil {
+		return nil //nolint:nilerr // the heartbeat reports it
+	}
 	copies, err := s.db.Copies(ctx, s.node)
 	used := map[core.Copy]time.Time{}
 	for _, c := range copies {

@@ -186,9 +186,10 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 // be told of a failure. If the server stops first, the next one goes on.
 func (s *Service) finishInBackground(sb core.Sandbox) {
 	s.background.Go(func() {
-		failure := s.warmAndBringUp(s.life, &sb)
+		start := func() error { return s.warmAndBringUp(s.life, &sb) }
+		failure := s.outlast(start)
 		for slices.Contains([]core.Code{core.Draining, core.TooManyBuilds}, core.CodeOf(failure)) && tick.Sleep(s.life, time.Second) {
-			failure = s.warmAndBringUp(s.life, &sb)
+			failure = s.outlast(start)
 		}
 		if failure == nil || s.life.Err() != nil {
 			return

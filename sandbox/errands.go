@@ -27,7 +27,7 @@ func (s *Service) Do(ctx context.Context, actor core.Actor, task core.Task, id s
 func (s *Service) Perform(ctx context.Context, e core.Errand) (err error) {
 	switch e.Task {
 	case core.ReviewTask:
-		s.accounts.Review(ctx)
+		err = s.accounts.Review(ctx)
 	case core.PoliciesTask:
 		err = s.applyPolicies(context.WithoutCancel(ctx), e.Sandboxes...)
 	case core.PauseTask:
@@ -92,14 +92,17 @@ func (s *Service) applySecret(ctx context.Context, secret core.Secret) error {
 }
 
 // reviewEverywhere cuts, on the other nodes, the streams of whoever has just been shut out. One that is down lets nobody in.
-func (s *Service) reviewEverywhere(ctx context.Context) {
-	_, err := s.confirm(ctx, func(node core.Node) *core.Errand {
+func (s *Service) reviewEverywhere(ctx context.Context) error {
+	silent, err := s.confirm(ctx, func(node core.Node) *core.Errand {
 		if !node.Up {
 			return nil
 		}
 		return &core.Errand{Task: core.ReviewTask}
 	})
-	logFailure(err, "tell the other nodes of a change to the accounts")
+	if len(silent) > 0 {
+		err = core.Errorf(core.NodeUnavailable, "the change is saved, and holds for every new call, but node %s has not confirmed that it has cut the streams that were open there", silent[0].Name)
+	}
+	return err
 }
 
 // revive resumes a sandbox that is adrift and should run, on the node that suits it best.

@@ -24,3 +24,12 @@ func (s *Service) once(name string, job func() error) {
 		}
 	})
 }
+
+// outlast repeats what fails for want of the database, until the server stops.
+func (s *Service) outlast(try func() error) error {
+	for {
+		if err := try(); !errors.Is(err, core.ErrOutage) || !tick.Sleep(s.life, time.Second) {
+			return err
+		}
+	}
+}

@@ -37,6 +37,8 @@ type Log struct {
 
 	service *Service
 	reader  *proclog.Reader
+	// changed is closed once Process may be out of date.
+	changed <-chan struct{}
 }
 
 // OpenLog starts reading a process's log at offset. A negative one counts back from its end.
@@ -61,7 +63,7 @@ func (s *Service) OpenLog(ctx context.Context, actor core.Actor, id, ref string,
 func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 	s, dir := l.service, l.service.logDir(l.Process)
 	for {
-		changed, more := s.changes.of(l.Process.SandboxID).next(), s.outputs.of(dir).next()
+		more := s.outputs.of(dir).next()
 		// A reader who lags behind never waits, and must be cut off all the same.
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -69,26 +71,42 @@ func (l *Log) Next(ctx context.Context, wait bool) ([]core.Output, error) {
 		if output, err := l.reader.Read(); len(output) > 0 || err != nil {
 			return output, err
 		}
-		p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID)
-		if core.IsNotFound(err) {
-			err = core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
-		} else if errors.Is(err, core.ErrOutage) {
-			p, err = l.Process, nil // its output is here all the same
-		} else if err == nil {
-			err = s.checkStillHere(ctx, p.SandboxID)
-		}
-		if err != nil {
+		if err := l.refresh(ctx); err != nil {
 			return nil, err
 		}
 		// Its last output is in the log before its end is in the database.
-		if l.Process = p; p.Ended() {
+		if l.Process.Ended() {
 			return l.reader.Read()
 		}
 		if !wait {
 			return nil, nil
 		}
-		if err := either(ctx, changed, more); err != nil {
+		if err := either(ctx, l.changed, more); err != nil {
 			return nil, err
 		}
+	}
+}
+
+// refresh reads the process only if it may have changed, so that a terminal's echo never waits for the database.
+func (l *Log) refresh(ctx context.Context) error {
+	if l.changed != nil {
+		select {
+		case <-l.changed:
+		default:
+			return nil
+		}
+	}
+	s := l.service
+	l.changed = s.changes.of(l.Process.SandboxID).next()
+	switch p, err := s.db.Process(ctx, l.Process.SandboxID, l.Process.ID); {
+	case core.IsNotFound(err):
+		return core.Errorf(core.NotFound, "the process, or its sandbox, has been deleted")
+	case errors.Is(err, core.ErrOutage):
+		return nil // its end wakes all who wait
+	case err != nil:
+		return err
+	default:
+		l.Process = p
+		return s.checkStillHere(ctx, p.SandboxID)
 	}
 }

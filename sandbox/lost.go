@@ -23,7 +23,7 @@ func (s *Service) DeclareLost(ctx context.Context, actor core.Actor, ref string)
 	var changed []core.Sandbox
 	// It is one commit, so that a node which returns finds all of it or none.
 	err = s.db.Transact(ctx, func(tx *db.DB) (err error) {
-		if node, err = tx.Node(ctx, node.ID); err != nil || node.State == core.NodeLost {
+		if node, err = tx.Node(ctx, node.ID); err != nil {
 			return err
 		} else if node.Up {
 			return core.Errorf(core.Conflict, "node %s has reported in the last %v, so it is not lost; drain it, or switch it off and try again", node.Name, core.NodeSilence)
@@ -51,10 +51,11 @@ func (s *Service) DeclareLost(ctx context.Context, actor core.Actor, ref string)
 
 func recoverFrom(ctx context.Context, tx *db.DB, node core.Node, sb *core.Sandbox, counts *core.Recovery) error {
 	sb.By = unasked(*sb, core.ByLostNode)
-	switch sb.Status {
-	case core.Failed:
+	switch {
+	// A node may be declared lost again, having come back for a moment.
+	case sb.Status == core.Failed, node.State == core.NodeLost && sb.Status == core.Paused && sb.Parcel == "":
 		return nil
-	case core.Starting:
+	case sb.Status == core.Starting:
 		sb.ShouldRun, sb.LastError = false, fmt.Sprintf("its node, %s, was lost while it started", node.Name)
 		sb.Record(core.DidCreate).Error = sb.LastError
 		return tx.Move(ctx, core.Failed, sb)

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +25,10 @@ const (
 
 // joinFleet starts all that a node does beyond one machine's work.
 func (s *Service) joinFleet() error {
+	// A node that was lost is ready before it resumes anything.
+	if err := s.catchUp(s.life); err != nil {
+		return err
+	}
 	behind := make(chan struct{}, 1)
 	catchUp := func() {
 		select {
@@ -52,6 +57,8 @@ func (s *Service) joinFleet() error {
 				logFailure(err, "catch up with the fleet; trying again")
 				tick.Sleep(s.life, choreInterval)
 				catchUp()
+			} else if !s.draining.Load() {
+				s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByHost), "resume sandboxes") })
 			}
 		}
 	})
@@ -106,13 +113,13 @@ func (s *Service) catchUp(ctx context.Context) error {
 		return err
 	}
 	if self.State == core.NodeLost {
+		slog.Warn("this node was declared lost; giving up what others have taken over")
 		s.cancelBuilds(errBuildCutShort)
 	}
-	s.accounts.Review(ctx)
 	s.policies.Lock()
 	running := slices.Collect(maps.Keys(s.gateways))
 	s.policies.Unlock()
-	if err := errors.Join(s.applyPolicies(ctx, running...), s.disownAll(ctx), s.dropDeletedSnapshots(ctx)); err != nil {
+	if err := errors.Join(s.accounts.Review(ctx), s.applyPolicies(ctx, running...), s.disownAll(ctx), s.dropDeletedSnapshots(ctx)); err != nil {
 		return err
 	}
 	wakeful, err := s.db.WakefulSandboxes(ctx, s.node)
@@ -127,9 +134,7 @@ func (s *Service) catchUp(ctx context.Context) error {
 	for i := range s.changes {
 		s.changes[i].fire()
 	}
-	if s.anyChange.fire(); err == nil && !s.draining.Load() {
-		s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByHost), "resume sandboxes") })
-	}
+	s.anyChange.fire()
 	return err
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,6 +94,10 @@ func (s *Service) own(ctx context.Context, sb *core.Sandbox) error {
 		return errMoved
 	case !s.isAdrift(ctx, *sb):
 		return s.sendToOwner(ctx, *sb)
+	}
+	// A request that can go nowhere else must not fetch back what a drain has just sent away.
+	if self, err := s.db.Node(ctx, s.node); err != nil || self.State != core.NodeReady && !link.RouteOf(ctx).Open() {
+		return cmp.Or(err, errMoved)
 	}
 	parcel, err := s.db.Parcel(ctx, sb.Parcel)
 	if err == nil {

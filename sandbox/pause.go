@@ -12,7 +12,7 @@ import (
 
 // Pause saves an active sandbox and ends its VM. If that fails, it runs on.
 func (s *Service) Pause(ctx context.Context, actor core.Actor, id string) error {
-	return s.change(ctx, actor, id, s.pause)
+	return s.changeAfter(ctx, actor, id, s.ownOrLeave, s.pause)
 }
 
 func (s *Service) pause(ctx context.Context, sb *core.Sandbox) (err error) {

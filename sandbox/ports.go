@@ -105,6 +105,9 @@ func (s *Service) changePort(ctx context.Context, actor core.Actor, id string, n
 	if err != nil {
 		return core.Port{}, err
 	}
+	if sb.Node != s.node {
+		return core.Port{}, errMoved
+	}
 	before, published := s.doors.find(id, number)
 	port := before.Port
 	if !published {

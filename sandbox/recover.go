@@ -63,7 +63,6 @@ func (s *Service) recover(ctx context.Context) error {
 	}
 	// The sweep has read a name for every sandbox, and a paused one is to cost no memory.
 	debug.FreeOSMemory()
-	s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByServerStart), "resume sandboxes") })
 	return nil
 }
 
@@ -74,9 +73,13 @@ func (s *Service) takeOver(ctx context.Context, row core.Sandbox) error {
 	}
 	defer unlock()
 	sb, err := s.db.Sandbox(ctx, row.TeamID, row.ID)
-	if sb.By = row.By; err == nil && sb.Status == core.Active {
+	switch sb.By = row.By; {
+	case err != nil:
+	case sb.Epoch != row.Epoch || sb.Status != row.Status:
+		s.halt(ctx, sb.ID) // this node has just been declared lost
+	case sb.Status == core.Active:
 		s.beginStint(sb, s.host.Machine(sb.ID), 0)
-	} else if err == nil {
+	default:
 		s.finishInBackground(sb)
 	}
 	return err
@@ -137,7 +140,9 @@ func (s *Service) sweep(ctx context.Context) error {
 		if !recognised && !strings.HasPrefix(machine.ID, scratchMachinePrefix) {
 			logFailure(errors.Join(machine.Continue(ctx), machine.Suspend(ctx, newPauseImage(machine.ID))), "save an unknown VM", "machine", machine.ID)
 		}
-		if sb.Status != core.Active {
+		if sb.Status == core.Paused && sb.PauseImage == "" {
+			s.halt(ctx, machine.ID) // its disk is all that it has
+		} else if sb.Status != core.Active {
 			s.stop(machine.ID)
 		}
 	}

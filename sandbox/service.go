@@ -120,6 +120,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 			return nil, err
 		}
 	}
+	s.background.Go(func() { logFailure(s.resumeWanted(s.life, core.ByServerStart), "resume sandboxes") })
 	s.background.Go(s.guardReserve)
 	s.background.Go(s.runTimers)
 	s.background.Go(s.collectUnused)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -153,7 +154,7 @@ func (s *Service) packPaused(ctx context.Context, out *shipment, sb core.Sandbox
 		return nil
 	}
 	var errs [5]error
-	c := core.Checkpoint{Snapshot: settingsOf(sb), DiskOnly: sb.PauseImage == ""}
+	c := core.Checkpoint{Snapshot: settingsOf(sb), DiskOnly: sb.PauseImage == "", DiskBytes: s.store.Bytes(store.Disks, sb.ID)}
 	c.Env, c.CreatedAt = nil, time.Now()
 	c.Processes, errs[0] = s.capturedProcesses(ctx, sb.ID)
 	c.Book, errs[1] = s.db.AddressBook(ctx, sb.ID)
@@ -182,13 +183,13 @@ func (s *Service) packSnapshot(ctx context.Context, out *shipment, seen core.Sna
 	}
 	sb, err := s.db.Sandbox(ctx, snapshot.TeamID, snapshot.SandboxID)
 	whole, ownErr := out.addOwn(sb.ID)
-	source := &sb
+	source, diskBytes := &sb, s.store.Bytes(store.Images, filepath.Join(snapshotImage(seen.ID), store.DiskFile))
 	if snapshot.Env = nil; !whole {
 		source = nil
 	}
 	out.parcel, out.parentID = core.Parcel{TeamID: sb.TeamID, SandboxID: sb.ID, TemplateID: snapshot.Origin.TemplateID}, sb.ParentID
 	out.record = func(ctx context.Context, p core.Parcel) error {
-		return s.db.StoreSnapshot(ctx, p, core.Checkpoint{Snapshot: snapshot, Book: book}, source)
+		return s.db.StoreSnapshot(ctx, p, core.Checkpoint{Snapshot: snapshot, Book: book, DiskBytes: diskBytes}, source)
 	}
 	return errors.Join(imageErr, bookErr, err, ownErr)
 }

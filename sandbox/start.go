@@ -169,7 +169,8 @@ func (s *Service) undoStart(ctx context.Context, failure error, sandboxes ...*co
 
 // endStart runs f on a sandbox that did not start, unless it has been deleted meanwhile.
 func (s *Service) endStart(ctx context.Context, sb *core.Sandbox, f func(context.Context, *core.Sandbox) error) {
-	if err := s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f); !core.IsNotFound(err) {
+	err := s.outlast(func() error { return s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f) })
+	if !core.IsNotFound(err) {
 		logFailure(err, "clear a failed start", "sandbox", sb.ID)
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress"
-	"emberbox/internal/tick"
 	"emberbox/vm"
 )
 
@@ -73,8 +72,7 @@ func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) 
 		case <-machine.Done():
 			cancel()
 			s.closeGateway(st)
-			for errors.Is(s.afterStint(st), core.ErrOutage) && tick.Sleep(s.life, time.Second) {
-			}
+			logFailure(s.outlast(func() error { return s.afterStint(st) }), "restart a sandbox", "sandbox", sb.ID)
 		case <-s.life.Done():
 			cancel()
 			s.closeGateway(st)
@@ -135,7 +133,7 @@ func (s *Service) afterStint(st *stint) error {
 	if s.currentStint(st.sandbox.ID) != st {
 		return nil
 	}
-	err := s.changeDuring(st, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
+	return s.changeDuring(st, core.ByCrash, func(ctx context.Context, sb *core.Sandbox) error {
 		s.stop(sb.ID)
 		crashes, reason := 1, whyItEnded(st.machine.Console())
 		slog.Warn("a VM ended by itself", "sandbox", sb.ID, "reason", reason)
@@ -150,8 +148,6 @@ func (s *Service) afterStint(st *stint) error {
 		}
 		return s.resume(ctx, sb, crashes)
 	})
-	logFailure(err, "restart a sandbox", "sandbox", st.sandbox.ID)
-	return err
 }
 
 // loseMemory records that a sandbox's VM has gone. It is paused, with only its disk, and should run.

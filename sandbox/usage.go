@@ -91,8 +91,11 @@ func (s *Service) Samples(sb core.Sandbox) []core.Sample {
 
 // Usage reports what a sandbox takes now. It never wakes it, and does not count as using it.
 func (s *Service) Usage(ctx context.Context, actor core.Actor, id string) (core.Usage, error) {
-	if _, err := s.attended(ctx, actor, id); err != nil {
+	if sb, err := s.attended(ctx, actor, id); err != nil {
 		return core.Usage{}, err
+	} else if sb.Node != s.node {
+		c, err := s.db.Checkpoint(ctx, id)
+		return core.Usage{DiskUsedBytes: c.DiskBytes}, err
 	}
 	st := s.currentStint(id)
 	if !st.open() {

@@ -81,6 +81,8 @@ func (s *Service) ImportSecrets(ctx context.Context, actor core.Actor, file io.R
 		switch core.CodeOf(err) {
 		case "":
 			imported = append(imported, spec.Name)
+		case core.NodeUnavailable:
+			imported, notes = append(imported, spec.Name), append(notes, "Note: "+err.Error()+".")
 		case core.Internal:
 			return imported, notes, err
 		default:

@@ -11,6 +11,8 @@ info:
 
     Each operation's `x-role` is the least role that may call it: `viewer`, `member`, `admin` or `owner`.
 
+    In a fleet any operation may also answer 503 with `node_unavailable`, `database_unavailable` or `object_store_unavailable`, or 409 with `sandbox_interrupted`.
+
     Every answer has an `X-Request-Id`, which is also in the server's log. A request may bring its own, of up to 64 letters, digits, `.`, `_` and `-`.
 servers:
   - url: /

@@ -35,11 +35,14 @@ services:
   node-2:
     <<: *node
     hostname: node-2
+    # They start in turn, or each would count on the same free loop device.
+    depends_on: { node-1: { condition: service_healthy } }
     command: [serve, --link-address, "node-2:8444"]
     volumes: ["node-2:/var/lib/emberbox"]
   node-3:
     <<: *node
     hostname: node-3
+    depends_on: { node-2: { condition: service_healthy } }
     command: [serve, --link-address, "node-3:8444"]
     volumes: ["node-3:/var/lib/emberbox"]
 

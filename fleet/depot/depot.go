@@ -165,3 +165,14 @@ func (d *Depot) get(ctx context.Context, name, wantSum string) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// list passes on the name of each object under a directory, and when it was written.
+func (d *Depot) list(ctx context.Context, dir string, take func(name string, written time.Time)) error {
+	for object := range d.client.ListObjectsIter(ctx, d.bucket, minio.ListObjectsOptions{Prefix: path.Join(d.root, dir) + "/", Recursive: true}) {
+		if object.Err != nil {
+			return fmt.Errorf("list the bucket %s: %w", d.bucket, object.Err)
+		}
+		take(strings.TrimPrefix(object.Key, d.root+"/"), object.LastModified)
+	}
+	return ctx.Err()
+}

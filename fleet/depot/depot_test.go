@@ -130,4 +130,8 @@ func TestSlowDepot(t *testing.T) {
 	if _, err := fetch(second, "disk"); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), name) {
 		t.Errorf("a changed piece gave %v", err)
 	}
+	must(t, s3.Client.RemoveObject(ctx, d.bucket, name, minio.RemoveObjectOptions{}))
+	got, err = fetch(send(map[string]string{"disk": changed}, second), "disk")
+	must(t, err)
+	same(t, changed, got)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 	"time"
@@ -39,16 +40,11 @@ func (d *Depot) Send(ctx context.Context, p core.Parcel, parts map[string]string
 	ctx, cancel := context.WithTimeout(ctx, SendLimit)
 	defer cancel()
 	p.ID = uuid.NewString()
-	s := &sending{Depot: d, parcel: p, known: map[string]string{}}
-	for _, other := range like {
-		x, err := d.index(ctx, other)
-		if err != nil && !errors.Is(err, ErrDamaged) {
-			return p, err
-		}
-		for piece := range x.pieces {
-			s.known[piece.Sum] = piece.In
-		}
+	known, err := d.piecesOf(ctx, like)
+	if err != nil {
+		return p, err
 	}
+	s := &sending{Depot: d, parcel: p, known: known}
 	x := index{Format: format, Parts: map[string][]file{}}
 	for part, root := range parts {
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -71,6 +67,38 @@ func (d *Depot) Send(ctx context.Context, p core.Parcel, parts map[string]string
 	sent, err := d.put(ctx, indexObject(p), text)
 	s.parcel.Sum, s.parcel.Sent = sum(text), s.parcel.Sent+sent
 	return s.parcel, err
+}
+
+// piecesOf says, by its sum, which parcel sent each piece of some parcels. It leaves out any that the
+// store no longer lists, or one lost object would spoil every parcel after it.
+func (d *Depot) piecesOf(ctx context.Context, parcels []core.Parcel) (map[string]string, error) {
+	senders := map[string]bool{}
+	wanted := map[string]piece{}
+	for _, p := range parcels {
+		x, err := d.index(ctx, p)
+		if err != nil && !errors.Is(err, ErrDamaged) {
+			return nil, err
+		}
+		for piece := range x.pieces {
+			senders[path.Join(p.TeamID, piece.In)], wanted[piece.object(p.TeamID)] = true, piece
+		}
+	}
+	var mu sync.Mutex
+	known := map[string]string{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(transfers)
+	for sender := range senders {
+		group.Go(func() error {
+			return d.list(ctx, sender, func(name string, _ time.Time) {
+				mu.Lock()
+				defer mu.Unlock()
+				if piece, ok := wanted[name]; ok {
+					known[piece.Sum] = piece.In
+				}
+			})
+		})
+	}
+	return known, group.Wait()
 }
 
 func (s *sending) sendFile(ctx context.Context, path string) (f file, err error) {

@@ -32,16 +32,13 @@ func (d *Depot) Sweep(ctx context.Context, teamID string, kept []core.Parcel, be
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(transfers)
-	for object := range d.client.ListObjectsIter(groupCtx, d.bucket, minio.ListObjectsOptions{Prefix: path.Join(d.root, teamID) + "/", Recursive: true}) {
-		if err = object.Err; err != nil {
-			break
-		}
-		if !needed[object.Key[len(d.root)+1:]] && object.LastModified.Before(before) {
+	err = d.list(groupCtx, teamID, func(name string, written time.Time) {
+		if !needed[name] && written.Before(before) {
 			deleted++
 			group.Go(func() error {
-				return d.client.RemoveObject(groupCtx, d.bucket, object.Key, minio.RemoveObjectOptions{})
+				return d.client.RemoveObject(groupCtx, d.bucket, path.Join(d.root, name), minio.RemoveObjectOptions{})
 			})
 		}
-	}
+	})
 	return deleted, errors.Join(group.Wait(), err)
 }

@@ -50,12 +50,12 @@ func (l *Link) ask(ctx context.Context, node core.Node, e core.Errand, t trip) e
 	if errors.Is(err, errNotSent) {
 		return err
 	} else if err != nil {
-		return cutShort(node)
+		return errCutShort
 	}
 	defer response.Body.Close()
 	var failure *core.Error
 	if json.NewDecoder(response.Body).Decode(&failure) != nil {
-		return cutShort(node)
+		return errCutShort
 	} else if failure != nil {
 		return failure
 	}

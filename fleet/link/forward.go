@@ -37,12 +37,18 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request, t trip, requests ht
 			continue
 		}
 		err := l.forward(w, r, body.rewind(nil), detour.Node, t.next(detour))
-		if err == nil || r.Context().Err() != nil {
-			return
+		// A connection that broke may have been an old one, and only a new one tells whether the node is away.
+		if reads := r.Method == http.MethodGet && r.ContentLength == 0; reads && err != nil && !errors.Is(err, errNotSent) {
+			err = l.forward(w, r, http.NoBody, detour.Node, t.next(detour))
 		}
-		slog.Warn("failed to forward a request", "node", detour.Node.Name, "error", err)
-		if reads := r.Method == http.MethodGet && r.ContentLength == 0; !reads && !errors.Is(err, errNotSent) {
-			l.Refuse(w, r, cutShort(detour.Node))
+		if err == nil {
+			return
+		} else if r.Context().Err() == nil {
+			slog.Warn("failed to forward a request", "node", detour.Node.Name, "error", err)
+		}
+		// The context also ends when this server stops, and then the caller is still waiting.
+		if !errors.Is(err, errNotSent) {
+			l.Refuse(w, r, errCutShort)
 			return
 		}
 		t = t.without(detour.Node.ID)

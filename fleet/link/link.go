@@ -40,6 +40,11 @@ const (
 // errNotSent is in the chain of a failure after which the other node has surely done nothing.
 var errNotSent = errors.New("the node cannot be reached")
 
+var errCutShort = core.Errorf(core.Interrupted, "the link between two nodes broke during the call, which may or may not have taken effect; look before you repeat it")
+
+// dialError is a failure to connect. No request can cause one, so it does say something of the node.
+type dialError struct{ error }
+
 // Link is one node's end.
 type Link struct {
 	// Replayed is how much of a request's body may be read before a Detour, and Refuse answers one with an error.
@@ -103,12 +108,23 @@ func (l *Link) transport(to peer) *http.Transport {
 	if known, ok := l.transports.Load(to); ok {
 		return known.(*http.Transport)
 	}
-	dialer := net.Dialer{Timeout: dialLimit, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: pingAfter, Interval: time.Second}}
+	// HTTP/2 has pings, which find a cut link, but no upgrades.
+	dialer := tls.Dialer{
+		NetDialer: &net.Dialer{Timeout: dialLimit, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: pingAfter, Interval: time.Second}},
+		Config: &tls.Config{
+			MinVersion: tls.VersionTLS13, ServerName: hostOf(to.id), RootCAs: l.roots, Certificates: []tls.Certificate{l.certificate},
+			NextProtos: []string{map[bool]string{true: "http/1.1", false: "h2"}[to.upgrades]},
+		},
+	}
 	t := &http.Transport{
-		DialContext: dialer.DialContext, TLSHandshakeTimeout: dialLimit, IdleConnTimeout: time.Minute, DisableCompression: true, ExpectContinueTimeout: time.Second,
-		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS13, ServerName: hostOf(to.id), RootCAs: l.roots, Certificates: []tls.Certificate{l.certificate}},
-		// HTTP/2 has pings, which find a cut link, but no upgrades.
-		ForceAttemptHTTP2: !to.upgrades, HTTP2: HTTP2(), DisableKeepAlives: to.upgrades, Protocols: new(http.Protocols),
+		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, dialError{err}
+			}
+			return conn, nil
+		},
+		IdleConnTimeout: time.Minute, DisableCompression: true, ExpectContinueTimeout: time.Second, HTTP2: HTTP2(), DisableKeepAlives: to.upgrades, Protocols: new(http.Protocols),
 	}
 	t.Protocols.SetHTTP1(to.upgrades)
 	t.Protocols.SetHTTP2(!to.upgrades)
@@ -123,7 +139,7 @@ func (l *Link) send(out *http.Request, to core.Node, t trip) (*http.Response, er
 	out.URL.Scheme, out.URL.Host = "https", to.Address
 	out = out.WithContext(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{WroteHeaderField: func(string, []string) { sent.Store(true) }}))
 	response, err := l.transport(peer{to.ID, out.Header.Get("Upgrade") != ""}).RoundTrip(out)
-	if err != nil && !sent.Load() && out.Context().Err() == nil {
+	if _, unconnected := errors.AsType[dialError](err); unconnected && !sent.Load() && out.Context().Err() == nil {
 		err = fmt.Errorf("%w: %w", errNotSent, err)
 	}
 	return response, err
@@ -141,15 +157,11 @@ func (l *Link) Arrivals(requests http.Handler, perform Performer) http.Handler {
 			l.serveErrand(w, r, t, perform)
 			return
 		}
-		r = r.Clone(r.Context())
+		r = r.WithContext(r.Context())
 		r.Header.Del(tripHeader)
 		if r.RemoteAddr = t.RemoteAddr; !t.Secure {
 			r.TLS = nil
 		}
 		l.serve(w, r, t, requests)
 	})
-}
-
-func cutShort(node core.Node) error {
-	return core.Errorf(core.Interrupted, "the link to node %s broke during the call, which may or may not have taken effect; look before you repeat it", node.Name)
 }

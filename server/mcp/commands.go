@@ -63,6 +63,10 @@ func (c call) exec(in struct {
 		return nil, err
 	}
 	page, err := c.readOutput(p.ID, 0, in.patience())
+	if code := core.CodeOf(err); c.ctx.Err() == nil && (code == core.Interrupted || code == core.NodeUnavailable) {
+		why := "The sandbox has moved to another machine. Do not run the command again: this reads its output."
+		return output{Process: p.ID, Status: p.Status, Next: c.waitOn(why, "sandbox_process_logs", object{"process": p.ID})}, nil
+	}
 	// With all of it told, it would only crowd out the processes that somebody wants.
 	if err == nil && page.Next == nil && c.Service.RemoveProcess(c.ctx, c.actor, c.id, p.ID) == nil {
 		page.Process, page.NextOffset = "", 0

@@ -6,8 +6,11 @@
 package mcp
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -85,6 +88,10 @@ func (c Config) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		pass, err := c.admit(r)
+		if err == nil {
+			defer pass.Close()
+			err = c.refuseBatch(r)
+		}
 		if err != nil {
 			if core.CodeOf(err) == core.Unauthorized {
 				w.Header().Set("WWW-Authenticate", `Bearer realm="emberbox"`)
@@ -92,9 +99,21 @@ func (c Config) guard(next http.Handler) http.Handler {
 			server.WriteError(w, r, err)
 			return
 		}
-		defer pass.Close()
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), passKey{}, pass)))
 	})
+}
+
+// refuseBatch keeps a fleet from calls that come together: a request is sent on whole, and they may belong to different nodes.
+func (c Config) refuseBatch(r *http.Request) error {
+	if !c.Service.InFleet() {
+		return nil
+	}
+	body := bufio.NewReader(r.Body)
+	start, _ := body.Peek(body.Size()) // the transport meets the same failure
+	if r.Body = io.NopCloser(body); len(start) > 0 && !bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
+		return core.Errorf(core.Unsupported, "a fleet takes one JSON-RPC message in a request, and no batch; send them one by one")
+	}
+	return nil
 }
 
 func (c Config) admit(r *http.Request) (*accounts.Pass, error) {

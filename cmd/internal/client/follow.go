@@ -1,7 +1,6 @@
 package client
 
 import (
-	"slices"
 	"bufio"
 	"bytes"
 	"context"
@@ -10,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"emberbox/core"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/prometheus/client_golang/prometheus"
@@ -113,7 +114,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	drained := d.stopWhenAsked(asked, stop)
 	err = errors.Join(d.serve(ctx, stop), drained())
 	stop()
-	service.Wait()
+	d.awaitService()
 	if running := len(install.Host.Machines()); running > 0 {
 		fmt.Fprintf(options.Progress, "Stopped. Sandboxes still running: %d. The next start takes them over. (To reboot, first start it and run: emberbox drain)\n", running)
 	}
@@ -131,7 +132,21 @@ type daemon struct {
 	ca       []byte
 }
 
-func (d daemon) serve(ctx context.Context, stop func()) error {
+func (d daemon) serve(ctx context.Context, stop func()) (err error) {
+	url := localURL(d.front.plain.Addr().(*net.TCPAddr))
+	dashboard, listening := d.front.dashboardURL(url), &servers{ctx: ctx, stop: stop}
+	routes := listening.counted(d.routes(dashboard))
+	if d.node != nil {
+		// The others already count this node as up, and the changes below wait for each of them.
+		routes = d.serveLink(listening, routes)
+	} else {
+		stopBackups, err := d.serveBackups(ctx)
+		if err != nil {
+			return err
+		}
+		defer stopBackups()
+	}
+	defer func() { err = errors.Join(err, listening.shutDown()) }()
 	team, err := d.db.FirstTeam(ctx)
 	if err != nil {
 		return err
@@ -141,9 +156,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 			return err
 		}
 	}
-	url := localURL(d.front.plain.Addr().(*net.TCPAddr))
 	keyNote := d.giveOperatorKey(ctx, team, url)
-	dashboard := d.front.dashboardURL(url)
 	dashboardNote, err := d.openDashboard(ctx, team, dashboard)
 	if err != nil {
 		return err
@@ -152,15 +165,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	if driver == qemu.Name {
 		fmt.Fprintf(d.Progress, "Warning: %s.\n", setup.EmulationWarning)
 	}
-
-	if d.node == nil {
-		stopBackups, err := d.serveBackups(ctx)
-		if err != nil {
-			return err
-		}
-		defer stopBackups()
-	}
-	shutDown := d.serveHTTP(ctx, d.routes(dashboard), stop)
+	listening.serve(&http.Server{Handler: routes, HTTP2: publicHTTP2}, d.front.listeners()...)
 	trustNote := ""
 	if d.ca != nil {
 		trustNote = ", under a local authority: see emberbox ca --help"
@@ -177,7 +182,7 @@ func (d daemon) serve(ctx context.Context, stop func()) error {
 	}
 	_, _ = systemd.SdNotify(true, systemd.SdNotifyReady) // only systemd listens
 	<-ctx.Done()
-	return shutDown()
+	return nil
 }
 
 const welcome = `

@@ -6,21 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/fleet"
 	"emberbox/fleet/depot"
 	"emberbox/fleet/link"
-	"emberbox/internal/forward"
 	"emberbox/secrets/vault"
-	"emberbox/server"
-	"emberbox/server/mcp"
 )
 
 // FleetOptions make a server a node. One machine has neither a Database nor an ObjectStore.
@@ -98,7 +93,6 @@ func (n *node) join(ctx context.Context, data Data, database *db.DB, id, version
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	end.Replayed, end.Refuse = replayed, server.WriteError
 	if n.member, err = fleet.Join(ctx, database, self, end, n.depot.Of(fleetID)); err != nil {
 		return nil, fmt.Errorf("join the fleet: %w", err)
 	}
@@ -127,21 +121,4 @@ func (n *node) address(ctx context.Context, database *db.DB) (string, error) {
 		err = errors.New("the database is on this machine, which tells nothing of where other nodes would find it; say so with --link-address HOST:PORT")
 	}
 	return net.JoinHostPort(host, fmt.Sprint(bound.Port)), err
-}
-
-// replayed is the most of a body that is read before the service sees its request.
-func replayed(r *http.Request) int {
-	if strings.HasPrefix(r.URL.Path, "/mcp") {
-		return mcp.MaxBody
-	}
-	return server.MaxControlBody
-}
-
-// linkServer serves the other nodes' requests with handler, and their errands with perform.
-func (n *node) linkServer(ctx context.Context, handler http.Handler, perform link.Performer) (*http.Server, net.Listener) {
-	end := n.member.Link
-	return &http.Server{
-		Handler: end.Arrivals(handler, perform), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, HTTP2: link.HTTP2(), ErrorLog: forward.Quiet,
-	}, end.Listener(n.listener)
 }

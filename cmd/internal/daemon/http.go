@@ -1,19 +1,25 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"emberbox/core"
+	"emberbox/fleet/link"
+	"emberbox/internal/forward"
 	"emberbox/preview"
 	"emberbox/server"
 	"emberbox/server/api"
 	"emberbox/server/mcp"
 	"emberbox/web"
+	"emberbox/web/view"
 )
 
 // drainLimit is how long a stopping server waits for requests. The next start finishes or undoes the rest.
@@ -30,54 +36,77 @@ func (d daemon) routes(dashboard string) http.Handler {
 	return preview.Route(site, d.service, server.Trace(routes))
 }
 
-// serveHTTP serves on every listener, and calls stop if one fails. The function that it returns is for when ctx is done.
-func (d daemon) serveHTTP(ctx context.Context, routes http.Handler, stop func()) (shutDown func() error) {
+// servers are those of every listener.
+type servers struct {
+	ctx  context.Context
+	stop func()
+	all  []*http.Server
 	// Shutdown does not wait for WebSockets, whose handlers use the service too.
-	var requests sync.WaitGroup
-	counted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		defer requests.Done()
+	requests sync.WaitGroup
+	failure  atomic.Pointer[error]
+}
+
+func (s *servers) counted(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		defer s.requests.Done()
 		routes.ServeHTTP(w, r)
 	})
-	public := &http.Server{
-		Handler:           counted,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       5 * time.Minute,
-		// A browser uses one connection for all previews, so one that reads slowly must not fill its window.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: core.MiB, MaxReceiveBufferPerConnection: 16 * core.MiB},
-	}
-	servers := map[net.Listener]*http.Server{}
-	for _, listener := range d.front.listeners() {
-		servers[listener] = public
-	}
-	if d.node != nil {
-		linkServer, listener := d.node.linkServer(ctx, counted, d.service.Perform)
-		servers[listener], public.Handler = linkServer, d.node.member.Link.Forwarding(counted)
-	}
-	failed := make(chan error, len(servers))
-	for listener, s := range servers {
+}
+
+// serve calls stop if a listener fails.
+func (s *servers) serve(httpServer *http.Server, listeners ...net.Listener) {
+	httpServer.BaseContext = func(net.Listener) context.Context { return s.ctx }
+	httpServer.ReadHeaderTimeout, httpServer.IdleTimeout = 30*time.Second, 5*time.Minute
+	s.all = append(s.all, httpServer)
+	for _, listener := range listeners {
 		go func() {
-			failed <- s.Serve(listener)
-			stop()
+			if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				s.failure.CompareAndSwap(nil, &err)
+			}
+			s.stop()
 		}()
 	}
-	return func() error {
-		draining, cancel := context.WithTimeout(context.Background(), drainLimit)
-		defer cancel()
-		var closing sync.WaitGroup
-		for _, s := range servers {
-			closing.Go(func() { _ = s.Shutdown(draining) }) // it fails only when the time is up
-		}
-		go func() {
-			closing.Wait()
-			requests.Wait()
-			cancel()
-		}()
-		<-draining.Done()
-		if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
+}
+
+// shutDown returns why a listener failed, if one did.
+func (s *servers) shutDown() error {
+	s.stop()
+	draining, cancel := context.WithTimeout(context.Background(), drainLimit)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, httpServer := range s.all {
+		closing.Go(func() { _ = httpServer.Shutdown(draining) }) // it fails only when the time is up
 	}
+	go func() {
+		closing.Wait()
+		s.requests.Wait()
+		cancel()
+	}()
+	<-draining.Done()
+	return *cmp.Or(s.failure.Load(), new(error))
+}
+
+// publicHTTP2 is for browsers, which use one connection for all previews, so one that reads slowly must not fill its window.
+var publicHTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: core.MiB, MaxReceiveBufferPerConnection: 16 * core.MiB}
+
+// serveLink answers the other nodes, and returns the handler for everybody else.
+func (d daemon) serveLink(s *servers, routes http.Handler) http.Handler {
+	end := d.node.member.Link
+	end.Replayed = func(r *http.Request) int {
+		if strings.HasPrefix(r.URL.Path, "/mcp") {
+			return mcp.MaxBody
+		}
+		return server.MaxControlBody
+	}
+	end.Refuse = func(w http.ResponseWriter, r *http.Request, err error) {
+		if strings.HasPrefix(r.URL.Path, view.Root) {
+			http.Error(w, view.Sentence(err.Error()), http.StatusConflict)
+		} else if !d.front.site.Refuse(w, r) {
+			w.Header().Set("Access-Control-Allow-Origin", "*") // for the data plane; it says nothing of anybody
+			server.WriteError(w, r, err)
+		}
+	}
+	s.serve(&http.Server{Handler: end.Arrivals(routes, d.service.Perform), HTTP2: link.HTTP2(), ErrorLog: forward.Quiet}, end.Listener(d.node.listener))
+	return end.Forwarding(routes)
 }

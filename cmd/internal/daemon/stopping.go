@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"emberbox/core"
 )
@@ -64,4 +65,23 @@ func (d daemon) drain(ctx context.Context) error {
 	}
 	fmt.Fprintf(d.Progress, "Sandboxes paused: %d. The next start resumes them.\n", paused)
 	return nil
+}
+
+// awaitService gives up on work that waits for a database which is away. To the next start that is a crash like any other.
+func (d daemon) awaitService() {
+	ended := make(chan struct{})
+	go func() {
+		d.service.Wait()
+		close(ended)
+	}()
+	for {
+		select {
+		case <-ended:
+			return
+		case <-time.After(drainLimit):
+		}
+		if _, err := d.db.Setting(context.Background(), dashboardSetting); errors.Is(err, core.ErrOutage) {
+			return
+		}
+	}
 }
