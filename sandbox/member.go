@@ -25,10 +25,6 @@ const (
 
 // joinFleet starts all that a node does beyond one machine's work.
 func (s *Service) joinFleet() error {
-	// A node that was lost is ready before it resumes anything.
-	if err := s.catchUp(s.life); err != nil {
-		return err
-	}
 	behind := make(chan struct{}, 1)
 	catchUp := func() {
 		select {
@@ -49,6 +45,10 @@ func (s *Service) joinFleet() error {
 		return err
 	}
 	s.background.Go(wait)
+	// A node that was lost is ready before it resumes anything.
+	if err := s.catchUp(s.life); err != nil {
+		return err
+	}
 	s.background.Go(s.shipUnstored)
 	s.background.Go(s.doChores)
 	s.background.Go(func() {
