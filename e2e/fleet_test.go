@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -45,10 +48,14 @@ func TestSlowFleetPassesOneMachinesTests(t *testing.T) {
 	before := common
 	common = gate.server
 	t.Cleanup(func() { common = before })
-	for name, test := range map[string]func(*testing.T){
-		"API": TestEveryAPIRouteAgainstEveryRole, "pages": TestEveryPageAgainstEveryRole, "terminal": TestTerminal,
+	for _, test := range []func(*testing.T){
+		TestEveryAPIRouteAgainstEveryRole, TestEveryPageAgainstEveryRole, TestBadInputNamesItsCause, TestNoCredentialOpensAnothersSandbox,
+		TestRemovingAMemberEndsAllThatIsTheirs, TestNobodyRisesAboveTheirRole, TestVaultShapesAndRefusals, TestRotationRevocationAndForks, TestCredentialsLastAsLongAsTheirOwners,
+		TestKeyIsAnExactGetOrCreate, TestListing, TestRacingCallsCompleteOrConflict, TestSnapshotIdempotencyKey, TestCheckpointsKeepTheNewest, TestEventsAndUsage,
+		TestExec, TestWebSocket, TestDroppedConnectionKillsTheCommand, TestCommandsAndAPause, TestTerminal, TestProcesses, TestRunsTakeTurnsAndKeepTheirEvents,
+		TestFileOperations, TestAbortedUploadKeepsTheOldFile, TestMCPEveryTool,
 	} {
-		t.Run(name, test)
+		t.Run(strings.TrimPrefix(path.Ext(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()), ".Test"), test)
 	}
 }
 
@@ -104,7 +111,7 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 	admin := gate.person(t, c.invite("admin"), uuid.NewString())
 	admin.page("/sandboxes/"+b.ID).says(200, home.name)
 	admin.post(admin.root+"/sandboxes/bulk", "action", "Paused", "id", boxes[0].ID, "id", boxes[1].ID, "id", boxes[2].ID).says(200, "Paused 3 of 3")
-	admin.post(admin.root+"/compare", "id", boxes[0].ID, "id", boxes[1].ID, "dir", "/workspace").says(409, "different nodes")
+	admin.post(admin.root+"/compare", "id", boxes[0].ID, "id", boxes[1].ID, "path", "/workspace").says(409, "different nodes")
 
 	// The link takes nobody who lacks a node's certificate, and the public port believes nobody who says that they are one.
 	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
