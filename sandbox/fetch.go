@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -37,8 +38,9 @@ type delivery struct {
 	depot.Contents
 	service *Service
 	ctx     context.Context
-	// twins are disks here that its own probably have much in common with.
+	// twins are disks here that its own probably have much in common with, and first is the first of its own.
 	twins []string
+	first string
 }
 
 // unpack has take fetch parts of a parcel. It goes on if its caller gives up, since another will want the same.
@@ -53,7 +55,7 @@ func (s *Service) unpack(parcel core.Parcel, take func(*delivery) error) (err er
 		err = take(d)
 	}
 	if err == nil {
-		s.lastFetched.Store(parcel.TemplateID, d.twins[0])
+		s.lastFetched.Store(parcel.TemplateID, d.first)
 	}
 	return storeFailure(ctx, err)
 }
@@ -74,10 +76,12 @@ func (d *delivery) put(part string, area store.Area, name string) error {
 			return nil
 		})
 	})
-	if area == store.Origins || area == store.Templates {
-		d.twins = append([]string{s.store.Path(area, name)}, d.twins...)
-	} else if area == store.Images && len(d.twins) == 1 {
-		d.twins = append([]string{s.imageDisk(name)}, d.twins...)
+	disk := s.store.Path(area, name)
+	if area == store.Images {
+		disk = s.imageDisk(name)
+	}
+	if area != store.Logs && area != store.Disks {
+		d.twins, d.first = append([]string{disk}, d.twins...), cmp.Or(d.first, disk)
 	}
 	return err
 }

@@ -117,7 +117,7 @@ func (s *Service) own(ctx context.Context, sb *core.Sandbox) error {
 
 // ownOrLeave is own for what needs none of a sandbox's files, and so leaves it where it is if no node answers for it.
 func (s *Service) ownOrLeave(ctx context.Context, sb *core.Sandbox) error {
-	if sb.Node == s.node || s.isAdrift(ctx, *sb) {
+	if sb.Node == s.node || sb.Status == core.Failed || s.isAdrift(ctx, *sb) {
 		return nil
 	}
 	if node, err := s.db.Node(ctx, sb.Node); err != nil || node.State == core.NodeLost {
