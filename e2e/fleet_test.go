@@ -102,7 +102,8 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 	b.via(f.other(home, gate)).call("DELETE", b.path("/preview-ports/3000"), nil).is(204)
 	awaitCut()
 	visitor.get(address).says(404, "no preview")
-	for e, _ := nextEvent(); e.Action != "port_unpublished"; e, _ = nextEvent() {
+	for e, _ := nextEvent(); e.Action != "port_unpublished"; {
+		e, _ = nextEvent()
 	}
 
 	gate.client(t).mcpOverHTTP(t, statelessEra).call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")

@@ -228,11 +228,12 @@ func TestEveryPageAgainstEveryRole(t *testing.T) {
 		}
 		send(intruder, path).says(404, "")
 		send(people[core.Owner], path, "Origin", "https://3000-any.sandbox.localhost").says(403, "")
-		if named {
+		switch {
+		case named:
 			send(stranger, path).says(404, "")
-		} else if pattern == "/nodes" {
+		case pattern == "/nodes":
 			send(stranger, path).says(403, "")
-		} else if method == "GET" {
+		case method == "GET":
 			ours.areNotIn(send(stranger, path).is(200))
 		}
 		row.check(t, ours, func(role core.Role, path string, _ things) int { return send(people[role], path).status })

@@ -212,7 +212,10 @@ func (m *Member) post(life context.Context) {
 		clear(m.notes)
 		m.mu.Unlock()
 		for batch := range slices.Chunk(notes, notesAtOnce) {
-			for m.db.Notify(life, m.self.ID+"\n"+strings.Join(batch, "\n")) != nil && tick.Sleep(life, time.Second) {
+			for m.db.Notify(life, m.self.ID+"\n"+strings.Join(batch, "\n")) != nil {
+				if !tick.Sleep(life, time.Second) {
+					return
+				}
 			}
 		}
 	}

@@ -6,9 +6,10 @@ import (
 )
 
 func TestAddresses(t *testing.T) {
+	const pasted = " S3://bucket/a/b/?endpoint=http://s3.test:8333/&region=x\r\n"
 	for address, want := range map[string]string{
-		"s3://bucket": "https://s3.amazonaws.com bucket ",
-		" S3://bucket/a/b/?endpoint=http://s3.test:8333/&region=x\r\n": "http://s3.test:8333 bucket a/b",
+		"s3://bucket":                         "https://s3.amazonaws.com bucket ",
+		pasted:                                "http://s3.test:8333 bucket a/b",
 		"s3://key:secret@bucket":              "takes no keys",
 		"https://bucket.s3.test":              "must be a URL",
 		"s3://":                               "must be a URL",
