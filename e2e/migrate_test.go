@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -55,7 +54,7 @@ func TestSlowOneMachineBecomesAFleet(t *testing.T) {
 	}
 	person.page("/sandboxes?q=made=alone").says(200, paused.Name)
 	cli.prints(person.email, "admin", "users", "--database", f.database)
-	cli.fails(1, "pg_dump", "backup", os.DevNull)
+	cli.fails(1, "pg_dump", "backup", t.TempDir()+"/backup")
 
 	second.refuses(t, "same master key", second.flags("--master-key-file", second.Data+"/none")...)
 	second.refuses(t, "the same --object-store", second.flags("--object-store", f.s3.URL("another"))...)

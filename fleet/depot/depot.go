@@ -40,7 +40,9 @@ const (
 	transfers   = 8
 	objectLimit = 2 * time.Minute
 	checkLimit  = 10 * time.Second
-	markName    = "fleet"
+	// foundLimit is over the 20 s that SeaweedFS can take for a new bucket's first object.
+	foundLimit = time.Minute
+	markName   = "fleet"
 	// maxObjectBytes is over the index of the largest disk.
 	maxObjectBytes = 512 * core.MiB
 )
@@ -88,7 +90,7 @@ func (d *Depot) Of(fleetID string) *Depot {
 
 // Found marks the depot as in use, and first makes its bucket if need be.
 func (d *Depot) Found(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, checkLimit)
+	ctx, cancel := context.WithTimeout(ctx, foundLimit)
 	defer cancel()
 	_, err := d.put(ctx, markName, []byte(markName))
 	if codeOf(err) != minio.NoSuchBucket {
