@@ -116,6 +116,30 @@ func TestSnapshotsLeaveNoGapInAStream(t *testing.T) {
 	}
 }
 
+func TestASandboxTakesCallsAsSoonAsItIsActive(t *testing.T) {
+	b := alongside(t).client(t).create(nil)
+	for range 3 {
+		b.pause()
+		var calling sync.WaitGroup
+		for _, call := range []func() answer{
+			func() answer { return b.call("POST", "/exec", script("true")) },
+			func() answer { return b.call("GET", b.path("/ports"), nil) },
+		} {
+			calling.Go(func() {
+				// A wait between the polls would step over the moment.
+				for i := 0; i < 100_000 && b.get().Status != "active"; {
+					i++
+				}
+				if a := call(); a.status != 200 {
+					t.Errorf("%s: %d %s", a.what, a.status, a.body)
+				}
+			})
+		}
+		b.resume()
+		calling.Wait()
+	}
+}
+
 func TestRacingCallsCompleteOrConflict(t *testing.T) {
 	b := shared(t).client(t).create(nil)
 	var done, interrupted, refused []string

@@ -188,6 +188,7 @@ func (s *Service) Listeners(ctx context.Context, actor core.Actor, id string) ([
 	if err != nil {
 		return nil, err
 	}
+	s.awaitOpening(ctx, id)
 	st := s.currentStint(id)
 	if !st.open() {
 		return nil, wrongStatus(&sb, "active")

@@ -72,7 +72,7 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 		} else {
 			sb.Record(core.DidResume)
 		}
-		err = s.db.Move(ctx, core.Active, sb)
+		err = s.open([]*core.Sandbox{sb}, []*vm.Machine{machine}, crashes, func() error { return s.db.Move(ctx, core.Active, sb) })
 	}
 	if err != nil {
 		// Nothing has gone in or out, so the image is still the last state that anyone saw.
@@ -85,7 +85,6 @@ func (s *Service) resumeAdmitted(ctx context.Context, sb *core.Sandbox, crashes 
 		sb.Record(core.DidResume).Error = err.Error()
 		return errors.Join(err, s.db.Move(ctx, core.Paused, sb))
 	}
-	s.beginStint(*sb, machine, crashes)
 	if before.PauseImage != "" && sb.DiskBoots > before.DiskBoots {
 		return s.giveUpImage(before.PauseImage)
 	}

@@ -62,6 +62,7 @@ type Service struct {
 	life       context.Context // done when the server stops
 	background sync.WaitGroup
 	locks      locks
+	opening    locks // held from before a row says active until its stint has begun
 	doors      doors
 	warming    singleflight.Group
 	draining   atomic.Bool

@@ -34,6 +34,9 @@ func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Se
 		return &Session{s.hold(id), s, actor, st}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)
+	if sb.Status == core.Active {
+		s.awaitOpening(ctx, id)
+	}
 	switch st := s.stintOf(sb); {
 	case core.IsNotFound(err):
 		return nil, core.Errorf(core.RouteStale, "sandbox %s has been deleted", id)

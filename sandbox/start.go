@@ -92,12 +92,10 @@ func (s *Service) bringUp(ctx context.Context, image string, processes []core.Pr
 		}
 		// This fails for a sandbox that was deleted before it had its lock.
 		processes, runs := inheritRuns(carryOver(processes, 0), sandboxes[0])
-		err = s.db.Activate(context.WithoutCancel(ctx), processes, runs, sandboxes...)
+		err = s.open(sandboxes, machines, 0, func() error { return s.db.Activate(context.WithoutCancel(ctx), processes, runs, sandboxes...) })
 	}
-	for i, sb := range sandboxes {
-		if err == nil {
-			s.beginStint(*sb, machines[i], 0)
-		} else {
+	if err != nil {
+		for _, sb := range sandboxes {
 			s.stop(sb.ID)
 			s.remove(store.Disks, sb.ID)
 			s.remove(store.Origins, sb.ID)

@@ -81,6 +81,28 @@ func (s *Service) beginStint(sb core.Sandbox, machine *vm.Machine, crashes int) 
 	})
 }
 
+// open runs commit, which makes locked sandboxes active, and then begins a stint for each on its machine.
+func (s *Service) open(sandboxes []*core.Sandbox, machines []*vm.Machine, crashes int, commit func() error) error {
+	for _, sb := range sandboxes {
+		unlock, _ := s.opening.acquire(context.Background(), sb.ID) // only its context can fail it
+		defer unlock()
+	}
+	if err := commit(); err != nil {
+		return err
+	}
+	for i, sb := range sandboxes {
+		s.beginStint(*sb, machines[i], crashes)
+	}
+	return nil
+}
+
+// awaitOpening keeps a caller who has seen a sandbox active from coming before its stint.
+func (s *Service) awaitOpening(ctx context.Context, id string) {
+	if unlock, err := s.opening.acquire(ctx, id); err == nil {
+		unlock()
+	}
+}
+
 // currentStint returns a sandbox's stint, or nil.
 func (s *Service) currentStint(id string) *stint {
 	s.mu.Lock()

@@ -54,6 +54,9 @@ func (s *Service) Admits(port core.Port, token string) context.Context {
 func (s *Service) Visit(ctx context.Context, port core.Port) (leave func(), err error) {
 	// The hold comes first, so that an idle pause either sees it or is seen.
 	leave, holders := s.holdCounted(port.SandboxID)
+	if !s.IsRunning(port.SandboxID) {
+		s.awaitOpening(ctx, port.SandboxID)
+	}
 	switch {
 	case holders > maxVisits:
 		err = errBusy
