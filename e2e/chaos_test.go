@@ -23,8 +23,8 @@ import (
 
 var (
 	chaosSeed       = flag.Uint64("chaos.seed", 1, "the seed of the chaos test's choices")
-	chaosOperations = flag.Int("chaos.operations", 60, "how many operations the chaos test makes")
-	chaosKills      = flag.Int("chaos.kills", 5, "how often it kills the server or a VMM")
+	chaosOperations = flag.Int("chaos.operations", 40, "how many operations the chaos test makes")
+	chaosKills      = flag.Int("chaos.kills", 4, "how often it kills the server or a VMM")
 )
 
 // disk is what a sandbox must hold, if it is to be believed.

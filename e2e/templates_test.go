@@ -89,7 +89,7 @@ func TestImagesThatCannotBeHad(t *testing.T) {
 	c.otherTeam().call("POST", "/sandboxes", small(object{"image": private})).fails(422, "image_pull_failed", "emberbox secret set")
 }
 
-func TestATemplateIsBuiltUsedAndRebuilt(t *testing.T) {
+func TestSlowATemplateIsBuiltUsedAndRebuilt(t *testing.T) {
 	c := alongside(t).client(t)
 	spec := object{
 		"from": tinyImage(t, "site:1", v1.Config{}),
