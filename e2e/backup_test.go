@@ -102,10 +102,10 @@ func TestRestoreIntoAnEmptyDirectory(t *testing.T) {
 }
 
 // firstBackup is the first release's, and never changes. It has firstExport as a snapshot and as a sandbox, which both ran out long ago.
-const firstBackup = "testdata/archives/format-1.backup"
+var firstBackup = testenv.CheckoutFile("testdata/archives/format-1.backup")
 
 func TestRestoreOfTheFirstFormat(t *testing.T) {
-	const file = firstBackup
+	file := firstBackup
 	cli := unstarted(t, tool.MkfsExt4)
 	whole, err := os.ReadFile(file)
 	must(t, err)

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+
+	"emberbox/internal/testenv"
 )
 
 // samples are what a page's buttons copy.
@@ -21,6 +23,12 @@ func (p person) samples(path string) (texts []string) {
 	return texts
 }
 
+// quickstarts are the SDKs' examples, by the query of the page that shows each.
+var quickstarts = map[string]string{
+	"":             testenv.CheckoutFile("../sdk/typescript/examples/quickstart.ts"),
+	"?with=python": testenv.CheckoutFile("../sdk/python/examples/quickstart.py"),
+}
+
 func TestTheConnectPageHasTheExamplesAndAnAddressForPrograms(t *testing.T) {
 	s := alongside(t)
 	c := s.client(t)
@@ -29,8 +37,8 @@ func TestTheConnectPageHasTheExamplesAndAnAddressForPrograms(t *testing.T) {
 	secure.post("/login", "email", plain.email, "password", password).is(200)
 
 	for _, p := range []person{plain, secure} {
-		for query, file := range map[string]string{"": "typescript/examples/quickstart.ts", "?with=python": "python/examples/quickstart.py"} {
-			program, err := os.ReadFile("../sdk/" + file)
+		for query, file := range quickstarts {
+			program, err := os.ReadFile(file)
 			must(t, err)
 			shown := p.samples("/connect" + query)
 			if !slices.Contains(shown, strings.TrimSpace(string(program))) || !strings.HasPrefix(shown[len(shown)-1], "export EMBERBOX_URL="+s.url+"\n") {

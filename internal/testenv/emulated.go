@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,10 +44,12 @@ type EmulatedHost struct {
 // NewEmulatedHost makes one, switched off. The caller must close it.
 func NewEmulatedHost(ctx context.Context) (*EmulatedHost, error) {
 	assets := cacheOptions().Assets()
-	return newEmulatedHost(ctx, assets.Path(hostAsset, "tree"), map[string]string{
+	files := map[string]string{
 		HostData + "/assets": assets.Dir, HostBin + "/tests": os.Args[0],
 		HostBin + "/emberbox": Program(), HostBin + "/emberbox-guest": filepath.Join(current.Bin, "emberbox-guest"),
-	})
+	}
+	maps.Copy(files, checkoutFiles)
+	return newEmulatedHost(ctx, assets.Path(hostAsset, "tree"), files)
 }
 
 // newEmulatedHost makes one from a system's tree, with Firecracker, and with files whose paths in there map to those here.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +16,18 @@ import (
 
 // LoadHostModules is a line of shell that makes an EmulatedHost ready for Firecracker.
 const LoadHostModules = "modprobe -a kvm_amd tun loop xfs nf_tables nft_reject_ipv4 nft_chain_nat nft_redir veth"
+
+// hostDir stands in an EmulatedHost for the directory of the package under test.
+const hostDir = "/checkout/package"
+
+// checkoutFiles maps paths in an EmulatedHost to those of the checkout that tests read.
+var checkoutFiles = map[string]string{}
+
+// CheckoutFile returns a path, relative to the package under test, that then holds in an emulated host too. Call it before Main.
+func CheckoutFile(path string) string {
+	checkoutFiles[filepath.Join(hostDir, path)] = path
+	return path
+}
 
 func needsEmulatedHost() bool {
 	return current.Driver == firecracker.Name && !current.Nested && !setup.HasVirtualisation()
@@ -35,7 +48,7 @@ func runInEmulatedHost(ctx context.Context) (code int, err error) {
 	name, value, _ := strings.Cut(inner.variable(), "=")
 	// The go command's log file is not there to be written.
 	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
-	argv := append([]string{"/bin/sh", "-c", LoadHostModules + ` && exec "$@"`, "sh", HostBin + "/tests"}, args...)
+	argv := append([]string{"/bin/sh", "-c", LoadHostModules + ` && mkdir -p "$0" && cd "$0" && exec "$@"`, hostDir, HostBin + "/tests"}, args...)
 	exit, err := host.Run(ctx, core.Command{Argv: argv, Env: map[string]string{name: value}}, func(_ core.Stream, data []byte) error {
 		_, err := os.Stdout.Write(data)
 		return err
