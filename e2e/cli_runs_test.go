@@ -66,7 +66,10 @@ func TestCLIRunNeedsNoClient(t *testing.T) {
 	cli := newOperator(t)
 	first := cli.watch(withShellAgent("run", "--name", "coder", "\necho one; until test -e go; do sleep 0.1; done; echo two")...)
 	first.says("Created sandbox coder")
-	first.interrupt("emberbox attach coder")
+	first.interrupt("emberbox attach ") // with its id, if the CLI had yet to check that the name is unique
+	second := cli.watch("attach", "coder")
+	second.says("one\n")
+	second.interrupt("emberbox attach coder")
 	attached := cli.watch("attach", "coder")
 	eventually(t, "the run speaks", func() bool { return attached.stdout.String() != "" })
 
