@@ -11,6 +11,7 @@ import (
 // box is a sandbox, with a client that has its token.
 type box struct {
 	ID, Name, Status, Key, Progress string
+	Node                            string
 	VCPU                            int `json:"vcpu_count"`
 	MemoryMiB                       int `json:"memory_mib"`
 	Metadata                        map[string]string

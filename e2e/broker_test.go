@@ -190,6 +190,10 @@ func TestRotationRevocationAndForks(t *testing.T) {
 	b.call("PATCH", s.path(""), object{"value": rotated}).is(200)
 	ask(b, "rotated")
 	w.gotKey(t, "/rotated", rotated)
+	if b.get().Node != "" {
+		// In a fleet the audit can lag behind a sandbox's own log, which its node answers.
+		b.logged(traffic{Path: "/rotated"})
+	}
 	audit := as[[]traffic](b.call("GET", s.path("/audit?status=2xx"), nil).is(200))
 	if len(audit) != 2 || audit[0].SandboxName != "parent" || audit[1].SandboxID != fork.ID || as[secret](b.call("GET", s.path(""), nil)).LastUsedAt == "" {
 		t.Errorf("the audit is %+v", audit)
