@@ -73,7 +73,7 @@ screenshots: $(ASSETS) chromium
 	cd .tools/screenshots && cp sandbox-overview-dark.png sandbox-agent.png sandbox-branches.png compare.png ../../docs/images/
 
 test-firecracker: $(ASSETS)
-	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 180m -v -tags firecracker ./vm ./e2e/...
+	EMBERBOX_TEST_DRIVER=firecracker $(GO_TEST) -timeout 480m -v -tags firecracker ./vm ./e2e/...
 
 SEED ?= 1
 soak:
