@@ -45,6 +45,7 @@ test: test-deps
 test-deps: $(ASSETS) typescript python superserve e2e/testdata/mcp/node_modules
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
+	@command -v qemu-system-x86_64 >/dev/null || scripts/install-packages qemu-system-x86
 	@ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || scripts/install-packages postgresql
 
 # These need large clients and servers, or take minutes.

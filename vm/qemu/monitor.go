@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 
@@ -20,8 +21,7 @@ type monitor struct {
 	lines *bufio.Scanner
 }
 
-// withMonitor runs talk in a session of its own, so that a call which was
-// abandoned cannot leave its reply for the next one.
+// withMonitor runs talk in a session of its own, which ends with ctx.
 func withMonitor(ctx context.Context, socket string, talk func(*monitor) error) error {
 	conn, err := new(net.Dialer).DialUnix(ctx, "unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
@@ -46,10 +46,13 @@ func (m *monitor) passFile(name string, file *os.File) error {
 }
 
 func (m *monitor) exchange(command string, arguments args, rights []byte, result any) error {
+	// QEMU answers whoever is connected, so a call that this server or the last one gave up may be answered here.
+	id := rand.Uint32()
 	request, err := json.Marshal(struct {
 		Execute   string `json:"execute"`
 		Arguments args   `json:"arguments,omitempty"`
-	}{command, arguments})
+		ID        uint32 `json:"id"`
+	}{command, arguments, id})
 	if err != nil {
 		return err
 	}
@@ -58,15 +61,16 @@ func (m *monitor) exchange(command string, arguments args, rights []byte, result
 	}
 	for m.lines.Scan() {
 		var reply struct {
+			ID     *uint32
 			Return json.RawMessage
 			Error  *struct{ Desc string }
 		}
 		switch err := json.Unmarshal(m.lines.Bytes(), &reply); {
 		case err != nil:
 			return fmt.Errorf("QMP %s: %w", command, err)
+		case reply.ID == nil || *reply.ID != id: // the greeting, an event, or another call's reply
 		case reply.Error != nil:
 			return fmt.Errorf("QMP %s: %q", command, reply.Error.Desc)
-		case reply.Return == nil: // the greeting, or an event
 		case result == nil:
 			return nil
 		default:

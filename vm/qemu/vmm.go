@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"emberbox/core"
@@ -36,7 +37,15 @@ func (v *vmm) Freeze(ctx context.Context) error {
 }
 
 func (v *vmm) Thaw(ctx context.Context) error {
-	return withMonitor(ctx, v.socket.Path(), func(m *monitor) error { return m.call("cont", nil, nil) })
+	return withMonitor(ctx, v.socket.Path(), func(m *monitor) error {
+		for {
+			// A save that failed or was given up takes QEMU a moment to undo.
+			if err := m.call("cont", nil, nil); err == nil || !strings.Contains(err.Error(), "Migration is not finalized yet") {
+				return err
+			}
+			time.Sleep(time.Millisecond)
+		}
+	})
 }
 
 func (v *vmm) Save(ctx context.Context, dir string) error {
@@ -90,11 +99,18 @@ func migrate(ctx context.Context, socket, command string, transfer func(io.ReadW
 			return err
 		}
 		theirs.Close()
+		// The transfer cannot wait for the reply: QEMU may fill the pipe first, holding a lock that the reply needs.
+		transferred := make(chan error, 1)
+		go func() {
+			defer ours.Close()
+			transferred <- transfer(ours)
+		}()
 		if err := m.call(command, args{"uri": "fd:state"}, nil); err != nil {
+			ours.Close()
+			<-transferred
 			return err
 		}
-		err := transfer(ours)
-		ours.Close()
+		err := <-transferred
 		if err = errors.Join(err, m.awaitMigration()); err != nil && command == "migrate-incoming" && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("%w: %w", vm.ErrRefused, err)
 		}
