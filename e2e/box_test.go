@@ -11,7 +11,6 @@ import (
 // box is a sandbox, with a client that has its token.
 type box struct {
 	ID, Name, Status, Key, Progress string
-	Node                            string
 	VCPU                            int `json:"vcpu_count"`
 	MemoryMiB                       int `json:"memory_mib"`
 	Metadata                        map[string]string
@@ -43,6 +42,18 @@ type snapshot struct {
 	Automatic  bool
 	ExpiresAt  string `json:"expires_at"`
 	SizeBytes  int64  `json:"size_bytes"`
+}
+
+// whereabouts is what a fleet says of a sandbox, a snapshot or a template.
+type whereabouts struct {
+	Node     string
+	Stored   bool
+	StoredAt string `json:"stored_at"`
+}
+
+func (c client) whereabouts(path string) whereabouts {
+	c.t.Helper()
+	return as[whereabouts](c.call("GET", path, nil).is(200))
 }
 
 // small lays fields over a request for the tests' size.

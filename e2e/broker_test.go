@@ -190,7 +190,7 @@ func TestRotationRevocationAndForks(t *testing.T) {
 	b.call("PATCH", s.path(""), object{"value": rotated}).is(200)
 	ask(b, "rotated")
 	w.gotKey(t, "/rotated", rotated)
-	if b.get().Node != "" {
+	if b.whereabouts(b.path("")).Node != "" {
 		// In a fleet the audit can lag behind a sandbox's own log, which its node answers.
 		b.logged(traffic{Path: "/rotated"})
 	}

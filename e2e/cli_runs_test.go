@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,12 @@ func TestCLIRunNeedsNoClient(t *testing.T) {
 	cli := newOperator(t)
 	first := cli.watch(withShellAgent("run", "--name", "coder", "\necho one; until test -e go; do sleep 0.1; done; echo two")...)
 	first.says("Created sandbox coder")
-	first.interrupt("emberbox attach ") // with its id, if the CLI had yet to check that the name is unique
+	first.interrupt("emberbox attach ")
+	// It gives the id if it had yet to check that the name is unique.
+	wayBack := regexp.MustCompile(`emberbox attach (coder|` + jsonOf[box](cli, "inspect", "coder").ID[:8] + `)\b`)
+	if !wayBack.MatchString(first.stderr.String()) {
+		t.Errorf("the way back names another sandbox: %s", first.stderr.String())
+	}
 	second := cli.watch("attach", "coder")
 	second.says("one\n")
 	second.interrupt("emberbox attach coder")

@@ -115,18 +115,6 @@ func (f *fleet) other(than ...*node) *node {
 	return f.nodes[slices.IndexFunc(f.nodes, func(n *node) bool { return !slices.Contains(than, n) })]
 }
 
-// whereabouts is what a fleet says of a sandbox, a snapshot or a template.
-type whereabouts struct {
-	Node     string
-	Stored   bool
-	StoredAt string `json:"stored_at"`
-}
-
-func (c client) whereabouts(path string) whereabouts {
-	c.t.Helper()
-	return as[whereabouts](c.call("GET", path, nil).is(200))
-}
-
 func (c client) awaitStored(path string) {
 	c.t.Helper()
 	eventually(c.t, path+" is stored", func() bool { return c.whereabouts(path).Stored })
