@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"emberbox/core"
 	"emberbox/vm"
 	"emberbox/vm/jail"
@@ -100,17 +102,17 @@ func migrate(ctx context.Context, socket, command string, transfer func(io.ReadW
 		}
 		theirs.Close()
 		// The transfer cannot wait for the reply: QEMU may fill the pipe first, holding a lock that the reply needs.
-		transferred := make(chan error, 1)
-		go func() {
+		var transferring errgroup.Group
+		transferring.Go(func() error {
 			defer ours.Close()
-			transferred <- transfer(ours)
-		}()
+			return transfer(ours)
+		})
 		if err := m.call(command, args{"uri": "fd:state"}, nil); err != nil {
 			ours.Close()
-			<-transferred
+			_ = transferring.Wait()
 			return err
 		}
-		err := <-transferred
+		err := transferring.Wait()
 		if err = errors.Join(err, m.awaitMigration()); err != nil && command == "migrate-incoming" && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("%w: %w", vm.ErrRefused, err)
 		}
