@@ -52,6 +52,7 @@ func startBare(t *testing.T) bare {
 		defer file.Close()
 		*socket, cmd.ExtraFiles = listener.Addr().String(), append(cmd.ExtraFiles, file)
 	}
+	cmd.Stderr = t.Output()
 	must(t, cmd.Start())
 	t.Cleanup(func() {
 		cancel()
@@ -150,15 +151,22 @@ func TestReplyToAnAbandonedCallIsPassedOver(t *testing.T) {
 	path := filepath.Join(q.dir, "fifo")
 	must(t, syscall.Mkfifo(path, 0o600))
 	busy, abandon := context.WithCancel(q.ctx)
+	defer abandon()
+	ended := make(chan error, 2)
 	go func() {
-		_ = withMonitor(busy, q.socket, func(m *monitor) error {
+		ended <- withMonitor(busy, q.socket, func(m *monitor) error {
 			return m.call("pmemsave", args{"val": 0, "size": 4 << 20, "filename": path}, nil)
 		})
 	}()
-	fifo, err := os.Open(path)
-	abandon()
-	must(t, err)
+	var fifo *os.File
+	go func() {
+		var err error
+		fifo, err = os.Open(path)
+		ended <- err
+	}()
+	must(t, <-ended)
 	defer fifo.Close()
+	abandon()
 
 	socket := q.relay(func(_, line string) {
 		if strings.Contains(line, `"QMP"`) {
