@@ -41,7 +41,13 @@ func checkWidening(actor core.Actor, next, old core.Network) error {
 
 // Allow adds rules to an active or paused sandbox's allow list, and returns all its rules.
 func (s *Service) Allow(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
-	return s.editNetwork(ctx, actor, id, texts, func(sb *core.Sandbox) (core.Network, error) { return rules.Allow(sb.Network, texts) })
+	return s.editNetwork(ctx, actor, id, texts, func(sb *core.Sandbox) (core.Network, error) {
+		network, err := rules.Allow(sb.Network, texts)
+		if err != nil {
+			return network, err
+		}
+		return rules.Enter(network, sb.Network)
+	})
 }
 
 // Deny takes rules out of the allow list or its agent's, or adds addresses to the deny list.
@@ -61,7 +67,7 @@ func (s *Service) ReplaceRules(ctx context.Context, actor core.Actor, id string,
 		if given.DenyOut == nil {
 			given.DenyOut = sb.Network.DenyOut
 		}
-		network, err := rules.Clean(given)
+		network, err := rules.Enter(given, sb.Network)
 		if err := cmp.Or(err, activeOrPaused(sb)); err != nil {
 			return err
 		}

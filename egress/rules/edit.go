@@ -28,6 +28,12 @@ func sameAs(text string) func(string) bool {
 	return func(other string) bool { return key(other) == key(text) }
 }
 
+// sameOrRaw is sameAs that also finds a bare name's tcp:// form, which the upgrade gave to the names that were stored.
+func sameOrRaw(text string) func(string) bool {
+	same, raw := sameAs(text), sameAs(rawPrefix+text)
+	return func(other string) bool { return same(other) || raw(other) }
+}
+
 // Allow returns a network with more rules in its allow list. "all" removes every rule instead.
 func Allow(network core.Network, texts []string) (core.Network, error) {
 	network, _ = Clean(network) // for a copy

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -72,6 +71,11 @@ func parseBlock(text string) (addressRule, error) {
 	return addressRule{text, block.Masked()}, err
 }
 
+func isBlock(text string) bool {
+	_, err := parseBlock(text)
+	return err == nil
+}
+
 var methodsAndRest = regexp.MustCompile(`^([A-Za-z]+(?:\s*[,|]\s*[A-Za-z]+)*)\s+(\S+)$`)
 
 func (s *Set) allow(text string) error {
@@ -81,7 +85,7 @@ func (s *Set) allow(text string) error {
 	} else if errors.Is(err, errIPv6) {
 		return err
 	}
-	if text == "*" { // Superserve takes it, and matches nothing with it
+	if text == "*" { // it matches nothing, so Enter refuses it, but stored rules may have it
 		return nil
 	}
 	if len(text) > maxRuleLength {
@@ -130,6 +134,8 @@ func (r *nameRule) parseName(text string) error {
 	return nil
 }
 
+const rawPrefix = "tcp://"
+
 var schemes = map[string]Protocol{"http": HTTP, "ws": HTTP, "https": TLS, "wss": TLS}
 
 func (r *nameRule) parseURL(text string) error {
@@ -137,15 +143,24 @@ func (r *nameRule) parseURL(text string) error {
 	switch {
 	case err != nil || strings.ContainsAny(text, " \t\r\n"):
 		return errors.New("is not a URL; write one rule in each entry, such as https://example.com/v1/")
-	case schemes[u.Scheme] == Opaque:
-		return errors.New("has a scheme other than https or http; for other protocols, allow the host's name")
+	case schemes[u.Scheme] == Opaque && u.Scheme != "tcp":
+		return errors.New("has a scheme other than https, http or tcp; for other protocols, allow the host's name, or one port as in tcp://example.com:22")
 	case u.User != nil || strings.ContainsAny(text, "?#"):
 		return errors.New("has a user, a query or a fragment, which rules cannot hold; end it at the path")
 	}
 	r.protocol = schemes[u.Scheme]
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), strconv.Itoa(int(r.protocol.DefaultPort()))), 10, 16)
-	if r.port = uint16(port); err != nil || port == 0 {
-		return errors.New("has a port that is not between 1 and 65535")
+	r.raw = u.Scheme == "tcp"
+	if r.raw && (r.methods != nil || strings.Trim(u.Path, "/") != "") {
+		return errors.New("has a method or a path, but tcp:// does not read requests; write tcp://example.com:443, or a rule with https://")
+	}
+	if u.Port() != "" {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if err != nil || port == 0 {
+			return errors.New("has a port that is not between 1 and 65535")
+		}
+		r.port = uint16(port)
+	} else if !r.raw {
+		r.port = r.protocol.DefaultPort()
 	}
 	if addr, err := netip.ParseAddr(u.Hostname()); err == nil && !addr.Is4() {
 		return errIPv6

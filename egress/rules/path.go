@@ -2,6 +2,7 @@ package rules
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -33,10 +34,18 @@ func decodedSegments(normalised string) (segments []string, plain bool) {
 		if err != nil || climbs(decoded) {
 			return nil, false
 		}
-		segments = append(segments, decoded)
+		if scopedPackage.MatchString(decoded) {
+			segments = append(segments, strings.Split(decoded, "/")...)
+		} else {
+			segments = append(segments, decoded)
+		}
 	}
 	return segments, true
 }
+
+// scopedPackage is npm's @scope%2fname, the one segment that counts as two. Neither half can be a dot
+// segment, so a server that decodes the slash stays under the scope.
+var scopedPackage = regexp.MustCompile(`^@[\w.~-]+/[\w~-][\w.~-]*$`)
 
 // looseReading is what lenient servers, and chains of proxies that each decode, make of a segment.
 var looseReading = strings.NewReplacer("%25", "%", "%2e", ".", "%2f", "/", "%5c", "/", "%3b", ";", "%00", ";", "%20", " ", "%09", " ", `\`, "/", "\x00", ";")

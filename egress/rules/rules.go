@@ -66,24 +66,30 @@ type addressRule struct {
 	block netip.Prefix
 }
 
-// nameRule is a host name, or a URL if it has a port.
+// nameRule is a bare host name, a URL or a tcp:// rule.
 type nameRule struct {
 	text                string
 	host                string
 	wildcard, isAddress bool
 
-	protocol Protocol
-	port     uint16
+	// raw is set for tcp://, under which nothing has to be read.
+	raw bool
+
+	protocol Protocol // Opaque for any, unless it is a URL
+	port     uint16   // 0 for any
 	methods  []string
 	path     []string
 	anyCase  bool
 }
 
 func (r nameRule) decision() Decision {
-	if r.port == 0 {
-		return Decision{true, ByDomain, r.text}
+	switch {
+	case r.protocol != Opaque:
+		return Decision{true, ByURL, r.text}
+	case r.isAddress:
+		return Decision{true, ByCIDR, r.text}
 	}
-	return Decision{true, ByURL, r.text}
+	return Decision{true, ByDomain, r.text}
 }
 
 // covers reports whether the rule is about a host, and the path that it requires there.
@@ -111,7 +117,7 @@ type Endpoint struct {
 
 func (r nameRule) admits(e Endpoint) (path []string, ok bool) {
 	path, ok = r.covers(e.Host)
-	return path, ok && (r.port == 0 || r.port == e.Port && r.protocol == e.Protocol)
+	return path, ok && (r.port == 0 || r.port == e.Port) && (r.protocol == Opaque || r.protocol == e.Protocol)
 }
 
 // HasNames reports whether any rule names a host. The guest then gets synthetic addresses.
@@ -121,7 +127,7 @@ func (s *Set) HasNames() bool {
 
 // HasPort reports whether any URL has a port.
 func (s *Set) HasPort(port uint16) bool {
-	return slices.ContainsFunc(s.names, func(r nameRule) bool { return r.port == port })
+	return slices.ContainsFunc(s.names, func(r nameRule) bool { return r.port == port && !r.raw })
 }
 
 // Address judges traffic to an address, whatever its name.
@@ -146,7 +152,7 @@ func (s *Set) Address(addr netip.Addr) Decision {
 // allowed only those resolve, unless every address is open: a question carries data out.
 func (s *Set) Lookup(host string, resolvers ...netip.Addr) Decision {
 	decision := unlisted
-	if !s.HasNames() || slices.ContainsFunc(s.allowed, func(r addressRule) bool { return r.block.Bits() == 0 }) {
+	if !s.limitsLookups() {
 		for _, resolver := range resolvers {
 			if decision = s.Address(resolver); decision.Allowed {
 				break
@@ -160,6 +166,11 @@ func (s *Set) Lookup(host string, resolvers ...netip.Addr) Decision {
 		}
 	}
 	return decision
+}
+
+// limitsLookups reports whether only the names that rules allow can be looked up.
+func (s *Set) limitsLookups() bool {
+	return s.HasNames() && !slices.ContainsFunc(s.allowed, func(r addressRule) bool { return r.block.Bits() == 0 })
 }
 
 // Connection judges an endpoint by its name alone. With perRequest, only some requests to it are allowed.

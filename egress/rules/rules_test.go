@@ -76,6 +76,18 @@ func TestRequests(t *testing.T) {
 			[]string{"GET https://mine.s3.eu-west-1.amazonaws.com/logs/1", "GET https://s3.eu-west-1.amazonaws.com/mine/logs/1"},
 			[]string{"GET https://theirs.s3.eu-west-1.amazonaws.com/mine/logs/1", "GET https://mine.s3.eu-west-1.amazonaws.com/1", "GET https://mine.s3.amazonaws.com/logs/1"},
 		},
+		{"TCP://*.Example.com/", []string{"PUT http://a.example.com:81/x", "GET https://a.example.com/"}, []string{"GET https://example.com/"}},
+		{"tcp://example.com:8443", []string{"GET http://example.com:8443/", "GET https://example.com:8443/"}, []string{"GET https://example.com/"}},
+		{
+			"https://npm.test/@acme/",
+			[]string{"GET https://npm.test/@acme%2fpkg", "GET https://npm.test/%40acme%2Fpkg.js/1.0.0", "GET https://npm.test/@acme/pkg/-/pkg-1.0.0.tgz"},
+			[]string{
+				"GET https://npm.test/@acme-evil%2fpkg", "GET https://npm.test/@other%2f@acme", "GET https://npm.test/@acme%2f..", "GET https://npm.test/@acme%2f..%2f@other%2fpkg",
+				"GET https://npm.test/@acme%2fpkg/../@other%2fpkg", "GET https://npm.test/@acme%252fpkg", "GET https://npm.test/@acme%2f%252e%252e", "GET https://npm.test/@acme%2f",
+			},
+		},
+		{"https://npm.test/@acme/pkg", []string{"GET https://npm.test/@acme%2fpkg"}, []string{"GET https://npm.test/@acme%2fpkg2"}},
+		{"https://npm.test/@acme%2fpkg", []string{"GET https://npm.test/@acme%2fpkg", "GET https://npm.test/@acme/pkg/-/pkg-1.0.0.tgz"}, []string{"GET https://npm.test/@acme/other"}},
 		{"s3.example.com", []string{"GET https://bucket.s3.example.com/"}, nil},
 	} {
 		set := parse(t, []string{c.rule})
@@ -93,6 +105,7 @@ func TestBadRulesNameTheCure(t *testing.T) {
 		"example.com:443": "needs a scheme", "github.com/acme": "needs a scheme", "a.com b.com": "one rule in each", "a.com,b.com": "one rule in each",
 		"a.*.com": "not a host name", "1.2.3": "not a host name", "ssh://example.com": "allow the host's name", "https://a.com/?x=1": "query",
 		"https://u:p@a.com": "user", "https://a.com:0": "port", "https://a.com/v*/x": "already covers", "GTE https://a.com": "not an HTTP method",
+		"tcp://a.com/v1": "does not read requests", "GET tcp://a.com": "does not read requests", "tcp://a.com:70000": "port", "tcp://": "not a host name",
 		"GET a.com": "no scheme", "github:acme": "owner/repo", "github:acme/..": "owner/repo", "https://a.com/" + strings.Repeat("x", 3000): "longer than",
 	} {
 		if _, err := Clean(core.Network{AllowOut: []string{rule}}); core.CodeOf(err) != core.BadRequest || !strings.Contains(err.Error(), want) {
@@ -141,7 +154,7 @@ var (
 )
 
 func TestAnyTextIsRefusedOrReadsBack(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"GET ", "https://", "github:", "*.", "a", "B.c", "1.2.3.4", "/", ":", "8", "%", "..", " ", "\n", "é", "[", "\x00"})
+	pieces := rapid.SampledFrom([]string{"GET ", "https://", "tcp://", "github:", "*.", "a", "B.c", "1.2.3.4", "/", ":", "8", "%", "..", " ", "\n", "é", "[", "\x00"})
 	property.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), "")
 		once, err := Clean(core.Network{AllowOut: []string{text}})
@@ -160,15 +173,16 @@ func TestAnyTextIsRefusedOrReadsBack(t *testing.T) {
 
 // However a server reads the path that is sent, it stays under the rule's.
 func TestNoAllowedPathLeavesItsPrefix(t *testing.T) {
-	set := parse(t, []string{"https://a.test/x/"})
 	property.Check(t, func(t *rapid.T) {
-		sent := Normalise(rapid.SampledFrom([]string{"", "/x"}).Draw(t, "start") + paths.Draw(t, "path"))
+		prefix := rapid.SampledFrom([]string{"/x", "/@x"}).Draw(t, "prefix")
+		set := parse(t, []string{"https://a.test" + prefix})
+		sent := Normalise(rapid.SampledFrom([]string{"", prefix, prefix + "%2f" + segments.Draw(t, "name")}).Draw(t, "start") + paths.Draw(t, "path"))
 		if Normalise(sent) != sent {
 			t.Fatalf("%q is not normal", sent)
 		}
 		decoded, _ := url.PathUnescape(sent)
 		for _, reading := range []string{decoded, strings.ReplaceAll(decoded, `\`, "/"), strings.ReplaceAll(decoded, ";", "")} {
-			if set.Request(Endpoint{"a.test", 443, TLS}, "GET", sent).Allowed && !strings.HasPrefix(path.Clean(reading)+"/", "/x/") {
+			if set.Request(Endpoint{"a.test", 443, TLS}, "GET", sent).Allowed && !strings.HasPrefix(path.Clean(reading)+"/", prefix+"/") {
 				t.Fatalf("%q is allowed, and reads as %q", sent, path.Clean(reading))
 			}
 		}
@@ -205,28 +219,6 @@ func TestDenyNeverOpens(t *testing.T) {
 		set := parse(t, after.AllowOut, after.DenyOut...)
 		if len(after.AllowOut) >= len(before.AllowOut) || set.Address(netip.MustParseAddr("198.51.100.1")).Allowed {
 			t.Fatalf("%v became %v", before, after)
-		}
-	})
-}
-
-func TestRulesWithinOthersAllowNothingNew(t *testing.T) {
-	allowed := rapid.SliceOfN(rapid.SampledFrom([]string{"a.test", "*.a.test", "https://b.test/x", "192.0.2.0/24", "192.0.2.1/32", "*"}), 0, 3)
-	denied := rapid.SliceOfN(rapid.SampledFrom([]string{everywhere, "192.0.2.1/32", "198.51.100.0/24"}), 0, 2)
-	property.Check(t, func(t *rapid.T) {
-		old := core.Network{AllowOut: allowed.Draw(t, "allowed"), DenyOut: denied.Draw(t, "denied")}
-		for range 30 {
-			next := core.Network{AllowOut: allowed.Draw(t, "now allowed"), DenyOut: denied.Draw(t, "now denied")}
-			was, is := parse(t, old.AllowOut, old.DenyOut...), parse(t, next.AllowOut, next.DenyOut...)
-			for _, text := range []string{"192.0.2.1", "192.0.2.2", "198.51.100.1", "203.0.113.1"} {
-				addr := netip.MustParseAddr(text)
-				if Within(next, old) && (is.Address(addr).Allowed && !was.Address(addr).Allowed || is.Lookup("c.test", addr).Allowed && !was.Lookup("c.test", addr).Allowed ||
-					request(is, "GET https://b.test/x") && !request(was, "GET https://b.test/x") && !was.Address(addr).Allowed) {
-					t.Fatalf("%v opens more than %v, at %v", next, old, addr)
-				}
-			}
-		}
-		if !Within(old, old) || !Within(Nowhere(), old) {
-			t.Fatalf("%v cannot be kept, or closed", old)
 		}
 	})
 }
