@@ -19,6 +19,8 @@ type Secret struct {
 	Provider string
 	Auth     Auth
 	Hosts    []string
+	// Prefix is how its stand-ins begin. It is one of a few public texts, such as sk_live_, and tells the key's kind and mode.
+	Prefix string
 	// Inline marks one that came with a create. It is in no list, and lasts while anything is bound to it.
 	Inline  bool
 	Revoked bool
@@ -27,6 +29,15 @@ type Secret struct {
 
 	CreatedAt, UpdatedAt, LastUsedAt time.Time
 }
+
+// Mode says whether a key acts on real accounts or on test data. It is empty for a key that does not say.
+type Mode string
+
+// The modes of keys.
+const (
+	LiveMode Mode = "live"
+	TestMode Mode = "test"
+)
 
 // Auth says how a key is sent: by one rule, or by one for each host.
 type Auth struct {
@@ -116,7 +127,9 @@ type Binding struct {
 // Holdings are what a guest's memory refers to outside its VM. They go with it into snapshots and forks.
 type Holdings struct {
 	Bindings []Binding
-	Book     AddressBook
+	// PastModes has, by variable, the mode of a key that was unbound from it.
+	PastModes map[string]Mode
+	Book      AddressBook
 }
 
 // SecretUser is a sandbox that a secret is bound to.

@@ -16,6 +16,11 @@ type (
 		OwnerID, EnvKey, SecretID, StandIn string
 		Secret                             secret `gorm:"->"`
 	}
+	pastMode struct {
+		OwnerID string `gorm:"primaryKey"`
+		EnvKey  string `gorm:"primaryKey"`
+		Mode    core.Mode
+	}
 	addressBook struct {
 		OwnerID string           `gorm:"primaryKey"`
 		Book    core.AddressBook `gorm:"serializer:json"`
@@ -31,6 +36,21 @@ func (d *DB) Bindings(ctx context.Context, ownerID string) ([]core.Binding, erro
 	return findAll(d.gorm.WithContext(ctx).Preload("Secret").Where("owner_id = ?", ownerID).Order("env_key"), binding.core)
 }
 
+// PastModes returns, by variable, the modes of the keys that were unbound from a sandbox or from those that it comes from.
+func (d *DB) PastModes(ctx context.Context, ownerID string) (map[string]core.Mode, error) {
+	var rows []pastMode
+	err := d.gorm.WithContext(ctx).Where("owner_id = ?", ownerID).Find(&rows).Error
+	modes := map[string]core.Mode{}
+	for _, row := range rows {
+		modes[row.EnvKey] = row.Mode
+	}
+	return modes, err
+}
+
+func savePastMode(tx *gorm.DB, ownerID, envKey string, mode core.Mode) error {
+	return tx.Clauses(clause.OnConflict{UpdateAll: true}).Create(&pastMode{OwnerID: ownerID, EnvKey: envKey, Mode: mode}).Error
+}
+
 // AddressBook returns that of a sandbox or a snapshot, which may be empty.
 func (d *DB) AddressBook(ctx context.Context, ownerID string) (core.AddressBook, error) {
 	var row addressBook
@@ -42,7 +62,8 @@ func (d *DB) AddressBook(ctx context.Context, ownerID string) (core.AddressBook,
 func (d *DB) Holdings(ctx context.Context, ownerID string) (core.Holdings, error) {
 	bindings, bindingsErr := d.Bindings(ctx, ownerID)
 	book, bookErr := d.AddressBook(ctx, ownerID)
-	return core.Holdings{Bindings: bindings, Book: book}, errors.Join(bindingsErr, bookErr)
+	modes, modesErr := d.PastModes(ctx, ownerID)
+	return core.Holdings{Bindings: bindings, PastModes: modes, Book: book}, errors.Join(bindingsErr, bookErr, modesErr)
 }
 
 // SaveAddressBook replaces a sandbox's.
@@ -62,6 +83,11 @@ func saveAddressBook(g *gorm.DB, ownerID string, book core.AddressBook) error {
 func addHoldings(tx *gorm.DB, ownerID string, holdings core.Holdings) error {
 	for _, b := range holdings.Bindings {
 		if err := addBinding(tx, ownerID, b); err != nil {
+			return err
+		}
+	}
+	for envKey, mode := range holdings.PastModes {
+		if err := savePastMode(tx, ownerID, envKey, mode); err != nil {
 			return err
 		}
 	}
@@ -89,9 +115,16 @@ func (d *DB) AddBinding(ctx context.Context, sb *core.Sandbox, b core.Binding) e
 	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return addBinding(tx, sb.ID, b) })
 }
 
-// RemoveBinding takes one from a sandbox, and stores its unsaved events.
-func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string) error {
-	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return unbind(tx, binding{OwnerID: sb.ID, EnvKey: envKey}) })
+// RemoveBinding takes one from a sandbox, remembers its key's mode if it has one, and stores the sandbox's unsaved events.
+func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string, mode core.Mode) error {
+	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+		if mode != "" {
+			if err := savePastMode(tx, sb.ID, envKey, mode); err != nil {
+				return err
+			}
+		}
+		return unbind(tx, binding{OwnerID: sb.ID, EnvKey: envKey})
+	})
 }
 
 // SetNetwork stores a sandbox's rules, its agent's, and its unsaved events.
@@ -103,6 +136,9 @@ func (d *DB) SetNetwork(ctx context.Context, sb *core.Sandbox) error {
 
 // release deletes all that an owner holds.
 func release(tx *gorm.DB, ownerID string) error {
+	if err := tx.Where("owner_id = ?", ownerID).Delete(&pastMode{}).Error; err != nil {
+		return err
+	}
 	return errors.Join(unbind(tx, binding{OwnerID: ownerID}), tx.Delete(&addressBook{OwnerID: ownerID}).Error)
 }
 

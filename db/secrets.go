@@ -12,6 +12,7 @@ import (
 
 type secret struct {
 	ID, TeamID, Name, Provider string
+	Prefix                     string
 	Auth                       core.Auth `gorm:"serializer:json"`
 	Hosts                      []string  `gorm:"serializer:json"`
 	Inline, Revoked, IsDefault bool
@@ -21,7 +22,7 @@ type secret struct {
 func (r secret) core() core.Secret {
 	return core.Secret{
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Provider: r.Provider, Auth: r.Auth, Hosts: r.Hosts, Inline: r.Inline, Revoked: r.Revoked, Default: r.IsDefault,
-		CreatedAt: moment(r.Created), UpdatedAt: moment(r.Updated), LastUsedAt: moment(r.LastUsed),
+		Prefix: r.Prefix, CreatedAt: moment(r.Created), UpdatedAt: moment(r.Updated), LastUsedAt: moment(r.LastUsed),
 	}
 }
 
@@ -38,7 +39,10 @@ func (d *DB) AddSecret(ctx context.Context, s core.Secret, sealed string) error 
 }
 
 func addSecret(tx *gorm.DB, s core.Secret, sealed string) error {
-	row := secret{ID: s.ID, TeamID: s.TeamID, Name: s.Name, Provider: s.Provider, Auth: s.Auth, Hosts: s.Hosts, Inline: s.Inline, Created: micros(s.CreatedAt), Updated: micros(s.UpdatedAt)}
+	row := secret{
+		ID: s.ID, TeamID: s.TeamID, Name: s.Name, Provider: s.Provider, Prefix: s.Prefix, Auth: s.Auth, Hosts: s.Hosts, Inline: s.Inline,
+		Created: micros(s.CreatedAt), Updated: micros(s.UpdatedAt),
+	}
 	if err := tx.Create(&row).Error; err != nil {
 		return err
 	}
@@ -64,9 +68,20 @@ func (d *DB) SetDefaultSecret(ctx context.Context, s core.Secret) error {
 	return g.Where("team_id = ? AND provider = ? AND NOT inline", s.TeamID, s.Provider).Update("is_default", gorm.Expr("id = ?", s.ID)).Error
 }
 
-// RotateSecret stores a secret's new sealed value, and its Auth with it.
+// RotateSecret stores a secret's new sealed value, and its Auth and Prefix with it.
 func (d *DB) RotateSecret(ctx context.Context, s core.Secret, sealed string) error {
-	return d.changeSecret(ctx, secret{ID: s.ID, Auth: s.Auth, Updated: micros(s.UpdatedAt)}, func(tx *gorm.DB) error { return putSealed(tx, SealedSecret(s.ID), sealed) })
+	changes := secret{ID: s.ID, Auth: s.Auth, Prefix: s.Prefix, Updated: micros(s.UpdatedAt)}
+	return d.changeSecret(ctx, changes, func(tx *gorm.DB) error { return putSealed(tx, SealedSecret(s.ID), sealed) })
+}
+
+// UnrevokedSecrets returns every team's secrets that have a value, inline ones too.
+func (d *DB) UnrevokedSecrets(ctx context.Context) ([]core.Secret, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("NOT revoked"), secret.core)
+}
+
+// SetSecretPrefix stores a secret's Prefix, unless the secret has been rotated since it was read.
+func (d *DB) SetSecretPrefix(ctx context.Context, s core.Secret) error {
+	return d.gorm.WithContext(ctx).Model(&secret{}).Where("id = ? AND updated = ?", s.ID, micros(s.UpdatedAt)).Update("prefix", s.Prefix).Error
 }
 
 // RevokeSecret deletes a secret's value, and frees its name. Its bindings stay, to say so.

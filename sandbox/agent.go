@@ -40,7 +40,7 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 		}
 		if secret := DefaultSecret(vault, spec); secret.ID != "" {
 			keyed = []string{secret.Provider}
-			sb.Holdings.Bindings = append(sb.Holdings.Bindings, core.Binding{EnvKey: secrets.UsualVariable(secret.Provider), StandIn: secrets.NewStandIn(secret.Provider), Secret: secret})
+			sb.Holdings.Bindings = append(sb.Holdings.Bindings, core.Binding{EnvKey: secrets.UsualVariable(secret.Provider), StandIn: secrets.NewStandIn(secret), Secret: secret})
 		}
 	}
 	for _, provider := range keyed {
@@ -64,6 +64,7 @@ func DefaultSecret(vault []core.Secret, agent core.AgentSpec) core.Secret {
 
 // envOf returns a sandbox's variables with its stand-ins, also under the names that its agent reads.
 func envOf(sb core.Sandbox, bindings []core.Binding) map[string]string {
+	bindings = fitAll(bindings)
 	env := secrets.Env(sb.Env, bindings)
 	kind, ok := agents.Find(sb.Agent.Spec.Name)
 	if !ok {

@@ -30,7 +30,7 @@ func (s *Service) newBinding(ctx context.Context, actor core.Actor, envKey, secr
 	} else if err == nil && secret.Inline {
 		err = core.Errorf(core.BadRequest, "%s: that secret belongs to another sandbox and its forks; add it to the vault to share it", envKey)
 	}
-	return core.Binding{EnvKey: envKey, StandIn: secrets.NewStandIn(secret.Provider), Secret: secret}, err
+	return core.Binding{EnvKey: envKey, StandIn: secrets.NewStandIn(secret), Secret: secret}, err
 }
 
 // requestedBindings returns those that a create asks for, from the vault and inline.
@@ -52,7 +52,7 @@ func (s *Service) requestedBindings(ctx context.Context, actor core.Actor, spec 
 	for _, credential := range inline {
 		secret, sealed, secretErr := s.newSecret(actor.TeamID, credential)
 		secret.Inline, err = true, cmp.Or(err, secrets.CheckVariable(credential.Name), secretErr)
-		bindings = append(bindings, core.Binding{EnvKey: credential.Name, StandIn: secrets.NewStandIn(secret.Provider), Secret: secret, Sealed: sealed})
+		bindings = append(bindings, core.Binding{EnvKey: credential.Name, StandIn: secrets.NewStandIn(secret), Secret: secret, Sealed: sealed})
 	}
 	for envKey := range spec.Env {
 		if _, given := spec.Credentials[envKey]; given || bindingAt(bindings, envKey) >= 0 {
@@ -90,9 +90,8 @@ func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox,
 	}
 	inherited := sb.Holdings.Bindings
 	for i, binding := range requested {
-		// The stand-in that its processes hold then selects the fork's own secret.
-		if at := bindingAt(inherited, binding.EnvKey); at >= 0 && inherited[at].Secret.Provider == binding.Secret.Provider {
-			requested[i].StandIn = inherited[at].StandIn
+		if requested[i], err = succeed(sb.Holdings, binding); err != nil {
+			return err
 		}
 		delete(sb.Env, binding.EnvKey)
 	}
@@ -124,6 +123,13 @@ func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secret
 		if err := checkBindingCount(len(bound) + 1); err != nil {
 			return err
 		}
+		pastModes, err := s.db.PastModes(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := secrets.CheckRebinding(binding, pastModes[envKey]); err != nil {
+			return err
+		}
 		recordBinding(sb, core.DidBindSecret, binding)
 		return s.db.AddBinding(ctx, sb, binding)
 	})
@@ -138,7 +144,7 @@ func (s *Service) Unbind(ctx context.Context, actor core.Actor, id, envKey strin
 			return core.Errorf(core.NotFound, "sandbox %q has no secret in %.128q", sb.Name, envKey)
 		}
 		recordBinding(sb, core.DidUnbindSecret, bound[at])
-		return s.db.RemoveBinding(ctx, sb, envKey)
+		return s.db.RemoveBinding(ctx, sb, envKey, secrets.ModeOf(bound[at].Secret))
 	})
 }
 

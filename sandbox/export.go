@@ -41,6 +41,7 @@ func (s *Service) ExportSandbox(ctx context.Context, actor core.Actor, id string
 				}
 			}
 			holdings, err := s.db.Holdings(ctx, id)
+			holdings.Bindings = fitAll(holdings.Bindings)
 			p = portableOf(source, holdings)
 			p.Name, p.Metadata = sb.Name, sb.Metadata
 			if err := errors.Join(err, s.stageImage(stage, image)); err != nil {
@@ -70,6 +71,7 @@ func (s *Service) ExportSnapshot(ctx context.Context, actor core.Actor, id strin
 		if err = errors.Join(err, s.stageImage(stage, snapshotImage(id))); err == nil {
 			s.note(ctx, source, actor, core.DidExport, "snapshot_id", id, "name", snapshot.Name)
 		}
+		holdings.Bindings = fitAll(holdings.Bindings)
 		return portableOf(snapshot, holdings), snapshotImage(id), err
 	})
 }

@@ -108,6 +108,9 @@ func Start(life context.Context, config Config) (*Service, error) {
 	if s.egress, err = egress.New(life, config.Egress, s.db, s.vault); err != nil {
 		return nil, err
 	}
+	if err := s.notePrefixes(life); err != nil {
+		return nil, err
+	}
 	s.host.Trust = s.egress.Trust()
 	s.warmStem = s.currentWarmStem()
 	if err := s.loadDoors(life); err != nil {

@@ -143,13 +143,14 @@ func (s *Service) UpdateSecret(ctx context.Context, actor core.Actor, ref string
 	return s.RotateSecret(ctx, actor, ref, update.SecretValue)
 }
 
-// RotateSecret gives a secret a new value, which every request after it gets. Stand-ins stay as they are.
+// RotateSecret gives a secret a new value, which every request after it gets. Stand-ins keep working.
 func (s *Service) RotateSecret(ctx context.Context, actor core.Actor, ref string, next core.SecretValue) (core.Secret, error) {
 	return s.changeSecret(ctx, actor, ref, core.DidRotateSecret, func(ctx context.Context, secret *core.Secret) error {
 		old, err := s.secretValue(ctx, secret.ID)
 		if err != nil {
 			return err
 		}
+		secret.Prefix = secrets.PrefixOf(secret.Provider, old.Value)
 		if next, err = secrets.Revalue(secret, old, next); err != nil {
 			return err
 		}

@@ -27,8 +27,10 @@ type Broker struct {
 
 // NewBroker returns a broker for a sandbox's keys.
 func NewBroker(keys []Key) Broker {
-	b := Broker{keys: keys}
+	var b Broker
 	for _, key := range keys {
+		key.Binding = Fit(key.Binding)
+		b.keys = append(b.keys, key)
 		b.needles = append(b.needles, slices.Concat(
 			spellings(key.Value, key.StandIn), spellings(key.AccessKeyID, standInKeyID(key.StandIn)), spellings(key.SessionToken, redacted),
 		))
@@ -73,7 +75,7 @@ func (b Broker) Covers(host string, surelyHTTPS bool) bool {
 // Holds reports whether a binding is still there, and its secret not revoked.
 func (b Broker) Holds(binding core.Binding) bool {
 	return slices.ContainsFunc(b.keys, func(k Key) bool {
-		return k.StandIn == binding.StandIn && k.Secret.ID == binding.Secret.ID && !k.Secret.Revoked
+		return selector(k.Binding) == selector(binding) && k.Secret.ID == binding.Secret.ID && !k.Secret.Revoked
 	})
 }
 
@@ -81,6 +83,7 @@ func (b Broker) Holds(binding core.Binding) bool {
 func (b Broker) Redact(text string) string {
 	for i, key := range b.keys {
 		text = strings.ReplaceAll(b.needles[i].replaceAll(text), key.StandIn, redacted)
+		text = strings.ReplaceAll(text, selector(key.Binding), redacted)
 	}
 	return text
 }
@@ -166,9 +169,10 @@ func (k Key) selectedBy(header http.Header) bool {
 	if names == nil {
 		names = headersOf(k.Secret.Auth.AuthRule)
 	}
+	wanted := selector(k.Binding)
 	return slices.ContainsFunc(names, func(name string) bool {
 		return slices.ContainsFunc(header.Values(name), func(value string) bool {
-			return strings.Contains(value, k.StandIn) || strings.Contains(basicPair(value), k.StandIn)
+			return strings.Contains(value, wanted) || strings.Contains(basicPair(value), wanted)
 		})
 	})
 }
@@ -195,7 +199,7 @@ func (x *Exchange) put(header, sent http.Header, key Key, rule core.AuthRule) {
 		}
 	case Basic:
 		user, _, _ := strings.Cut(basicPair(sent.Get("Authorization")), ":")
-		if strings.Contains(user, key.StandIn) {
+		if strings.Contains(user, selector(key.Binding)) {
 			user = ""
 		}
 		encode := func(password string) string {

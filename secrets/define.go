@@ -42,7 +42,7 @@ func Define(spec core.SecretSpec) (core.Secret, core.SecretValue, error) {
 	return secret, value, err
 }
 
-// Revalue checks a secret's next value. One without an AWS key id keeps the old id and token.
+// Revalue checks a secret's next value, and notes its prefix. One without an AWS key id keeps the old id and token.
 func Revalue(secret *core.Secret, old, next core.SecretValue) (core.SecretValue, error) {
 	for _, part := range []*string{&next.Value, &next.AccessKeyID, &next.SessionToken} {
 		*part = strings.TrimSpace(*part)
@@ -56,7 +56,7 @@ func Revalue(secret *core.Secret, old, next core.SecretValue) (core.SecretValue,
 	case secret.Auth.AWS == nil && next.AccessKeyID+next.SessionToken != "":
 		return next, core.Errorf(core.BadRequest, "%s: access_key_id and session_token are for the provider aws alone", secret.Name)
 	case secret.Auth.AWS == nil:
-		return next, nil
+		return next, takePrefix(secret, next.Value)
 	case next.AccessKeyID == "":
 		next.AccessKeyID, next.SessionToken = old.AccessKeyID, cmp.Or(next.SessionToken, old.SessionToken)
 	}

@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ const (
 	base64URL    = alphanumeric + "-_"
 )
 
-// shape is what a provider's keys look like. Some clients check before they send one.
+// shape is what a provider's usual keys look like. Some clients check before they send one.
 type shape struct {
 	prefix   string
 	length   int
@@ -84,7 +83,7 @@ var Providers = []Provider{
 	provider("Resend", "api.resend.com", asBearer, shape{"re_", 24, alphanumeric}, "RESEND_API_KEY"),
 	provider("Sentry", "sentry.io", asBearer, shape{"sntrys_", 32, alphanumeric}, "SENTRY_AUTH_TOKEN"),
 	provider("Slack", "slack.com", asBearer, shape{"xoxb-", 43, base64URL}, "SLACK_BOT_TOKEN", "SLACK_TOKEN"),
-	provider("Stripe", "api.stripe.com", asBearer, shape{"sk_test_", 24, alphanumeric}, "STRIPE_API_KEY", "STRIPE_SECRET_KEY"),
+	provider("Stripe", "api.stripe.com", asBearer, shape{"sk_live_", 24, alphanumeric}, "STRIPE_API_KEY", "STRIPE_SECRET_KEY"),
 	provider("Vercel", "api.vercel.com", asBearer, shape{"vcp_", 24, alphanumeric}, "VERCEL_TOKEN"),
 	provider("xAI", "api.x.ai", asBearer, shape{"xai-", 80, alphanumeric}, "XAI_API_KEY"),
 }
@@ -112,22 +111,4 @@ func UsualVariable(providerName string) string {
 		return p.Variables[0]
 	}
 	return ""
-}
-
-// NewStandIn returns random text in the shape of a provider's keys. It owes nothing to any key.
-func NewStandIn(providerName string) string {
-	p := ProviderNamed(providerName)
-	text := make([]byte, p.shape.length)
-	rand.Read(text)
-	for i, b := range text {
-		text[i] = p.shape.alphabet[int(b)%len(p.shape.alphabet)]
-	}
-	return p.shape.prefix + string(text)
-}
-
-// IsStandIn reports whether NewStandIn could have returned a text.
-func IsStandIn(text, providerName string) bool {
-	p := ProviderNamed(providerName)
-	random, ok := strings.CutPrefix(text, p.shape.prefix)
-	return ok && len(random) == p.shape.length && strings.Trim(random, p.shape.alphabet) == ""
 }

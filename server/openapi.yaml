@@ -958,6 +958,7 @@ paths:
         "400": *error
         "401": *error
         "403": *error
+        "409": *error
         "413": *error
         "429": *error
         "503": *error
@@ -980,6 +981,7 @@ paths:
         "400": *error
         "401": *error
         "403": *error
+        "409": *error
         "413": *error
         "429": *error
         "503": *error
@@ -1657,7 +1659,7 @@ paths:
       x-role: member
       tags: [secrets]
       summary: Bind a secret to an active or paused sandbox
-      description: Commands that start later have its stand-in.
+      description: Commands that start later have its stand-in. A variable that has held a test key takes no live one, nor the reverse.
       requestBody:
         required: true
         content:
@@ -1789,7 +1791,9 @@ paths:
       x-role: admin
       tags: [secrets]
       summary: Give a secret a new value, or make it its provider's default
-      description: The next request uses it. Stand-ins stay valid. Without `access_key_id`, an AWS key keeps its id and session token.
+      description: |
+        The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
+        Without `access_key_id`, an AWS key keeps its id and session token.
       requestBody:
         required: true
         content:
@@ -1808,6 +1812,7 @@ paths:
         "401": *error
         "403": *error
         "404": *error
+        "409": *error
     delete:
       operationId: revokeSecret
       x-role: admin

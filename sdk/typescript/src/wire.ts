@@ -1371,7 +1371,7 @@ export interface paths {
         put?: never;
         /**
          * Bind a secret to an active or paused sandbox
-         * @description Commands that start later have its stand-in.
+         * @description Commands that start later have its stand-in. A variable that has held a test key takes no live one, nor the reverse.
          */
         post: operations["bindSecret"];
         delete?: never;
@@ -1456,7 +1456,8 @@ export interface paths {
         head?: never;
         /**
          * Give a secret a new value, or make it its provider's default
-         * @description The next request uses it. Stand-ins stay valid. Without `access_key_id`, an AWS key keeps its id and session token.
+         * @description The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
+         *     Without `access_key_id`, an AWS key keeps its id and session token.
          */
         patch: operations["updateSecret"];
         trace?: never;
@@ -4235,6 +4236,7 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            409: components["responses"]["Error"];
             413: components["responses"]["Error"];
             429: components["responses"]["Error"];
             503: components["responses"]["Error"];
@@ -4270,6 +4272,7 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            409: components["responses"]["Error"];
             413: components["responses"]["Error"];
             429: components["responses"]["Error"];
             503: components["responses"]["Error"];
@@ -5516,6 +5519,7 @@ export interface operations {
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
             404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     secretAudit: {
