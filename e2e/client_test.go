@@ -97,7 +97,9 @@ func (c client) call(method, path string, body any) answer {
 		a.status, a.header = response.StatusCode, response.Header
 		a.body, err = io.ReadAll(response.Body)
 	}
-	if _, benchmark := c.t.(*testing.B); err == nil && !benchmark && !slices.Contains(anywhere, a.code()) {
+	_, benchmark := c.t.(*testing.B)
+	// An earlier release is not held to today's OpenAPI file.
+	if err == nil && !benchmark && c.server.oldProgram == "" && !slices.Contains(anywhere, a.code()) {
 		err = conforms(response, a.body)
 	}
 	if err != nil {

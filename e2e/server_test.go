@@ -36,6 +36,8 @@ type server struct {
 	url    string
 	// otherTeam is an owner's key to a second team, once a test has needed one.
 	otherTeam string
+	// oldProgram, if set, is an earlier release's emberbox, which runs in place of today's.
+	oldProgram string
 	// wrap, if set, changes how it is started.
 	wrap func(*exec.Cmd)
 
@@ -65,6 +67,7 @@ func (b *syncBuffer) String() string {
 var common *server
 
 func TestMain(m *testing.M) {
+	testenv.BuildReleases()
 	testenv.Main(m, func() int {
 		code := m.Run()
 		if common == nil {
@@ -128,7 +131,7 @@ func (s *server) logOnFailure(t testing.TB) {
 
 // command prepares emberbox to run as this server's operator.
 func (s *server) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(testenv.Program(), args...)
+	cmd := exec.Command(cmp.Or(s.oldProgram, testenv.Program()), args...)
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home,
 		"EMBERBOX_DATA=" + s.Data, "EMBERBOX_DRIVER=" + s.Driver, "EMBERBOX_FIRECRACKER=" + s.Firecracker,

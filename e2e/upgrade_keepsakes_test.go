@@ -1,0 +1,219 @@
+package e2e
+
+import (
+	"bytes"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/uuid"
+)
+
+// keepsakes are the kinds of thing that users keep through an upgrade. Each function makes one with an earlier release,
+// and returns the check of what today's code makes of it. A change to what is stored, or to a stored default, adds a row.
+var keepsakes = []struct {
+	name string
+	make func(old *legacy) check
+}{
+	{"running sandbox", keepRunning},
+	{"paused sandbox", keepPaused},
+	{"snapshot", keepSnapshot},
+	{"template", keepTemplate},
+	{"secret", keepSecret},
+	{"previews", keepPreviews},
+	{"finished run", keepRun},
+	{"member", keepMember},
+	{"restricted key", keepRestrictedKey},
+	{"key made by a key", keepChildKey},
+	{"rule that matches nothing", keepStarRule},
+	// This ends the processes that the rows above have added to work.
+	{"rollback", keepRollback},
+}
+
+func keepRunning(old *legacy) check {
+	return func(now client) {
+		b := now.reach(old.work)
+		old.checkIsWork(b, atUpgrade)
+		if got := b.get(); got.Name != "work" || got.Metadata["made"] != "long ago" || got.MemoryMiB != old.work.MemoryMiB {
+			now.t.Errorf("it has become %+v", got)
+		}
+		if log := b.log("witness", 0); !strings.HasPrefix(log, atSnapshot+": "+atSnapshot+"\n"+atUpgrade+": "+atUpgrade+"\n") {
+			now.t.Errorf("its process's earlier output is %q", log)
+		}
+
+		// The old guest agent serves what today's server asks of it.
+		b.start("new", "echo $((6 * 7))", nil)
+		b.awaitLog("new", "42")
+		shell := b.terminal("")
+		shell.typeLine("echo $((7 * 8))")
+		shell.awaitText("56")
+		old.checkIsWork(b.fork(1)[0], atUpgrade)
+		b.pause()
+		b.resume()
+		b.recalls(atUpgrade)
+	}
+}
+
+func keepPaused(old *legacy) check {
+	paused, word := old.create(object{"name": "paused"}), uuid.NewString()
+	paused.startWitness()
+	paused.remember(word)
+	paused.pause()
+	return func(now client) {
+		b := now.reach(paused)
+		if status := b.get().Status; status != "paused" {
+			now.t.Errorf("it is %s", status)
+		}
+		b.resume()
+		b.recalls(word)
+	}
+}
+
+func keepSnapshot(old *legacy) check {
+	return func(now client) {
+		now.call("GET", old.snapshot.path(), nil).says(200, `"earlier"`)
+		old.checkIsWork(now.forkOf(old.snapshot.path(), 1)[0], atSnapshot)
+	}
+}
+
+func keepRollback(old *legacy) check {
+	return func(now client) {
+		b := now.reach(old.work)
+		b.call("POST", b.path("/rollback"), object{"snapshot_id": old.snapshot.ID}).is(200)
+		old.checkIsWork(b, atSnapshot)
+	}
+}
+
+func keepTemplate(old *legacy) check {
+	word := uuid.NewString()
+	image := tinyImage(old.t, "upgrade:1", v1.Config{Env: []string{"FROM_IMAGE=yes"}})
+	made := old.template("kept", object{"from": image, "steps": []object{{"run": "echo " + word + " >/built"}}}).ready()
+	return func(now client) {
+		now.create(object{"from_template": made.Name}).expect("cat /built; echo $FROM_IMAGE", word+"\nyes")
+		if builds := as[[]build](now.call("GET", made.path("/builds"), nil).is(200)); len(builds) != 1 || builds[0].ID != made.BuildID {
+			now.t.Errorf("it was built again: %+v", builds)
+		}
+	}
+}
+
+func keepSecret(old *legacy) check {
+	path := "/" + uuid.NewString()
+	old.work.fetches(withKey+"https://good.test"+path, "hello")
+	old.work.logged(traffic{Path: path, SecretID: old.secret.ID})
+	return func(now client) {
+		got := as[secret](now.call("GET", old.secret.path(""), nil).is(200))
+		if got.ID != old.secret.ID || !slices.Equal(got.Hosts, old.secret.Hosts) {
+			now.t.Errorf("it has become %+v", got)
+		}
+		now.reach(old.work).logged(traffic{Path: path, SecretID: old.secret.ID})
+	}
+}
+
+func keepPreviews(old *legacy) check {
+	const app = `python3 -Sc '
+import select, socket
+listeners = [socket.create_server(("127.0.0.1", port)) for port in (3000, 3001)]
+while True:
+    conn = select.select(listeners, [], [])[0][0].accept()[0]
+    conn.recv(65536)
+    conn.sendall(b"HTTP/1.0 200 OK\r\n\r\nthe app")
+    conn.close()'`
+	old.work.start("app", app, nil)
+	eventually(old.t, "the app listens", func() bool { return len(old.work.listeners()) == 2 })
+	private := old.work.publish(object{"port": 3000, "access": "private"})
+	public := old.work.publish(object{"port": 3001, "access": "public"})
+	link := old.work.previewToken("token", nil)
+	authority := old.call("GET", "/ca.crt", nil).is(200).body
+	return func(now client) {
+		if !bytes.Equal(now.call("GET", "/ca.crt", nil).is(200).body, authority) {
+			now.t.Error("the previews' authority has changed")
+		}
+		// The tests' servers take a new port for TLS at each start, so this asks the plain one for the same name.
+		visit := func(address string, headers ...string) answer {
+			u, err := url.Parse(address)
+			must(now.t, err)
+			return now.server.visitor(now.t, false).get(now.server.url+u.RequestURI(), append(headers, "Host", u.Hostname())...)
+		}
+		visit(public.URL).says(200, "the app")
+		visit(private.URL).says(401, "")
+		visit(private.URL, tokenHeader, link.Token).says(200, "the app")
+		visit(link.URL).says(302, "")
+		if got := now.reach(old.work).listeners(); len(got) != 2 {
+			now.t.Errorf("the old agent lists the ports %v", got)
+		}
+	}
+}
+
+func keepRun(old *legacy) check {
+	finished := old.work.finish(old.work.ask(`echo done; echo '{"type": "usage", "usage": {"input_tokens": 7}}'`, nil), "succeeded")
+	events := texts(old.work.events(finished, 0))
+	return func(now client) {
+		b := now.reach(old.work)
+		if got := b.finish(finished, "succeeded"); !reflect.DeepEqual(got, finished) || got.Message != "done" {
+			now.t.Errorf("%+v has become %+v", finished, got)
+		}
+		if got := texts(b.events(finished, 0)); !slices.Equal(got, events) || len(got) == 0 {
+			now.t.Errorf("the events %q have become %q", events, got)
+		}
+		if got := b.finish(b.ask("echo again", nil), "succeeded"); got.Message != "again" {
+			now.t.Errorf("the next run gave %+v", got)
+		}
+	}
+}
+
+func keepMember(old *legacy) check {
+	member := old.server.person(old.t, old.invite("member"), "Early")
+	invitation := old.invite("viewer")
+	return func(now client) {
+		signedIn := now.server.stranger(now.t)
+		signedIn.root = member.root
+		// The browser finds the server under its old name.
+		from, fromErr := url.Parse(member.origin)
+		to, err := url.Parse(signedIn.origin)
+		must(now.t, fromErr, err)
+		signedIn.Jar.SetCookies(to, member.Jar.Cookies(from))
+		signedIn.page("/sandboxes").says(200, old.work.ID)
+
+		now.server.stranger(now.t).post("/login", "email", member.email, "password", password).is(200)
+		now.server.person(now.t, invitation, "Late").page("/sandboxes").says(200, old.work.ID)
+	}
+}
+
+func keepRestrictedKey(old *legacy) check {
+	restricted, key := old.newKey(object{"restricted": true})
+	theirs := restricted.create(object{"name": "theirs"})
+	return func(now client) {
+		model := now.with("X-API-Key", key.Key)
+		model.reach(theirs).expect("echo its old token", "its old token")
+		model.reach(model.reach(theirs).get()).expect("echo a new token", "a new token")
+		model.call("POST", theirs.path("/network/allow"), object{"rules": []string{"all"}}).is(403)
+	}
+}
+
+func keepChildKey(old *legacy) check {
+	parent, parentKey := old.newKey(object{"role": "admin"})
+	_, childKey := parent.newKey(object{"role": "member"})
+	return func(now client) {
+		now.with("X-API-Key", parentKey.Key).call("GET", "/sandboxes", nil).is(200)
+		now.call("DELETE", ourTeam+"/keys/"+parentKey.ID, nil)
+		now.with("X-API-Key", parentKey.Key).call("GET", "/sandboxes", nil).is(401)
+		// The release recorded no parents, so the key outlives its maker.
+		now.with("X-API-Key", childKey.Key).call("GET", "/sandboxes", nil).is(200)
+	}
+}
+
+func keepStarRule(old *legacy) check {
+	starred := old.create(allowing("*", "https://extra.test/"))
+	return func(now client) {
+		b := now.reach(starred)
+		if got := b.get().Network.AllowOut; len(got) != 2 {
+			now.t.Errorf("its rules have become %q", got)
+		}
+		// The stored rule neither opens anything nor stands in the way of a change.
+		b.fetches("https://other.test/", "Could not resolve host")
+		b.call("POST", b.path("/network/allow"), object{"rules": []string{"good.test"}}).is(200)
+		b.fetches("https://extra.test/starred https://good.test/starred", "hello from extra.testhello from good.test")
+	}
+}
