@@ -37,7 +37,7 @@ type sandbox struct {
 	ParentID                            string
 	SourceSnapshotID                    string
 	Timers                              core.Timers  `gorm:"serializer:json"`
-	Network                             core.Network `gorm:"serializer:json"`
+	Network                             core.Network `gorm:"serializer:network"`
 	PreviewAccess                       core.Access
 	TemplateID, Conversation            string
 	Origin                              core.Origin `gorm:"serializer:json"`

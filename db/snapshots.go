@@ -19,7 +19,7 @@ type snapshot struct {
 	Size                    size              `gorm:"embedded"`
 	Env                     map[string]string `gorm:"serializer:json"`
 	Timers                  core.Timers       `gorm:"serializer:json"`
-	Network                 core.Network      `gorm:"serializer:json"`
+	Network                 core.Network      `gorm:"serializer:network"`
 	PreviewAccess           core.Access
 	Origin                  core.Origin `gorm:"serializer:json"`
 	Agent                   core.Agent  `gorm:"serializer:json"`

@@ -112,7 +112,7 @@ func TestAnImportIsAStrangersFile(t *testing.T) {
 	limited.call("POST", "/sandboxes/import", forge(t, func(f forgery) { f.settings["size"].(object)["vcpu_count"] = 2 })).fails(429, "too_many_sandboxes", "quota")
 
 	first := c.own(as[box](c.call("POST", "/sandboxes/import", firstExport).is(201)))
-	if first.Name != "forged" || first.Status != "paused" || first.Metadata["from"] != "afar" || first.Network.AllowOut[0] != "good.test" || first.process("job", "").Status != "running" {
+	if first.Name != "forged" || first.Status != "paused" || first.Metadata["from"] != "afar" || first.Network.AllowOut[0] != "tcp://good.test" || first.process("job", "").Status != "running" {
 		t.Errorf("the first release's export became %+v", first)
 	}
 

@@ -222,7 +222,7 @@ func (s *Service) importedSandbox(ctx context.Context, actor core.Actor, p porta
 	sb := s.newSandbox(actor, "imported")
 	sb.Name, sb.Metadata = cmp.Or(p.Name, sb.Name), p.Metadata
 	inherit(sb, core.Snapshot{
-		Size: p.Size, Env: p.Env, Timers: p.Timers, Network: p.Network, PreviewAccess: p.PreviewAccess, Origin: p.Origin, Agent: p.Agent, Conversation: p.Conversation,
+		Size: p.Size, Env: p.Env, Timers: p.Timers, Network: core.Network(p.Network), PreviewAccess: p.PreviewAccess, Origin: p.Origin, Agent: p.Agent, Conversation: p.Conversation,
 	}, core.Holdings{Book: p.Book})
 	if err := s.equip(ctx, actor, sb, core.SandboxSpec{Secrets: secretNames}); err != nil {
 		return nil, err

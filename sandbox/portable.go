@@ -26,18 +26,18 @@ const (
 // portable is what an export says of its image. Users keep it, so its fields keep their names and meanings.
 // It names no team, template or secret's id, which would mean something else where it is imported.
 type portable struct {
-	Name          string            `json:"name"`
-	Size          core.Size         `json:"size"`
-	Metadata      map[string]string `json:"metadata"`
-	Env           map[string]string `json:"env_vars"`
-	Timers        core.Timers       `json:"timers"`
-	Network       core.Network      `json:"network"`
-	PreviewAccess core.Access       `json:"preview_access"`
-	Origin        core.Origin       `json:"origin"`
-	Agent         core.Agent        `json:"agent"`
-	Conversation  string            `json:"conversation"`
-	Processes     few[core.Process] `json:"processes"`
-	Book          core.AddressBook  `json:"addresses"`
+	Name          string             `json:"name"`
+	Size          core.Size          `json:"size"`
+	Metadata      map[string]string  `json:"metadata"`
+	Env           map[string]string  `json:"env_vars"`
+	Timers        core.Timers        `json:"timers"`
+	Network       core.StoredNetwork `json:"network"`
+	PreviewAccess core.Access        `json:"preview_access"`
+	Origin        core.Origin        `json:"origin"`
+	Agent         core.Agent         `json:"agent"`
+	Conversation  string             `json:"conversation"`
+	Processes     few[core.Process]  `json:"processes"`
+	Book          core.AddressBook   `json:"addresses"`
 	// StandIns are what its processes hold in place of secrets, by variable.
 	StandIns map[string]string `json:"stand_ins"`
 }
@@ -59,7 +59,7 @@ func (f *few[T]) UnmarshalJSON(text []byte) error {
 // portableOf leaves out an agent's run, which stops in an import as it does in a fork.
 func portableOf(source core.Snapshot, holdings core.Holdings) portable {
 	p := portable{
-		Name: source.Name, Size: source.Size, Env: source.Env, Timers: source.Timers, Network: source.Network, PreviewAccess: source.PreviewAccess,
+		Name: source.Name, Size: source.Size, Env: source.Env, Timers: source.Timers, Network: core.StoredNetwork(source.Network), PreviewAccess: source.PreviewAccess,
 		Origin: source.Origin, Agent: source.Agent, Conversation: source.Conversation, Book: holdings.Book, StandIns: map[string]string{},
 		Processes: slices.DeleteFunc(slices.Clone(source.Processes), isRun),
 	}
@@ -84,9 +84,11 @@ func readPortable(text []byte) (p portable, err error) {
 	if p.Name != "" {
 		spec.Name = &p.Name
 	}
-	if p.Network, err = rules.Clean(p.Network); err != nil {
+	network, err := rules.Clean(core.Network(p.Network))
+	if err != nil {
 		return p, err
 	}
+	p.Network = core.StoredNetwork(network)
 	err = cmp.Or(spec.Clean(), p.cleanAgent(), p.cleanProcesses(), p.cleanBook(), checkBindingCount(len(p.StandIns)), core.CheckEnv(p.StandIns),
 		checkLabels(p.Origin.Template, p.Origin.Image, p.Origin.User, p.Origin.Dir, p.Conversation))
 	return p, err
@@ -114,7 +116,7 @@ func (p *portable) cleanAgent() error {
 	for _, provider := range providersOf(p.Agent.Spec) {
 		models = append(models, agents.Hosts(provider)...)
 	}
-	p.Agent.AllowOut = rules.Beside(p.Network, slices.DeleteFunc(models, func(rule string) bool { return !slices.Contains(p.Agent.AllowOut, rule) }))
+	p.Agent.AllowOut = rules.Beside(core.Network(p.Network), slices.DeleteFunc(models, func(rule string) bool { return !slices.Contains(p.Agent.AllowOut, rule) }))
 	return nil
 }
 

@@ -37,7 +37,7 @@ func TestEveryFieldOfTheFirstFormatIsRead(t *testing.T) {
 	want := portable{
 		Name: "demo", Size: core.Size{VCPU: 2, MemoryMiB: 512, DiskMiB: 2048}, Metadata: map[string]string{"for": "tests"}, Env: map[string]string{"A": "1"},
 		Timers: core.Timers{AutoPause: new(600), Idle: new(60)}, PreviewAccess: core.PrivateAccess,
-		Network: core.Network{AllowOut: []string{"good.test"}, DenyOut: []string{"203.0.113.0/24"}},
+		Network: core.StoredNetwork{AllowOut: []string{"tcp://good.test"}, DenyOut: []string{"203.0.113.0/24"}},
 		Origin:  core.Origin{Template: "tools", Image: "tools:1", User: "user", Dir: "/src"},
 		Agent: core.Agent{
 			Spec: core.AgentSpec{Name: core.CustomAgent, Command: []string{"mine"}, Provider: "anthropic", Model: "m"}, AllowOut: []string{"https://api.anthropic.com"},
@@ -64,6 +64,15 @@ func editedPortable(t rapid.TB, edit func(map[string]any)) (portable, error) {
 	edit(fields)
 	text, _ := json.Marshal(fields)
 	return readPortable(text)
+}
+
+func TestTodaysRulesComeBackFromAnExportUnchanged(t *testing.T) {
+	allowed := []string{"good.test", "tcp://good.test", "tcp://db.test:5432", "tcp://203.0.113.7"}
+	exported := portableOf(core.Snapshot{Network: core.Network{AllowOut: allowed}}, core.Holdings{})
+	got, err := editedPortable(t, func(fields map[string]any) { fields["network"] = exported.Network })
+	if err != nil || !slices.Equal(got.Network.AllowOut, allowed) {
+		t.Errorf("it may reach %q (%v)", got.Network.AllowOut, err)
+	}
 }
 
 func TestAnImportedAgentReachesOnlyItsModels(t *testing.T) {

@@ -1,0 +1,49 @@
+package db
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"emberbox/core"
+	"emberbox/internal/testenv"
+)
+
+// A node of the first release reads and writes the column as a plain core.Network, and may do so at any time.
+func TestRulesAreSharedWithNodesOfTheFirstRelease(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		d, ctx := p.connect(t), t.Context()
+		sb := add(t, d, core.Active)
+		snapshot := core.Snapshot{ID: "kept", TeamID: sb.TeamID, SandboxID: sb.ID, Node: sb.Node, Network: core.Network{AllowOut: []string{"new.test"}}}
+		testenv.Must(t, d.BeginSnapshot(ctx, snapshot), d.FinishSnapshot(ctx, snapshot.ID, 1, core.Holdings{}))
+		expect := func(ofSandbox, ofSnapshot []string) {
+			t.Helper()
+			gotSandbox, sandboxErr := d.Sandbox(ctx, sb.TeamID, sb.ID)
+			gotSnapshot, snapshotErr := d.Snapshot(ctx, sb.TeamID, snapshot.ID)
+			testenv.Must(t, sandboxErr, snapshotErr)
+			if !slices.Equal(gotSandbox.Network.AllowOut, ofSandbox) || !slices.Equal(gotSnapshot.Network.AllowOut, ofSnapshot) {
+				t.Errorf("the sandbox has %q, and the snapshot %q", gotSandbox.Network, gotSnapshot.Network)
+			}
+		}
+		expect(nil, []string{"new.test"})
+
+		others := []string{"*", "203.0.113.7/32", "https://a.test", "GET https://a.test/v1", "github:acme/site"}
+		first := core.Network{AllowOut: append([]string{"Good.test", "*.b.test", "npm"}, others...), DenyOut: []string{"0.0.0.0/0"}}
+		text, err := json.Marshal(first)
+		testenv.Must(t, err, d.gorm.Exec("UPDATE sandboxes SET network = ?", string(text)).Error, d.gorm.Exec("UPDATE snapshots SET network = ?", string(text)).Error)
+		upgraded := append([]string{"tcp://Good.test", "tcp://*.b.test", "tcp://npm"}, others...)
+		expect(upgraded, upgraded)
+
+		sb.Network = core.Network{AllowOut: slices.Concat(upgraded, []string{"new.test", "tcp://db.test:5432"}), DenyOut: first.DenyOut}
+		testenv.Must(t, d.SetNetwork(ctx, sb))
+		expect(sb.Network.AllowOut, upgraded)
+
+		var column string
+		var asFirst core.Network
+		testenv.Must(t, d.gorm.Raw("SELECT network FROM sandboxes").Row().Scan(&column))
+		testenv.Must(t, json.Unmarshal([]byte(column), &asFirst))
+		if !slices.Equal(asFirst.AllowOut, append(first.AllowOut, "new.test", "tcp://db.test:5432")) || !slices.Equal(asFirst.DenyOut, first.DenyOut) {
+			t.Errorf("the first release reads %q", asFirst)
+		}
+	})
+}
