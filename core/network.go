@@ -49,6 +49,8 @@ type NetworkEvent struct {
 	MatchRule   string      `json:"match_rule,omitempty"` // the kind of rule that decided
 	Rule        string      `json:"rule,omitempty"`       // its text
 	ErrorCode   string      `json:"error_code,omitempty"`
+	// Hint says, in a sentence, why an allowed host could not be used and what would cure that.
+	Hint string `json:"hint,omitempty"`
 	// Dropped counts the rows after this one that came too fast to be kept.
 	Dropped int `json:"dropped,omitempty"`
 

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"testing"
 	"time"
 
@@ -31,46 +34,56 @@ func (b box) bareLink() func(port int) (net.Conn, error) {
 	}
 }
 
-// sink reads to the end, from its caller or from the port of good.test's that the caller names, and then says how much that was.
-const sink = `python3 -c '
-import socket
+// downloader fetches /zeros over HTTPS from the host that its caller names, or else from the caller itself, and says how much it read.
+const downloader = `python3 -c '
+import socket, ssl, sys
 buffer = bytearray(1 << 20)
+context = ssl.create_default_context()
 server = socket.create_server(("", 9000))
 while True:
     caller = server.accept()[0]
-    source = socket.create_connection(("good.test", 9001)) if caller.recv(1) == b"g" else caller
-    caller.send(b"%d" % sum(iter(lambda: source.recv_into(buffer), 0)))
-    caller.close()' >/dev/null 2>&1 &`
+    host = {b"b": None, b"r": "other.test", b"c": "good.test"}[caller.recv(1)]
+    link = socket.create_connection((host, 443)) if host else caller.dup()
+    with context.wrap_socket(link, server_hostname=host or "good.test") as source:
+        source.sendall(f"GET /zeros?mib={sys.argv[1]} HTTP/1.1\r\nHost: {source.server_hostname}\r\nConnection: close\r\n\r\n".encode())
+        count = sum(iter(lambda: source.recv_into(buffer), 0))
+    caller.send(str(count).encode())
+    caller.close()' %d >/dev/null 2>&1 &`
 
-// BenchmarkDownload times one program's reading of a download that the gateway passes
-// through, in turns with its reading of as much from the host, over the bare link.
+// BenchmarkDownload times one program's HTTPS download in three ways, in turns: from the host over the bare link,
+// through the gateway under a tcp:// rule, and under a name rule, which has it checked.
 func BenchmarkDownload(b *testing.B) {
-	const mib = 128
-	guest := shared(b).client(b).create(allowing("good.test"))
-	freshWorld(b).serve(b, goodAddr+":9001", func(conn net.Conn) { pourZeros(conn, mib) })
-	guest.sh(sink)
+	const mib = 64
+	guest, w := shared(b).client(b).create(allowing("good.test", "tcp://other.test")), freshWorld(b)
+	guest.sh(fmt.Sprintf(downloader, mib))
 	eventually(b, "it listens", func() bool { return len(guest.listeners()) == 1 })
 	dial, times := guest.bareLink(), map[string][]time.Duration{}
 	for b.Loop() {
-		for _, way := range []string{"bare", "gateway"} {
+		for _, way := range []string{"bare", "raw", "checked"} {
 			began := time.Now()
 			conn, err := dial(9000)
 			must(b, err)
-			if fmt.Fprint(conn, way[:1]); way == "bare" {
-				pourZeros(conn, mib)
+			fmt.Fprint(conn, way[:1])
+			if way == "bare" {
+				secured := tls.Server(conn, w.tls)
+				_, err := http.ReadRequest(bufio.NewReader(secured))
+				must(b, err)
+				pourZeros(secured, mib)
+				must(b, secured.CloseWrite())
 			}
-			must(b, conn.(*net.TCPConn).CloseWrite())
-			if count, _ := io.ReadAll(conn); string(count) != fmt.Sprint(mib<<20) {
-				b.Fatalf("the guest read %s bytes", count)
+			text, _ := io.ReadAll(conn)
+			if count, _ := strconv.Atoi(string(text)); count < mib<<20 {
+				b.Fatalf("%s: the guest read %q bytes", way, text)
 			}
 			times[way] = append(times[way], time.Since(began))
 			conn.Close()
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(1000*mib/medianMS(times["bare"]), "bare-MiB/s")
-	b.ReportMetric(1000*mib/medianMS(times["gateway"]), "gateway-MiB/s")
-	b.ReportMetric(medianMS(times["bare"])/medianMS(times["gateway"]), "ratio")
+	for way, took := range times {
+		b.ReportMetric(1000*mib/medianMS(took), way+"-MiB/s")
+	}
+	b.ReportMetric(medianMS(times["bare"])/medianMS(times["checked"]), "checked/bare")
 }
 
 // BenchmarkPreview loads a Node server in a guest through its private preview, in turns with a bare

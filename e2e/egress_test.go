@@ -244,10 +244,10 @@ func TestRuleChangesApplyAtOnceAndHold(t *testing.T) {
 	b.forkOf(before.path(), 1)[0].expect(remembered, "extra")
 
 	// Narrowing a rule cuts what is passing unread.
+	b.setRules("tcp://extra.test")
 	narrowed := b.beginDownload("narrowed", "https://extra.test/hang")
-	b.setRules("https://extra.test/hang", "http://extra.test:25")
-	narrowed(b)
 	b.setRules("extra.test")
+	narrowed(b)
 
 	// The next server takes over the rules and the addresses.
 	s.kill()
@@ -257,7 +257,7 @@ func TestRuleChangesApplyAtOnceAndHold(t *testing.T) {
 
 func TestURLRules(t *testing.T) {
 	b, w := shared(t).client(t).create(allowing("https://extra.test", "https://good.test/acme/", "GET https://good.test:8443/v1", "GET github:acme/site")), freshWorld(t)
-	b.fetches("-o /dev/null -w '%{certs}' https://extra.test", "Mock internet")
+	b.fetches("-o /dev/null -w '%{certs}' https://extra.test", "Emberbox egress")
 	b.fetches("http://extra.test", "for this host it has https://extra.test")
 	b.fetches("https://extra.test:8443", "egress_blocked")
 	for _, version := range []string{"--http1.1", "--http2"} {

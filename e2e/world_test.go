@@ -44,6 +44,7 @@ type world struct {
 	internet.Far
 	*internet.Resolver
 	caFile string
+	tls    *tls.Config
 	images *registry.Registry
 
 	mu        sync.Mutex
@@ -66,8 +67,7 @@ var theWorld = sync.OnceValues(func() (w *world, err error) {
 	if w.Far, err = internet.Connect(); err != nil {
 		return nil, err
 	}
-	var config *tls.Config
-	if w.caFile, config, err = internet.NewAuthority(os.TempDir()); err != nil {
+	if w.caFile, w.tls, err = internet.NewAuthority(os.TempDir()); err != nil {
 		return nil, err
 	}
 	return w, w.Do(func() error {
@@ -92,7 +92,7 @@ var theWorld = sync.OnceValues(func() (w *world, err error) {
 			defer w.mu.Unlock()
 			w.connected[conn.LocalAddr().(*net.TCPAddr).IP.String()] = true
 		}}
-		for _, listener := range []net.Listener{plain, tls.NewListener(secure, config), tls.NewListener(odd, config)} {
+		for _, listener := range []net.Listener{plain, tls.NewListener(secure, w.tls), tls.NewListener(odd, w.tls)} {
 			go func() { _ = server.Serve(listener) }()
 		}
 		return nil

@@ -38,6 +38,8 @@ type connection struct {
 	link           link
 	inspected      bool
 	sent, received atomic.Int64
+	// certificateWanted is set once the upstream has asked for a client certificate.
+	certificateWanted atomic.Bool
 
 	mu   sync.Mutex
 	open bool
@@ -68,6 +70,7 @@ func (c *connection) serve() {
 	}
 	if c.link.failure != nil {
 		c.link.failure.describe(&event)
+		c.explainRefusal(&event)
 	}
 	row := c.record(event)
 	defer row.amend(func(e *core.NetworkEvent) { e.BytesSent, e.BytesRecv = new(c.sent.Load()), new(c.received.Load()) })
@@ -88,7 +91,7 @@ func (c *connection) connect(known string) {
 	try := func() {
 		p, early := c.policy.Load(), c.link
 		r, refusal := c.choose(p, c.to, known, c.greeting)
-		if refusal == nil && r.name == early.name && r.addr == early.addr && early.dialled.IsValid() {
+		if refusal == nil && r == early.route && early.dialled.IsValid() {
 			return
 		}
 		if early.socket != nil {
@@ -99,7 +102,7 @@ func (c *connection) connect(known string) {
 		}
 	}
 	first, last := briefPatience, webPatience
-	if port := c.to.Port(); port == 80 || port == 443 || c.policy.Load().rules.HasPort(port) {
+	if port := c.to.Port(); rules.IsWebPort(port) || c.policy.Load().rules.HasPort(port) {
 		if first, last = webPatience, lastPatience; known == "" {
 			last = namelessPatience
 		}
@@ -114,25 +117,27 @@ func (c *connection) connect(known string) {
 	try()
 }
 
-func (c *connection) endpoint() rules.Endpoint {
-	return rules.Endpoint{Host: c.link.name, Port: c.to.Port(), Protocol: c.greeting.protocol}
-}
+func (c *connection) endpoint() rules.Endpoint { return c.greeting.endpoint(c.link.name, c.to.Port()) }
 
 // judge decides on the connection as it stands: by the address that was dialled, or the name that led there.
-func (c *connection) judge(set *rules.Set) (decision rules.Decision, perRequest bool) {
+func (c *connection) judge(set *rules.Set) (rules.Decision, rules.Check) {
 	byAddress := set.Address(c.link.dialled.Addr())
-	if decision, perRequest = set.Connection(c.endpoint()); !decision.Allowed || perRequest && byAddress.Allowed {
-		return byAddress, false
+	byName, check := set.Connection(c.endpoint())
+	switch {
+	case !byName.Allowed:
+		return byAddress, rules.Unread
+	case check == rules.PerRequest && byAddress.Allowed:
+		return byAddress, rules.SameHost
 	}
-	return decision, perRequest
+	return byName, check
 }
 
 // begin decides whether to read the requests, and reports whether the rules still allow what was dialled.
 func (c *connection) begin() bool {
 	c.mu.Lock()
 	p := c.policy.Load()
-	_, perRequest := c.judge(p.rules)
-	c.inspected = c.greeting.speaksHTTP() && (c.greeting.protocol == rules.HTTP || perRequest || p.brokers(c.link.name, c.to.Port(), c.greeting))
+	_, check := c.judge(p.rules)
+	c.inspected = c.greeting.speaksHTTP() && (c.greeting.protocol == rules.HTTP || check != rules.Unread || p.brokers(c.link.name, c.to.Port(), c.greeting))
 	c.open = true
 	allowed := c.allowedBy(p)
 	c.mu.Unlock()
@@ -154,8 +159,8 @@ func (c *connection) holdTo(p *policy) {
 }
 
 func (c *connection) allowedBy(p *policy) bool {
-	decision, perRequest := c.judge(p.rules)
-	return decision.Allowed && (c.inspected || !perRequest) &&
+	decision, check := c.judge(p.rules)
+	return decision.Allowed && (c.inspected || check == rules.Unread) &&
 		!slices.ContainsFunc(c.used, func(b core.Binding) bool { return !p.broker.Holds(b) }) &&
 		!slices.ContainsFunc(c.asking, func(q *inquiry) bool { return c.judgeRequest(p.rules, q) != nil })
 }

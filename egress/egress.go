@@ -2,8 +2,9 @@
 //
 // A guest's namespace has no uplink, and redirects its TCP and DNS to a Gateway's sockets. The gateway
 // judges each by the sandbox's rules, resolves names itself, and dials from the host an address
-// that it has vetted. It reads TLS only where a secret or a rule needs the requests. Which
-// sandbox is speaking is known from the socket, and never from anything that the guest sends.
+// that it has vetted. It reads the requests to a host that a name rule allows, unless that is a tcp:// rule,
+// and those to a secret's hosts. Which sandbox is speaking is known from the socket, and never from
+// anything that the guest sends.
 package egress
 
 import (

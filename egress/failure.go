@@ -18,6 +18,7 @@ import (
 type failure struct {
 	secrets.Refusal
 	rule rules.Decision
+	hint string // for the log
 }
 
 func (f *failure) describe(event *core.NetworkEvent) {
@@ -29,6 +30,9 @@ func (f *failure) describe(event *core.NetworkEvent) {
 	}
 	if f.rule.Kind != "" {
 		event.MatchRule, event.Rule = f.rule.Kind, f.rule.Rule
+	}
+	if f.hint != "" {
+		event.Hint = f.hint
 	}
 }
 
@@ -48,12 +52,12 @@ func blocked(set *rules.Set, rule rules.Decision, wanted, host string) *failure 
 	case about != nil:
 		why += fmt.Sprintf("; for this host it has %.1000s", strings.Join(about, ", "))
 	}
-	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "egress_blocked", Message: fmt.Sprintf("the sandbox's egress rules refuse %s (%s): %s", wanted, rule.Kind, why)}, rule}
+	return &failure{Refusal: secrets.Refusal{Status: http.StatusForbidden, Code: "egress_blocked", Message: fmt.Sprintf("the sandbox's egress rules refuse %s (%s): %s", wanted, rule.Kind, why)}, rule: rule}
 }
 
 func mismatch(said, dialled string) *failure {
 	message := fmt.Sprintf("this connection is to %s, so it cannot be used for %.300q; open another", dialled, said)
-	return &failure{secrets.Refusal{Status: http.StatusForbidden, Code: "host_mismatch", Message: message}, rules.Decision{Kind: nameMismatch}}
+	return &failure{Refusal: secrets.Refusal{Status: http.StatusForbidden, Code: "host_mismatch", Message: message}, rule: rules.Decision{Kind: nameMismatch}}
 }
 
 // unreachable shows none of an error's own text, which may hold the host's addresses or what the upstream sent.
@@ -61,9 +65,9 @@ func unreachable(host, why string) *failure {
 	return &failure{Refusal: secrets.Refusal{Status: http.StatusBadGateway, Code: "upstream_unreachable", Message: fmt.Sprintf("%s is allowed, but %s", host, why)}}
 }
 
-var tooManyRequests = &failure{secrets.Refusal{
+var tooManyRequests = &failure{Refusal: secrets.Refusal{
 	Status: http.StatusTooManyRequests, Code: "too_many_requests", Message: fmt.Sprintf("a sandbox may have %d requests in progress at most; send fewer at once", maxRequests),
-}, rules.Decision{Kind: overLimit}}
+}, rule: rules.Decision{Kind: overLimit}}
 
 func explain(err error) string {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
@@ -82,10 +86,19 @@ func (c *connection) failureOf(r *http.Request, err error) *failure {
 	if err != nil && r.Context().Err() != nil {
 		return abandoned
 	}
-	if err != nil {
-		return unreachable(c.link.name, explain(err))
+	if err == nil {
+		return nil
 	}
-	return nil
+	f := unreachable(c.link.name, explain(err))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		f.hint = c.hint("the server does not trust the host's certificate")
+	} else if c.certificateWanted.Load() {
+		f.hint = c.hint(wantsCertificate)
+	}
+	if f.hint != "" {
+		f.Message += " (" + f.hint + ")"
+	}
+	return f
 }
 
 // refuse answers with Superserve's headers, and a body in the shape that most clients show.

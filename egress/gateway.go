@@ -46,7 +46,7 @@ type policy struct {
 }
 
 func (p *policy) brokers(host string, port uint16, g greeting) bool {
-	return g.protocol == rules.TLS && !g.foreign && p.broker.Covers(host, g.announcesHTTP || port == rules.TLS.DefaultPort())
+	return g.protocol == rules.TLS && g.speaksHTTP() && p.broker.Covers(host, g.claim == rules.ClaimsHTTP || port == rules.TLS.DefaultPort())
 }
 
 // Gateway carries one running sandbox's traffic.
@@ -151,7 +151,7 @@ const maxLoggedText = 512
 
 func (g *Gateway) record(event core.NetworkEvent) *entry {
 	broker := g.policy.Load().broker
-	for _, text := range []*string{&event.Host, &event.Method, &event.Path} {
+	for _, text := range []*string{&event.Host, &event.Method, &event.Path, &event.Hint} {
 		*text = broker.Redact(*text)
 		*text = (*text)[:min(len(*text), maxLoggedText)]
 	}

@@ -29,18 +29,23 @@ const (
 type greeting struct {
 	protocol rules.Protocol
 	host     string // from the server name or the Host header, if that is a name
-	// With TLS, a client may announce that HTTP will follow, or that a foreign protocol will.
-	announcesHTTP, foreign bool
-	read                   []byte
+	claim    rules.Claim
+	read     []byte
+}
+
+func (g greeting) endpoint(host string, port uint16) rules.Endpoint {
+	return rules.Endpoint{Host: host, Port: port, Protocol: g.protocol, Claim: g.claim}
 }
 
 // speaksHTTP reports whether the guest would understand an answer from the gateway itself.
-func (g greeting) speaksHTTP() bool { return g.protocol != rules.Opaque && !g.foreign }
+func (g greeting) speaksHTTP() bool { return g.endpoint("", 0).Readable() }
 
 var (
 	tlsHandshake = []byte{0x16, 0x03}
-	// requestLine also takes one that is not all there yet. A proxy's requests do not match, and pass as they are.
+	// requestLine also takes one that is not all there yet.
 	requestLine = regexp.MustCompile(`^[A-Z]{3,10} /\S*( HTTP/1\.[01]\r?\n|[ HTP/1.0\r]*$)`)
+	// oddRequestLine is what a server may take for a request though the gateway does not read it, such as one meant for a proxy.
+	oddRequestLine = regexp.MustCompile(`^\s*\S+[ \t]+\S+[ \t]+(?i:HTTP)/1\.`)
 )
 
 // readGreeting reads on only where the first bytes show that more are due.
@@ -56,10 +61,7 @@ func readGreeting(guest net.Conn) (g greeting) {
 	case n > 0 && bytes.HasPrefix(tlsHandshake, first[:min(n, 2)]):
 		// The handshake is abandoned as soon as the hello has been read.
 		_ = tls.Server(listening{guest, all}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			offered := hello.SupportedProtos
-			g.protocol, g.host = rules.TLS, hostname.Clean(hello.ServerName)
-			g.announcesHTTP = slices.ContainsFunc(offered, func(p string) bool { return slices.Contains(httpProtocols, p) })
-			g.foreign = len(offered) > 0 && !g.announcesHTTP
+			g = greeting{protocol: rules.TLS, host: hostname.Clean(hello.ServerName), claim: claimOf(hello.SupportedProtos)}
 			return nil, errors.ErrUnsupported
 		}}).Handshake()
 	case requestLine.Match(first):
@@ -68,7 +70,20 @@ func readGreeting(guest net.Conn) (g greeting) {
 		}
 	}
 	g.read = slices.Concat(first, more.Bytes())
+	if g.protocol == rules.HTTP || g.protocol == rules.Opaque && oddRequestLine.Match(g.read) {
+		g.claim = rules.ClaimsHTTP
+	}
 	return g
+}
+
+func claimOf(alpn []string) rules.Claim {
+	switch {
+	case len(alpn) == 0:
+		return rules.NoClaim
+	case slices.ContainsFunc(alpn, func(p string) bool { return slices.Contains(httpProtocols, p) }):
+		return rules.ClaimsHTTP
+	}
+	return rules.ClaimsOther
 }
 
 // listening is a connection that reads from elsewhere, and says nothing.

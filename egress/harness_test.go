@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,7 +36,9 @@ type rig struct {
 	t        testing.TB
 	upstream netip.AddrPort
 	url      string
-	key      secrets.Key
+	// serving is the upstream's, for a test to change before it connects.
+	serving *tls.Config
+	key     secrets.Key
 	// trusted has the authorities of both the gateway and the upstream.
 	trusted  *x509.CertPool
 	listener *net.TCPListener
@@ -58,6 +61,7 @@ func newRig(t testing.TB, handler http.HandlerFunc, adjust ...func(*Options)) *r
 	ctx, dir, r := t.Context(), t.TempDir(), &rig{t: t, trusted: x509.NewCertPool()}
 	caFile, config, err := internet.NewAuthority(dir)
 	must(t, err)
+	r.serving = config
 	listener, listenErr := tls.Listen("tcp4", "127.0.0.1:0", config)
 	resolver, resolverErr := net.ListenPacket("udp4", "127.0.0.1:0")
 	database, databaseErr := db.OpenSQLite(filepath.Join(dir, "db"))
@@ -104,13 +108,23 @@ func (r *rig) allow(allowed ...string) {
 	r.Set(set, []secrets.Key{r.key})
 }
 
+// allowWithoutKey is allow for a sandbox that has no secret, so that only its rules have requests read.
+func (r *rig) allowWithoutKey(allowed ...string) {
+	set, err := rules.Parse(core.Network{AllowOut: allowed})
+	must(r.t, err)
+	r.Set(set, nil)
+}
+
+// rawRule is the tcp:// rule for the upstream.
+func (r *rig) rawRule() string { return "tcp://" + strings.TrimPrefix(r.url, "https://") }
+
 // client speaks HTTP/2 or HTTP/1.1 to whatever listens at an address.
 func (r *rig) client(address string, h2 bool) *http.Client {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		},
-		TLSClientConfig: &tls.Config{RootCAs: r.trusted}, ForceAttemptHTTP2: h2,
+		TLSClientConfig: &tls.Config{RootCAs: r.trusted, NextProtos: []string{"http/1.1"}}, ForceAttemptHTTP2: h2,
 	}
 	r.t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport, Timeout: testenv.Patience()}

@@ -21,7 +21,9 @@ type inquiry struct {
 	path    string // normalised
 	// verbatim is set if the path is sent as it came, though that is not normal.
 	verbatim bool
-	rule     rules.Decision
+	// lostUpgrade is set if the request asked to switch to a protocol that the gateway could not read.
+	lostUpgrade bool
+	rule        rules.Decision
 }
 
 func newInquiry(r *http.Request) *inquiry {
@@ -35,14 +37,14 @@ func newInquiry(r *http.Request) *inquiry {
 
 // judgeRequest sets the rule that allows a request, or returns why none does.
 func (c *connection) judgeRequest(set *rules.Set, q *inquiry) *failure {
+	rule, check := c.judge(set)
 	// Only plain HTTP to an open address may ask it for any host, as it could without the gateway.
-	anyHost := c.greeting.protocol == rules.HTTP && set.Address(c.link.dialled.Addr()).Allowed
+	anyHost := c.greeting.protocol == rules.HTTP && (rule.Kind == rules.ByCIDR || set.Address(c.link.dialled.Addr()).Allowed)
 	if !anyHost && (q.host != c.link.name || q.port != "" && q.port != strconv.Itoa(int(c.to.Port()))) {
 		return mismatch(strings.TrimSuffix(q.host+":"+q.port, ":"), fmt.Sprint(c.link.name, ":", c.to.Port()))
 	}
-	rule, perRequest := c.judge(set)
 	for _, method := range q.methods {
-		if perRequest {
+		if check == rules.PerRequest {
 			rule = set.Request(c.endpoint(), method, q.path)
 			rule.Allowed = rule.Allowed && !q.verbatim
 		}
@@ -79,16 +81,19 @@ func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *
 		c.requests.Add(-1)
 		return nil, tooManyRequests
 	}
-	_, perRequest := c.judge(set)
-	if perRequest {
+	_, check := c.judge(set)
+	if check == rules.PerRequest {
 		r.URL.RawPath = q.path
 		r.URL.Path, _ = url.PathUnescape(q.path) // it was made from an escaped one
 		r.Header.Del("X-Original-Url")
 		r.Header.Del("X-Rewrite-Url")
 	}
 	// After any other upgrade there would be requests that nobody reads.
-	if upgrade := r.Header.Get("Upgrade"); !strings.EqualFold(upgrade, "websocket") && (perRequest || c.greeting.protocol == rules.TLS || upgrade == "h2c") {
+	upgrade := strings.ToLower(r.Header.Get("Upgrade"))
+	if upgrade != "websocket" && (check != rules.Unread || c.greeting.protocol == rules.TLS || upgrade == "h2c") {
 		r.Header.Del("Upgrade")
+		// A client that offers HTTP/2 carries on without it.
+		q.lostUpgrade = upgrade != "" && upgrade != "h2c"
 	}
 	q.verbatim = q.path != r.URL.EscapedPath()
 	c.asking = append(c.asking, q)

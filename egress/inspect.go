@@ -36,17 +36,27 @@ func (c *connection) inspect(host string) {
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.leaves.of(host) },
 		})
 	}
+	seen := &progress{began: time.Now()}
 	transport := c.newTransport()
 	defer transport.CloseIdleConnections()
 	// Handlers outlive a closed connection by a moment, and have rows to log.
 	var handling sync.RWMutex
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			seen.requested.Store(true)
 			if handling.TryRLock() {
 				defer handling.RUnlock()
 				c.serveRequest(w, r, transport)
 			}
 		}),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateActive {
+				seen.spoke.Store(true)
+			}
+		},
+		// The upstream answers OPTIONS *, like any other request.
+		DisableGeneralOptionsHandler: true,
+
 		BaseContext:       func(net.Listener) context.Context { return c.ctx },
 		ReadHeaderTimeout: lastPatience, IdleTimeout: idleLimit, MaxHeaderBytes: maxHeaderBytes, ErrorLog: forward.Quiet,
 		// The guest is near, so small windows cost no speed. The connection's holds them all, or stalled streams would stop the rest.
@@ -55,6 +65,9 @@ func (c *connection) inspect(host string) {
 	_ = server.Serve(&single{conn: guest}) // it returns once it has taken the one connection
 	select {
 	case <-ended:
+		if secured, ok := guest.(*tls.Conn); ok && c.link.failure == nil && c.ctx.Err() == nil {
+			c.explainUnused(secured.ConnectionState(), seen)
+		}
 	case <-c.ctx.Done():
 	}
 	c.cancel()
@@ -71,7 +84,14 @@ func (c *connection) newTransport() *http.Transport {
 			}
 			return c.redial()
 		},
-		TLSClientConfig: &tls.Config{RootCAs: c.roots, ServerName: c.link.name}, ForceAttemptHTTP2: true, DisableCompression: true,
+		TLSClientConfig: &tls.Config{
+			RootCAs: c.roots, ServerName: c.link.name,
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				c.certificateWanted.Store(true)
+				return &tls.Certificate{}, nil
+			},
+		},
+		ForceAttemptHTTP2: true, DisableCompression: true,
 		TLSHandshakeTimeout: 3 * dialLimit, ExpectContinueTimeout: time.Second, IdleConnTimeout: 50 * time.Second, MaxResponseHeaderBytes: 4 * maxHeaderBytes,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, MaxReadFrameSize: 16 << 10},
 	}

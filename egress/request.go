@@ -13,6 +13,10 @@ import (
 )
 
 func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transport http.RoundTripper) {
+	// HTTP/1.0 need not name a host.
+	if r.Host == "" {
+		r.Host = c.link.name
+	}
 	q, began := newInquiry(r), time.Now()
 	event := core.NetworkEvent{Kind: core.Request, Host: q.host, DstPort: c.to.Port(), Method: r.Method, Path: r.URL.EscapedPath(), Verdict: core.Allowed}
 	exchange, logged := &secrets.Exchange{}, false
@@ -33,6 +37,9 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 		c.mu.Lock()
 		event.MatchRule, event.Rule = q.rule.Kind, q.rule.Rule
 		c.mu.Unlock()
+		if q.lostUpgrade {
+			event.Hint = c.hint("the request asked to switch to a protocol other than WebSocket, and was sent without that")
+		}
 		if c.greeting.protocol == rules.HTTP {
 			ctx, cancel := c.outlastHalfClose(r.Context())
 			defer cancel()
@@ -49,6 +56,10 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 			}
 			if err == nil {
 				event.UpstreamStatus = response.StatusCode
+				// Many servers finish the handshake without the certificate, and then refuse the request.
+				if c.certificateWanted.Load() && response.StatusCode >= http.StatusBadRequest && response.StatusCode <= http.StatusForbidden {
+					event.Hint = c.hint(wantsCertificate)
+				}
 				log(response.StatusCode)
 			}
 			if event.UpstreamStatus == http.StatusSwitchingProtocols {
@@ -61,7 +72,8 @@ func (c *connection) serveRequest(w http.ResponseWriter, r *http.Request, transp
 		}
 	}
 	if refusal != nil {
-		if refusal.describe(&event); !logged {
+		refusal.describe(&event)
+		if !logged {
 			log(refusal.Status)
 		}
 		c.refuse(w, r, refusal)
@@ -93,10 +105,13 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 
 // addKeys has the broker prepare a request, and makes the connection depend on the keys that it took.
 func (c *connection) addKeys(r *http.Request) (*secrets.Exchange, error) {
-	if c.greeting.protocol != rules.TLS {
+	p := c.policy.Load()
+	_, check := c.judge(p.rules)
+	// A request that is read only for its host goes on as it is, even with a stand-in, which is worthless there.
+	if c.greeting.protocol != rules.TLS || check == rules.SameHost && !p.broker.Covers(c.link.name, true) {
 		return &secrets.Exchange{}, nil
 	}
-	exchange, err := c.policy.Load().broker.Prepare(r, c.link.name, c.budget)
+	exchange, err := p.broker.Prepare(r, c.link.name, c.budget)
 	if err != nil {
 		return exchange, err
 	}

@@ -30,11 +30,8 @@ type route struct {
 // choose finds the route for a connection to an address, which the guest was given for the name known, if any.
 func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) (route, *failure) {
 	addr, name := to.Addr(), cmp.Or(g.host, known)
-	endpoint := rules.Endpoint{Host: name, Port: to.Port(), Protocol: g.protocol}
-	byName, perRequest := p.rules.Connection(endpoint)
-	if perRequest && g.foreign {
-		byName = rules.Decision{}
-	}
+	endpoint := g.endpoint(name, to.Port())
+	byName, _ := p.rules.Connection(endpoint)
 	wanted := net.JoinHostPort(cmp.Or(name, addr.String()), fmt.Sprint(to.Port()))
 	if synthetic.Contains(addr) {
 		if known != "" && name != known {
@@ -51,14 +48,14 @@ func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) 
 		return route{name: name, byName: byName}, nil
 	}
 	endpoint.Host = addr.String()
-	byURL, perRequest := p.rules.Connection(endpoint)
+	byURL, check := p.rules.Connection(endpoint)
 	switch {
 	// Where the name may not be looked up, its certificate must do.
 	case byAddress.Allowed && (brokered || name == known && name != ""):
 		return route{name: name, addr: addr}, nil
 	case byAddress.Allowed:
 		return route{name: endpoint.Host, addr: addr}, nil
-	case byURL.Allowed && g.host == "" && (!perRequest || !g.foreign):
+	case byURL.Allowed && (g.host == "" || check == rules.Unread):
 		return route{name: endpoint.Host, addr: addr, byName: byURL}, nil
 	case e.guard.closes(addr):
 		byAddress = rules.Decision{Kind: internalIP}

@@ -28,9 +28,9 @@ func sameAs(text string) func(string) bool {
 	return func(other string) bool { return key(other) == key(text) }
 }
 
-// sameOrRaw is sameAs that also finds a bare name's tcp:// form, which the upgrade gave to the names that were stored.
+// sameOrRaw is sameAs that also finds a bare name's tcp:// form, which is how names stored in format 1 are read.
 func sameOrRaw(text string) func(string) bool {
-	same, raw := sameAs(text), sameAs(rawPrefix+text)
+	same, raw := sameAs(text), sameAs(core.RawRulePrefix+text)
 	return func(other string) bool { return same(other) || raw(other) }
 }
 
@@ -47,9 +47,9 @@ func Allow(network core.Network, texts []string) (core.Network, error) {
 	return Clean(network)
 }
 
-// Deny returns a network without some allowed rules. An address that is not among them
-// goes in the deny list, and "all" closes everything. It never leaves a sandbox unrestricted,
-// and refuses what would have no effect.
+// Deny returns a network without some allowed rules. A bare name takes its tcp:// form with it. An address
+// that is not among them goes in the deny list, and "all" closes everything. It never leaves a sandbox
+// unrestricted, and refuses what would have no effect.
 func Deny(network core.Network, texts []string) (core.Network, error) {
 	network, _ = Clean(network)
 	wasRestricted, texts := len(network.AllowOut) > 0, cleanList(texts)
@@ -58,8 +58,8 @@ func Deny(network core.Network, texts []string) (core.Network, error) {
 		switch {
 		case isAll(text):
 			network, wasRestricted = core.Network{}, true
-		case slices.ContainsFunc(network.AllowOut, sameAs(text)):
-			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameAs(text))
+		case slices.ContainsFunc(network.AllowOut, sameOrRaw(text)):
+			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameOrRaw(text))
 		case notBlock != nil:
 			return network, core.Errorf(core.BadRequest, "%.200q is not in allow_out %.500q, so it cannot be taken out; only addresses can be denied by themselves, so allow just what the sandbox needs", text, network.AllowOut)
 		case !slices.Contains(network.DenyOut, text):
@@ -99,9 +99,14 @@ func (s *Set) stillAllowing(text string) string {
 		if wanted.wildcard {
 			wanted.host = "*." + wanted.host
 		}
+		endpoint := Endpoint{Host: wanted.host, Port: wanted.port, Protocol: wanted.protocol}
+		// HTTP that cannot be read is what tcp://name allows and the bare name does not.
+		if wanted.raw && wanted.port == 0 {
+			endpoint.Claim = ClaimsHTTP
+		}
 		// Only a rule for every method takes one that has no name.
 		for _, method := range append(wanted.methods, "") {
-			if decision := s.Request(Endpoint{wanted.host, wanted.port, wanted.protocol}, method, (&url.URL{Path: "/" + strings.Join(wanted.path, "/")}).EscapedPath()); decision.Allowed {
+			if decision := s.Request(endpoint, method, (&url.URL{Path: "/" + strings.Join(wanted.path, "/")}).EscapedPath()); decision.Allowed {
 				return decision.Rule
 			}
 		}

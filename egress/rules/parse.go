@@ -134,8 +134,6 @@ func (r *nameRule) parseName(text string) error {
 	return nil
 }
 
-const rawPrefix = "tcp://"
-
 var schemes = map[string]Protocol{"http": HTTP, "ws": HTTP, "https": TLS, "wss": TLS}
 
 func (r *nameRule) parseURL(text string) error {

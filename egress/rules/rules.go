@@ -108,16 +108,61 @@ func (r nameRule) covers(host string) (path []string, ok bool) {
 	return r.path[1:], r.path[0] == bucket
 }
 
-// Endpoint is where a connection goes.
+// Claim is what a client's first bytes say that it will speak: by ALPN, or by a request line.
+type Claim int
+
+// The claims that rules tell apart.
+const (
+	NoClaim Claim = iota
+	ClaimsHTTP
+	ClaimsOther
+)
+
+// Endpoint is where a connection goes, and how it begins.
 type Endpoint struct {
 	Host     string
 	Port     uint16
 	Protocol Protocol
+	Claim    Claim
 }
 
+// Readable reports whether the connection's requests could be read.
+func (e Endpoint) Readable() bool { return e.Protocol != Opaque && e.Claim != ClaimsOther }
+
+// IsWebPort reports whether a port is HTTP's or HTTPS's.
+func IsWebPort(port uint16) bool { return port == HTTP.DefaultPort() || port == TLS.DefaultPort() }
+
+// Check is how closely an allowed connection must be watched.
+type Check int
+
+// The checks, from the loosest.
+const (
+	Unread     Check = iota // it may pass as it is
+	SameHost                // each request must be for the host that was dialled
+	PerRequest              // and must have a method and a path that a rule allows
+)
+
+// check returns what the rule asks of a connection that it is about.
+func (r nameRule) check(e Endpoint) Check {
+	switch {
+	case r.raw:
+		return Unread
+	case len(r.path) > 0 || r.methods != nil:
+		return PerRequest
+	// A web server may take what a client calls something else for HTTP, so on its ports no claim is believed.
+	case r.protocol != Opaque || IsWebPort(e.Port) || e.Claim == ClaimsHTTP:
+		return SameHost
+	}
+	return Unread
+}
+
+// admits reports whether the rule allows a connection, and the path that it requires there.
 func (r nameRule) admits(e Endpoint) (path []string, ok bool) {
+	if r.port != 0 && r.port != e.Port || r.protocol != Opaque && r.protocol != e.Protocol {
+		return nil, false
+	}
 	path, ok = r.covers(e.Host)
-	return path, ok && (r.port == 0 || r.port == e.Port) && (r.protocol == Opaque || r.protocol == e.Protocol)
+	return path, ok && (e.Readable() || r.check(e) == Unread)
 }
 
 // HasNames reports whether any rule names a host. The guest then gets synthetic addresses.
@@ -173,20 +218,15 @@ func (s *Set) limitsLookups() bool {
 	return s.HasNames() && !slices.ContainsFunc(s.allowed, func(r addressRule) bool { return r.block.Bits() == 0 })
 }
 
-// Connection judges an endpoint by its name alone. With perRequest, only some requests to it are allowed.
-func (s *Set) Connection(e Endpoint) (decision Decision, perRequest bool) {
+// Connection judges an endpoint by its name alone. Rules add up, so the one that asks least decides.
+func (s *Set) Connection(e Endpoint) (decision Decision, check Check) {
 	decision = unlisted
 	for _, rule := range s.names {
-		// A bucket's name alone would let the guest ask S3 for any other, unseen.
-		_, ok := rule.admits(e)
-		if ok && len(rule.path) == 0 && rule.methods == nil {
-			return rule.decision(), false
-		}
-		if ok && !perRequest {
-			decision, perRequest = rule.decision(), true
+		if _, ok := rule.admits(e); ok && (!decision.Allowed || rule.check(e) < check) {
+			decision, check = rule.decision(), rule.check(e)
 		}
 	}
-	return decision, perRequest
+	return decision, check
 }
 
 // Request judges a method and a normalised path, by the endpoint's name alone.

@@ -32,7 +32,7 @@ func request(set *Set, line string) bool {
 	scheme, rest, _ := strings.Cut(target, "://")
 	authority, escaped, _ := strings.Cut(rest, "/")
 	host, portText, _ := strings.Cut(authority, ":")
-	e := Endpoint{host, schemes[scheme].DefaultPort(), schemes[scheme]}
+	e := Endpoint{host, schemes[scheme].DefaultPort(), schemes[scheme], ClaimsHTTP}
 	if port, err := strconv.Atoi(portText); err == nil {
 		e.Port = uint16(port)
 	}
@@ -99,6 +99,55 @@ func TestRequests(t *testing.T) {
 	}
 }
 
+func TestWhatMustBeRead(t *testing.T) {
+	const refused Check = -1
+	columns := []string{"a.test", "https://a.test; https://a.test:8443", "GET https://a.test; a.test", "a.test; tcp://a.test:443", "tcp://a.test"}
+	for _, c := range []struct {
+		port     uint16
+		protocol Protocol
+		claim    Claim
+		want     [5]Check
+	}{
+		{443, TLS, ClaimsHTTP, [5]Check{SameHost, SameHost, SameHost, Unread, Unread}},
+		{443, TLS, NoClaim, [5]Check{SameHost, SameHost, SameHost, Unread, Unread}},
+		{443, TLS, ClaimsOther, [5]Check{refused, refused, refused, Unread, Unread}},
+		{443, Opaque, NoClaim, [5]Check{refused, refused, refused, Unread, Unread}},
+		{80, HTTP, ClaimsHTTP, [5]Check{SameHost, refused, SameHost, SameHost, Unread}},
+		{80, Opaque, NoClaim, [5]Check{refused, refused, refused, refused, Unread}},
+		{8443, TLS, ClaimsHTTP, [5]Check{SameHost, SameHost, SameHost, SameHost, Unread}},
+		{8443, TLS, NoClaim, [5]Check{Unread, SameHost, Unread, Unread, Unread}},
+		{8443, TLS, ClaimsOther, [5]Check{Unread, refused, Unread, Unread, Unread}},
+		{3128, Opaque, ClaimsHTTP, [5]Check{refused, refused, refused, refused, Unread}},
+		{22, Opaque, NoClaim, [5]Check{Unread, refused, Unread, Unread, Unread}},
+	} {
+		e := Endpoint{"a.test", c.port, c.protocol, c.claim}
+		for i, texts := range columns {
+			decision, check := parse(t, network(texts).AllowOut).Connection(e)
+			if !decision.Allowed {
+				check = refused
+			}
+			if check != c.want[i] {
+				t.Errorf("%+v under %s: got %d, want %d", e, texts, check, c.want[i])
+			}
+		}
+	}
+}
+
+func TestDenyTakesOutANameInEitherForm(t *testing.T) {
+	for _, c := range []struct{ before, deny, after string }{
+		{"tcp://a.test; b.test", "A.test", "b.test"},
+		{"tcp://*.a.test; *.a.test; b.test", "*.a.test", "b.test"},
+		{"tcp://a.test; a.test", "tcp://a.test", "a.test"},
+		{"tcp://a.test:443; a.test", "tcp://a.test:443", "a.test"},
+		{"tcp://a.test; https://a.test/v1", "a.test", "https://a.test/v1"},
+	} {
+		got, _, err := DenyBeside(network(c.before), nil, []string{c.deny})
+		if err != nil || !slices.Equal(got.AllowOut, network(c.after).AllowOut) {
+			t.Errorf("%s without %s: got %v, %v", c.before, c.deny, got, err)
+		}
+	}
+}
+
 func TestBadRulesNameTheCure(t *testing.T) {
 	for rule, want := range map[string]string{
 		"": "not a host name", "::1": "IPv6", "2001:db8::/32": "IPv6", "https://[::1]/": "IPv6", "10.0.0.0/33": "range is written",
@@ -145,7 +194,7 @@ var (
 	anyRule  = rapid.Custom(func(t *rapid.T) string {
 		host := rapid.SampledFrom([]string{"", "*."}).Draw(t, "wildcard") + hosts.Draw(t, "host")
 		return rapid.SampledFrom([]string{
-			host, "https://" + host, "http://" + host + "/x", "GET https://" + host + "/x/y/", "github:x/y", "203.0.113.7", "203.0.0.0/16",
+			host, "tcp://" + host, "https://" + host, "http://" + host + "/x", "GET https://" + host + "/x/y/", "github:x/y", "203.0.113.7", "203.0.0.0/16",
 		}).Draw(t, "rule")
 	})
 	anyRequest = rapid.Custom(func(t *rapid.T) string {
@@ -182,7 +231,7 @@ func TestNoAllowedPathLeavesItsPrefix(t *testing.T) {
 		}
 		decoded, _ := url.PathUnescape(sent)
 		for _, reading := range []string{decoded, strings.ReplaceAll(decoded, `\`, "/"), strings.ReplaceAll(decoded, ";", "")} {
-			if set.Request(Endpoint{"a.test", 443, TLS}, "GET", sent).Allowed && !strings.HasPrefix(path.Clean(reading)+"/", prefix+"/") {
+			if set.Request(Endpoint{"a.test", 443, TLS, NoClaim}, "GET", sent).Allowed && !strings.HasPrefix(path.Clean(reading)+"/", prefix+"/") {
 				t.Fatalf("%q is allowed, and reads as %q", sent, path.Clean(reading))
 			}
 		}
@@ -198,9 +247,9 @@ func TestRulesAddUpAndLayersAgree(t *testing.T) {
 			t.Fatalf("the rules together differ from each alone")
 		}
 		u, _ := url.Parse(strings.Join(strings.SplitN(strings.Fields(line)[1], "/", 4)[:3], "/"))
-		connection, perRequest := set.Connection(Endpoint{u.Host, schemes[u.Scheme].DefaultPort(), schemes[u.Scheme]})
-		if allowed && (!connection.Allowed || !set.Lookup(u.Host).Allowed) || !allowed && connection.Allowed && !perRequest {
-			t.Fatalf("the request is %v, its connection %v (%v) and its lookup %v", allowed, connection, perRequest, set.Lookup(u.Host))
+		connection, check := set.Connection(Endpoint{u.Host, schemes[u.Scheme].DefaultPort(), schemes[u.Scheme], NoClaim})
+		if allowed && (!connection.Allowed || !set.Lookup(u.Host).Allowed) || !allowed && connection.Allowed && check != PerRequest {
+			t.Fatalf("the request is %v, its connection %v (%v) and its lookup %v", allowed, connection, check, set.Lookup(u.Host))
 		}
 	})
 }
@@ -238,7 +287,8 @@ func TestAGuestCannotSuggestMoreThanAHost(t *testing.T) {
 
 func TestDenyRefusesWhatWouldChangeNothing(t *testing.T) {
 	for narrow, wide := range map[string]string{
-		"203.0.113.7": "203.0.113.0/24", "a.b.test": "*.b.test", "GET https://a.test/v1/admin/": "https://a.test/v1/", "github:acme/site": "https://github.com/acme/",
+		"203.0.113.7": "203.0.113.0/24", "a.b.test": "*.b.test", "a.c.test": "tcp://*.c.test", "tcp://a.test:443": "tcp://a.test",
+		"GET https://a.test/v1/admin/": "https://a.test/v1/", "github:acme/site": "https://github.com/acme/",
 	} {
 		network, _ := Allow(core.Network{}, []string{narrow, wide})
 		if _, err := Deny(network, []string{narrow}); err == nil || !strings.Contains(err.Error(), wide) {

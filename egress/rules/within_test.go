@@ -137,10 +137,13 @@ func escape(t *rapid.T, next, limit core.Network, hosts []string) any {
 }
 
 func escapeTo(is, was *Set, host string) any {
-	for _, e := range []Endpoint{{host, 443, TLS}, {host, 443, Opaque}, {host, 80, HTTP}, {host, 8443, TLS}, {host, 22, Opaque}} {
-		now, nowPerRequest := is.Connection(e)
-		before, beforePerRequest := was.Connection(e)
-		if now.Allowed && (!before.Allowed || beforePerRequest && !nowPerRequest) {
+	for _, e := range []Endpoint{
+		{host, 443, TLS, NoClaim}, {host, 443, Opaque, NoClaim}, {host, 80, HTTP, ClaimsHTTP}, {host, 22, Opaque, NoClaim},
+		{host, 8443, TLS, NoClaim}, {host, 8443, TLS, ClaimsHTTP}, {host, 8443, TLS, ClaimsOther},
+	} {
+		now, nowCheck := is.Connection(e)
+		before, beforeCheck := was.Connection(e)
+		if now.Allowed && (!before.Allowed || nowCheck < beforeCheck) {
 			return e
 		}
 		for _, path := range []string{"/", "/x", "/y", "/x/y", "/X/Y"} {

@@ -19,7 +19,7 @@ var networkTools = []tool{
 			"A private one's url has a token, and works until expires_at. It resumes a paused sandbox."),
 	define("sandbox_network_log", "Read the network log", reads, call.networkLog,
 		"List a sandbox's lookups, connections and requests, newest first, each with its verdict and the rule that decided. "+
-			"Look here when a download fails; sandbox_update changes the rules. It does not wake the sandbox."),
+			"Look here when a download fails: a row's hint names the rule that would cure it, and sandbox_update changes the rules. It does not wake the sandbox."),
 }
 
 func (c call) previewURL(in struct {

@@ -85,6 +85,9 @@ func describeTraffic(e api.NetworkEvent) string {
 	if e.Verdict != core.Allowed {
 		parts = append(parts, "("+strings.Join(strings.Fields(e.ErrorCode+" "+e.MatchRule), ", ")+")")
 	}
+	if e.Hint != "" {
+		parts = append(parts, "["+e.Hint+"]")
+	}
 	if e.Dropped > 0 {
 		parts = append(parts, fmt.Sprintf("[and %d rows that came too fast to keep]", e.Dropped))
 	}
