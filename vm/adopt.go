@@ -45,7 +45,7 @@ func (h *Host) adopt(ctx context.Context, id string) error {
 	}
 	err = m.reconnect(ctx)
 	switch {
-	case errors.Is(err, jail.ErrGone), m.running.Err() != nil:
+	case errors.Is(err, jail.ErrGone), errors.Is(err, errHalfStarted), m.running.Err() != nil:
 		return m.Stop()
 	case err == nil && m.vmm == nil:
 		m.Flush(ctx)
@@ -57,9 +57,14 @@ func (h *Host) adopt(ctx context.Context, id string) error {
 			m.Flush(ctx)
 		}
 		return m.Stop()
+	case err != nil:
+		return err
 	}
-	return err
+	m.renewLimits(ctx)
+	return nil
 }
+
+var errHalfStarted = errors.New("the last server died while it started the VMM")
 
 func (m *Machine) reconnect(ctx context.Context) error {
 	process, err := jail.Adopt(m.record.Process)
@@ -67,6 +72,9 @@ func (m *Machine) reconnect(ctx context.Context) error {
 		return err
 	}
 	m.watch(process)
+	if _, err := os.Stat(m.cell.File(startingFile)); err == nil {
+		return errHalfStarted
+	}
 	network, err := netns.OfProcess(process.PID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return jail.ErrGone // dead, and not yet reaped
@@ -81,4 +89,19 @@ func (m *Machine) reconnect(ctx context.Context) error {
 	defer cancel()
 	m.vmm, err = m.host.Driver.Adopt(ctx, m.cell)
 	return err
+}
+
+// renewLimits gives an adopted machine this server's limits and rates. One that does not take them runs on with
+// those it has, because stopping it would lose its memory.
+func (m *Machine) renewLimits(ctx context.Context) {
+	ctx, cancel := m.limit(ctx, guestLimit)
+	defer cancel()
+	group, groupErr := m.host.cgroups.Make(m.ID, m.record.Size)
+	if groupErr == nil {
+		group.Close()
+	}
+	ratesErr := m.vmm.Throttle(ctx, m.host.Rates)
+	if err := errors.Join(groupErr, ratesErr); err != nil {
+		slog.Warn("a VM keeps its old limits until it is next resumed", "machine", m.ID, "error", err)
+	}
 }

@@ -21,7 +21,8 @@ import (
 // reboot ends the VMM, which is how the server learns of them.
 const KernelArgs = "console=ttyS0 quiet panic=-1 rdinit=/init"
 
-// Driver starts VMMs of one kind.
+// Driver starts VMMs of one kind. By the time that a VMM runs a guest or reads its state,
+// it can see none of the host's files and make none of its own. Its guest is offered no virtualisation.
 type Driver interface {
 	// Name is "firecracker" or "qemu".
 	Name() string
@@ -44,6 +45,8 @@ type VMM interface { //nolint:revive // It is the usual name, not a stutter.
 	Save(ctx context.Context, dir string) error
 	// Thaw lets the guest run. It does nothing to one that already does.
 	Thaw(ctx context.Context) error
+	// Throttle holds the guest to these rates, in place of any that it had or was saved with.
+	Throttle(ctx context.Context, rates Rates) error
 	// Close drops the connection to the VMM, not the VMM.
 	Close()
 }
@@ -57,8 +60,8 @@ type Cell struct {
 	Size    core.Size
 	Version string // of the VMM to run
 	Network *netns.Namespace
-	// Launch starts the VMM's process, in the cell's namespace and cgroup.
-	Launch func(context.Context, jail.Command) error
+	// Launch starts the VMM's process, in the cell's namespaces and cgroup.
+	Launch func(context.Context, jail.Command) (*jail.Process, error)
 }
 
 // File is the path of a file in the cell.

@@ -55,6 +55,16 @@ func open(ctx context.Context) error {
 	return host.Store.Ensure(ctx, 2*core.GiB)
 }
 
+// restartHost does what a server's restart does, and leaves the machines running.
+func restartHost(t *testing.T) {
+	t.Helper()
+	must(t, host.Close())
+	next, err := vm.NewHost(host.Config)
+	must(t, err)
+	host, install.Host = next, next
+	must(t, host.Adopt(t.Context()))
+}
+
 // machine is a VM that is stopped when its test ends.
 type machine struct {
 	*vm.Machine

@@ -26,6 +26,8 @@ type Config struct {
 	BootDir string
 	// Overcommit divides a new machine's memory to give what it is expected to use.
 	Overcommit float64
+	// Rates hold for each machine.
+	Rates Rates
 	// Trust is certificates, in PEM, that guests add to their own.
 	Trust string
 }

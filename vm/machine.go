@@ -30,6 +30,8 @@ const (
 const (
 	recordFile  = "machine.json"
 	consoleFile = "console"
+	// startingFile is there until the VMM is fully confined.
+	startingFile = "starting"
 )
 
 // record is what the next server needs in order to adopt a machine.

@@ -14,7 +14,6 @@ import (
 
 	"emberbox/core"
 	"emberbox/internal/testenv"
-	"emberbox/vm"
 	"emberbox/vm/guest"
 	"emberbox/vm/store"
 )
@@ -78,6 +77,7 @@ func TestImageDiskBootsWithUnsyncedWrites(t *testing.T) {
 	bigger := core.Size{VCPU: 2, MemoryMiB: 256, DiskMiB: 8192}
 	booted := boot(t, image.File(store.DiskFile), bigger)
 	booted.expect("cat /workspace/note; nproc; df -BG --output=size / | tail -1 | tr -d ' '", "kept\n2\n8G")
+	booted.expectIsolated()
 
 	// An emulator that gave each CPU a thread would crash a kernel that patches itself like this.
 	if host.Driver.Name() == "qemu" {
@@ -165,19 +165,17 @@ func TestChangedHostAloneProvesNothing(t *testing.T) {
 }
 
 func TestAnotherHostAdoptsAFrozenMachine(t *testing.T) {
-	m, dead := fresh(t), fresh(t)
+	m, dead, halfStarted := fresh(t), fresh(t), fresh(t)
+	must(t, halfStarted.MarkAsStarting())
 	m.sh("echo alive >/dev/shm/mark")
 	must(t, m.Suspend(t.Context(), imageName(t)), syscall.Kill(dead.PID(), syscall.SIGKILL))
 	<-dead.Done()
-	must(t, host.Close())
-
-	var err error
-	host, err = vm.NewHost(host.Config)
-	must(t, err)
-	install.Host = host
-	must(t, host.Adopt(t.Context()))
+	restartHost(t)
 	if len(host.Machines()) != 1 || host.Store.Has(store.Machines, dead.ID) {
 		t.Fatalf("adopted %d machines, want only the live one", len(host.Machines()))
+	}
+	if syscall.Kill(halfStarted.PID(), 0) == nil {
+		t.Error("a VMM whose start was cut short runs on")
 	}
 	adopted := own(t, host.Machine(m.ID))
 	must(t, adopted.Continue(t.Context()))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -29,13 +30,28 @@ func (m *Machine) start(parent context.Context, bootDir, diskFrom string, run fu
 			})
 		}
 		end := timing.In(ctx, timing.VMM)
-		m.vmm, err = run(ctx)
+		err = m.startVMM(ctx, run)
 		end()
 	}
 	if err = errors.Join(err, placing.Wait()); err != nil {
 		return nil, m.fail("start the VM", err)
 	}
 	return m, nil
+}
+
+// startVMM marks the cell while run is at work, so that a VMM which a crash leaves half confined is never adopted.
+func (m *Machine) startVMM(ctx context.Context, run func(context.Context) (VMM, error)) (err error) {
+	mark := m.cell.File(startingFile)
+	if err := os.WriteFile(mark, nil, 0o600); err != nil {
+		return err
+	}
+	if m.vmm, err = run(ctx); err != nil {
+		return err
+	}
+	if err := m.vmm.Throttle(ctx, m.host.Rates); err != nil {
+		return fmt.Errorf("set its rates: %w", err)
+	}
+	return os.Remove(mark)
 }
 
 // prepare makes the cell's network, cgroup and files, side by side.
@@ -73,21 +89,25 @@ func (m *Machine) furnish(bootDir, diskFrom string) (err error) {
 	return err
 }
 
-func (m *Machine) launch(ctx context.Context, cmd jail.Command) error {
+func (m *Machine) launch(ctx context.Context, cmd jail.Command) (*jail.Process, error) {
 	defer timing.In(ctx, timing.Jail)()
 	defer m.group.Close()
 	output, err := m.console.Writer()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer output.Close()
-	return m.cell.Network.Do(func() error {
-		process, err := jail.Start(cmd, m.group, output, m.admit)
-		if err == nil {
-			m.watch(process)
-		}
-		return err
-	})
+	process, err := jail.Start(cmd, jail.Place{
+		Group:        m.group,
+		EnterNetwork: m.cell.Network.Enter,
+		Output:       output,
+		FileBytes:    max(m.cell.Size.DiskBytes(), m.cell.Size.MemoryBytes()),
+	}, m.admit)
+	if err != nil {
+		return nil, err
+	}
+	m.watch(process)
+	return process, nil
 }
 
 func (m *Machine) admit(id jail.ID) error {

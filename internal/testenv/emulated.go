@@ -66,6 +66,7 @@ func newEmulatedHost(ctx context.Context, system string, files map[string]string
 	if h.install, err = setup.Open(ctx, options); err != nil {
 		return nil, err
 	}
+	h.install.Host.Driver.(*qemu.Driver).OfferVirtualisation()
 	ctx, h.stop = context.WithCancel(ctx)
 	go func() {
 		for ; ctx.Err() == nil; time.Sleep(time.Second) {

@@ -24,6 +24,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"emberbox/vm"
 	"emberbox/vm/firecracker"
 	"emberbox/vm/qemu"
 	"emberbox/vm/setup"
@@ -195,6 +196,7 @@ func Options(dir string) (setup.Options, error) {
 	options := cacheOptions()
 	cached := options.Assets().Dir
 	options.Data, options.Driver, options.Overcommit = dir, current.Driver, 4
+	options.Rates = vm.DefaultRates
 	options.Agent = filepath.Join(current.Bin, "emberbox-guest")
 	return options, errors.Join(os.MkdirAll(dir, 0o700), os.Symlink(cached, options.Assets().Dir))
 }

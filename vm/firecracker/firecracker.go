@@ -7,7 +7,6 @@
 package firecracker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +19,7 @@ import (
 	ops "github.com/firecracker-microvm/firecracker-go-sdk/client/operations"
 
 	"emberbox/vm"
-	"emberbox/vm/guest/wire"
 	"emberbox/vm/jail"
-	"emberbox/vm/netns"
 	"emberbox/vm/store"
 	"emberbox/vm/tool"
 )
@@ -76,24 +73,22 @@ func (d *Driver) Version(saved string) string {
 	return d.version
 }
 
-// jailRoot is the directory that the jailer will make the VMM's root.
-func jailRoot(cell *vm.Cell) string { return cell.File(filepath.Join(Name, jailID, "root")) }
-
 // launch starts an empty VMM whose jail holds the disk and the given files of a directory.
 func (d *Driver) launch(ctx context.Context, cell *vm.Cell, from string, files ...string) (*vmm, error) {
 	root, uid := jailRoot(cell), strconv.Itoa(cell.UID)
-	if err := errors.Join(
-		os.MkdirAll(root, 0o700),
-		store.LinkAll(cell.Dir, root, store.DiskFile, store.ModulesFile),
-		store.LinkAll(from, root, files...),
-	); err != nil {
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return nil, err
+	}
+	if err := store.LinkAll(cell.Dir, root, store.DiskFile, store.ModulesFile); err != nil {
+		return nil, err
+	}
+	if err := store.LinkAll(from, root, files...); err != nil {
 		return nil, err
 	}
 	programs := d.store.Path(store.VMMs, cell.Version)
-	err := cell.Launch(ctx, jail.Command{Argv: []string{
+	_, err := cell.Launch(ctx, jail.Command{Argv: []string{
 		filepath.Join(programs, jailerName), "--id", jailID, "--uid", uid, "--gid", uid,
 		"--exec-file", filepath.Join(programs, Name), "--chroot-base-dir", cell.Dir,
-		"--resource-limit", fmt.Sprint("fsize=", max(cell.Size.DiskBytes(), cell.Size.MemoryBytes())),
 		"--", "--api-sock", "/" + socketFile, "--level", "Warning",
 	}})
 	if err != nil {
@@ -113,30 +108,7 @@ func (d *Driver) Boot(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
 	if err != nil {
 		return nil, err
 	}
-	drive := func(file string, readOnly bool) error {
-		// With the default cache type, Firecracker ignores the guest's flushes.
-		return plain(v.api.PutGuestDriveByID(&ops.PutGuestDriveByIDParams{Context: ctx, DriveID: file, Body: &models.Drive{
-			DriveID: &file, PathOnHost: &file, IsReadOnly: &readOnly, IsRootDevice: new(false), CacheType: new("Writeback"),
-		}}))
-	}
-	err = cmp.Or(
-		plain(v.api.PutMachineConfiguration(&ops.PutMachineConfigurationParams{Context: ctx, Body: &models.MachineConfiguration{
-			VcpuCount: new(int64(cell.Size.VCPU)), MemSizeMib: new(int64(cell.Size.MemoryMiB)), TrackDirtyPages: true,
-		}})),
-		plain(v.api.PutGuestBootSource(&ops.PutGuestBootSourceParams{Context: ctx, Body: &models.BootSource{
-			KernelImagePath: new(store.KernelFile), InitrdPath: store.InitrdFile,
-			BootArgs: vm.KernelArgs + " reboot=k pci=off i8042.noaux i8042.nomux i8042.dumbkbd",
-		}})),
-		drive(store.DiskFile, false),
-		drive(store.ModulesFile, true),
-		plain(v.api.PutGuestNetworkInterfaceByID(&ops.PutGuestNetworkInterfaceByIDParams{Context: ctx, IfaceID: "eth0", Body: &models.NetworkInterface{
-			IfaceID: new("eth0"), HostDevName: new(netns.TapName), GuestMac: wire.GuestMAC.String(),
-		}})),
-		plain(v.api.CreateSyncAction(&ops.CreateSyncActionParams{Context: ctx, Info: &models.InstanceActionInfo{
-			ActionType: new(models.InstanceActionInfoActionTypeInstanceStart),
-		}})),
-	)
-	if err != nil {
+	if err := v.boot(ctx); err != nil {
 		v.Close()
 		return nil, err
 	}

@@ -35,10 +35,24 @@ type vmm struct {
 	cell   *vm.Cell
 	socket jail.Pin
 	api    *ops.Client
+	// transport is for the calls that the SDK lacks.
+	transport http.RoundTripper
 }
 
-// connect waits for the VMM's API, which appears a moment after its process.
+// connect waits for the VMM's API, which appears a moment after its process, and then locks its jail.
 func connect(ctx context.Context, cell *vm.Cell) (*vmm, error) {
+	v, err := awaitAPI(ctx, cell)
+	if err != nil {
+		return nil, err
+	}
+	if err := lockJail(cell); err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func awaitAPI(ctx context.Context, cell *vm.Cell) (*vmm, error) {
 	for {
 		v, err := tryConnect(ctx, cell)
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
@@ -68,7 +82,7 @@ func tryConnect(ctx context.Context, cell *vm.Cell) (*vmm, error) {
 	probe.Close()
 	transport := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)
 	transport.Transport = boundedReplies{&http.Transport{DialContext: dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxReplyBytes}}
-	return &vmm{cell: cell, socket: socket, api: ops.New(transport, strfmt.Default)}, nil
+	return &vmm{cell: cell, socket: socket, api: ops.New(transport, strfmt.Default), transport: transport.Transport}, nil
 }
 
 // boundedReplies keeps a VMM that a guest has taken over from filling the server's memory.
@@ -86,30 +100,36 @@ func (v *vmm) Close() { v.socket.Close() }
 
 func (v *vmm) Freeze(ctx context.Context) error { return v.setState(ctx, models.VMStatePaused) }
 
-func (v *vmm) Thaw(ctx context.Context) error { return v.setState(ctx, models.VMStateResumed) }
+func (v *vmm) Thaw(ctx context.Context) error {
+	if err := v.setState(ctx, models.VMStateResumed); err != nil {
+		return err
+	}
+	// This takes time for each extent, so it waits until the guest runs.
+	emptyLent(v.cell)
+	return nil
+}
 
 func (v *vmm) setState(ctx context.Context, state string) error {
 	return plain(v.api.PatchVM(&ops.PatchVMParams{Context: ctx, Body: &models.VM{State: &state}}))
 }
 
 func (v *vmm) Save(ctx context.Context, dir string) error {
-	const stateName, memoryName = "next-state", "next-memory"
-	state, err := v.lend(stateName)
+	state, err := lend(v.cell, lentState)
 	if err != nil {
 		return err
 	}
-	defer reclaim(state)
-	memory, err := v.lend(memoryName)
+	defer state.Close()
+	memory, err := lend(v.cell, lentMemory)
 	if err != nil {
 		return err
 	}
-	defer reclaim(memory)
+	defer memory.Close()
 	kind, err := v.seed(memory)
 	if err != nil {
 		return err
 	}
 	_, err = v.api.CreateSnapshot(&ops.CreateSnapshotParams{Context: ctx, Body: &models.SnapshotCreateParams{
-		SnapshotType: kind, SnapshotPath: new(stateName), MemFilePath: new(memoryName),
+		SnapshotType: kind, SnapshotPath: new(lentState), MemFilePath: new(lentMemory),
 	}})
 	if err != nil {
 		return err
@@ -140,27 +160,6 @@ func (v *vmm) seed(memory *os.File) (kind string, err error) {
 		return "", err
 	}
 	return models.SnapshotCreateParamsSnapshotTypeDiff, os.Remove(base.Name())
-}
-
-// lend makes a file in the jail for the VMM to write. It is read back through
-// this descriptor, so the VMM gains nothing by swapping the name for a link.
-func (v *vmm) lend(name string) (*os.File, error) {
-	path := filepath.Join(jailRoot(v.cell), name)
-	_ = os.Remove(path) // left by a server that died
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Chown(v.cell.UID, v.cell.UID); err != nil {
-		reclaim(file)
-		return nil, err
-	}
-	return file, nil
-}
-
-func reclaim(file *os.File) {
-	file.Close()
-	_ = os.Remove(file.Name())
 }
 
 func cloneOut(file *os.File, to string, least, most int64) error {

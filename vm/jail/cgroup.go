@@ -77,7 +77,7 @@ type Group struct {
 	v1Tasks []*os.File
 }
 
-// Make makes a group with the limits for a machine's size. The caller must close it.
+// Make makes a group with the limits for a machine's size, or gives them to one that exists. The caller must close it.
 func (c *Cgroups) Make(name string, size core.Size) (*Group, error) {
 	g := &Group{}
 	for _, h := range c.hierarchies {
@@ -99,6 +99,11 @@ func (g *Group) add(h hierarchy, parent, name string, size core.Size) (err error
 			return err
 		}
 	}
+	if slices.Contains(h.controllers, "memory") {
+		if err := h.forbidSwap(dir, size); err != nil {
+			return err
+		}
+	}
 	if h.v2 {
 		g.v2Dir, err = os.Open(dir)
 		return err
@@ -117,9 +122,34 @@ func (g *Group) Close() {
 
 type setting struct{ file, value string }
 
-func (h hierarchy) settings(parent, name string, size core.Size) []setting {
+func memoryLimit(size core.Size) string {
 	// The host's page tables for the guest are charged here too.
-	memory := strconv.FormatInt(size.MemoryBytes()+size.MemoryBytes()/64+vmmMemory, 10)
+	return strconv.FormatInt(size.MemoryBytes()+size.MemoryBytes()/64+vmmMemory, 10)
+}
+
+// forbidSwap keeps the memory of the group in dir out of swap. Under v1 the kernel may still
+// swap it as a last resort, when the whole host has run out.
+func (h hierarchy) forbidSwap(dir string, size core.Size) error {
+	settings := []setting{{"memory.swap.max", "0"}}
+	if !h.v2 {
+		// The second is a limit on memory and swap together.
+		settings = []setting{{"memory.swappiness", "0"}, {"memory.memsw.limit_in_bytes", memoryLimit(size)}}
+	}
+	for _, s := range settings {
+		path := filepath.Join(dir, s.file)
+		// A kernel that has no swap, or does not account for it, lacks the file. Doctor reports the second.
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := os.WriteFile(path, []byte(s.value), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h hierarchy) settings(parent, name string, size core.Size) []setting {
+	memory := memoryLimit(size)
 	// One more CPU than the guest's, for its devices.
 	quota := strconv.Itoa((size.VCPU + 1) * cpuPeriod)
 	limits := map[string]setting{

@@ -2,6 +2,9 @@
 //
 // A VMM is detached from the server, and outlives it. It starts only once its
 // caller has recorded and confined it, so a crash leaves no process unaccounted for.
+//
+// It is the first process of its own process, IPC, mount and host name namespaces. It
+// can make no file longer than its limit, nor have one take more room than its length.
 package jail
 
 import (
@@ -48,45 +51,53 @@ type Command struct {
 	UID int
 }
 
+// Place is where a VMM runs.
+type Place struct {
+	Group *Group
+	// EnterNetwork moves the calling thread into the VMM's network namespace.
+	EnterNetwork func() error
+	// Output takes all that it prints.
+	Output *os.File
+	// FileBytes is the length past which it cannot write a file.
+	FileBytes int64
+}
+
 // Process is a VMM, whether this server started it or an earlier one.
 type Process struct {
 	ID
 	pidfd *os.File
 	done  chan struct{}
+	// ownMounts is set where the process is known to have a mount namespace to itself.
+	ownMounts bool
 }
 
 // FirstFile is the descriptor of a Command's first file. The gate has those below it, one for each v1 controller.
 const FirstFile = 6
 
-// gate is a script that joins so many v1 cgroups, and runs its arguments when told to. It exits if its parent dies first.
-func gate(groups int) (script string) {
-	for i := range groups {
+// gate is a script that joins the place's v1 cgroups, takes on its limits, and runs its arguments when told to.
+// It exits if its parent dies first.
+func gate(place Place) (script string) {
+	for i := range place.Group.v1Tasks {
 		script += fmt.Sprintf("echo 0 >&%d && ", 3+i)
 	}
+	// A core dump would hold the guest's memory. The shell counts in blocks of 512 bytes.
+	script += fmt.Sprintf("ulimit -c 0 && ulimit -f %d && ", place.FileBytes/512)
 	return script + `read -r go && exec "$@" </dev/null 3>&- 4>&- 5>&-`
 }
 
-// Start starts cmd in a group and in the calling thread's namespaces, holding it back until admit has succeeded.
-func Start(cmd Command, group *Group, output *os.File, admit func(ID) error) (*Process, error) {
+// Start starts cmd in its place, holding it back until admit has succeeded.
+func Start(cmd Command, place Place, admit func(ID) error) (*Process, error) {
 	held, release, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
 	defer release.Close()
-	own := make([]*os.File, FirstFile)
-	copy(own, append([]*os.File{held, output, output}, group.v1Tasks...))
-	attr := &os.ProcAttr{
-		Dir:   "/",
-		Env:   []string{},
-		Files: append(own, cmd.Files...),
-		Sys: &syscall.SysProcAttr{
-			Setsid:      true,
-			Credential:  &syscall.Credential{Uid: uint32(cmd.UID), Gid: uint32(cmd.UID)},
-			UseCgroupFD: group.v2Dir != nil, CgroupFD: int(group.v2Dir.Fd()),
-		},
-	}
-	child, err := os.StartProcess("/bin/sh", append([]string{"sh", "-c", gate(len(group.v1Tasks)), "sh"}, cmd.Argv...), attr)
+	var child *os.Process
+	err = onSpareThread(func() (err error) {
+		child, err = startGate(cmd, place, held)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +113,39 @@ func Start(cmd Command, group *Group, output *os.File, admit func(ID) error) (*P
 		_, _ = child.Wait()
 		return nil, err
 	}
+	p.ownMounts = true
 	return p, nil
+}
+
+// startGate confines the calling thread for good, and starts the gate as its child, which inherits that.
+func startGate(cmd Command, place Place, stdin *os.File) (*os.Process, error) {
+	if err := place.EnterNetwork(); err != nil {
+		return nil, err
+	}
+	if cmd.UID != 0 {
+		if err := dropBoundingSet(); err != nil {
+			return nil, err
+		}
+	}
+	if err := filterCalls(); err != nil {
+		return nil, err
+	}
+	own := make([]*os.File, FirstFile)
+	copy(own, append([]*os.File{stdin, place.Output, place.Output}, place.Group.v1Tasks...))
+	return os.StartProcess("/bin/sh", append([]string{"sh", "-c", gate(place), "sh"}, cmd.Argv...), &os.ProcAttr{
+		Dir:   "/",
+		Env:   []string{},
+		Files: append(own, cmd.Files...),
+		Sys: &syscall.SysProcAttr{
+			Setsid:     true,
+			Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS,
+			// Asked for here, the new mounts are also made private, so no change to them reaches the host's.
+			Unshareflags: syscall.CLONE_NEWNS,
+			Credential:   &syscall.Credential{Uid: uint32(cmd.UID), Gid: uint32(cmd.UID)},
+			UseCgroupFD:  place.Group.v2Dir != nil,
+			CgroupFD:     int(place.Group.v2Dir.Fd()),
+		},
+	})
 }
 
 // ErrGone means that a recorded process has ended.

@@ -8,7 +8,6 @@ package netns
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -80,14 +79,19 @@ func (n *Namespace) Close() {
 
 // Do runs f inside the namespace. Sockets and processes that f makes stay in
 // it, but goroutines that f starts are outside.
-func (n *Namespace) Do(f func() error) error {
+func (n *Namespace) Do(f func() error) error { return onOwnThread(n.Enter, f) }
+
+// Enter moves the calling thread into the namespace. The caller must have locked it.
+func (n *Namespace) Enter() error {
 	raw, err := n.file.SyscallConn()
 	if err != nil {
 		return err
 	}
-	return onOwnThread(func() (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) { err = unix.Setns(int(fd), unix.CLONE_NEWNET) }), err)
-	}, f)
+	var enterErr error
+	if err := raw.Control(func(fd uintptr) { enterErr = unix.Setns(int(fd), unix.CLONE_NEWNET) }); err != nil {
+		return err
+	}
+	return enterErr
 }
 
 // onOwnThread runs enter and f on a thread that no other goroutine can meet in the wrong namespace.

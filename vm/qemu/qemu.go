@@ -3,8 +3,9 @@
 // security boundary.
 //
 // QEMU starts as the cell's user and gets every file as a descriptor, so it has no
-// path into the store. The guest's memory is a shared mapping of one file, which
-// makes a snapshot of it a reflink.
+// path into the store. Once it has loaded its libraries and firmware, and before it
+// runs a guest or reads one's state, its root is replaced by an empty one. The guest's
+// memory is a shared mapping of one file, which makes a snapshot of it a reflink.
 package qemu
 
 import (
@@ -26,11 +27,15 @@ import (
 // Name is the driver's name.
 const Name = "qemu"
 
-const socketFile = "qmp.sock"
+const (
+	socketFile = "qmp.sock"
+	rootDrive  = "root"
+)
 
 // Driver implements vm.Driver.
 type Driver struct {
 	program, version string
+	cpu              string
 	tscKHz           int
 }
 
@@ -51,10 +56,14 @@ func New(ctx context.Context) (*Driver, error) {
 	return &Driver{
 		program: program,
 		version: regexp.MustCompile(`\d+(\.\d+)+`).FindString(banner),
+		cpu:     "max,svm=off,vmx=off",
 		// Emulated guests read the host's TSC. BogoMIPS is twice its rate, and unlike "cpu MHz" it never varies.
 		tscKHz: int(cpu.BogoMips * 500),
 	}, nil
 }
+
+// OfferVirtualisation lets the guests that start from now on run VMs of their own. It is for the tests' emulated host.
+func (d *Driver) OfferVirtualisation() { d.cpu = "max" }
 
 // Name implements vm.Driver.
 func (*Driver) Name() string { return Name }
@@ -68,10 +77,15 @@ func (d *Driver) Boot(ctx context.Context, cell *vm.Cell) (vm.VMM, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.launch(ctx, cell); err != nil {
+	v, err := d.start(ctx, cell)
+	if err != nil {
 		return nil, err
 	}
-	return d.Adopt(ctx, cell)
+	if err := v.Thaw(ctx); err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
 }
 
 // Restore implements vm.Driver.
@@ -79,10 +93,7 @@ func (d *Driver) Restore(ctx context.Context, cell *vm.Cell, image store.Image) 
 	if err := store.Clone(image.File(store.MemoryFile), cell.File(store.MemoryFile), 0o600); err != nil {
 		return nil, err
 	}
-	if err := d.launch(ctx, cell, "-S", "-incoming", "defer"); err != nil {
-		return nil, err
-	}
-	v, err := connect(cell)
+	v, err := d.start(ctx, cell, "-incoming", "defer")
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +108,25 @@ func (d *Driver) Restore(ctx context.Context, cell *vm.Cell, image store.Image) 
 func (*Driver) Adopt(_ context.Context, cell *vm.Cell) (vm.VMM, error) {
 	v, err := connect(cell)
 	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// start starts a QEMU whose guest is frozen, and empties its root.
+func (d *Driver) start(ctx context.Context, cell *vm.Cell, extra ...string) (*vmm, error) {
+	process, err := d.launch(ctx, cell, extra)
+	if err != nil {
+		return nil, err
+	}
+	v, err := connect(cell)
+	if err != nil {
+		return nil, err
+	}
+	// The monitor first answers when QEMU has opened all that it needs.
+	err = withMonitor(ctx, v.socket.Path(), func(*monitor) error { return process.EmptyRoot() })
+	if err != nil {
+		v.Close()
 		return nil, err
 	}
 	return v, nil
@@ -117,24 +147,26 @@ func (d *descriptors) add(file *os.File, err error) string {
 // path returns a name by which QEMU can open a file, as far as the file's own mode lets it.
 func (d *descriptors) path(name string) string { return "/proc/self/fd/" + d.add(os.Open(name)) }
 
-func (d *Driver) launch(ctx context.Context, cell *vm.Cell, extra ...string) error {
+func (d *Driver) launch(ctx context.Context, cell *vm.Cell, extra []string) (*jail.Process, error) {
 	fds := descriptors{err: os.Chown(cell.File(store.MemoryFile), cell.UID, cell.UID)}
 	argv := []string{
-		d.program, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		d.program, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-S",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		// Without the PIT and PIC, the guest hangs calibrating its timers.
 		"-machine", "microvm,rtc=on,pit=on,pic=on,memory-backend=memory",
 		// With a thread for each CPU, a guest panics at random when its kernel patches its own code.
 		"-accel", "tcg,thread=single,tb-size=128",
-		"-cpu", "max", "-smp", strconv.Itoa(cell.Size.VCPU), "-m", strconv.Itoa(cell.Size.MemoryMiB),
+		"-cpu", d.cpu, "-smp", strconv.Itoa(cell.Size.VCPU), "-m", strconv.Itoa(cell.Size.MemoryMiB),
 		"-object", fmt.Sprintf("memory-backend-file,id=memory,share=on,size=%dM,mem-path=%s", cell.Size.MemoryMiB, fds.path(cell.File(store.MemoryFile))),
 		"-kernel", fds.path(cell.File(store.KernelFile)),
 		"-initrd", fds.path(cell.File(store.InitrdFile)),
 		// QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, and an interrupt just then panics the
 		// kernel, whose allocator is full of them. The kernel does without; programs still have it.
 		"-append", fmt.Sprintf("%s reboot=t tsc_early_khz=%d tsc=reliable no_timer_check clearcpuid=cx16", vm.KernelArgs, d.tscKHz),
-		"-drive", "if=none,id=root,format=raw,cache=writeback,file.locking=off,file.filename=" + fds.path(cell.File(store.DiskFile)),
-		"-device", "virtio-blk-device,drive=root",
+		// With auto-read-only, QEMU would open the disk again after a restore, when no path leads to it.
+		"-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=writeback,auto-read-only=off,file.locking=off,file.filename=%s",
+			rootDrive, fds.path(cell.File(store.DiskFile))),
+		"-device", "virtio-blk-device,drive=" + rootDrive,
 		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + fds.path(cell.File(store.ModulesFile)),
 		"-device", "virtio-blk-device,drive=modules",
 		"-netdev", "tap,id=net,fd=" + fds.add(cell.Network.OpenTap()),
@@ -149,7 +181,7 @@ func (d *Driver) launch(ctx context.Context, cell *vm.Cell, extra ...string) err
 		}
 	}()
 	if fds.err != nil {
-		return fds.err
+		return nil, fds.err
 	}
 	return cell.Launch(ctx, jail.Command{Argv: append(argv, extra...), Files: fds.files, UID: cell.UID})
 }

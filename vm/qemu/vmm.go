@@ -50,6 +50,20 @@ func (v *vmm) Thaw(ctx context.Context) error {
 	})
 }
 
+func (v *vmm) Throttle(ctx context.Context, rates vm.Rates) error {
+	// QEMU has no limiter for its network devices.
+	if err := v.cell.Network.Throttle(rates.NetworkBytes); err != nil {
+		return err
+	}
+	return withMonitor(ctx, v.socket.Path(), func(m *monitor) error {
+		return m.call("block_set_io_throttle", args{
+			"device": rootDrive, "bps": rates.DiskBytes, "iops": rates.DiskOperations,
+			// The limits for each direction must be given too. Zero is none.
+			"bps_rd": 0, "bps_wr": 0, "iops_rd": 0, "iops_wr": 0,
+		}, nil)
+	})
+}
+
 func (v *vmm) Save(ctx context.Context, dir string) error {
 	err := store.Create(filepath.Join(dir, store.StateFile), store.ReadOnly, func(state *os.File) error {
 		return migrate(ctx, v.socket.Path(), "migrate", func(pipe io.ReadWriter) error {

@@ -29,6 +29,7 @@ type Options struct {
 	DebianMirror string
 	Agent        string // the path of emberbox-guest
 	Overcommit   float64
+	Rates        vm.Rates
 	Progress     io.Writer
 }
 
@@ -99,7 +100,7 @@ func (i *Install) open(ctx context.Context, options Options, driverName string) 
 }
 
 func (i *Install) openHost(ctx context.Context, options Options, driverName string, s *store.Store) (err error) {
-	config := vm.Config{Store: s, Overcommit: options.Overcommit}
+	config := vm.Config{Store: s, Overcommit: options.Overcommit, Rates: options.Rates}
 	if driverName == firecracker.Name {
 		config.Driver, err = firecracker.New(ctx, s, cmp.Or(options.Firecracker, options.Assets().Path(firecrackerAsset, firecracker.Name)))
 	} else {

@@ -110,6 +110,7 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	b := &bench{Options: options, ctx: ctx}
 	served, alone := options.Options, options.Options
 	served.Data, alone.Data = filepath.Join(dir, "server"), filepath.Join(dir, "bare")
+	alone.Rates = vm.DefaultRates // as the server has
 	// An earlier run may have been killed.
 	if err := errors.Join(wipe(served), wipe(alone)); err != nil {
 		return report, err

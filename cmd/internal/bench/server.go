@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -53,13 +54,17 @@ func (s *server) start() {
 	// The operator's variables are for their own server, and so is their CLI's config.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.Data, "EMBERBOX_BOOTSTRAP_KEY=" + s.APIKey}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	check(cmd.Start())
-	exited := make(chan struct{})
-	s.process, s.exited = cmd.Process, exited
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
+		defer close(exited)
+		// Pdeathsig comes when the parent thread ends, and starting a VM ends a thread that nobody holds.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
 		_ = cmd.Wait() // its log says more
-		close(exited)
 	}()
+	check(<-started)
+	s.process, s.exited = cmd.Process, exited
 	for s.Call(s.ctx, http.MethodGet, "/sandboxes?limit=1", nil, nil) != nil {
 		select {
 		case <-exited:

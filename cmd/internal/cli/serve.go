@@ -34,6 +34,7 @@ the server leaves sandboxes running, unless it has --drain-on-stop.`,
 	})
 	frontFlags(cmd.Flags(), &options.Front)
 	fleetFlags(cmd.Flags(), &options.Fleet)
+	rateFlags(cmd.Flags(), &options.Rates)
 	cmd.Flags().BoolVar(&drain, "drain-on-stop", os.Getpid() == 1, "pause every sandbox before stopping, except for SIGHUP (default: only as a container's first process)")
 	cmd.Flags().Float64Var(&options.Overcommit, "overcommit", 4, "start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
 	flags := cmd.Flags()
