@@ -25,6 +25,9 @@ type Release struct {
 	Version, URL, SHA256 string
 }
 
+// HostKernels are the versions of Linux that the Pinned release supports, by its docs/kernel-policy.md.
+var HostKernels = []string{"5.10", "6.1", "6.18"}
+
 // Pinned is the release that setup downloads.
 var Pinned = Release{
 	Version: "v1.16.1",

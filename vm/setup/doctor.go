@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"emberbox/core"
+	"emberbox/vm"
 	"emberbox/vm/jail"
 	"emberbox/vm/netns"
 	"emberbox/vm/qemu"
@@ -61,13 +62,18 @@ func Diagnose(options Options) (findings []Finding) {
 	_, err = os.Stat(options.Agent)
 	report("guest agent", options.Agent, Fail, unless(err == nil, "%s is missing; make build puts it beside emberbox", options.Agent))
 	report("kernel and template", "built", Fail, unless(options.Assets().Built(), "not built yet; %s", setup))
-	report("network", "namespaces, tap devices and nftables work", Fail, checkNetwork())
+	report("network", "namespaces, tap devices and nftables work", Fail, checkNetwork(driver))
 	report("cgroups", strings.Join(jail.Controllers, ", ")+" are enforced", Warn, checkCgroups())
 	report("store", "loop devices are available", Warn, checkLoop())
 	free := freeNear(options.Data)
 	report("disk", humanize.IBytes(uint64(free))+" free", Warn,
 		unless(free >= comfortableDisk, "only %s is free for %s; free some, or choose another --data", humanize.IBytes(uint64(free)), options.Data))
-	return findings
+	if disk, err := findDataDisk(options.Data); err != nil {
+		report("data disk", "", Warn, err)
+	} else {
+		findings = append(findings, disk.finding(options, driver))
+	}
+	return append(findings, hostFiles{os.DirFS("/")}.hardening(driver)...)
 }
 
 func unless(fine bool, format string, args ...any) error {
@@ -82,12 +88,16 @@ func checkTools(driver string, options Options, cure string) error {
 	return unless(len(missing) == 0, "%s not installed; %s", strings.Join(missing, ", "), cure)
 }
 
-func checkNetwork() error {
+func checkNetwork(driver string) error {
 	namespace, err := netns.New(jail.RandomUID())
-	if err == nil {
-		namespace.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	defer namespace.Close()
+	if driver == qemu.Name {
+		return namespace.Throttle(vm.DefaultRates.NetworkBytes)
+	}
+	return nil
 }
 
 func checkCgroups() error {
