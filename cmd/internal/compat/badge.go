@@ -15,7 +15,8 @@ import (
 // needsScript finds Superserve's clients, and the fetch of the runtimes that its adapter runs on.
 var needsScript = regexp.MustCompile(`^(@superserve/sdk/|superserve-python/|Bun/|node$)`)
 
-// newBadge returns a client certificate with its key, as PEM. The preloaded scripts show it to say that they have run. It grants nothing.
+// newBadge returns a client certificate with its key, as PEM. The preloaded scripts show it to say that they have run,
+// and that the request is the program's.
 func newBadge(ca *authority.Authority) ([]byte, error) {
 	key, err := authority.NewKey()
 	if err != nil {

@@ -9,6 +9,9 @@
 // exists only in the relay, so a client that misses the relay gets no sandbox to send commands to.
 // Nor does one that comes without its script. The key and tokens that a client holds are stand-ins,
 // which only the relay knows.
+//
+// The vendor's ports are public unless a program asks for private ones. Here they stay private,
+// and the relay adds a token to the program's own requests.
 package compat
 
 import (
@@ -52,6 +55,9 @@ type relay struct {
 	standIns standIns
 	// openSandboxes has the access token, by id, of each sandbox that is held by a client that cannot publish ports.
 	openSandboxes sync.Map
+	wishes        wishes
+	// tunnels has the local address of each connection that the proxy has open to secure.
+	tunnels sync.Map
 
 	ca, badge []byte
 	// secure answers as the vendor's hosts, and proxy leads there.

@@ -3,6 +3,7 @@ package compat
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,19 +16,33 @@ import (
 	"emberbox/server/api"
 )
 
+// suppliedTokenSeconds need only outlast the start of one request: expiry cuts no open connection.
+const suppliedTokenSeconds = 60
+
 // visit sends on a request for the address that a client has computed for a port, whose origin that is.
-func (rl *relay) visit(out *http.Request, origin, sandboxID string, port int) (*http.Response, error) {
+// Only a request of the program's own is let in on the relay's word.
+func (rl *relay) visit(out *http.Request, origin string, port portOf, fromProgram bool) (*http.Response, error) {
+	path := "/sandboxes/" + url.PathEscape(port.sandboxID) + "/preview-ports"
 	var published api.Ports
-	if err := rl.server.Call(out.Context(), http.MethodGet, "/sandboxes/"+url.PathEscape(sandboxID)+"/preview-ports", nil, &published); err != nil {
+	if err := rl.server.Call(out.Context(), http.MethodGet, path, nil, &published); err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(published.Ports, func(p api.Port) bool { return p.Port == port }); i >= 0 {
-		return rl.visitPublished(out, origin, published.Ports[i].URL)
+	at := slices.IndexFunc(published.Ports, func(p api.Port) bool { return p.Port == port.number })
+	if at < 0 {
+		if token, ok := rl.openSandboxes.Load(port.sandboxID); ok && fromProgram {
+			return rl.visitUnpublished(out, origin, token.(string), port.number)
+		}
+		return nil, core.Errorf(core.NotFound, "port %d is not published; publish it first", port.number)
 	}
-	if token, ok := rl.openSandboxes.Load(sandboxID); ok {
-		return rl.visitUnpublished(out, origin, token.(string), port)
+	if fromProgram && published.Ports[at].Access == core.PrivateAccess && !rl.wishes.isPrivate(port.sandboxID, port.number) {
+		var supplied api.PreviewToken
+		request := api.TokenRequest{ExpiresIn: new(suppliedTokenSeconds)}
+		if err := rl.server.Call(out.Context(), http.MethodPost, fmt.Sprintf("%s/%d/token", path, port.number), request, &supplied); err != nil {
+			return nil, err
+		}
+		out.Header.Set(preview.TokenHeader, supplied.Token)
 	}
-	return nil, core.Errorf(core.NotFound, "port %d is not published; publish it first", port)
+	return rl.visitPublished(out, origin, published.Ports[at].URL)
 }
 
 // visitPublished leaves the checks of access to the server.

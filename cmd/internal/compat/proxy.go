@@ -68,6 +68,10 @@ func (rl *relay) tunnel(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer far.Close()
+	if address == rl.secure.String() {
+		rl.tunnels.Store(far.LocalAddr().String(), true)
+		defer rl.tunnels.Delete(far.LocalAddr().String())
+	}
 	near, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return err

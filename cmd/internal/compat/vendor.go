@@ -30,7 +30,7 @@ func (rl *relay) serveVendor(w http.ResponseWriter, r *http.Request) {
 	digits, sandboxID, _ := strings.Cut(label, "-")
 	err := forward.Serve(w, r, func(out *http.Request) (*http.Response, error) {
 		if port, err := strconv.Atoi(digits); err == nil {
-			return rl.visit(out, "https://"+host, core.CleanID(sandboxID), port)
+			return rl.visit(out, "https://"+host, portOf{core.CleanID(sandboxID), port}, rl.isProgram(r))
 		}
 		return rl.call(out)
 	})
@@ -50,19 +50,47 @@ func (rl *relay) call(out *http.Request) (*http.Response, error) {
 		return rl.server.Relay(out)
 	}
 	out.Header.Del("Accept-Encoding")
+	if mayWish(out) {
+		return rl.callNotingWishes(out)
+	}
+	response, _, err := rl.callHidingTokens(out)
+	return response, err
+}
+
+// callNotingWishes is callHidingTokens for a request that may ask for private ports.
+func (rl *relay) callNotingWishes(out *http.Request) (*http.Response, error) {
+	var request []byte
+	if out.Body != nil {
+		// The server refuses a body that is longer than this.
+		var err error
+		if request, err = io.ReadAll(io.LimitReader(out.Body, core.MiB+1)); err != nil {
+			return nil, err
+		}
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(request)), int64(len(request))
+	}
+	path := out.URL.Path
+	response, answer, err := rl.callHidingTokens(out)
+	if err == nil && response.StatusCode < http.StatusMultipleChoices {
+		rl.wishes.note(path, request, answer)
+	}
+	return response, err
+}
+
+// callHidingTokens also returns the answer's body, if that is JSON.
+func (rl *relay) callHidingTokens(out *http.Request) (*http.Response, []byte, error) {
 	response, err := rl.server.Relay(out)
 	if err != nil || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
-		return response, err
+		return response, nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	body = rl.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
-	return response, nil
+	return response, body, nil
 }
 
 // hideTokens puts stand-ins in a sandbox, a list of them or a preview token.
