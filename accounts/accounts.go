@@ -4,6 +4,9 @@
 // let in with a Pass, whose context ends when their key, session or role does; front ends serve
 // under that context, so that open streams end too. Every change checks the actor's role, and is
 // stored in one commit with its line in the audit log.
+//
+// Nothing that a key makes outlives it: its keys and invitations expire no later, and are revoked with it.
+// A restricted key has only the sandboxes that are shared with it, which CheckReach decides.
 package accounts
 
 import (
@@ -98,8 +101,9 @@ func (s *Service) change(ctx context.Context, f func(context.Context, *edit) err
 	return nil
 }
 
+// shutsOut leaves out a rotation, whose caller must get the new text whatever other nodes say.
 func shutsOut(e core.Event) bool {
-	return e.Action == core.DidRevokeKey || e.Action == core.DidRemoveMember || e.Action == core.DidChangeRole
+	return slices.Contains([]core.Action{core.DidRevokeKey, core.DidRemoveMember, core.DidChangeRole, core.DidUnshare}, e.Action)
 }
 
 // manage is change for an admin. It looks at their role again inside the commit, so that

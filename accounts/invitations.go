@@ -43,7 +43,9 @@ func (s *Service) Invite(ctx context.Context, actor core.Actor, spec core.Invita
 
 // invite completes and stores an invitation to the actor's team.
 func (e *edit) invite(ctx context.Context, actor core.Actor, i *core.Invitation, lifetime time.Duration) (string, error) {
-	i.ID, i.Team.ID, i.UserID, i.CreatedAt, i.ExpiresAt = uuid.NewString(), actor.TeamID, actor.UserID, now(), now().Add(lifetime)
+	i.ID, i.CreatedAt = uuid.NewString(), now()
+	i.Team.ID, i.UserID, i.KeyID = actor.TeamID, actor.UserID, actor.KeyID
+	i.ExpiresAt = noLaterThanMaker(i.CreatedAt.Add(lifetime), actor)
 	if !i.Reset {
 		e.note(actor, core.DidInvite, "email", i.Email, "role", string(i.Role))
 	}
@@ -145,15 +147,34 @@ func (e *edit) spend(ctx context.Context, token string, user core.User) error {
 		e.note(actor, core.DidResetPassword, "email", user.Email)
 		return e.SetPassword(ctx, user.ID, user.PasswordHash)
 	}
-	switch member, err := e.Member(ctx, actor.TeamID, user.ID); {
-	case core.IsNotFound(err):
-		e.note(actor, core.DidJoin, "email", user.Email, "role", string(invitation.Role))
-		return e.AddMember(ctx, actor.TeamID, user.ID, invitation.Role)
+	member, err := e.Member(ctx, actor.TeamID, user.ID)
+	joins := core.IsNotFound(err)
+	switch {
+	case joins:
 	case err != nil:
 		return err
 	case member.Role.Includes(invitation.Role):
 		return core.Errorf(core.Conflict, "%s is in this team already; sign in instead, and the link stays good for somebody else", user.Email)
-	default:
+	}
+	if err := e.checkNotOverruled(ctx, invitation, user.Email); err != nil {
+		return err
+	}
+	if !joins {
 		return e.setRole(ctx, actor, member, invitation.Role)
 	}
+	e.note(actor, core.DidJoin, "email", user.Email, "role", string(invitation.Role))
+	return e.AddMember(ctx, actor.TeamID, user.ID, invitation.Role)
+}
+
+// checkNotOverruled refuses a link to somebody who has been removed, or given a role, since it was made.
+// The audit log is asked because it keeps those for good, also when the account has gone.
+func (e *edit) checkNotOverruled(ctx context.Context, invitation core.Invitation, email string) error {
+	since := core.EventFilter{Category: core.DidRemoveMember.Category(), Start: invitation.CreatedAt, Query: email}
+	events, _, err := e.Events(ctx, invitation.Team.ID, since)
+	for _, event := range events {
+		if event.Details["email"] == email && (event.Action == core.DidRemoveMember || event.Action == core.DidChangeRole) {
+			return core.Errorf(core.Gone, "%s has been removed from the team, or given a role in it, since this link was made; ask for a new one", email)
+		}
+	}
+	return err
 }

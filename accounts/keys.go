@@ -1,10 +1,9 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,10 +14,10 @@ import (
 
 const (
 	// keyPrefix is Superserve's, whose clients read a region from what follows it.
-	keyPrefix     = "ss_live_"
-	minKeyLength  = 16
-	bootstrapName = "bootstrap"
-	maxKeys       = 1000
+	keyPrefix = "ss_live_"
+	maxKeys   = 1000
+	// maxGenerations bounds a line of keys, each made with the one before.
+	maxGenerations = 16
 )
 
 // AdmitKey lets in the bearer of an API key, or gives core.Unauthorized.
@@ -61,103 +60,167 @@ func (s *Service) Keys(ctx context.Context, actor core.Actor) ([]core.Key, error
 	return s.db.Keys(ctx, actor.TeamID)
 }
 
+// Key returns a key of an admin's team, and what would end if it were revoked.
+func (s *Service) Key(ctx context.Context, actor core.Actor, id string) (core.Key, core.Dependents, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return core.Key{}, core.Dependents{}, err
+	}
+	s.saveKeyUse(ctx)
+	key, err := s.db.Key(ctx, id)
+	if err := checkInTeam(actor, id, key, err); err != nil {
+		return core.Key{}, core.Dependents{}, err
+	}
+	dependents, err := s.db.Dependents(ctx, id)
+	return key, dependents, err
+}
+
+// checkInTeam passes on the error of a key's lookup, and hides another team's key.
+func checkInTeam(actor core.Actor, id string, key core.Key, err error) error {
+	if err == nil && key.TeamID != actor.TeamID {
+		return core.Errorf(core.NotFound, "there is no API key %q", id)
+	}
+	return err
+}
+
+// keyToManage returns a key of the actor's team that has no more than the actor's role.
+func (e *edit) keyToManage(ctx context.Context, actor core.Actor, id string) (core.Key, error) {
+	key, err := e.Key(ctx, id)
+	if err := checkInTeam(actor, id, key, err); err != nil {
+		return core.Key{}, err
+	}
+	return key, actor.Require(key.Role)
+}
+
 // CreateKey makes a key with no more than the actor's role. Nothing returns its text again.
+// If the actor is a key, the new one is its child: it expires no later, and is revoked with it.
 func (s *Service) CreateKey(ctx context.Context, actor core.Actor, spec core.KeySpec) (key core.Key, text string, err error) {
 	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
-		keys, err := e.Keys(ctx, actor.TeamID)
-		switch err := cmp.Or(err, spec.Clean()); {
-		case err != nil:
+		if err := spec.Clean(); err != nil {
 			return err
-		case spec.Name == bootstrapName:
-			return core.Errorf(core.BadRequest, "the name %s is kept for EMBERBOX_BOOTSTRAP_KEY; choose another", bootstrapName)
-		case len(keys) >= maxKeys:
-			return core.Errorf(core.Conflict, "a team may have %d keys at most; revoke some", maxKeys)
-		case !actor.Role.Includes(spec.Role):
-			return actor.Require(spec.Role)
 		}
-		text = keyPrefix + newToken()
-		key, err = e.addKey(ctx, actor, spec, text)
+		if err := e.checkNewKey(ctx, actor, spec); err != nil {
+			return err
+		}
+		key = newKey(actor, spec)
+		if spec.Ceiling != nil {
+			if key.Ceiling, err = cleanCeiling(ctx, e.DB, actor.TeamID, *spec.Ceiling); err != nil {
+				return err
+			}
+		}
+		text, err = e.issueKey(ctx, actor, &key)
 		return err
 	})
 	return key, text, err
 }
 
-func (e *edit) addKey(ctx context.Context, actor core.Actor, spec core.KeySpec, text string) (core.Key, error) {
-	key := core.Key{
-		ID: uuid.NewString(), TeamID: actor.TeamID, Name: spec.Name, Role: spec.Role, Restricted: spec.Restricted, UserID: actor.UserID,
-		CreatedAt: now(), ExpiresAt: core.After(now(), spec.ExpiresIn),
+func (e *edit) checkNewKey(ctx context.Context, actor core.Actor, spec core.KeySpec) error {
+	keys, err := e.Keys(ctx, actor.TeamID)
+	switch {
+	case err != nil:
+		return err
+	case spec.Name == bootstrapName:
+		return core.Errorf(core.BadRequest, "the name %s is kept for EMBERBOX_BOOTSTRAP_KEY; choose another", bootstrapName)
+	case len(keys) >= maxKeys:
+		return core.Errorf(core.Conflict, "a team may have %d keys at most; revoke some", maxKeys)
+	case len(lineage(keys, actor.KeyID)) >= maxGenerations:
+		return core.Errorf(core.Conflict, "keys may be made with keys only %d deep; rotate this key rather than replace it", maxGenerations)
 	}
-	// The operator's own key may be short.
-	if spec.Name != bootstrapName {
-		key.Hint = text[len(text)-4:]
+	return actor.Require(spec.Role)
+}
+
+// lineage returns the id of one of a team's keys, then its parent's, and so on.
+func lineage(keys []core.Key, id string) (ids []string) {
+	for {
+		at := slices.IndexFunc(keys, func(k core.Key) bool { return k.ID == id })
+		if at < 0 {
+			return ids
+		}
+		ids = append(ids, id)
+		id = keys[at].ParentID
 	}
+}
+
+// newKey returns a key that stems from an actor, and is not stored yet.
+func newKey(maker core.Actor, spec core.KeySpec) core.Key {
+	return core.Key{
+		ID: uuid.NewString(), TeamID: maker.TeamID, Name: spec.Name, Role: spec.Role, Restricted: spec.Restricted,
+		ParentID: maker.KeyID, UserID: maker.UserID,
+		CreatedAt: now(), ExpiresAt: noLaterThanMaker(core.After(now(), spec.ExpiresIn), maker),
+	}
+}
+
+// noLaterThanMaker brings an expiry forward to that of the key that is making something. Zero is never.
+func noLaterThanMaker(expiry time.Time, maker core.Actor) time.Time {
+	if expiry.IsZero() || !maker.ExpiresAt.IsZero() && maker.ExpiresAt.Before(expiry) {
+		return maker.ExpiresAt
+	}
+	return expiry
+}
+
+func newKeyText() (text, hint string) {
+	text = keyPrefix + newToken()
+	return text, text[len(text)-4:]
+}
+
+// issueKey gives a new key its text, and stores it.
+func (e *edit) issueKey(ctx context.Context, actor core.Actor, key *core.Key) (text string, err error) {
+	text, key.Hint = newKeyText()
+	return text, e.addKey(ctx, actor, *key, hashToken(text))
+}
+
+func (e *edit) addKey(ctx context.Context, actor core.Actor, key core.Key, hash string) error {
 	e.note(actor, core.DidCreateKey, "key_id", key.ID, "name", key.Name, "role", string(key.Role))
-	return key, e.AddKey(ctx, key, hashToken(text))
+	return e.AddKey(ctx, key, hash)
 }
 
 // RevokeKey deletes a key that has no more than the actor's role, and ends its tokens and streams.
-func (s *Service) RevokeKey(ctx context.Context, actor core.Actor, id string) error {
-	return s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
-		key, err := e.Key(ctx, id)
-		if err == nil && key.TeamID != actor.TeamID {
-			err = core.Errorf(core.NotFound, "there is no API key %q", id)
-		}
-		if err := cmp.Or(err, actor.Require(key.Role)); err != nil {
+// It returns the keys and invitations that ended with it.
+func (s *Service) RevokeKey(ctx context.Context, actor core.Actor, id string) (ended core.Dependents, err error) {
+	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
+		key, err := e.keyToManage(ctx, actor, id)
+		if err != nil {
 			return err
 		}
-		if key.Name == bootstrapName && s.bootstrapHash != "" {
-			return core.Errorf(core.Conflict, "the server's next start would bring this key back; restart it with another EMBERBOX_BOOTSTRAP_KEY, or with none and then revoke this")
+		if s.isBootstrapKey(key) {
+			return core.Errorf(core.Conflict, "the server's next start would bring this key back; "+
+				"restart it with another EMBERBOX_BOOTSTRAP_KEY, or with none and then revoke this")
 		}
-		return e.removeKey(ctx, actor, key)
+		if ended, err = e.Dependents(ctx, id); err != nil {
+			return err
+		}
+		e.note(actor, core.DidRevokeKey, "key_id", key.ID, "name", key.Name)
+		e.noteEnded(actor, key, ended)
+		return e.RemoveKey(ctx, id)
 	})
+	return ended, err
 }
 
-func (e *edit) removeKey(ctx context.Context, actor core.Actor, key core.Key) error {
-	e.note(actor, core.DidRevokeKey, "key_id", key.ID, "name", key.Name)
-	return e.RemoveKey(ctx, key.ID)
+// noteEnded gives each of a revoked key's dependents a line in the audit log of its own team.
+func (e *edit) noteEnded(actor core.Actor, revoked core.Key, ended core.Dependents) {
+	for _, key := range ended.Keys {
+		actor.TeamID = key.TeamID
+		e.note(actor, core.DidRevokeKey, "key_id", key.ID, "name", key.Name, "with_key", revoked.Name)
+	}
+	for _, i := range ended.Invitations {
+		actor.TeamID = i.Team.ID
+		e.note(actor, core.DidRevokeInvitation, "email", i.Email, "role", string(i.Role), "with_key", revoked.Name)
+	}
 }
 
 // IssueOwnerKey gives a team an owner's key, on the word of whoever runs the host.
-func (s *Service) IssueOwnerKey(ctx context.Context, teamID, name string) (string, error) {
-	text := keyPrefix + newToken()
-	return text, s.change(ctx, func(ctx context.Context, e *edit) error {
-		_, err := e.addKey(ctx, core.Server(teamID, core.ByHost), core.KeySpec{Name: name, Role: core.Owner}, text)
+func (s *Service) IssueOwnerKey(ctx context.Context, teamID, name string) (text string, err error) {
+	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
+		host := core.Server(teamID, core.ByHost)
+		text, err = e.issueKey(ctx, host, new(newKey(host, core.KeySpec{Name: name, Role: core.Owner})))
 		return err
 	})
+	return text, err
 }
 
 // KnowsKey reports whether a key would be let in.
 func (s *Service) KnowsKey(ctx context.Context, text string) bool {
 	_, err := keyActor(s.db.KeyByHash(ctx, hashToken(text)))
 	return err == nil
-}
-
-// SetBootstrapKey makes an operator's own key an owner of a team, in place of their last one. It must come before any request.
-func (s *Service) SetBootstrapKey(ctx context.Context, teamID, text string) error {
-	s.bootstrapHash = hashToken(text)
-	if _, err := s.db.KeyByHash(ctx, s.bootstrapHash); !core.IsNotFound(err) {
-		return err
-	}
-	return s.change(ctx, func(ctx context.Context, e *edit) error {
-		host := core.Server(teamID, core.ByHost)
-		keys, err := e.Keys(ctx, teamID)
-		for _, key := range keys {
-			if key.Name == bootstrapName {
-				err = cmp.Or(err, e.removeKey(ctx, host, key))
-			}
-		}
-		_, addErr := e.addKey(ctx, host, core.KeySpec{Name: bootstrapName, Role: core.Owner}, text)
-		return cmp.Or(err, addErr)
-	})
-}
-
-// CheckBootstrapKey refuses a key that could be guessed, or could not be sent in a header.
-func CheckBootstrapKey(key string) error {
-	key = strings.TrimSpace(key)
-	if len(key) < minKeyLength || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return fmt.Errorf("EMBERBOX_BOOTSTRAP_KEY must have at least %d ASCII characters and no spaces; make one with: echo %s$(openssl rand -hex 16)", minKeyLength, keyPrefix)
-	}
-	return nil
 }
 
 // MayBeKey reports, without the database, whether text could be an API key.

@@ -10,6 +10,9 @@ import (
 
 // Members returns those of the actor's team, in the order that they joined.
 func (s *Service) Members(ctx context.Context, actor core.Actor) ([]core.Membership, error) {
+	if actor.Restricted {
+		return nil, core.Errorf(core.Forbidden, "this key is restricted, and does not see who is in the team")
+	}
 	return s.db.Members(ctx, actor.TeamID)
 }
 

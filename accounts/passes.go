@@ -26,6 +26,8 @@ type Pass struct {
 	credential string
 	look       func(context.Context) (core.Actor, error)
 	end        context.CancelCauseFunc
+	// reached has the shared sandboxes that a restricted key has used under this pass. The service's mutex guards it.
+	reached map[string]struct{}
 }
 
 // admit lets in whoever look finds, for as long as it finds them.
@@ -35,8 +37,8 @@ func (s *Service) admit(ctx context.Context, credential string, look func(contex
 	if err != nil {
 		return nil, err
 	}
-	pass := &Pass{Actor: actor, credential: credential, look: look}
-	pass.Context, pass.end = context.WithCancelCause(ctx)
+	pass := &Pass{Actor: actor, credential: credential, look: look, reached: map[string]struct{}{}}
+	pass.Context, pass.end = context.WithCancelCause(context.WithValue(ctx, passKey{}, pass))
 	pass.Close = func() {
 		pass.end(nil)
 		s.mu.Lock()
@@ -79,6 +81,9 @@ func (s *Service) review(ctx context.Context) (failure error) {
 		actor, err := passes[0].look(ctx)
 		for _, pass := range passes {
 			pass.check(actor, err)
+			if err := s.reviewReach(ctx, pass); err != nil {
+				failure = err
+			}
 		}
 		if core.CodeOf(err) == core.Internal {
 			failure = err
@@ -98,15 +103,20 @@ func (s *Service) Run(life context.Context) {
 	s.saveKeyUse(life)
 }
 
+var errGrantEnded = core.Errorf(core.Unauthorized, "the API key or membership that this was issued to has been revoked or rotated")
+
 // holder returns who has a grant now, or core.Unauthorized.
 func holder(ctx context.Context, database *db.DB, grant string) (core.Actor, error) {
-	key, err := database.Key(ctx, grant)
+	key, err := database.Key(ctx, core.Grantee(grant))
+	if err == nil && key.Actor().Grant() != grant {
+		return core.Actor{}, errGrantEnded
+	}
 	if !core.IsNotFound(err) {
 		return keyActor(key, err)
 	}
 	membership, err := database.Membership(ctx, grant)
 	if core.IsNotFound(err) {
-		err = core.Errorf(core.Unauthorized, "the API key or membership that this was issued to has been revoked")
+		err = errGrantEnded
 	}
 	return membership.Actor(), err
 }
@@ -124,11 +134,26 @@ func (s *Service) AdmitGrant(ctx context.Context, grant string) (*Pass, error) {
 	})
 }
 
-// Standing returns a context that is done when a grant's tokens die, or nil if they have.
-// Only the first call for a live grant reads the database.
-func (s *Service) Standing(grant string) context.Context {
-	if known, ok := s.standing.Load(grant); ok && known.(*Pass).Context.Err() == nil {
-		return known.(*Pass).Context
+// Standing returns a context that is done when a grant's tokens for a sandbox die, or nil if they have.
+// Only the first call for a live grant reads the database, or for a restricted key, the first for each sandbox.
+func (s *Service) Standing(grant, sandboxID string) context.Context {
+	pass := s.standingPass(grant)
+	if pass == nil {
+		return nil
+	}
+	if pass.Restricted && !s.hasReached(pass, sandboxID) && s.CheckReach(pass.Context, pass.Actor, sandboxID) != nil {
+		return nil
+	}
+	return pass.Context
+}
+
+// standingPass returns the one pass that all of a grant's preview tokens share, or nil if the grant has ended.
+func (s *Service) standingPass(grant string) *Pass {
+	if known, ok := s.standing.Load(grant); ok {
+		if known.(*Pass).Context.Err() == nil {
+			return known.(*Pass)
+		}
+		s.standing.CompareAndDelete(grant, known)
 	}
 	pass, err := s.AdmitGrant(context.Background(), grant)
 	if err != nil {
@@ -136,11 +161,11 @@ func (s *Service) Standing(grant string) context.Context {
 	}
 	if first, raced := s.standing.LoadOrStore(grant, pass); raced {
 		pass.Close()
-		return first.(*Pass).Context
+		return first.(*Pass)
 	}
 	context.AfterFunc(pass.Context, func() {
-		s.standing.Delete(grant)
+		s.standing.CompareAndDelete(grant, pass)
 		pass.Close()
 	})
-	return pass.Context
+	return pass
 }

@@ -26,7 +26,7 @@ func (s *Service) Teams(ctx context.Context, actor core.Actor) ([]core.Team, err
 	return []core.Team{team}, err
 }
 
-// CreateTeam adds a team, for an owner of the first. A member becomes its owner, and a key gets an owner's key to it.
+// CreateTeam adds a team, for an owner of the first. A member becomes its owner, and a key gets a child that is.
 func (s *Service) CreateTeam(ctx context.Context, actor core.Actor, name string) (team core.Team, key string, err error) {
 	name, nameErr := core.CleanName(name)
 	if err := cmp.Or(s.RequireOperator(ctx, actor, core.Owner), nameErr); err != nil {
@@ -40,8 +40,9 @@ func (s *Service) CreateTeam(ctx context.Context, actor core.Actor, name string)
 		if actor.MemberID != "" {
 			return e.AddMember(ctx, team.ID, actor.UserID, core.Owner)
 		}
-		key = keyPrefix + newToken()
-		_, err = e.addKey(ctx, core.Server(team.ID, core.ByHost), core.KeySpec{Name: "first", Role: core.Owner}, key)
+		first := newKey(actor, core.KeySpec{Name: "first", Role: core.Owner})
+		first.TeamID, first.UserID = team.ID, ""
+		key, err = e.issueKey(ctx, core.Server(team.ID, core.ByHost), &first)
 		return err
 	})
 	return team, key, err

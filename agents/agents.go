@@ -51,6 +51,14 @@ var kinds = []Kind{claudeCode, codex, opencode, custom}
 // Names are those of the agents that can be installed.
 var Names = []string{claudeCode.Name, codex.Name, opencode.Name}
 
+// Providers returns all whose models an agent can use.
+func Providers() (providers []string) {
+	for _, kind := range kinds {
+		providers = append(providers, kind.Providers...)
+	}
+	return providers
+}
+
 // Find returns the agent with a name that Clean has seen.
 func Find(name string) (Kind, bool) {
 	if i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Name == name }); i >= 0 {

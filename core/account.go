@@ -68,43 +68,6 @@ func CleanEmail(text string) (string, error) {
 	return email, nil
 }
 
-// Key is an API key. Its text is never in here.
-type Key struct {
-	ID, TeamID, Name string
-	Hint             string // its last characters
-	Role             Role
-	Restricted       bool
-	// UserID is who made it, or made the key that did. It ends when they leave the team.
-	UserID                           string
-	CreatedAt, ExpiresAt, LastUsedAt time.Time
-}
-
-// Actor is the key, making a call.
-func (k Key) Actor() Actor {
-	return Actor{TeamID: k.TeamID, Role: k.Role, KeyID: k.ID, UserID: k.UserID, Name: k.Name + " (key)", Restricted: k.Restricted}
-}
-
-// Expired reports whether the key's time is up.
-func (k Key) Expired() bool { return !k.ExpiresAt.IsZero() && !time.Now().Before(k.ExpiresAt) }
-
-// KeySpec describes an API key to make.
-type KeySpec struct {
-	Name       string `json:"name"`
-	Role       Role   `json:"role"`
-	Restricted bool   `json:"restricted"`
-	ExpiresIn  *int   `json:"expires_in_seconds"`
-}
-
-// Clean trims the name, makes Member the default role, and returns a BadRequest for the first fault.
-func (s *KeySpec) Clean() error {
-	s.Role = cmp.Or(s.Role, Member)
-	err := cmp.Or(cleanOptionalName(&s.Name), s.Role.Clean(), CheckSeconds("expires_in_seconds", s.ExpiresIn, 1, MaxSeconds))
-	if err == nil && s.Restricted && s.Role.Includes(Admin) {
-		return Errorf(BadRequest, "a restricted key must be a member or a viewer, because an %s could make itself another", s.Role)
-	}
-	return err
-}
-
 // Invitation is a link that works once. Its token is never in here.
 type Invitation struct {
 	ID     string
@@ -112,6 +75,7 @@ type Invitation struct {
 	Role   Role
 	Email  string // if set, only this address may use it
 	UserID string // who it stems from; nobody, for one from the host
+	KeyID  string // the key that made it, if a key did; it ends with that key
 	// Reset marks one that sets the password of Email's account, and joins no team.
 	Reset                bool
 	CreatedAt, ExpiresAt time.Time

@@ -3,7 +3,9 @@ package core
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Role is what a member or a key may do in a team. Each has all the rights of those before it.
@@ -40,9 +42,16 @@ type Actor struct {
 	// UserID is the member, or whoever the key stems from.
 	UserID string
 	Name   string // as the audit log shows it
-	// Restricted marks a key that may neither widen egress rules nor bind secrets.
+	Cause  Cause
+
+	// These are a key's, as on Key.
+	Rotations  int
+	ExpiresAt  time.Time
 	Restricted bool
-	Cause      Cause
+	Ceiling    Ceiling
+	// Lent are sandboxes that a restricted actor has for this call alone, by the grant of its parent, Lender.
+	Lent   []string
+	Lender string
 }
 
 // Server is the actor for the server's own work in a team.
@@ -53,8 +62,44 @@ func Server(teamID string, cause Cause) Actor {
 // ID names the key or the person.
 func (a Actor) ID() string { return cmp.Or(a.KeyID, a.UserID) }
 
-// Grant names the key or the membership. Tokens carry it, and die with it.
-func (a Actor) Grant() string { return cmp.Or(a.KeyID, a.MemberID) }
+// Grant names the membership, or the key with its present text. Tokens carry it, and die with it.
+func (a Actor) Grant() string {
+	if a.Rotations > 0 {
+		return a.KeyID + rotationMark + strconv.Itoa(a.Rotations)
+	}
+	return cmp.Or(a.KeyID, a.MemberID)
+}
+
+// rotationMark is in no id, and needs no escaping wherever a token goes.
+const rotationMark = "_"
+
+// Grantee returns the id of the key or the membership that a grant names.
+func Grantee(grant string) string {
+	id, _, _ := strings.Cut(grant, rotationMark)
+	return id
+}
+
+// GrantOn is the grant by which the actor has a sandbox.
+func (a Actor) GrantOn(sandboxID string) string {
+	if slices.Contains(a.Lent, sandboxID) {
+		return a.Lender
+	}
+	return a.Grant()
+}
+
+// Reach narrows a list to what the actor may see of their team's.
+func (a Actor) Reach() Reach {
+	if !a.Restricted {
+		return Reach{}
+	}
+	return Reach{KeyID: a.KeyID, Lent: a.Lent}
+}
+
+// Unconfined is the actor with no restriction, for the server's own clearing up after a call.
+func (a Actor) Unconfined() Actor {
+	a.Restricted = false
+	return a
+}
 
 // Require returns Forbidden unless the actor has a role's rights.
 func (a Actor) Require(role Role) error {

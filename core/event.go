@@ -59,6 +59,8 @@ const (
 	DidPublishPort    Action = "port_published"
 	DidUnpublishPort  Action = "port_unpublished"
 	DidRotatePort     Action = "port_tokens_rotated"
+	DidShare          Action = "shared"
+	DidUnshare        Action = "unshared"
 	DidBindSecret     Action = "secret_bound"
 	DidUnbindSecret   Action = "secret_unbound"
 	DidCreateSecret   Action = "secret_created"
@@ -83,6 +85,7 @@ const (
 	DidResetPassword    Action = "member_password_reset"
 	DidRemoveMember     Action = "member_removed"
 	DidCreateKey        Action = "key_created"
+	DidRotateKey        Action = "key_rotated"
 	DidRevokeKey        Action = "key_revoked"
 
 	DidDrainNode   Action = "node_drained"
@@ -144,6 +147,7 @@ func (s *Sandbox) Record(action Action, details ...string) *Event {
 // EventFilter selects a team's events. They come newest first, unless Ascending is set.
 type EventFilter struct {
 	Page
+	Reach             Reach
 	SandboxID         string
 	Category          string
 	ActorID           string

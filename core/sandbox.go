@@ -27,6 +27,9 @@ type Sandbox struct {
 	// Holdings are set only for a sandbox that is being added, and KeepRun only for a fork that is starting.
 	Holdings Holdings
 	KeepRun  bool
+	// ExceedsSource marks a fork that is being added with rules, secrets or variables that its source lacks.
+	// The restricted keys that have its source do not get it, unless they made it.
+	ExceedsSource bool
 
 	// Node is the host that owns it, or "" while only the object store has it. Epoch rises when that changes, and a write must name both.
 	Node  string
@@ -139,12 +142,22 @@ type Page struct {
 	Offset int
 }
 
+// PageOf returns a page of a whole list.
+func PageOf[T any](all []T, page Page) []T {
+	rest := all[min(page.Offset, len(all)):]
+	if page.Limit == 0 {
+		return rest
+	}
+	return rest[:min(page.Limit, len(rest))]
+}
+
 // SandboxSorts lists the fields that sandboxes can be ordered by; the first is the default.
 var SandboxSorts = []string{"created_at", "name", "status"}
 
 // SandboxFilter selects and orders a team's sandboxes.
 type SandboxFilter struct {
 	Page
+	Reach     Reach
 	Statuses  []Status
 	Metadata  map[string]string // all must match
 	Query     string            // part of the name, in any letter case

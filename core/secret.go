@@ -2,6 +2,7 @@ package core
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -138,4 +139,15 @@ type SecretUser struct {
 	SandboxName string `json:"sandbox_name"`
 	EnvKey      string `json:"env_key"`
 	Status      Status `json:"status"`
+}
+
+// DefaultSecret returns a vault's only secret for a provider, or else the one that is marked. It may find none.
+func DefaultSecret(vault []Secret, provider string) Secret {
+	own := slices.DeleteFunc(slices.Clone(vault), func(secret Secret) bool { return secret.Provider != provider })
+	for _, secret := range own {
+		if secret.Default || len(own) == 1 {
+			return secret
+		}
+	}
+	return Secret{}
 }

@@ -16,6 +16,9 @@ const BaseTemplate = SystemPrefix + "base"
 // SystemPrefix begins the names of the server's own templates.
 const SystemPrefix = "emberbox/"
 
+// CachedPrefix begins the names of those that it makes for a create that names an image or adds an agent.
+const CachedPrefix = SystemPrefix + "cached-"
+
 // Limits on a team's templates.
 const (
 	MaxTemplates  = 200 // of its own, and as many cached

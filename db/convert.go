@@ -11,7 +11,7 @@ import (
 
 // tables are all that Convert copies, each after those that it refers to.
 var tables = []string{
-	"settings", "teams", "users", "memberships", "sessions", "invitations", "api_keys", "sealed_values", "secrets",
+	"settings", "teams", "users", "memberships", "sessions", "api_keys", "invitations", "shares", "sealed_values", "secrets",
 	"sandboxes", "labels", "snapshots", "processes", "runs", "ports", "bindings", "past_modes", "address_books", "events", "network_events",
 	"templates", "builds", "leases", "claims", "nodes", "parcels", "checkpoints", "copies",
 }

@@ -126,6 +126,7 @@ func matchingEvents(query *gorm.DB, teamID string, filter core.EventFilter) *gor
 			query = query.Where(condition, bound)
 		}
 	}
+	query = withinReach(query, "sandbox_id", filter.Reach)
 	if filter.Failed != nil {
 		query = query.Where(map[bool]string{true: "error <> ''", false: "error = ''"}[*filter.Failed])
 	}

@@ -112,12 +112,12 @@ func addBinding(tx *gorm.DB, ownerID string, b core.Binding) error {
 
 // AddBinding gives a sandbox one more, and stores its unsaved events.
 func (d *DB) AddBinding(ctx context.Context, sb *core.Sandbox, b core.Binding) error {
-	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error { return addBinding(tx, sb.ID, b) })
+	return d.changePolicy(ctx, sb, func(tx *gorm.DB) error { return addBinding(tx, sb.ID, b) })
 }
 
 // RemoveBinding takes one from a sandbox, remembers its key's mode if it has one, and stores the sandbox's unsaved events.
 func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string, mode core.Mode) error {
-	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+	return d.changePolicy(ctx, sb, func(tx *gorm.DB) error {
 		if mode != "" {
 			if err := savePastMode(tx, sb.ID, envKey, mode); err != nil {
 				return err
@@ -129,8 +129,18 @@ func (d *DB) RemoveBinding(ctx context.Context, sb *core.Sandbox, envKey string,
 
 // SetNetwork stores a sandbox's rules, its agent's, and its unsaved events.
 func (d *DB) SetNetwork(ctx context.Context, sb *core.Sandbox) error {
-	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+	return d.changePolicy(ctx, sb, func(tx *gorm.DB) error {
 		return tx.Select("network", "agent").Updates(&sandbox{ID: sb.ID, Network: sb.Network, Agent: sb.Agent}).Error
+	})
+}
+
+// changePolicy commits a change to a sandbox's rules or secrets, with its unsaved events.
+func (d *DB) changePolicy(ctx context.Context, sb *core.Sandbox, change func(*gorm.DB) error) error {
+	return d.move(ctx, sb.Status, []*core.Sandbox{sb}, func(tx *gorm.DB) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		return takeCharge(tx, sb)
 	})
 }
 

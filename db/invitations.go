@@ -14,6 +14,7 @@ type invitation struct {
 	ID, TeamID, Hash string
 	Role             core.Role
 	Email, UserID    string
+	KeyID            string `gorm:"default:null"`
 	Reset            bool
 	Created, Expires int64
 	Team             team `gorm:"->"`
@@ -21,7 +22,8 @@ type invitation struct {
 
 func (r invitation) core() core.Invitation {
 	return core.Invitation{
-		ID: r.ID, Team: r.Team.core(), Role: r.Role, Email: r.Email, UserID: r.UserID, Reset: r.Reset, CreatedAt: moment(r.Created), ExpiresAt: moment(r.Expires),
+		ID: r.ID, Team: r.Team.core(), Role: r.Role, Email: r.Email, UserID: r.UserID, KeyID: r.KeyID, Reset: r.Reset,
+		CreatedAt: moment(r.Created), ExpiresAt: moment(r.Expires),
 	}
 }
 
@@ -29,7 +31,8 @@ func (r invitation) core() core.Invitation {
 func (d *DB) AddInvitation(ctx context.Context, i core.Invitation, hash string) error {
 	g := d.gorm.WithContext(ctx)
 	return errors.Join(g.Omit("Team").Create(&invitation{
-		ID: i.ID, TeamID: i.Team.ID, Hash: hash, Role: i.Role, Email: i.Email, UserID: i.UserID, Reset: i.Reset, Created: micros(i.CreatedAt), Expires: micros(i.ExpiresAt),
+		ID: i.ID, TeamID: i.Team.ID, Hash: hash, Role: i.Role, Email: i.Email, UserID: i.UserID, KeyID: i.KeyID, Reset: i.Reset,
+		Created: micros(i.CreatedAt), Expires: micros(i.ExpiresAt),
 	}).Error, g.Where("expires <= ?", micros(time.Now())).Delete(&invitation{}).Error)
 }
 

@@ -54,7 +54,7 @@ func (d *DB) AddMember(ctx context.Context, teamID, userID string, role core.Rol
 	return d.gorm.WithContext(ctx).Omit("User", "Team").Create(&membership{ID: uuid.NewString(), TeamID: teamID, UserID: userID, Role: role, Created: now, Updated: now}).Error
 }
 
-// SetRole changes a member's role. Their keys come down to it, and their invitations to higher ones go.
+// SetRole changes a member's role. Their keys come down to it, and invitations to higher ones, by them or for them, go.
 func (d *DB) SetRole(ctx context.Context, m core.Membership, role core.Role) error {
 	return d.transact(ctx, func(tx *gorm.DB) error {
 		above := core.Roles[slices.Index(core.Roles, role)+1:]
@@ -66,15 +66,18 @@ func (d *DB) SetRole(ctx context.Context, m core.Membership, role core.Role) err
 			tx.Model(&membership{ID: m.ID}).Updates(map[string]any{"role": role, "updated": micros(time.Now())}).Error,
 			stemmingFrom(tx, m).Model(&apiKey{}).Where("role IN ?", above).Update("role", role).Error,
 			stemmingFrom(tx, m).Where("role IN ?", void).Delete(&invitation{}).Error,
+			addressedTo(tx, m).Where("role IN ?", above).Delete(&invitation{}).Error,
 		)
 	})
 }
 
-// RemoveMember takes a user out of a team, with their keys and invitations. With their last team goes their account.
+// RemoveMember takes a user out of a team, with their keys and the invitations by them or for them.
+// With their last team goes their account.
 func (d *DB) RemoveMember(ctx context.Context, m core.Membership) error {
 	return d.transact(ctx, func(tx *gorm.DB) error {
 		return errors.Join(
 			stemmingFrom(tx, m).Delete(&membership{}).Error, stemmingFrom(tx, m).Delete(&apiKey{}).Error, stemmingFrom(tx, m).Delete(&invitation{}).Error,
+			addressedTo(tx, m).Delete(&invitation{}).Error,
 			tx.Where("NOT EXISTS (SELECT 1 FROM memberships WHERE user_id = users.id)").Delete(&user{ID: m.User.ID}).Error,
 		)
 	})
@@ -82,4 +85,8 @@ func (d *DB) RemoveMember(ctx context.Context, m core.Membership) error {
 
 func stemmingFrom(tx *gorm.DB, m core.Membership) *gorm.DB {
 	return tx.Where("team_id = ? AND user_id = ?", m.Team.ID, m.User.ID)
+}
+
+func addressedTo(tx *gorm.DB, m core.Membership) *gorm.DB {
+	return tx.Where("team_id = ? AND email = ? AND NOT reset", m.Team.ID, m.User.Email)
 }

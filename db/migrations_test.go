@@ -34,7 +34,7 @@ func TestRowsOfTheFirstSchemaSurviveEveryMigration(t *testing.T) {
 		if key.Role != core.Owner || key.Expired() || events[0].ActorID != key.ID {
 			t.Errorf("the key is %+v", key)
 		}
-		if sb.PauseImage != "image" || sb.PreviewAccess != core.PublicAccess || len(events) != 1 || events[0].ID != 7 || events[0].Details["a"] != "b" {
+		if sb.PauseImage != "image" || sb.PreviewAccess != core.PrivateAccess || len(events) != 1 || events[0].ID != 7 || events[0].Details["a"] != "b" {
 			t.Errorf("got %+v and %+v", sb, events)
 		}
 	})

@@ -96,6 +96,9 @@ func (d *DB) AddSandboxes(ctx context.Context, sandboxes ...*core.Sandbox) error
 			if err := errors.Join(addLabels(tx, s.ID, s.Metadata), addHoldings(tx, s.ID, s.Holdings)); err != nil {
 				return err
 			}
+			if err := shareNewSandbox(tx, s); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
@@ -135,6 +138,7 @@ func (d *DB) SandboxByKey(ctx context.Context, teamID, key string) (core.Sandbox
 // Sandboxes returns a page of a team's sandboxes, and how many match in all.
 func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
 	query := containing(d.gorm.WithContext(ctx).Where("team_id = ?", teamID).Where(notDeleted), "folded_name", filter.Query)
+	query = withinReach(query, "id", filter.Reach)
 	if len(filter.Statuses) > 0 {
 		query = query.Where("status IN ?", filter.Statuses)
 	}
@@ -150,8 +154,8 @@ func (d *DB) Sandboxes(ctx context.Context, teamID string, filter core.SandboxFi
 }
 
 // CountSandboxes returns how many sandboxes a team has in each status.
-func (d *DB) CountSandboxes(ctx context.Context, teamID string) (map[core.Status]int, error) {
-	return countByStatus(d.gorm.WithContext(ctx).Where("team_id = ?", teamID))
+func (d *DB) CountSandboxes(ctx context.Context, teamID string, reach core.Reach) (map[core.Status]int, error) {
+	return countByStatus(withinReach(d.gorm.WithContext(ctx).Where("team_id = ?", teamID), "id", reach))
 }
 
 // CountOnNode is CountSandboxes for all that a node owns.

@@ -95,8 +95,8 @@ func (d *DB) SnapshotByKey(ctx context.Context, sandboxID, key string) (core.Sna
 
 // Snapshots returns a page of a team's ready snapshots, newest first, and how
 // many there are in all. A sandboxID keeps only those of that sandbox.
-func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, page core.Page) ([]core.Snapshot, int, error) {
-	query := readySnapshots(d.gorm.WithContext(ctx), teamID)
+func (d *DB) Snapshots(ctx context.Context, teamID, sandboxID string, reach core.Reach, page core.Page) ([]core.Snapshot, int, error) {
+	query := withinReach(readySnapshots(d.gorm.WithContext(ctx), teamID), "sandbox_id", reach)
 	if sandboxID != "" {
 		query = query.Where("sandbox_id = ?", sandboxID)
 	}

@@ -75,9 +75,14 @@ func (d *DB) Templates(ctx context.Context, teamID string) ([]core.Template, err
 	return findAll(d.gorm.WithContext(ctx).Where(&template{TeamID: teamID}).Order("created"), template.core)
 }
 
-// DeleteTemplate deletes a template and its builds.
+// DeleteTemplate deletes a template with its builds and shares.
 func (d *DB) DeleteTemplate(ctx context.Context, id string) error {
-	return d.gorm.WithContext(ctx).Delete(&template{ID: id}).Error
+	return d.transact(ctx, func(tx *gorm.DB) error {
+		if err := tx.Where("subject_id = ?", id).Delete(&share{}).Error; err != nil {
+			return err
+		}
+		return tx.Delete(&template{ID: id}).Error
+	})
 }
 
 // CountTemplateUsers counts the sandboxes that stem from a template and have one of the statuses.

@@ -82,6 +82,10 @@ var apiAccess = []access{
 	{"PUT /layers/{digest}", core.Member, "", "text"},
 	{"GET /layers/{digest}", core.Member, "", nil},
 
+	{"POST /sandboxes/{id}/shares", core.Member, "", `{"key": "{agent}"}`},
+	{"GET /sandboxes/{id}/shares", core.Member, "", nil},
+	{"DELETE /sandboxes/{id}/shares/{key}", core.Member, "", nil},
+
 	{"GET /sandboxes/{id}/network", core.Viewer, "", nil},
 	{"POST /sandboxes/{id}/network/allow", core.Member, "", `{"rules": ["good.test"]}`},
 	{"POST /sandboxes/{id}/network/deny", core.Member, "", `{"rules": ["all"]}`},
@@ -124,6 +128,8 @@ var apiAccess = []access{
 	{"DELETE /teams/{team}/invitations/{id}", core.Admin, "", nil},
 	{"POST /teams/{team}/keys", core.Admin, "", `{"name": "made"}`},
 	{"GET /teams/{team}/keys", core.Admin, "", nil},
+	{"GET /teams/{team}/keys/{id}", core.Admin, "", nil},
+	{"POST /teams/{team}/keys/{id}/rotate", core.Admin, "", nil},
 	{"DELETE /teams/{team}/keys/{id}", core.Admin, "", nil},
 }
 
@@ -142,6 +148,8 @@ var pageAccess = []access{
 	{"GET /sandboxes/:id", core.Viewer, "", nil},
 	{"GET /sandboxes/:id/settings", core.Member, "", nil},
 	{"POST /sandboxes/:id/settings", core.Member, "name=renamed", nil},
+	{"POST /sandboxes/:id/shares", core.Member, "key={agent}", nil},
+	{"POST /sandboxes/:id/shares/remove", core.Member, "key={agent}", nil},
 	{"POST /sandboxes/:id/secrets", core.Member, "secret={name}&variable=KEY", nil},
 	{"GET /sandboxes/:id/secrets", core.Viewer, "", nil},
 	{"POST /sandboxes/:id/secrets/unbind", core.Member, "variable=KEY", nil},
@@ -210,6 +218,7 @@ var pageAccess = []access{
 	{"POST /team/invitations/:id/revoke", core.Admin, "", nil},
 	{"GET /team/keys", core.Admin, "", nil},
 	{"POST /team/keys", core.Admin, "name=made", nil},
+	{"POST /team/keys/:id/rotate", core.Admin, "", nil},
 	{"POST /team/keys/:id/revoke", core.Admin, "", nil},
 	{"GET /team/quotas", core.Viewer, "", nil},
 	{"GET /team/audit", core.Viewer, "", nil},

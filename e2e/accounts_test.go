@@ -17,8 +17,10 @@ import (
 )
 
 type apiKey struct {
-	ID, Key, Role string
-	LastUsedAt    string `json:"last_used_at"`
+	ID, Name, Key, Role string
+	ParentID            string `json:"parent_id"`
+	MCP                 bool
+	LastUsedAt          string `json:"last_used_at"`
 }
 
 const ourTeam = "/teams/current"
@@ -191,27 +193,6 @@ func TestNobodyRisesAboveTheirRole(t *testing.T) {
 	if racing.Wait(); joined.Load() != 1 {
 		t.Errorf("%d joined", joined.Load())
 	}
-}
-
-func TestRestrictedKeyWidensNothing(t *testing.T) {
-	c := alongside(t).client(t)
-	agent, _ := c.newKey(object{"restricted": true})
-	bound := c.secret(object{"name": "restricted", "value": newKey(), "provider": "openai"})
-	b := agent.find(c.create(object{"network": rules{AllowOut: []string{"good.test", "extra.test"}}, "secrets": object{"KEY": bound.Name}}).ID)
-	taken := b.snapshot(nil)
-	for _, refused := range []answer{
-		b.call("POST", b.path("/network/allow"), object{"rules": []string{"other.test"}}), b.call("POST", b.path("/network/allow"), object{"rules": []string{"all"}}),
-		b.call("PATCH", b.path(""), allowing()), b.call("POST", "/sandboxes", allowing("other.test")),
-		b.call("POST", "/sandboxes", object{"from_snapshot": taken.ID, "network": rules{}}),
-		b.call("POST", b.path("/secrets"), object{"env_key": "MORE", "secret_name": bound.Name}), b.call("POST", "/sandboxes", object{"secrets": object{"KEY": bound.Name}}),
-	} {
-		refused.fails(403, "forbidden", "restricted")
-	}
-	b.call("POST", b.path("/network/deny"), object{"rules": []string{"extra.test"}}).is(200)
-	if fork := b.fork(1)[0]; len(fork.Secrets) != 1 || len(fork.Network.AllowOut) != 1 {
-		t.Errorf("the fork has %v and %v", fork.Secrets, fork.Network)
-	}
-	agent.create(nil).fetches("https://good.test/restricted", "Could not resolve")
 }
 
 func TestSlowQuotas(t *testing.T) {

@@ -90,7 +90,7 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 
 	b.serveApp("127.0.0.1:3000")
 	for _, h2 := range []bool{false, true} {
-		address, visitor := b.publish(object{"port": 3000}).URL, gate.visitor(t, h2)
+		address, visitor := b.publish(object{"port": 3000, "access": "public"}).URL, gate.visitor(t, h2)
 		if got := as[seen](visitor.get(address + "/path?a=%zz;b").is(200)); got.URL != "/path?a=%zz;b" ||
 			got.Headers["x-forwarded-for"] != "198.51.100.1" || got.Headers["x-forwarded-proto"] != "https" || got.Headers["emberbox-trip"] != "" {
 			t.Errorf("the app saw %+v", got)
@@ -250,7 +250,7 @@ func drainMovesMemory(t *testing.T, f *fleet) {
 	})
 	b.start("count", counter, nil)
 	b.serveApp("127.0.0.1:3000")
-	address := b.publish(object{"port": 3000}).URL
+	address := b.publish(object{"port": 3000, "access": "public"}).URL
 	b.sh("mkdir -p /workspace; echo new >/workspace/changed")
 	b.terminal("name=kept").typeLine("remembered=yes")
 	paused.start("count", counter, nil)
@@ -305,7 +305,7 @@ func copiesAreACache(t *testing.T, f *fleet) {
 	home, gate := f.nodes[1], f.nodes[0]
 	f.onlyOn(t, home, func() { b = gate.client(t).create(nil) })
 	b.serveApp("127.0.0.1:3000")
-	address := b.publish(object{"port": 3000, "wake": true}).URL
+	address := b.publish(object{"port": 3000, "access": "public", "wake": true}).URL
 	kept := b.snapshot(nil)
 	b.pause()
 	must(t, home.stop())
@@ -334,7 +334,7 @@ func fullNodeHandsOn(t *testing.T, f *fleet) {
 	home := f.nodes[1]
 	f.onlyOn(t, home, func() { b = f.client(t).create(nil) })
 	b.start("web", "python3 -m http.server 3000", object{"ready": object{"port": 3000}})
-	address := b.publish(object{"port": 3000, "wake": true}).URL
+	address := b.publish(object{"port": 3000, "access": "public", "wake": true}).URL
 	b.pause()
 	b.awaitStored(b.path(""))
 	home.client(t).call("POST", "/drain", nil).is(200)

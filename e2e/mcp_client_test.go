@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -45,14 +46,24 @@ func newMCPClient(t *testing.T, name string, settings object) mcpClient {
 	return mcpClient{t: t, name: name, calls: stdin, answers: json.NewDecoder(stdout), heard: new(strings.Builder)}
 }
 
-func (c client) mcpOverHTTP(t *testing.T, era any) mcpClient {
+// mcpOverHTTP takes settings as name=value, as does mcpOverStdio.
+func (c client) mcpOverHTTP(t *testing.T, era any, settings ...string) mcpClient {
+	query := url.Values{}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		query.Add(name, value)
+	}
 	headers := object{"Authorization": "Bearer " + c.header.Get("X-API-Key")}
-	return newMCPClient(t, "HTTP", object{"url": c.server.url + "/mcp", "headers": headers, "mode": era}).connect()
+	return newMCPClient(t, "HTTP", object{"url": c.server.url + "/mcp?" + query.Encode(), "headers": headers, "mode": era}).connect()
 }
 
-func (c client) mcpOverStdio(t *testing.T, era any) mcpClient {
+func (c client) mcpOverStdio(t *testing.T, era any, settings ...string) mcpClient {
+	args := []string{"mcp"}
+	for _, setting := range settings {
+		args = append(args, "--"+setting)
+	}
 	env := object{"EMBERBOX_URL": c.server.url, "EMBERBOX_API_KEY": c.header.Get("X-API-Key") + "\r\n"}
-	return newMCPClient(t, "stdio", object{"command": testenv.Program(), "env": env, "mode": era}).connect()
+	return newMCPClient(t, "stdio", object{"command": testenv.Program(), "args": args, "env": env, "mode": era}).connect()
 }
 
 // try calls one of the client's methods, and returns what that throws.

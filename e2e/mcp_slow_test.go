@@ -10,17 +10,22 @@ import (
 )
 
 func TestSlowMCPEveryToolOverHTTP(t *testing.T) {
-	takeTour(t, func(member client) []mcpClient { return []mcpClient{member.mcpOverHTTP(t, statelessEra)} })
+	takeTour(t, func(member client, settings ...string) []mcpClient {
+		return []mcpClient{member.mcpOverHTTP(t, statelessEra, settings...)}
+	})
 }
 
 func TestSlowMCPEveryToolOverStdio(t *testing.T) {
-	takeTour(t, func(member client) []mcpClient { return []mcpClient{member.mcpOverStdio(t, handshakeEra)} })
+	takeTour(t, func(member client, settings ...string) []mcpClient {
+		return []mcpClient{member.mcpOverStdio(t, handshakeEra, settings...)}
+	})
 }
 
 func TestSlowMCPClientsAndHandlesOutliveTheServer(t *testing.T) {
 	s := shared(t)
 	c := s.client(t)
-	b, overStdio, overHTTP := c.create(nil), c.mcpOverStdio(t, handshakeEra), c.mcpOverHTTP(t, handshakeEra)
+	b := c.create(nil)
+	overStdio, overHTTP := c.mcpOverStdio(t, handshakeEra, "sandbox="+b.ID), c.mcpOverHTTP(t, handshakeEra, "sandbox="+b.ID)
 	next := overStdio.call("sandbox_exec", object{"sandbox_id": b.ID, "command": gated("/tmp/go"), "timeout_ms": 900_000, "wait_seconds": 0}).ok().Next
 	s.kill()
 	down := overStdio.call("sandbox_list", object{})
@@ -40,11 +45,11 @@ func TestSlowMCPFilesUpToTheirLimits(t *testing.T) {
 	c := shared(t).client(t)
 	b := c.create(nil)
 	b.sh("mkdir /tmp/fits /tmp/over; head -c 6M /dev/urandom | tee /tmp/fits/a /tmp/over/a >/tmp/over/b")
-	overStdio := c.mcpOverStdio(t, handshakeEra)
+	overStdio := c.mcpOverStdio(t, handshakeEra, "sandbox="+b.ID)
 	// Escaped, and given twice, this is more than the client reads. It stays connected.
 	b.call("POST", files("/tmp/escaped"), strings.Repeat("\x01", core.MiB)).is(200)
 	overStdio.call("sandbox_files_read", object{"sandbox_id": b.ID, "path": "/tmp/escaped", "limit": core.MiB}).fails("too_large", "stdio")
-	for _, m := range []mcpClient{c.mcpOverHTTP(t, handshakeEra), overStdio} {
+	for _, m := range []mcpClient{c.mcpOverHTTP(t, handshakeEra, "sandbox="+b.ID), overStdio} {
 		m.call("sandbox_files_write", object{"sandbox_id": b.ID, "path": "big", "content": strings.Repeat("<p>text ", core.MiB)}).says(`"size":8388608`)
 		if got := m.call("sandbox_files_read", object{"sandbox_id": b.ID, "path": "big", "limit": core.MiB}).ok().Content; len(got) != core.MiB {
 			t.Errorf("over %s it read %d bytes", m.name, len(got))

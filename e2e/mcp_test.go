@@ -28,30 +28,37 @@ var (
 		sandbox_detach_secret sandbox_template_delete sandbox_snapshot_delete sandbox_rollback sandbox_agent_run sandbox_agent_cancel`)
 )
 
-// tour uses every tool as a member, through each of some clients in turn. A viewer and another team try each tool first.
+// unrestricted is the setting that gives a model all the rights of its key.
+const unrestricted = "unrestricted=true"
+
+// tour uses every tool as a member's model, through each of some clients in turn.
+// A viewer, another key's model and another team try each tool first.
 type tour struct {
-	t                *testing.T
-	api              client
-	members          []mcpClient
-	viewer, stranger mcpClient
-	turn             int
-	used             map[string]bool
+	t         *testing.T
+	api       client
+	members   []mcpClient
+	viewer    mcpClient
+	strangers []mcpClient
+	turn      int
+	used      map[string]bool
 
 	name, key string // of the secret, and of whatever else needs a name
 	box       box
 }
 
 // takeTour has the clients that connect makes for a member.
-func takeTour(t *testing.T, connect func(member client) []mcpClient) {
+func takeTour(t *testing.T, connect func(member client, settings ...string) []mcpClient) {
 	stranger := shared(t).client(t).otherTeam()
 	c := alongside(t).client(t)
 	member, memberKey := c.newKey(object{"role": "member"})
 	viewer, _ := c.newKey(object{"role": "viewer"})
 	r := &tour{
-		t: t, api: c, members: connect(member), viewer: viewer.mcpOverHTTP(t, handshakeEra), stranger: stranger.mcpOverHTTP(t, handshakeEra),
-		used: map[string]bool{}, name: "mcp-" + uuid.NewString()[:8], key: newKey(),
+		t: t, api: c, used: map[string]bool{}, name: "mcp-" + uuid.NewString()[:8], key: newKey(),
+		viewer:    viewer.mcpOverHTTP(t, handshakeEra, unrestricted),
+		strangers: []mcpClient{stranger.mcpOverHTTP(t, handshakeEra, unrestricted), c.mcpOverHTTP(t, handshakeEra)},
 	}
 	c.secret(object{"name": r.name, "value": r.key, "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+	r.members = connect(member, "secret="+r.name)
 	for _, part := range []func(){r.create, r.commands, r.files, r.processes, r.network, r.agent, r.history, r.templates} {
 		part()
 	}
@@ -91,10 +98,12 @@ func (r *tour) use(name string, args object) toolAnswer {
 		} else {
 			r.viewer.call(name, args).fails("forbidden", "member role")
 		}
-		if args["sandbox_id"] != nil || args["snapshot_id"] != nil || name == "sandbox_template_info" || name == "sandbox_template_delete" {
-			r.stranger.call(name, args).fails("not_found", "")
-		} else if slices.Contains(readOnlyTools, name) && strings.Contains(r.stranger.call(name, args).ok().text, r.name) {
-			r.t.Errorf("%s shows another team's things", name)
+		for _, stranger := range r.strangers {
+			if args["sandbox_id"] != nil || args["snapshot_id"] != nil || name == "sandbox_template_info" || name == "sandbox_template_delete" {
+				stranger.call(name, args).fails("not_found", "")
+			} else if slices.Contains(readOnlyTools, name) && strings.Contains(stranger.call(name, args).ok().text, r.name) {
+				r.t.Errorf("%s shows things that are not the caller's", name)
+			}
 		}
 	}
 	return r.try(name, args).ok()
@@ -149,7 +158,7 @@ func (r *tour) prints(command, want string) {
 }
 
 func (r *tour) create() {
-	args := small(object{"name": r.name, "agent": shellAgent, "metadata": object{"tour": r.name}, "env_vars": object{"A": "1"}, "preview_access": "private", "wait_seconds": 0})
+	args := small(object{"name": r.name, "agent": shellAgent, "metadata": object{"tour": r.name}, "env_vars": object{"A": "1"}, "wait_seconds": 0})
 	made := r.use("sandbox_create", args)
 	r.box = r.api.find(made.ID)
 	r.finish(made).says(`"status":"active"`)
@@ -276,8 +285,11 @@ func (r *tour) templates() {
 }
 
 func TestMCPEveryTool(t *testing.T) {
-	takeTour(t, func(member client) []mcpClient {
-		return []mcpClient{member.mcpOverHTTP(t, handshakeEra), member.mcpOverStdio(t, handshakeEra), member.mcpOverHTTP(t, statelessEra), member.mcpOverStdio(t, statelessEra)}
+	takeTour(t, func(member client, settings ...string) []mcpClient {
+		return []mcpClient{
+			member.mcpOverHTTP(t, handshakeEra, settings...), member.mcpOverStdio(t, handshakeEra, settings...),
+			member.mcpOverHTTP(t, statelessEra, settings...), member.mcpOverStdio(t, statelessEra, settings...),
+		}
 	})
 }
 

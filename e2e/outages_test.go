@@ -172,7 +172,7 @@ func databaseIsDown(t *testing.T, f *fleet) {
 	gate, pid := f.other(home), home.vmmPID(t, b.ID)
 	b.start("count", counter, nil)
 	b.serveApp("127.0.0.1:3000")
-	address, visitor := b.publish(object{"port": 3000}).URL, gate.visitor(t, true)
+	address, visitor := b.publish(object{"port": 3000, "access": "public"}).URL, gate.visitor(t, true)
 	visitor.get(address).is(200)
 	b.fetches("http://good.test", "hello")
 	screen := b.terminal("")

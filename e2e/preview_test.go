@@ -21,7 +21,7 @@ import (
 
 func TestSlowPreviewBehavesLikeLocalhost(t *testing.T) {
 	s := alongside(t)
-	b, v := s.client(t).create(nil), s.visitor(t, true)
+	b, v := s.client(t).create(object{"preview_access": "Public"}), s.visitor(t, true)
 	b.serveApp("127.0.0.1:3000", "::1:3001", "0.0.0.0:3002")
 	if got := b.listeners(); !slices.Equal(got, []listener{{3000, "127.0.0.1", "node"}, {3001, "::1", "node"}, {3002, "0.0.0.0", "node"}}) {
 		t.Errorf("the listeners are %v", got)
@@ -82,7 +82,7 @@ func TestSlowPreviewBehavesLikeLocalhost(t *testing.T) {
 
 func TestPrivatePreview(t *testing.T) {
 	s := shared(t)
-	b, v := s.client(t).create(object{"preview_access": "Private"}), s.visitor(t, false)
+	b, v := s.client(t).create(nil), s.visitor(t, false)
 	b.serveApp("127.0.0.1:3000")
 	address, sibling := b.publish(object{"port": 3000}).URL, b.publish(object{"port": 3001, "access": "public"}).URL
 	token := b.previewToken("token", nil).Token

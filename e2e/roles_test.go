@@ -33,9 +33,10 @@ func belongings(c client) (box, things) {
 	t := c.template("roles/"+uuid.NewString(), object{"from": tinyImage(c.t, "roles:1", v1.Config{})})
 	b := c.create(object{"agent": shellAgent})
 	_, key := c.newKey(object{})
+	_, agent := c.newKey(object{"restricted": true})
 	return b, things{
 		"{sandbox}": b.ID, "{snapshot}": b.snapshot(nil).ID, "{name}": c.secret(object{"name": "OPENAI_API_KEY", "value": newKey()}).ID,
-		"{team}": as[[]team](c.call("GET", "/teams", nil).is(200))[0].ID, "{key}": key.ID,
+		"{team}": as[[]team](c.call("GET", "/teams", nil).is(200))[0].ID, "{key}": key.ID, "{agent}": agent.ID,
 		"{template}": t.ready().ID, "{build}": t.BuildID, "{run}": b.finish(b.ask("false", nil), "failed").ID,
 		"{member}":     c.userID(c.server.person(c.t, c.invite("viewer"), uuid.NewString()).email),
 		"{invitation}": as[apiKey](c.call("POST", ourTeam+"/invitations", nil).is(201)).ID,
@@ -58,6 +59,7 @@ func (ours things) fill(text string, role core.Role) (string, bool) {
 	for list, name := range map[string]string{"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "templates": "{template}", "builds": "{build}"} {
 		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
 	}
+	text = strings.ReplaceAll(text, "shares/{key}", "shares/{agent}")
 	unfilled := text
 	for name, id := range ours {
 		text = strings.ReplaceAll(text, name, id)
@@ -86,6 +88,21 @@ func (row access) check(t *testing.T, ours things, call func(role core.Role, pat
 			t.Errorf("%s as %s: got %d, want %s", row.route, role, status, want)
 		}
 	}
+}
+
+// forRestrictedKey is the status that a restricted key gets when the row names nothing of its own, or zero for success.
+func (row access) forRestrictedKey() int {
+	_, pattern, _ := strings.Cut(row.route, " ")
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(pattern, part) })
+	}
+	switch {
+	case row.role.Includes(core.Admin), has("/shares", "/import", "/members", "/secrets/{name}"):
+		return http.StatusForbidden
+	case has("{id}", "{template}"):
+		return http.StatusNotFound
+	}
+	return 0
 }
 
 func hasEveryRoute(t *testing.T, table []access, routes []string) {
@@ -133,7 +150,14 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 	if callers[core.Viewer].Token != "" {
 		t.Error("a viewer was given an access token")
 	}
+	// A key may rotate only those that were made with it.
+	_, child := callers[core.Admin].newKey(object{})
+	ours["{key}"] = child.ID
 	theirs := stranger.create(nil)
+	// This key has the widest ceiling and a sandbox, and must still get nothing of the team's others.
+	restricted, _ := c.newKey(object{"ceiling": object{"images": true, "allow_out": []string{"all"}}})
+	confined, unshared := restricted.create(nil), maps.Clone(ours)
+	delete(unshared, "{team}")
 	for _, row := range apiAccess {
 		method, pattern, _ := strings.Cut(row.route, " ")
 		byToken := slices.Contains([]string{"exec", "terminal", "forward", "files"}, strings.Split(pattern, "/")[1])
@@ -174,6 +198,18 @@ func TestEveryAPIRouteAgainstEveryRole(t *testing.T) {
 		case method == "GET" && pattern != "/events":
 			ours.areNotIn(stranger.call(method, path, nil).is(200))
 		}
+		switch want := row.forRestrictedKey(); {
+		case byToken:
+			if got := send(confined.with("X-Superserve-Sandbox-Id", b.ID), "", path, ours); got != 401 {
+				t.Errorf("%s with a restricted key's token for another sandbox: got %d", row.route, got)
+			}
+		case want != 0:
+			if got := send(restricted, "", path, ours); got != want {
+				t.Errorf("%s with a restricted key: got %d, want %d", row.route, got, want)
+			}
+		case method == "GET" && pattern != "/events" && !strings.HasPrefix(pattern, "/layers"):
+			unshared.areNotIn(restricted.call(method, path, nil).is(200))
+		}
 		row.check(t, ours, func(role core.Role, path string, with things) int {
 			status := send(callers[role].client, role, path, with)
 			// A template cannot be deleted while the build that this started is open.
@@ -193,7 +229,7 @@ func (ours things) areNotIn(a answer) {
 	a.t.Helper()
 	for name, id := range ours {
 		if strings.Contains(string(a.body), id) {
-			a.t.Errorf("%s shows another team's %s", a.what, name)
+			a.t.Errorf("%s shows a %s that is not the caller's", a.what, name)
 		}
 	}
 }

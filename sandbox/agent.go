@@ -8,6 +8,7 @@ import (
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/confine"
 	"emberbox/secrets"
 )
 
@@ -21,11 +22,11 @@ func providersOf(spec core.AgentSpec) []string {
 }
 
 // giveAgent gives an equipped sandbox an agent, its model's host and, unless it has one, the team's key for that.
-// A restricted actor's gets neither.
+// A restricted actor's gets them only as far as its ceiling has them.
 func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.AgentSpec) error {
 	sb.Agent.Spec = spec
 	providers := providersOf(spec)
-	if len(providers) == 0 || sb.By.Restricted {
+	if len(providers) == 0 {
 		return nil
 	}
 	env := envOf(*sb, sb.Holdings.Bindings)
@@ -34,7 +35,7 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 	})
 	if len(keyed) == 0 {
 		keyed = providers[:1]
-		vault, _, err := s.db.Secrets(ctx, sb.TeamID, core.Page{})
+		vault, err := s.guard.Secrets(ctx, sb.By)
 		if err != nil {
 			return err
 		}
@@ -44,7 +45,8 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 		}
 	}
 	for _, provider := range keyed {
-		sb.Agent.AllowOut = append(sb.Agent.AllowOut, rules.Beside(sb.Network, agents.Hosts(provider))...)
+		hosts := confine.AgentHosts(sb.By, agents.Hosts(provider))
+		sb.Agent.AllowOut = append(sb.Agent.AllowOut, rules.Beside(sb.Network, hosts)...)
 	}
 	return checkBindingCount(len(sb.Holdings.Bindings))
 }
@@ -52,11 +54,8 @@ func (s *Service) giveAgent(ctx context.Context, sb *core.Sandbox, spec core.Age
 // DefaultSecret returns, for the first of an agent's providers that has one, a vault's only secret or else its marked one. It may find none.
 func DefaultSecret(vault []core.Secret, agent core.AgentSpec) core.Secret {
 	for _, provider := range providersOf(agent) {
-		own := slices.DeleteFunc(slices.Clone(vault), func(secret core.Secret) bool { return secret.Provider != provider })
-		for _, secret := range own {
-			if secret.Default || len(own) == 1 {
-				return secret
-			}
+		if secret := core.DefaultSecret(vault, provider); secret.ID != "" {
+			return secret
 		}
 	}
 	return core.Secret{}

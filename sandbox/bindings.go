@@ -8,6 +8,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/confine"
 	"emberbox/secrets"
 )
 
@@ -62,8 +63,6 @@ func (s *Service) requestedBindings(ctx context.Context, actor core.Actor, spec 
 	return bindings, err
 }
 
-var errRestrictedBinding = core.Errorf(core.Forbidden, "this key is restricted, and cannot bind secrets; fork a sandbox that has them, or ask somebody in the team")
-
 func checkBindingCount(n int) error {
 	if n > core.MaxBindings {
 		return core.Errorf(core.BadRequest, "a sandbox may have %d secrets at most", core.MaxBindings)
@@ -74,14 +73,14 @@ func checkBindingCount(n int) error {
 // equip lays a create's rules, access, variables and secrets over those that the sandbox has inherited, if any.
 func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox, spec core.SandboxSpec) error {
 	if spec.Network != nil {
-		network, err := rules.Clean(*spec.Network)
-		if err := cmp.Or(err, checkWidening(actor, network, sb.Network)); err != nil {
+		network, err := rules.Enter(*spec.Network, sb.Network)
+		if err != nil {
 			return err
 		}
 		sb.Network, sb.Agent.AllowOut = network, rules.Beside(network, sb.Agent.AllowOut)
 	}
-	if actor.Restricted && len(spec.Secrets)+len(spec.Credentials) > 0 {
-		return errRestrictedBinding
+	if err := confine.CheckCredentials(actor, spec); err != nil {
+		return err
 	}
 	sb.PreviewAccess = *cmp.Or(spec.PreviewAccess, &sb.PreviewAccess)
 	requested, err := s.requestedBindings(ctx, actor, spec)
@@ -107,9 +106,6 @@ func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox,
 
 // Bind gives an active or paused sandbox a secret of the vault. Processes that start later have its stand-in.
 func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secretName string) (binding core.Binding, err error) {
-	if actor.Restricted {
-		return binding, errRestrictedBinding
-	}
 	err = s.changeBindings(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, bound []core.Binding) error {
 		if binding, err = s.newBinding(ctx, actor, envKey, secretName); err != nil {
 			return err

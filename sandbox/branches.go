@@ -22,7 +22,7 @@ type Branch struct {
 // Branches returns the tree of snapshots and forks that a sandbox, even a deleted one, belongs to.
 // Past MaxBranches of either the oldest are left out, and the tree may fall into several.
 func (s *Service) Branches(ctx context.Context, actor core.Actor, id string) (roots []*Branch, whole bool, err error) {
-	if _, err := s.db.Sandbox(ctx, actor.TeamID, id); err != nil {
+	if _, err := s.sandboxOrDeleted(ctx, actor, id); err != nil {
 		return nil, false, err
 	}
 	sandboxes, snapshots, err := s.db.Family(ctx, actor.TeamID, id, MaxBranches)

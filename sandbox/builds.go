@@ -15,6 +15,7 @@ import (
 	"emberbox/db"
 	"emberbox/fleet"
 	"emberbox/fleet/link"
+	"emberbox/sandbox/confine"
 	"emberbox/sandbox/recipe"
 )
 
@@ -194,7 +195,7 @@ func (s *Service) cancelBuilds(cause error) {
 // Rebuild starts a build of a template, perhaps with a new spec or size, and returns the template. It stays
 // usable meanwhile. If a build is open and nothing is to change, that one is its latest, and started is false.
 func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, change core.TemplateChange) (t core.Template, started bool, err error) {
-	if err := cmp.Or(mayBuild(actor), change.Clean()); err != nil {
+	if err := cmp.Or(confine.CheckImages(actor), change.Clean()); err != nil {
 		return t, false, err
 	}
 	unlock, err := s.lockTemplates(ctx)
@@ -202,12 +203,12 @@ func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, cha
 		return t, false, err
 	}
 	defer unlock()
-	if t, err = s.template(ctx, actor.TeamID, ref); err != nil {
+	if t, err = s.templateToChange(ctx, actor, ref); err != nil {
 		return t, false, err
 	}
 	before := t
 	if change != (core.TemplateChange{}) {
-		if err := s.specify(ctx, &t, change.SizeRequest, *cmp.Or(change.Build, &t.Spec)); err != nil {
+		if err := s.specify(ctx, actor, &t, change.SizeRequest, *cmp.Or(change.Build, &t.Spec)); err != nil {
 			return t, false, err
 		}
 	}
@@ -228,7 +229,7 @@ func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, cha
 
 // Builds returns a page of a template's builds, newest first, and how many it has in all.
 func (s *Service) Builds(ctx context.Context, actor core.Actor, ref string, page core.Page) ([]core.Build, int, error) {
-	t, err := s.template(ctx, actor.TeamID, ref)
+	t, err := s.Template(ctx, actor, ref)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -237,7 +238,7 @@ func (s *Service) Builds(ctx context.Context, actor core.Actor, ref string, page
 
 // Build returns one of a template's builds, by its id or as core.Latest.
 func (s *Service) Build(ctx context.Context, actor core.Actor, ref, id string) (core.Build, error) {
-	t, err := s.template(ctx, actor.TeamID, ref)
+	t, err := s.Template(ctx, actor, ref)
 	if id = core.CleanID(id); err != nil || id == core.Latest && t.Latest.ID != "" {
 		return t.Latest, err
 	}
@@ -247,6 +248,9 @@ func (s *Service) Build(ctx context.Context, actor core.Actor, ref, id string) (
 // CancelBuild ends a build, unless it has ended, and returns once it has.
 func (s *Service) CancelBuild(ctx context.Context, actor core.Actor, ref, id string) error {
 	if err := actor.Require(core.Member); err != nil {
+		return err
+	}
+	if _, err := s.templateToChange(ctx, actor, ref); err != nil {
 		return err
 	}
 	b, err := s.Build(ctx, actor, ref, id)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/sandbox/confine"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm/oci"
 )
@@ -22,7 +23,7 @@ func (s *Service) chooseTemplate(ctx context.Context, actor core.Actor, spec cor
 		t, err = s.imageTemplate(ctx, actor, spec.Image, agent)
 		return t, usual, err
 	}
-	if t, err = s.template(ctx, actor.TeamID, cmp.Or(spec.FromTemplate, core.BaseTemplate)); err != nil {
+	if t, err = s.Template(ctx, actor, cmp.Or(spec.FromTemplate, core.BaseTemplate)); err != nil {
 		return t, usual, err
 	}
 	// A rebuild's size counts once it is ready.
@@ -58,7 +59,7 @@ func (s *Service) imageTemplate(ctx context.Context, actor core.Actor, image str
 	if err != nil {
 		err = core.Errorf(core.BadRequest, "image: %v", err)
 	}
-	if err := cmp.Or(mayBuild(actor), err); err != nil {
+	if err := cmp.Or(confine.CheckImages(actor), err); err != nil {
 		return core.Template{}, err
 	}
 	if err := s.goToImage(ctx, actor.TeamID, image); err != nil {
@@ -76,7 +77,7 @@ func (s *Service) imageTemplate(ctx context.Context, actor core.Actor, image str
 
 // cachedTemplate returns the team's template for a spec, whose start is known by source, and adds it if need be.
 func (s *Service) cachedTemplate(ctx context.Context, teamID, source string, spec core.BuildSpec) (core.Template, error) {
-	name := core.SystemPrefix + "cached-" + core.BuildSpec{From: source + recipe.Version(spec), Agent: spec.Agent}.Hash()[:16]
+	name := core.CachedPrefix + core.BuildSpec{From: source + recipe.Version(spec), Agent: spec.Agent}.Hash()[:16]
 	unlock, err := s.lockTemplates(ctx)
 	if err != nil {
 		return core.Template{}, err

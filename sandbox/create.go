@@ -10,10 +10,10 @@ import (
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/db"
-	"emberbox/egress/rules"
 	"emberbox/fleet/link"
 	"emberbox/internal/tick"
 	"emberbox/internal/timing"
+	"emberbox/sandbox/confine"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm/store"
 )
@@ -24,6 +24,9 @@ import (
 // With async it is returned at once as core.Starting instead. Otherwise a caller who gives up leaves nothing behind.
 func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.SandboxSpec, async bool) (sb core.Sandbox, created bool, err error) {
 	if err := cmp.Or(actor.Require(core.Member), spec.Clean()); err != nil {
+		return sb, false, err
+	}
+	if err := confine.CheckAccess(actor, spec.PreviewAccess); err != nil {
 		return sb, false, err
 	}
 	if spec.Agent != nil {
@@ -61,9 +64,14 @@ func (s *Service) reuse(ctx context.Context, actor core.Actor, key string, async
 	for {
 		changed := s.anyChange.next()
 		sb, err := s.db.SandboxByKey(ctx, actor.TeamID, key)
-		switch {
-		case err != nil:
+		if err != nil {
 			return sb, err
+		}
+		switch err := s.accounts.CheckReach(ctx, actor, sb.ID); {
+		case core.IsNotFound(err):
+			return core.Sandbox{}, core.Errorf(core.Conflict, "a sandbox that is not shared with this API key has the key %.80q; choose another", key)
+		case err != nil:
+			return core.Sandbox{}, err
 		case sb.Status != core.Starting:
 			return s.Activate(ctx, actor, sb.ID)
 		case async && sb.ParentID == "":
@@ -89,10 +97,7 @@ func (s *Service) create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	defer timed(&err)
 	sb := s.newSandbox(actor, "sandbox")
 	sb.Metadata = spec.Metadata
-	// An open sandbox of its own would be a way around any other's rules.
-	if actor.Restricted {
-		sb.Network = rules.Nowhere()
-	}
+	sb.Network = confine.Ceiling(actor)
 	if spec.Name != nil {
 		sb.Name = *spec.Name
 	}
@@ -101,7 +106,7 @@ func (s *Service) create(ctx context.Context, actor core.Actor, spec core.Sandbo
 	}
 	if spec.FromSnapshot != "" {
 		err = s.createFromSnapshot(ctx, actor, spec, sb)
-	} else if err = s.equip(ctx, actor, sb, spec); err == nil {
+	} else {
 		err = s.createFromTemplate(ctx, actor, spec, sb, async)
 	}
 	return *sb, err
@@ -115,15 +120,32 @@ func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec
 	if size, _ := spec.Over(snapshot.Size); size != snapshot.Size {
 		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", snapshot.Size)
 	}
+	source, err := s.guard.SourceOf(ctx, snapshot)
+	if err != nil {
+		return err
+	}
 	inherit(sb, snapshot, holdings)
+	if err := s.guard.NarrowFork(ctx, sb, source); err != nil {
+		return err
+	}
 	sb.Timers, sb.KeepRun = spec.Apply(sb.Timers), spec.KeepRun
 	if err := s.equip(ctx, actor, sb, spec); err != nil {
 		return err
 	}
+	if err := s.guard.CheckRules(ctx, actor, source.Sandbox, sb.Network); err != nil {
+		return err
+	}
+	sb.ExceedsSource = confine.Exceeds(*sb, source)
 	return s.forkSnapshot(ctx, snapshot, sb)
 }
 
 func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec core.SandboxSpec, sb *core.Sandbox, async bool) error {
+	if err := s.equip(ctx, actor, sb, spec); err != nil {
+		return err
+	}
+	if err := confine.CheckNewRules(actor, sb.Network); err != nil {
+		return err
+	}
 	t, usual, err := s.chooseTemplate(ctx, actor, spec)
 	if err != nil {
 		return err

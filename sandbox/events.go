@@ -9,15 +9,17 @@ import (
 // Events returns a page of the actor's events, and how many match in all. A deleted sandbox keeps its own.
 func (s *Service) Events(ctx context.Context, actor core.Actor, filter core.EventFilter) ([]core.Event, int, error) {
 	if filter.SandboxID != "" {
-		if _, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID); err != nil {
+		if _, err := s.sandboxOrDeleted(ctx, actor, filter.SandboxID); err != nil {
 			return nil, 0, err
 		}
 	}
+	filter.Reach = actor.Reach()
 	return s.db.Events(ctx, actor.TeamID, filter)
 }
 
 // BrowseEvents is Events for a log of any length. It returns the BeforeID to go on from, or zero, in place of a count.
 func (s *Service) BrowseEvents(ctx context.Context, actor core.Actor, filter core.EventFilter) ([]core.Event, int64, error) {
+	filter.Reach = actor.Reach()
 	return s.db.BrowseEvents(ctx, actor.TeamID, filter)
 }
 
@@ -26,7 +28,7 @@ func (s *Service) LastEventID(ctx context.Context) (int64, error) { return s.db.
 
 // FollowEvents passes on each of the actor's events after an id, in order, until ctx is done.
 func (s *Service) FollowEvents(ctx context.Context, actor core.Actor, afterID int64, take func(core.Event) error) error {
-	filter := core.EventFilter{Page: core.Page{Limit: core.MaxPageSize}, AfterID: afterID, Ascending: true}
+	filter := core.EventFilter{Page: core.Page{Limit: core.MaxPageSize}, Reach: actor.Reach(), AfterID: afterID, Ascending: true}
 	for {
 		changed := s.anyChange.next()
 		events, total, err := s.db.Events(ctx, actor.TeamID, filter)

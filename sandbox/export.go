@@ -67,7 +67,7 @@ func (s *Service) ExportSnapshot(ctx context.Context, actor core.Actor, id strin
 		if err := s.fetchSnapshot(ctx, snapshot); err != nil {
 			return p, "", err
 		}
-		source, err := s.db.Sandbox(ctx, actor.TeamID, snapshot.SandboxID)
+		source, err := s.sandboxOrDeleted(ctx, actor, snapshot.SandboxID)
 		if err = errors.Join(err, s.stageImage(stage, snapshotImage(id))); err == nil {
 			s.note(ctx, source, actor, core.DidExport, "snapshot_id", id, "name", snapshot.Name)
 		}

@@ -8,6 +8,7 @@ import (
 	"emberbox/core"
 	"emberbox/fleet/link"
 	"emberbox/internal/timing"
+	"emberbox/sandbox/confine"
 	"emberbox/vm/store"
 )
 
@@ -58,7 +59,17 @@ func (s *Service) ForkSnapshot(ctx context.Context, actor core.Actor, id string,
 	if err != nil {
 		return nil, err
 	}
+	source, err := s.guard.SourceOf(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	forks := s.newForks(actor, cmp.Or(snapshot.Name, "fork"), spec, snapshot, holdings)
+	for _, fork := range forks {
+		if err := s.guard.NarrowFork(ctx, fork, source); err != nil {
+			return nil, err
+		}
+		fork.ExceedsSource = confine.Exceeds(*fork, source)
+	}
 	return forks, s.forkSnapshot(ctx, snapshot, forks...)
 }
 

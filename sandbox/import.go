@@ -18,6 +18,7 @@ import (
 	"emberbox/db"
 	"emberbox/fleet"
 	"emberbox/fleet/link"
+	"emberbox/sandbox/confine"
 	"emberbox/secrets"
 	"emberbox/vm/archive"
 	"emberbox/vm/store"
@@ -113,8 +114,8 @@ func (s *Service) importFile(ctx context.Context, actor core.Actor, spec ImportS
 	if err := cmp.Or(actor.Require(core.Member), (&core.SnapshotSpec{Name: spec.Name}).Clean()); err != nil {
 		return err
 	}
-	if actor.Restricted {
-		return core.Errorf(core.Forbidden, "this key is restricted, and an import brings network rules of its own; ask somebody in the team")
+	if err := confine.CheckImport(actor); err != nil {
+		return err
 	}
 	if err := s.place(ctx, fleet.Need{}); err != nil {
 		return err
@@ -222,7 +223,7 @@ func (s *Service) importedSandbox(ctx context.Context, actor core.Actor, p porta
 	sb := s.newSandbox(actor, "imported")
 	sb.Name, sb.Metadata = cmp.Or(p.Name, sb.Name), p.Metadata
 	inherit(sb, core.Snapshot{
-		Size: p.Size, Env: p.Env, Timers: p.Timers, Network: core.Network(p.Network), PreviewAccess: p.PreviewAccess, Origin: p.Origin, Agent: p.Agent, Conversation: p.Conversation,
+		Size: p.Size, Env: p.Env, Timers: p.Timers, Network: core.Network(p.Network), PreviewAccess: core.PrivateAccess, Origin: p.Origin, Agent: p.Agent, Conversation: p.Conversation,
 	}, core.Holdings{Book: p.Book})
 	if err := s.equip(ctx, actor, sb, core.SandboxSpec{Secrets: secretNames}); err != nil {
 		return nil, err

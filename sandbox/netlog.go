@@ -10,7 +10,7 @@ import (
 
 // NetworkLog returns rows of a sandbox's network log, which outlives it.
 func (s *Service) NetworkLog(ctx context.Context, actor core.Actor, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	sb, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID)
+	sb, err := s.sandboxOrDeleted(ctx, actor, filter.SandboxID)
 	if err == nil {
 		err = s.prefer(ctx, sb.Node) // which has the rows that are not stored yet
 	}
@@ -34,7 +34,7 @@ func (s *Service) ReadNetworkLog(ctx context.Context, actor core.Actor, filter c
 	filter.Ascending, filter.Limit = true, core.MaxPageSize
 	for {
 		stored, changed := s.egress.Log.Stored(), s.changes.of(filter.SandboxID).next()
-		sb, err := s.db.Sandbox(ctx, actor.TeamID, filter.SandboxID)
+		sb, err := s.sandboxOrDeleted(ctx, actor, filter.SandboxID)
 		if err != nil {
 			return err
 		}

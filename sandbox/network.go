@@ -12,7 +12,7 @@ import (
 
 // setNetwork stores a locked sandbox's rules, and has cut what they refuse when it returns.
 func (s *Service) setNetwork(ctx context.Context, sb *core.Sandbox, network core.Network) error {
-	if err := checkWidening(sb.By, network, sb.Network); err != nil {
+	if err := s.guard.CheckRules(ctx, sb.By, *sb, network); err != nil {
 		return err
 	}
 	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
@@ -30,13 +30,6 @@ func (s *Service) replaceNetwork(ctx context.Context, sb *core.Sandbox, network 
 		sb.Agent.AllowOut = nil
 	}
 	return s.setNetwork(ctx, sb, network)
-}
-
-func checkWidening(actor core.Actor, next, old core.Network) error {
-	if actor.Restricted && !rules.Within(next, old) {
-		return core.Errorf(core.Forbidden, "this key is restricted: these rules could let out what the present ones refuse, if only lookups, and its new sandboxes start closed; fork a sandbox that has the rules, or ask somebody in the team")
-	}
-	return nil
 }
 
 // Allow adds rules to an active or paused sandbox's allow list, and returns all its rules.

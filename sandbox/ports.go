@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"emberbox/core"
+	"emberbox/sandbox/confine"
 )
 
 // door is a published port, as every request for it finds it.
@@ -140,14 +141,19 @@ func (s *Service) Publish(ctx context.Context, actor core.Actor, id string, spec
 		if before.Access == "" && len(s.doors.of(id)) >= core.MaxPorts {
 			return "", core.Errorf(core.BadRequest, "a sandbox may have %d ports published at most; unpublish one", core.MaxPorts)
 		}
-		port.Access, port.Wake = *cmp.Or(spec.Access, new(cmp.Or(before.Access, sb.PreviewAccess))), *cmp.Or(spec.Wake, &before.Wake)
+		usual := sb.PreviewAccess
+		if actor.Restricted {
+			usual = core.PrivateAccess
+		}
+		port.Access = *cmp.Or(spec.Access, new(cmp.Or(before.Access, usual)))
+		port.Wake = *cmp.Or(spec.Wake, &before.Wake)
 		if port.Access != before.Access {
 			port.Version++
 		}
 		if *port == before {
 			return "", nil
 		}
-		return core.DidPublishPort, nil
+		return core.DidPublishPort, confine.CheckAccess(actor, &port.Access)
 	})
 }
 

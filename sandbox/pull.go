@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/sandbox/confine"
 	"emberbox/secrets"
 	"emberbox/vm/oci"
 	"emberbox/vm/store"
@@ -82,7 +83,7 @@ func (s *Service) resolve(ctx context.Context, teamID, image string) (string, er
 
 // HasLayer returns core.NotFound unless the actor's team has a part of an image.
 func (s *Service) HasLayer(ctx context.Context, actor core.Actor, digest string) error {
-	if err := mayBuild(actor); err != nil {
+	if err := confine.CheckImages(actor); err != nil {
 		return err
 	}
 	if err := s.goToLayers(ctx, actor.TeamID); err != nil || s.layers(actor.TeamID).Has(digest) {
@@ -93,7 +94,7 @@ func (s *Service) HasLayer(ctx context.Context, actor core.Actor, digest string)
 
 // PutLayer stores a part of an image for the actor's team: its configuration under its id, or a layer, uncompressed.
 func (s *Service) PutLayer(ctx context.Context, actor core.Actor, digest string, content io.Reader) error {
-	if err := mayBuild(actor); err != nil {
+	if err := confine.CheckImages(actor); err != nil {
 		return err
 	}
 	if err := s.goToLayers(ctx, actor.TeamID); err != nil {

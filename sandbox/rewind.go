@@ -52,6 +52,9 @@ func (s *Service) Rollback(ctx context.Context, actor core.Actor, id, snapshotID
 		if err != nil {
 			return err
 		}
+		if err := s.guard.CheckRollback(ctx, actor, *sb, snapshot); err != nil {
+			return err
+		}
 		if err := s.fetchSnapshot(ctx, snapshot); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"emberbox/db"
 	"emberbox/egress"
 	"emberbox/fleet"
+	"emberbox/sandbox/confine"
 	"emberbox/secrets/vault"
 	"emberbox/vm"
 	"emberbox/vm/guest"
@@ -42,6 +43,7 @@ type Config struct {
 type Service struct {
 	db       *db.DB
 	accounts *accounts.Service
+	guard    confine.Guard
 	host     *vm.Host
 	store    *store.Store
 	vault    *vault.Vault
@@ -98,6 +100,7 @@ func Start(life context.Context, config Config) (*Service, error) {
 		life: life, stints: map[string]*stint{}, progress: map[string]string{}, holders: map[string]int{}, unwanted: map[string][]*guest.Command{},
 	}
 	s.node, s.fleet, s.cacheBytes = s.store.InstallID, config.Fleet, config.CacheBytes
+	s.guard = confine.New(s.db)
 	s.accounts.OnEvent, s.accounts.OnChange = func() { s.announce("") }, s.reviewEverywhere
 	s.building, s.builds.open = config.Building, map[string]*openBuild{}
 	s.baseBytes, s.installedAt = s.store.Bytes(store.Shared, filepath.Base(s.baseDisk)), s.store.Touched(store.Shared, filepath.Base(s.baseDisk))
@@ -141,7 +144,7 @@ func (s *Service) Wait() {
 
 // Sandbox returns one of the actor's sandboxes. It never wakes it.
 func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
-	sb, err := s.db.Sandbox(ctx, actor.TeamID, id)
+	sb, err := s.sandboxOrDeleted(ctx, actor, id)
 	if err == nil && sb.Status == core.Deleted {
 		return core.Sandbox{}, core.Errorf(core.NotFound, "sandbox %s has been deleted", id)
 	}
@@ -149,8 +152,17 @@ func (s *Service) Sandbox(ctx context.Context, actor core.Actor, id string) (cor
 	return sb, err
 }
 
+// sandboxOrDeleted is the one way to a sandbox's row for a caller. One that they may not see is core.NotFound.
+func (s *Service) sandboxOrDeleted(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
+	if err := s.accounts.CheckReach(ctx, actor, id); err != nil {
+		return core.Sandbox{}, err
+	}
+	return s.db.Sandbox(ctx, actor.TeamID, id)
+}
+
 // Sandboxes returns a page of the actor's sandboxes, and how many match in all.
 func (s *Service) Sandboxes(ctx context.Context, actor core.Actor, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
+	filter.Reach = actor.Reach()
 	sandboxes, total, err := s.db.Sandboxes(ctx, actor.TeamID, filter)
 	for i := range sandboxes {
 		s.describe(&sandboxes[i])
@@ -174,5 +186,5 @@ func logFailure(err error, doing string, attrs ...any) {
 
 // Counts returns how many sandboxes the actor has in each status.
 func (s *Service) Counts(ctx context.Context, actor core.Actor) (map[core.Status]int, error) {
-	return s.db.CountSandboxes(ctx, actor.TeamID)
+	return s.db.CountSandboxes(ctx, actor.TeamID, actor.Reach())
 }

@@ -29,8 +29,8 @@ func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Se
 	if err := actor.Require(core.Member); err != nil {
 		return nil, err
 	}
-	// Only in a fleet can a VM be running that is no longer the sandbox.
-	if st := s.currentStint(id); s.fleet == nil && st.open() && st.sandbox.TeamID == actor.TeamID {
+	// The row must be read in a fleet, where a running VM may no longer be the sandbox, and for a restricted key.
+	if st := s.currentStint(id); s.fleet == nil && !actor.Restricted && st.open() && st.sandbox.TeamID == actor.TeamID {
 		return &Session{s.hold(id), s, actor, st}, nil
 	}
 	sb, err := s.Sandbox(ctx, actor, id)

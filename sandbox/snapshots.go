@@ -102,20 +102,27 @@ func (s *Service) capture(ctx context.Context, sb *core.Sandbox, image string, d
 	return st.machine.Scratch(ctx, image)
 }
 
-// Snapshot returns one of the actor's snapshots.
+// Snapshot returns one of the actor's snapshots. Whoever may see a sandbox may see those taken of it.
 func (s *Service) Snapshot(ctx context.Context, actor core.Actor, id string) (core.Snapshot, error) {
-	return s.db.Snapshot(ctx, actor.TeamID, id)
+	snapshot, err := s.db.Snapshot(ctx, actor.TeamID, id)
+	if err == nil {
+		err = s.accounts.CheckReach(ctx, actor, snapshot.SandboxID)
+	}
+	if core.IsNotFound(err) {
+		return core.Snapshot{}, core.Errorf(core.NotFound, "there is no snapshot %q", id)
+	}
+	return snapshot, err
 }
 
 // Snapshots returns a page of the actor's snapshots, newest first, and how many
 // there are in all. A sandboxID, even a deleted one's, keeps only that sandbox's.
 func (s *Service) Snapshots(ctx context.Context, actor core.Actor, sandboxID string, page core.Page) ([]core.Snapshot, int, error) {
 	if sandboxID != "" {
-		if _, err := s.db.Sandbox(ctx, actor.TeamID, sandboxID); err != nil {
+		if _, err := s.sandboxOrDeleted(ctx, actor, sandboxID); err != nil {
 			return nil, 0, err
 		}
 	}
-	return s.db.Snapshots(ctx, actor.TeamID, sandboxID, page)
+	return s.db.Snapshots(ctx, actor.TeamID, sandboxID, actor.Reach(), page)
 }
 
 // Sources returns, by id, the sandboxes that snapshots were taken of, deleted or not.
@@ -139,6 +146,9 @@ func (s *Service) UpdateSnapshot(ctx context.Context, actor core.Actor, id strin
 	if err := cmp.Or(actor.Require(core.Member), update.Clean()); err != nil {
 		return core.Snapshot{}, err
 	}
+	if _, err := s.Snapshot(ctx, actor, id); err != nil {
+		return core.Snapshot{}, err
+	}
 	if err := s.db.UpdateSnapshot(ctx, actor.TeamID, id, update); err != nil {
 		return core.Snapshot{}, err
 	}
@@ -160,7 +170,7 @@ func (s *Service) DeleteSnapshot(ctx context.Context, actor core.Actor, id strin
 	}
 	s.remove(store.Images, snapshotImage(id))
 	s.tell(dropNote + id)
-	source, err := s.db.Sandbox(ctx, actor.TeamID, snapshot.SandboxID)
+	source, err := s.sandboxOrDeleted(ctx, actor, snapshot.SandboxID)
 	if err == nil {
 		s.note(ctx, source, actor, core.DidDeleteSnapshot, "snapshot_id", id, "name", snapshot.Name)
 	}

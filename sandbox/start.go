@@ -23,7 +23,7 @@ func (s *Service) newSandbox(actor core.Actor, stem string) *core.Sandbox {
 	suffix, runes := "-"+id[:6], []rune(stem)
 	sb := &core.Sandbox{
 		ID: id, TeamID: actor.TeamID, Name: string(runes[:min(len(runes), core.MaxNameLength-len(suffix))]) + suffix,
-		Env: map[string]string{}, PreviewAccess: core.PublicAccess,
+		Env: map[string]string{}, PreviewAccess: core.PrivateAccess,
 		By: actor, Status: core.Starting, Node: s.node, Epoch: 1, CreatedAt: time.Now().Truncate(time.Microsecond),
 	}
 	if s.fleet != nil {
@@ -167,7 +167,8 @@ func (s *Service) undoStart(ctx context.Context, failure error, sandboxes ...*co
 
 // endStart runs f on a sandbox that did not start, unless it has been deleted meanwhile.
 func (s *Service) endStart(ctx context.Context, sb *core.Sandbox, f func(context.Context, *core.Sandbox) error) {
-	err := s.outlast(func() error { return s.change(context.WithoutCancel(ctx), sb.By, sb.ID, f) })
+	// Its maker may have lost it meanwhile, with a revoked key.
+	err := s.outlast(func() error { return s.change(context.WithoutCancel(ctx), sb.By.Unconfined(), sb.ID, f) })
 	if !core.IsNotFound(err) {
 		logFailure(err, "clear a failed start", "sandbox", sb.ID)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"emberbox/agents"
 	"emberbox/core"
+	"emberbox/sandbox/confine"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm/oci"
 	"emberbox/vm/store"
@@ -41,7 +42,28 @@ func (s *Service) baseTemplate(teamID string) core.Template {
 
 // Template returns one of the actor's templates, or one of the system's, by its name or its id.
 func (s *Service) Template(ctx context.Context, actor core.Actor, ref string) (core.Template, error) {
-	return s.template(ctx, actor.TeamID, ref)
+	t, err := s.template(ctx, actor.TeamID, ref)
+	if err != nil {
+		return t, err
+	}
+	seen, err := s.guard.SeesTemplate(ctx, actor, t)
+	if err == nil && !seen {
+		return core.Template{}, noTemplate(core.CleanTemplateName(ref))
+	}
+	return t, err
+}
+
+// templateToChange is Template for a caller who will rebuild or delete it.
+func (s *Service) templateToChange(ctx context.Context, actor core.Actor, ref string) (core.Template, error) {
+	t, err := s.Template(ctx, actor, ref)
+	if err != nil {
+		return t, err
+	}
+	return t, s.guard.CheckTemplateChange(ctx, actor, t)
+}
+
+func noTemplate(ref string) error {
+	return core.Errorf(core.NotFound, "there is no template %.140q; emberbox template ls, or GET /templates, lists them", ref)
 }
 
 func (s *Service) template(ctx context.Context, teamID, ref string) (core.Template, error) {
@@ -61,7 +83,7 @@ func (s *Service) template(ctx context.Context, teamID, ref string) (core.Templa
 		}
 	}
 	if err != nil {
-		err = core.Errorf(core.NotFound, "there is no template %.140q; emberbox template ls, or GET /templates, lists them", ref)
+		err = noTemplate(ref)
 	}
 	return stored, err
 }
@@ -76,6 +98,12 @@ var templateOrders = map[string]func(a, b core.Template) int{
 // Templates returns a page of the actor's templates, and how many match in all. Cached ones must be asked for.
 func (s *Service) Templates(ctx context.Context, actor core.Actor, filter core.TemplateFilter) ([]core.Template, int, error) {
 	stored, err := s.db.Templates(ctx, actor.TeamID)
+	if err != nil {
+		return nil, 0, err
+	}
+	if stored, err = s.guard.Templates(ctx, actor, stored); err != nil {
+		return nil, 0, err
+	}
 	all := slices.DeleteFunc(slices.Clone(stored), func(t core.Template) bool { return t.Owner == core.SystemTemplate })
 	for _, t := range recipe.System {
 		var built core.Template
@@ -99,25 +127,16 @@ func (s *Service) Templates(ctx context.Context, actor core.Actor, filter core.T
 	if !filter.Ascending {
 		slices.Reverse(all)
 	}
-	page := all[min(filter.Offset, len(all)):]
-	return page[:min(cmp.Or(filter.Limit, len(page)), len(page))], len(all), err
-}
-
-// mayBuild keeps a restricted key from builds and pulls, whose network is open.
-func mayBuild(actor core.Actor) error {
-	if actor.Restricted {
-		return core.Errorf(core.Forbidden, "this key is restricted, and builds and pulls are outside every sandbox's rules; use a template that is there, or ask somebody in the team")
-	}
-	return actor.Require(core.Member)
+	return core.PageOf(all, filter.Page), len(all), nil
 }
 
 // CreateTemplate adds a template to the actor's team, and starts its first build.
 func (s *Service) CreateTemplate(ctx context.Context, actor core.Actor, spec core.TemplateSpec) (core.Template, error) {
-	if err := cmp.Or(mayBuild(actor), spec.Clean()); err != nil {
+	if err := cmp.Or(confine.CheckImages(actor), spec.Clean()); err != nil {
 		return core.Template{}, err
 	}
 	t := core.Template{ID: uuid.NewString(), TeamID: actor.TeamID, Name: spec.Name, Owner: core.TeamTemplate, CreatedAt: time.Now()}
-	if err := s.specify(ctx, &t, spec.SizeRequest, spec.Build); err != nil {
+	if err := s.specify(ctx, actor, &t, spec.SizeRequest, spec.Build); err != nil {
 		return t, err
 	}
 	unlock, err := s.lockTemplates(ctx)
@@ -132,11 +151,14 @@ func (s *Service) CreateTemplate(ctx context.Context, actor core.Actor, spec cor
 		return t, err
 	}
 	s.noteTemplate(ctx, actor, core.DidCreateTemplate, t)
+	if actor.Restricted {
+		return t, s.db.AddShare(context.WithoutCancel(ctx), actor.KeyID, t.ID)
+	}
 	return t, nil
 }
 
 // specify gives a template a clean spec and a size, which by default is its parent's.
-func (s *Service) specify(ctx context.Context, t *core.Template, request core.SizeRequest, spec core.BuildSpec) (err error) {
+func (s *Service) specify(ctx context.Context, actor core.Actor, t *core.Template, request core.SizeRequest, spec core.BuildSpec) (err error) {
 	// Anybody might publish an image under the name of a system template.
 	if name := core.CleanTemplateName(spec.From); slices.ContainsFunc(recipe.System, func(t core.Template) bool { return t.Name == name }) {
 		spec.From, spec.FromTemplate = "", name
@@ -151,7 +173,7 @@ func (s *Service) specify(ctx context.Context, t *core.Template, request core.Si
 		}
 	} else if err == nil {
 		var parent core.Template
-		if parent, err = s.template(ctx, t.TeamID, spec.FromTemplate); err == nil {
+		if parent, err = s.Template(ctx, actor, spec.FromTemplate); err == nil {
 			err = checkUsable(parent)
 		}
 		spec.FromTemplate = parent.Name
@@ -195,7 +217,7 @@ func (s *Service) DeleteTemplate(ctx context.Context, actor core.Actor, ref stri
 		return err
 	}
 	defer unlock()
-	t, err := s.template(ctx, actor.TeamID, ref)
+	t, err := s.templateToChange(ctx, actor, ref)
 	if err != nil {
 		return err
 	}

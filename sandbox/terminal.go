@@ -98,7 +98,7 @@ func (t *Terminal) Close() {
 	t.release()
 	if s, p := t.session.service, t.process; p.Transient {
 		// Whatever this leaves, the sandbox's next stint clears.
-		_ = s.change(s.life, t.session.actor, p.SandboxID, func(ctx context.Context, _ *core.Sandbox) error {
+		_ = s.change(s.life, t.session.actor.Unconfined(), p.SandboxID, func(ctx context.Context, _ *core.Sandbox) error {
 			now, err := s.db.Process(ctx, p.SandboxID, p.ID)
 			if st := s.currentStint(p.SandboxID); err == nil && now.Ended() {
 				return s.forgetProcess(ctx, p)

@@ -57,6 +57,15 @@ func (s *Service) AdmitToken(ctx context.Context, token, named string) (pass *ac
 	if named != "" && core.CleanID(named) != sandboxID {
 		return nil, "", core.Errorf(core.Unauthorized, "the access token is for another sandbox")
 	}
-	pass, err = s.accounts.AdmitGrant(ctx, grant)
-	return pass, sandboxID, err
+	if pass, err = s.accounts.AdmitGrant(ctx, grant); err != nil {
+		return nil, "", err
+	}
+	if err = s.accounts.CheckReach(pass.Context, pass.Actor, sandboxID); core.IsNotFound(err) {
+		err = core.Errorf(core.Unauthorized, "the sandbox is no longer shared with the key that this token was issued to")
+	}
+	if err != nil {
+		pass.Close()
+		return nil, "", err
+	}
+	return pass, sandboxID, nil
 }

@@ -7,11 +7,18 @@ import (
 
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/confine"
 )
 
 // Update changes a sandbox's settings, in any status, or the rules of an active one.
 func (s *Service) Update(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
 	if err := cmp.Or(actor.Require(core.Member), update.Clean()); err != nil {
+		return err
+	}
+	if _, err := s.Sandbox(ctx, actor, id); err != nil {
+		return err
+	}
+	if err := confine.CheckAccess(actor, update.PreviewAccess); err != nil {
 		return err
 	}
 	if update.Network != nil {

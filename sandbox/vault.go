@@ -102,7 +102,11 @@ func (s *Service) Secret(ctx context.Context, actor core.Actor, ref string) (cor
 }
 
 func (s *Service) findSecret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
-	return s.db.Secret(ctx, actor.TeamID, strings.TrimSpace(ref))
+	ref = strings.TrimSpace(ref)
+	if err := s.guard.CheckSecret(ctx, actor, ref); err != nil {
+		return core.Secret{}, err
+	}
+	return s.db.Secret(ctx, actor.TeamID, ref)
 }
 
 // Secrets returns a page of the actor's vault, and how many it has in all.
@@ -111,7 +115,8 @@ func (s *Service) Secrets(ctx context.Context, actor core.Actor, page core.Page)
 		return nil, 0, err
 	}
 	s.flushNetworkLog()
-	return s.db.Secrets(ctx, actor.TeamID, page)
+	vault, err := s.guard.Secrets(ctx, actor)
+	return core.PageOf(vault, page), len(vault), err
 }
 
 func checkDefault(secret core.Secret) error {

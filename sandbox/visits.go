@@ -32,7 +32,7 @@ func (s *Service) PreviewToken(actor core.Actor, port core.Port, expires time.Ti
 	if !expires.IsZero() {
 		seconds = expires.Unix()
 	}
-	return s.previewToken(port, seconds, actor.Grant())
+	return s.previewToken(port, seconds, actor.GrantOn(port.SandboxID))
 }
 
 func (s *Service) previewToken(port core.Port, seconds int64, grant string) string {
@@ -46,7 +46,7 @@ func (s *Service) Admits(port core.Port, token string) context.Context {
 	if !hmac.Equal([]byte(token), []byte(s.previewToken(port, seconds, grant))) || seconds != 0 && time.Now().Unix() >= seconds {
 		return nil
 	}
-	return s.accounts.Standing(grant)
+	return s.accounts.Standing(grant, port.SandboxID)
 }
 
 // Visit counts an authorised request as using a port's sandbox, until leave. It resumes a paused

@@ -10,6 +10,7 @@ info:
     takes one sandbox's access token, and never wakes it. Unknown fields in a body are refused.
 
     Each operation's `x-role` is the least role that may call it: `viewer`, `member`, `admin` or `owner`.
+    A restricted key sees only the sandboxes that it made or that are shared with it, with their snapshots and events. Any other is `not_found`.
 
     In a fleet any operation may also answer 503 with `node_unavailable`, `database_unavailable` or `object_store_unavailable`, or 409 with `sandbox_interrupted`.
 
@@ -738,7 +739,7 @@ paths:
       x-role: member
       tags: [templates]
       summary: Create a template, and start its first build
-      description: A build's network is open, so a restricted key may not. A team has 200 templates, and 8 builds at once, at most.
+      description: A restricted key needs `images` in its ceiling. A team has 200 templates, and 8 builds at once, at most.
       requestBody:
         required: true
         content:
@@ -1165,6 +1166,14 @@ paths:
       description: |
         Streamable HTTP, with no session. The key may also come as `Authorization: Bearer KEY`. Each tool needs
         the role of the routes that do the same, and its failure is a result with `isError`.
+
+        Tools run as a restricted identity that stems from the key. Its ceiling is the public network, any image and the
+        team's default model secrets, and the query widens it. A key that is restricted already acts as itself, and takes no query.
+      parameters:
+        - { name: sandbox, in: query, description: "Sandboxes that the model may use, by name or id. 50 at most.", schema: &texts { type: array, items: { type: string } } }
+        - { name: template, in: query, description: "The team's templates that it may start from, or `*` for all.", schema: *texts }
+        - { name: secret, in: query, description: Secrets that it may bind., schema: *texts }
+        - { name: unrestricted, in: query, description: Gives it all the rights of the key., schema: { type: boolean } }
       requestBody:
         required: true
         content: &jsonrpc
@@ -2111,6 +2120,7 @@ paths:
       x-role: viewer
       tags: [teams]
       summary: List the team's members
+      description: A restricted key may not.
       responses:
         "200":
           description: In the order that they joined.
@@ -2123,6 +2133,7 @@ paths:
                 properties:
                   members: { type: array, items: { $ref: "#/components/schemas/Member" } }
         "401": *error
+        "403": *error
         "404": *error
 
   /teams/{team}/members/{id}:
@@ -2218,7 +2229,7 @@ paths:
       x-role: admin
       tags: [teams]
       summary: Revoke an invitation
-      responses: &revoked
+      responses:
         "204": { description: Done. }
         "401": *error
         "403": *error
@@ -2245,7 +2256,7 @@ paths:
       x-role: admin
       tags: [teams]
       summary: Make an API key
-      description: A team may have 1,000.
+      description: It is a child of the caller's key, so it expires no later, and is revoked with that key. A team may have 1,000.
       requestBody:
         content:
           application/json:
@@ -2256,7 +2267,8 @@ paths:
               properties:
                 name: *teamName
                 role: *role
-                restricted: { type: boolean, description: "Bars a member's key from widening egress rules and binding secrets. Its new sandboxes start closed." }
+                restricted: { type: boolean, description: Confines it to the sandboxes that it makes or that are shared with it. A `ceiling` implies this. }
+                ceiling: &ceiling { $ref: "#/components/schemas/Ceiling" }
                 expires_in_seconds: { type: integer, minimum: 1, nullable: true }
       responses:
         "201":
@@ -2272,12 +2284,115 @@ paths:
 
   /teams/{team}/keys/{id}:
     parameters: *inTeam
+    get:
+      operationId: getKey
+      x-role: admin
+      tags: [teams]
+      summary: Get an API key, and what would end if it were revoked
+      responses:
+        "200":
+          description: The key, with `dependents`.
+          content: &key
+            application/json:
+              schema: { $ref: "#/components/schemas/Key" }
+        "401": *error
+        "403": *error
+        "404": *error
     delete:
       operationId: revokeKey
       x-role: admin
       tags: [teams]
-      summary: Revoke an API key, with its tokens and open streams
-      responses: *revoked
+      summary: Revoke an API key, with its tokens, open streams and dependents
+      responses:
+        "204":
+          description: It has ended. The audit log names each dependent that ended with it.
+          headers:
+            X-Also-Revoked: { description: "How many those were, as in `keys=2, invitations=1`.", schema: { type: string } }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /teams/{team}/keys/{id}/rotate:
+    parameters: *inTeam
+    post:
+      operationId: rotateKey
+      x-role: admin
+      tags: [teams]
+      summary: Give an API key a new text
+      description: |
+        The old text ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
+        A key may rotate itself and its dependents. Other keys are rotated in the dashboard.
+      responses:
+        "200": { description: "The key, with a `key` that is never shown again.", content: *key }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/shares:
+    parameters: *id
+    get:
+      operationId: listShares
+      x-role: member
+      tags: [teams]
+      summary: List the restricted keys that have a sandbox
+      description: A restricted key may not call this, nor share or unshare.
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema: { type: array, items: &share { $ref: "#/components/schemas/Share" } }
+        "401": *error
+        "403": *error
+        "404": *error
+    post:
+      operationId: share
+      x-role: member
+      tags: [teams]
+      summary: Share a sandbox with a restricted key
+      description: |
+        The key also gets the sandbox's snapshots, and the forks that are made from now on, unless somebody
+        else gives a fork rules, secrets or variables that its source lacks.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [key]
+              properties:
+                key: { type: string, description: A restricted key's name or id. }
+      responses:
+        "200":
+          description: The key has the sandbox.
+          content:
+            application/json:
+              schema: *share
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
+
+  /sandboxes/{id}/shares/{key}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - { name: key, in: path, required: true, description: A restricted key's name or id., schema: { type: string } }
+    delete:
+      operationId: unshare
+      x-role: member
+      tags: [teams]
+      summary: Take a sandbox and all its forks from a restricted key
+      responses:
+        "204": { description: "The key's tokens, links and streams for them have ended." }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
 
 components:
   securitySchemes:
@@ -2416,12 +2531,44 @@ components:
         name: { type: string }
         role: *role
         restricted: { type: boolean }
+        ceiling: *ceiling
+        mcp: { type: boolean, description: It is the identity that a model has through MCP in place of its parent. It has no text. }
+        self: { type: boolean, description: It is the key that made this call. }
         hint: { type: string, description: Its last four characters. }
+        parent_id: { type: string, description: The key that made it. It ends with that key. }
         user_id: { type: string, description: "The member who made it, or made the key that did. It ends when they leave." }
         created_at: *moment
         expires_at: *moment
         last_used_at: *moment
         key: { type: string }
+        dependents:
+          type: object
+          additionalProperties: false
+          description: All that was made with it, or with those keys in turn. Only `getKey` gives this.
+          required: [keys, invitations]
+          properties:
+            keys: { type: array, items: { $ref: "#/components/schemas/Key" } }
+            invitations: { type: array, items: { $ref: "#/components/schemas/Invitation" } }
+
+    Ceiling:
+      type: object
+      additionalProperties: false
+      description: The most that a restricted key can give the sandboxes that it makes. An empty one allows the system's templates, with no network and no secrets.
+      properties:
+        templates: { type: array, maxItems: 200, items: { type: string }, description: "The team's templates, by name, or `*` for all." }
+        images: { type: boolean, description: "Any image, and templates that it builds itself. This needs `all` in `allow_out`." }
+        allow_out: { type: array, maxItems: 1000, items: { type: string }, description: "The rules that its sandboxes start with, or `all` for the public network." }
+        secrets: { type: array, maxItems: 200, items: { type: string }, description: "Secrets of the vault, by name." }
+        model_secrets: { type: boolean, description: Adds the team's default secret for each provider of agents' models. }
+
+    Share:
+      type: object
+      additionalProperties: false
+      required: [key_id, key_name, may_widen]
+      properties:
+        key_id: *uuid
+        key_name: { type: string }
+        may_widen: { type: boolean, description: "The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets." }
 
     Time:
       type: string
@@ -2441,7 +2588,7 @@ components:
     PreviewAccess:
       type: string
       enum: [public, private]
-      description: What a port gets that is published without `access`. The default is `public`, or a fork's source's.
+      description: What a port gets that is published without `access`. The default is `private`, or a fork's source's. A restricted key cannot choose `public`.
 
     AutoPause:
       type: integer
@@ -2486,7 +2633,7 @@ components:
           type: string
           minLength: 1
           maxLength: 255
-          description: Get or create. If a sandbox of the team has exactly this key, it is returned instead.
+          description: Get or create. If a sandbox of the team has exactly this key, it is returned instead. If a restricted key cannot see that one, it gets 409.
         from_template: { type: string, default: emberbox/base, description: "A name or an id. It gives the default size. `superserve/` stands for `emberbox/`." }
         image: { type: string, description: "An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger." }
         agent: { $ref: "#/components/schemas/AgentSpec" }

@@ -173,7 +173,12 @@ func (s *server) controlPlane() *fiber.App {
 	app.Delete("/teams/:team/invitations/:id", s.control(inTeam(noContent(s.accounts.RevokeInvitation))))
 	app.Get("/teams/:team/keys", s.control(inTeam(s.listKeys)))
 	app.Post("/teams/:team/keys", s.control(inTeam(s.createKey)))
-	app.Delete("/teams/:team/keys/:id", s.control(inTeam(noContent(s.accounts.RevokeKey))))
+	app.Delete("/teams/:team/keys/:id", s.control(inTeam(s.revokeKey)))
+	app.Get("/teams/:team/keys/:id", s.control(inTeam(s.getKey)))
+	app.Post("/teams/:team/keys/:id/rotate", s.control(inTeam(s.rotateKey)))
+	app.Get("/sandboxes/:id/shares", s.control(s.listShares))
+	app.Post("/sandboxes/:id/shares", s.control(s.share))
+	app.Delete("/sandboxes/:id/shares/:key", s.control(s.unshare))
 
 	app.Get("/activity", s.control(s.listEvents))
 	app.Post("/drain", s.control(s.drain))

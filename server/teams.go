@@ -103,27 +103,3 @@ func (s *server) invite(c call) error {
 	c.Status(http.StatusCreated)
 	return c.send(shown, err)
 }
-
-func showKey(k core.Key) api.Key {
-	return api.Key{
-		ID: k.ID, Name: k.Name, Role: k.Role, Restricted: k.Restricted, Hint: k.Hint, UserID: k.UserID,
-		CreatedAt: api.Time{Time: k.CreatedAt}, ExpiresAt: api.Time{Time: k.ExpiresAt}, LastUsedAt: api.Time{Time: k.LastUsedAt},
-	}
-}
-
-func (s *server) listKeys(c call) error {
-	keys, err := s.accounts.Keys(c.ctx, c.actor)
-	return c.send(ShowAll(keys, showKey), err)
-}
-
-func (s *server) createKey(c call) error {
-	var spec core.KeySpec
-	if err := c.decode(&spec); err != nil {
-		return err
-	}
-	key, text, err := s.accounts.CreateKey(c.ctx, c.actor, spec)
-	shown := showKey(key)
-	shown.Key = text
-	c.Status(http.StatusCreated)
-	return c.send(shown, err)
-}

@@ -47,10 +47,6 @@ func (d *dashboard) events(r *request, sb core.Sandbox) (templ.Component, error)
 	return view.Events(r.Page, events, next, false), err
 }
 
-func settings(r *request, sb core.Sandbox) (templ.Component, error) {
-	return view.Settings(r.Page, sb), nil
-}
-
 func (d *dashboard) saveSettings(r *request) error {
 	form := fields{request: r}
 	update := core.SandboxUpdate{TimersUpdate: form.timers()}

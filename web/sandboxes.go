@@ -49,7 +49,7 @@ func (d *dashboard) create(r *request) error {
 	form := fields{request: r}
 	spec := core.SandboxSpec{
 		Name: r.optional("name"), SizeRequest: form.chosenSize(), TimersUpdate: form.timers(),
-		PreviewAccess: new(core.PrivateAccess), Secrets: map[string]string{},
+		Secrets: map[string]string{},
 	}
 	var sourceErr, agentErr error
 	spec.Image, spec.FromTemplate, sourceErr = r.source()

@@ -42,26 +42,6 @@ func (d *dashboard) revokeInvitation(r *request) error {
 	return r.done(d.Accounts.RevokeInvitation(r.ctx, r.Actor, r.id), "Invitation revoked.")
 }
 
-func (d *dashboard) keysPage(r *request) error {
-	keys, keysErr := d.Accounts.Keys(r.ctx, r.Actor)
-	members, err := d.Accounts.Members(r.ctx, r.Actor)
-	return r.render(view.Keys(r.Page, keys, members), cmp.Or(keysErr, err))
-}
-
-func (d *dashboard) createKey(r *request) error {
-	form := fields{request: r}
-	spec := core.KeySpec{Name: r.text("name"), Role: r.role(), Restricted: r.flag("restricted"), ExpiresIn: form.seconds("expiry")}
-	if form.err != nil {
-		return form.err
-	}
-	_, text, err := d.Accounts.CreateKey(r.ctx, r.Actor, spec)
-	return r.render(view.NewKey(r.Page, text), err)
-}
-
-func (d *dashboard) revokeKey(r *request) error {
-	return r.done(d.Accounts.RevokeKey(r.ctx, r.Actor, r.id), "Key revoked.")
-}
-
 func (d *dashboard) quotasPage(r *request) error {
 	teams, err := d.Accounts.Teams(r.ctx, r.Actor)
 	used := make([]core.Quota, len(teams))

@@ -49,16 +49,50 @@ type Invitation struct {
 	URL       string    `json:"url,omitempty"`
 }
 
-// Key is an API key. It has its text only when it is made.
+// AlsoRevokedHeader counts the keys and invitations that ended with a revoked key.
+const AlsoRevokedHeader = "X-Also-Revoked"
+
+// Key is an API key. It has its text only when it is made or rotated.
 type Key struct {
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Role       core.Role `json:"role"`
-	Restricted bool      `json:"restricted"`
-	Hint       string    `json:"hint"`
-	UserID     string    `json:"user_id,omitempty"`
-	CreatedAt  Time      `json:"created_at"`
-	ExpiresAt  Time      `json:"expires_at,omitzero"`
-	LastUsedAt Time      `json:"last_used_at,omitzero"`
-	Key        string    `json:"key,omitempty"`
+	ID         string        `json:"id"`
+	Name       string        `json:"name"`
+	Role       core.Role     `json:"role"`
+	Restricted bool          `json:"restricted"`
+	Ceiling    *core.Ceiling `json:"ceiling,omitempty"`
+	// MCP marks the identity that a model has in place of the parent key.
+	MCP bool `json:"mcp,omitempty"`
+	// Self marks the key that made the call.
+	Self       bool   `json:"self,omitempty"`
+	Hint       string `json:"hint"`
+	ParentID   string `json:"parent_id,omitempty"`
+	UserID     string `json:"user_id,omitempty"`
+	CreatedAt  Time   `json:"created_at"`
+	ExpiresAt  Time   `json:"expires_at,omitzero"`
+	LastUsedAt Time   `json:"last_used_at,omitzero"`
+	Key        string `json:"key,omitempty"`
+}
+
+// KeyWithDependents is a key, with what would end if it were revoked.
+type KeyWithDependents struct {
+	Key
+	Dependents Dependents `json:"dependents"`
+}
+
+// Dependents are all that was made with a key, or with those keys in turn.
+type Dependents struct {
+	Keys        []Key        `json:"keys"`
+	Invitations []Invitation `json:"invitations"`
+}
+
+// Share is a restricted key that has a sandbox.
+type Share struct {
+	KeyID   string `json:"key_id"`
+	KeyName string `json:"key_name"`
+	// MayWiden means that the key may widen the sandbox's rules, up to its ceiling.
+	MayWiden bool `json:"may_widen"`
+}
+
+// NewShare names a restricted key, by its name or its id.
+type NewShare struct {
+	Key string `json:"key"`
 }

@@ -15,8 +15,8 @@ const (
 
 var networkTools = []tool{
 	define("sandbox_preview_url", "Publish a port", repeatable|reachesOut, call.previewURL,
-		"Publish a port of a sandbox, and get the HTTPS address of what listens there. Anybody can open a public port. "+
-			"A private one's url has a token, and works until expires_at. It resumes a paused sandbox."),
+		"Publish a port of a sandbox, and get the HTTPS address of what listens there. It is private unless you say otherwise: "+
+			"its url has a token, and works until expires_at. Anybody can open a public port, and a restricted caller cannot make one. It resumes a paused sandbox."),
 	define("sandbox_network_log", "Read the network log", reads, call.networkLog,
 		"List a sandbox's lookups, connections and requests, newest first, each with its verdict and the rule that decided. "+
 			"Look here when a download fails: a row's hint names the rule that would cure it, and sandbox_update changes the rules. It does not wake the sandbox."),

@@ -9,16 +9,17 @@ import (
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/confine"
 	"emberbox/server"
 	"emberbox/server/api"
 )
 
 var sandboxTools = []tool{
 	define("sandbox_create", "Create a sandbox", adds|reachesOut, call.create,
-		"Start a Linux microVM. With no arguments it is Debian with Python, Node and git, and may reach the whole public internet. "+
+		"Start a Linux microVM. With no arguments it is Debian with Python, Node and git, and may reach the whole public internet, or all of it that you are allowed. "+
 			"The first of an image, an agent or a size needs a build or a boot, and may come back as starting, with next. It runs until it is paused or killed. "+
 			"The agents are "+strings.Join(agents.Names, ", ")+"."),
-	define("sandbox_list", "List sandboxes", reads, call.listSandboxes, "List the team's sandboxes, newest first, with their ids and statuses. It wakes none."),
+	define("sandbox_list", "List sandboxes", reads, call.listSandboxes, "List the sandboxes that you made or were given, newest first, with their ids and statuses. It wakes none."),
 	define("sandbox_info", "Describe a sandbox", reads, call.info,
 		"Get a sandbox's status, size, working directory, agent, network rules, timers and the names of its secrets, or wait for one that is starting. It does not wake it."),
 	define("sandbox_update", "Change a sandbox's settings", destroys|repeatable, call.update,
@@ -40,7 +41,7 @@ type settings struct {
 	AutoPause     core.Setting[int] `json:"timeout_seconds,omitzero" jsonschema:"Pause it this long after each start or resume, busy or not. Null for never."`
 	Idle          core.Setting[int] `json:"idle_timeout_seconds,omitzero" jsonschema:"Pause it after this long unused. Null for never."`
 	AutoDelete    core.Setting[int] `json:"auto_delete_seconds,omitzero" jsonschema:"Delete it once it has been paused for this long; 0 deletes it on pausing. Null for never."`
-	PreviewAccess *core.Access      `json:"preview_access,omitempty" jsonschema:"Whether ports that sandbox_preview_url publishes from now on are open to anybody, or need a link with a token."`
+	PreviewAccess *core.Access      `json:"preview_access,omitempty" jsonschema:"Whether ports that sandbox_preview_url publishes from now on are open to anybody, or need a link with a token. Default private; a restricted caller cannot choose public."`
 }
 
 func (s settings) timers() core.TimersUpdate {
@@ -193,6 +194,9 @@ func (c call) update(in struct {
 	// What can be refused is refused before the rules change.
 	update := core.SandboxUpdate{TimersUpdate: in.timers(), Name: in.Name, Metadata: in.Metadata, PreviewAccess: in.PreviewAccess}
 	err := update.Clean()
+	if err == nil {
+		err = confine.CheckAccess(c.actor, update.PreviewAccess)
+	}
 	if network := in.network(); err == nil && network != nil {
 		err = c.Service.ReplaceRules(c.ctx, c.actor, c.id, *network)
 	}

@@ -4,7 +4,7 @@ import "emberbox/server"
 
 var secretTools = []tool{
 	define("secret_list", "List secrets", reads, call.listSecrets,
-		"List the names of the keys in the team's vault, and the hosts that each may be sent to. No tool shows a value or adds one: a person does that, in the dashboard or the CLI."),
+		"List the names of the keys in the team's vault that you may use, and the hosts that each may be sent to. No tool shows a value or adds one: a person does that, in the dashboard or the CLI."),
 	define("sandbox_attach_secret", "Give a sandbox a secret", repeatable, call.attachSecret,
 		"Let a sandbox use a key of the vault. Commands that start later have a stand-in in the variable, and use it as they would the key: "+
 			"it becomes the real one on the way to that secret's hosts, which allow_out must not refuse."),

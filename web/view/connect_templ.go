@@ -158,7 +158,7 @@ func Connect(p Page) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			case "mcp":
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">Either goes in the client's settings. Give a model a restricted key: it can neither widen a sandbox's network rules nor bind secrets.</p><div class=\"split\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"muted\">Either goes in the client's settings. The model does not get the key's rights: it sees only the sandboxes that it makes. To give it one of yours, add ?sandbox=NAME to the address, or --sandbox NAME to the command.</p><div class=\"split\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

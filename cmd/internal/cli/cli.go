@@ -46,7 +46,7 @@ characters of one.`,
 		updateCommand(), restartCommand(), rollbackCommand(), diffCommand(), eventsCommand(), exportCommand(), importCommand())
 	addGroup(root, "Agents and images:", runCommand(), attachCommand(), runsCommand(), cancelCommand(), templateCommand())
 	addGroup(root, "Long-running work:", startCommand(), psCommand(), logsCommand(), stopCommand(), shellCommand())
-	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand())
+	addGroup(root, "Network and keys:", networkCommand(), secretCommand(), previewCommand(), forwardCommand(), keyCommand(), shareCommand(), unshareCommand())
 	addGroup(root, "The server:", setupCommand(), serveCommand(version), doctorCommand(), benchCommand(), drainCommand(), nodeCommand(), migrateCommand(), backupCommand(), restoreCommand(), adminCommand(), rotateKeyCommand(), caCommand(), uninstallCommand())
 	addGroup(root, "Other clients:", mcpCommand(version), compatCommand())
 	root.AddCommand(versionCommand(version), relayCommand())

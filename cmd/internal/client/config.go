@@ -52,6 +52,20 @@ func (c Config) Write(path string) error {
 	return renameio.WriteFile(path, append(text, '\n'), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }
 
+// ReplaceSavedKey gives the user's config file a key's new text, if it has the old one.
+func ReplaceSavedKey(old, text string) error {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return nil //nolint:nilerr // a user with no home has saved nothing
+	}
+	saved, err := ReadConfig(ConfigPath(dir))
+	if err != nil || strings.TrimSpace(saved.APIKey) != old {
+		return err
+	}
+	saved.APIKey = text
+	return saved.Write(ConfigPath(dir))
+}
+
 // FindConfig lays EMBERBOX_URL and EMBERBOX_API_KEY over the user's config file.
 func FindConfig() (Config, error) {
 	c, err := FindServer()

@@ -73,6 +73,16 @@ func (c Client) FindSnapshot(ctx context.Context, ref string) (api.Snapshot, err
 	})
 }
 
+// KeysPath is where the caller's team has its API keys.
+const KeysPath = "/teams/current/keys"
+
+// FindKey returns the API key with this id or name.
+func (c Client) FindKey(ctx context.Context, ref string) (api.Key, error) {
+	return find(ctx, c, "API key", KeysPath, "", ref, "key ls", func(k api.Key) (name, line string) {
+		return k.Name, fmt.Sprintf("%s  %s, made %s", k.ID, k.Role, k.CreatedAt.Local().Format(time.DateTime))
+	})
+}
+
 // find tries ref as an id, then as an exact name, then as a name in any letter case.
 func find[T any](ctx context.Context, c Client, kind, path, query, ref, listCommand string, describe func(T) (name, line string)) (found T, err error) {
 	if ref = strings.TrimSpace(ref); ref == "" {

@@ -17,9 +17,9 @@ import (
 // restartPatience is how long an MCP request waits for a server that is down. Clients give up after 30 s or more.
 const restartPatience = 20 * time.Second
 
-// MCP sends one request to the server's /mcp, which needs no session. The error is a *jsonrpc.Error
+// MCP sends one request to the server's /mcp, with the query that has its settings. The error is a *jsonrpc.Error
 // if the protocol refuses it, and otherwise a *core.Error. Only a request that was never sent is tried again.
-func (c Client) MCP(ctx context.Context, method string, params, result any) error {
+func (c Client) MCP(ctx context.Context, query, method string, params, result any) error {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	// Escaping could take a file of HTML past the server's limit.
@@ -34,7 +34,7 @@ func (c Client) MCP(ctx context.Context, method string, params, result any) erro
 		Error  *jsonrpc.Error
 	}{Result: result}
 	for deadline := time.Now().Add(restartPatience); ; time.Sleep(200 * time.Millisecond) {
-		err := c.send(ctx, http.MethodPost, "/mcp", header, bytes.NewReader(body.Bytes()), &answer)
+		err := c.send(ctx, http.MethodPost, "/mcp?"+query, header, bytes.NewReader(body.Bytes()), &answer)
 		_, refused := errors.AsType[*core.Error](err)
 		switch cause, _ := errors.AsType[*net.OpError](err); {
 		case answer.Error != nil:

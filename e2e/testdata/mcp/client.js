@@ -3,11 +3,9 @@ import { createInterface } from "node:readline";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
-const { url, headers, command, env, mode, timeout } = JSON.parse(process.argv[2]);
+const { url, headers, command, args, env, mode, timeout } = JSON.parse(process.argv[2]);
 const client = new Client({ name: "tests", version: "1" }, { versionNegotiation: { mode } });
-const transport = url
-  ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } })
-  : new StdioClientTransport({ command, args: ["mcp"], env });
+const transport = url ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }) : new StdioClientTransport({ command, args, env });
 
 const methods = {
   connect: async () => {

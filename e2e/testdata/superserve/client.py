@@ -103,7 +103,8 @@ def previews(sandbox: Sandbox) -> None:
     url = sandbox.get_preview_url(8000)
     with httpx.Client(follow_redirects=True, timeout=PATIENCE) as browser:
         equal(browser.get(url).status_code, 404)
-        equal(sandbox.publish_preview_port(8000).access, "public")
+        # The port is private, and the relay has its token, since nothing asked for that.
+        equal(sandbox.publish_preview_port(8000).access, "private")
         equal(browser.get(url).text, "built\n")
         sandbox.publish_preview_port(8000, access="private")
         equal([(port.port, port.access) for port in sandbox.list_preview_ports().ports], [(8000, "private")])

@@ -142,6 +142,16 @@ export class SandboxHandle extends Part implements AsyncDisposable {
     await (await this.link(signal)).load("POST", "/rollback", { json: { snapshot_id: idOf("rollback's argument", snapshot) }, signal });
   }
 
+  /** Lets a restricted API key, by its name or its id, use this sandbox. */
+  async share(key: string, { signal }: CallOptions = {}): Promise<void> {
+    await this.call("POST", "/shares", { json: { key }, signal, safe: true });
+  }
+
+  /** Takes this sandbox and all its forks from a restricted API key. */
+  async unshare(key: string, { signal }: CallOptions = {}): Promise<void> {
+    await this.call("DELETE", route`/shares/${key}`, { signal });
+  }
+
   async snapshot(options: SnapshotOptions = {}): Promise<Snapshot> {
     const { signal } = options;
     const { api, path } = await this.link(signal);

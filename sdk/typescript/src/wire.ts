@@ -645,7 +645,7 @@ export interface paths {
         put?: never;
         /**
          * Create a template, and start its first build
-         * @description A build's network is open, so a restricted key may not. A team has 200 templates, and 8 builds at once, at most.
+         * @description A restricted key needs `images` in its ceiling. A team has 200 templates, and 8 builds at once, at most.
          */
         post: operations["createTemplate"];
         delete?: never;
@@ -996,6 +996,9 @@ export interface paths {
          * Send a message of the Model Context Protocol
          * @description Streamable HTTP, with no session. The key may also come as `Authorization: Bearer KEY`. Each tool needs
          *     the role of the routes that do the same, and its failure is a result with `isError`.
+         *
+         *     Tools run as a restricted identity that stems from the key. Its ceiling is the public network, any image and the
+         *     team's default model secrets, and the query widens it. A key that is restricted already acts as itself, and takes no query.
          */
         post: operations["mcp"];
         delete?: never;
@@ -1687,7 +1690,10 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** List the team's members */
+        /**
+         * List the team's members
+         * @description A restricted key may not.
+         */
         get: operations["listMembers"];
         put?: never;
         post?: never;
@@ -1787,7 +1793,7 @@ export interface paths {
         put?: never;
         /**
          * Make an API key
-         * @description A team may have 1,000.
+         * @description It is a child of the caller's key, so it expires no later, and is revoked with that key. A team may have 1,000.
          */
         post: operations["createKey"];
         delete?: never;
@@ -1808,11 +1814,88 @@ export interface paths {
             };
             cookie?: never;
         };
+        /** Get an API key, and what would end if it were revoked */
+        get: operations["getKey"];
+        put?: never;
+        post?: never;
+        /** Revoke an API key, with its tokens, open streams and dependents */
+        delete: operations["revokeKey"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{team}/keys/{id}/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The team's id, or `current`. */
+                team: components["parameters"]["team"];
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Give an API key a new text
+         * @description The old text ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
+         *     A key may rotate itself and its dependents. Other keys are rotated in the dashboard.
+         */
+        post: operations["rotateKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{id}/shares": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        /**
+         * List the restricted keys that have a sandbox
+         * @description A restricted key may not call this, nor share or unshare.
+         */
+        get: operations["listShares"];
+        put?: never;
+        /**
+         * Share a sandbox with a restricted key
+         * @description The key also gets the sandbox's snapshots, and the forks that are made from now on, unless somebody
+         *     else gives a fork rules, secrets or variables that its source lacks.
+         */
+        post: operations["share"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{id}/shares/{key}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+                /** @description A restricted key's name or id. */
+                key: string;
+            };
+            cookie?: never;
+        };
         get?: never;
         put?: never;
         post?: never;
-        /** Revoke an API key, with its tokens and open streams */
-        delete: operations["revokeKey"];
+        /** Take a sandbox and all its forks from a restricted key */
+        delete: operations["unshare"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1869,14 +1952,46 @@ export interface components {
             name: string;
             role: components["schemas"]["Role"];
             restricted: boolean;
+            ceiling?: components["schemas"]["Ceiling"];
+            /** @description It is the identity that a model has through MCP in place of its parent. It has no text. */
+            mcp?: boolean;
+            /** @description It is the key that made this call. */
+            self?: boolean;
             /** @description Its last four characters. */
             hint: string;
+            /** @description The key that made it. It ends with that key. */
+            parent_id?: string;
             /** @description The member who made it, or made the key that did. It ends when they leave. */
             user_id?: string;
             created_at: components["schemas"]["Time"];
             expires_at?: components["schemas"]["Time"];
             last_used_at?: components["schemas"]["Time"];
             key?: string;
+            /** @description All that was made with it, or with those keys in turn. Only `getKey` gives this. */
+            dependents?: {
+                keys: components["schemas"]["Key"][];
+                invitations: components["schemas"]["Invitation"][];
+            };
+        };
+        /** @description The most that a restricted key can give the sandboxes that it makes. An empty one allows the system's templates, with no network and no secrets. */
+        Ceiling: {
+            /** @description The team's templates, by name, or `*` for all. */
+            templates?: string[];
+            /** @description Any image, and templates that it builds itself. This needs `all` in `allow_out`. */
+            images?: boolean;
+            /** @description The rules that its sandboxes start with, or `all` for the public network. */
+            allow_out?: string[];
+            /** @description Secrets of the vault, by name. */
+            secrets?: string[];
+            /** @description Adds the team's default secret for each provider of agents' models. */
+            model_secrets?: boolean;
+        };
+        Share: {
+            /** Format: uuid */
+            key_id: string;
+            key_name: string;
+            /** @description The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets. */
+            may_widen: boolean;
         };
         /** Format: date-time */
         Time: string;
@@ -1889,7 +2004,7 @@ export interface components {
         /** @enum {string} */
         Access: "public" | "private";
         /**
-         * @description What a port gets that is published without `access`. The default is `public`, or a fork's source's.
+         * @description What a port gets that is published without `access`. The default is `private`, or a fork's source's. A restricted key cannot choose `public`.
          * @enum {string}
          */
         PreviewAccess: "public" | "private";
@@ -1908,7 +2023,7 @@ export interface components {
         } | null;
         SandboxSpec: {
             name?: components["schemas"]["Name"];
-            /** @description Get or create. If a sandbox of the team has exactly this key, it is returned instead. */
+            /** @description Get or create. If a sandbox of the team has exactly this key, it is returned instead. If a restricted key cannot see that one, it gets 409. */
             key?: string;
             /**
              * @description A name or an id. It gives the default size. `superserve/` stands for `emberbox/`.
@@ -4552,7 +4667,16 @@ export interface operations {
     };
     mcp: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Sandboxes that the model may use, by name or id. 50 at most. */
+                sandbox?: string[];
+                /** @description The team's templates that it may start from, or `*` for all. */
+                template?: string[];
+                /** @description Secrets that it may bind. */
+                secret?: string[];
+                /** @description Gives it all the rights of the key. */
+                unrestricted?: boolean;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -5952,6 +6076,7 @@ export interface operations {
                 };
             };
             401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
             404: components["responses"]["Error"];
         };
     };
@@ -6147,8 +6272,9 @@ export interface operations {
                 "application/json": {
                     name: string;
                     role?: components["schemas"]["Role"];
-                    /** @description Bars a member's key from widening egress rules and binding secrets. Its new sandboxes start closed. */
+                    /** @description Confines it to the sandboxes that it makes or that are shared with it. A `ceiling` implies this. */
                     restricted?: boolean;
+                    ceiling?: components["schemas"]["Ceiling"];
                     expires_in_seconds?: number | null;
                 };
             };
@@ -6170,6 +6296,34 @@ export interface operations {
             409: components["responses"]["Error"];
         };
     };
+    getKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The team's id, or `current`. */
+                team: components["parameters"]["team"];
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The key, with `dependents`. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Key"];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
     revokeKey: {
         parameters: {
             query?: never;
@@ -6184,9 +6338,11 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done. */
+            /** @description It has ended. The audit log names each dependent that ended with it. */
             204: {
                 headers: {
+                    /** @description How many those were, as in `keys=2, invitations=1`. */
+                    "X-Also-Revoked"?: string;
                     [name: string]: unknown;
                 };
                 content?: never;
@@ -6194,6 +6350,125 @@ export interface operations {
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
             404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    rotateKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The team's id, or `current`. */
+                team: components["parameters"]["team"];
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The key, with a `key` that is never shown again. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Key"];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    listShares: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Share"][];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
+    share: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description A restricted key's name or id. */
+                    key: string;
+                };
+            };
+        };
+        responses: {
+            /** @description The key has the sandbox. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Share"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    unshare: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. */
+                id: components["parameters"]["id"];
+                /** @description A restricted key's name or id. */
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The key's tokens, links and streams for them have ended. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
 }

@@ -35,6 +35,16 @@ test("it has what was asked for, and shows no token", async () => {
   assert.deepEqual([updated.name, updated.idleTimeoutSeconds], ["renamed", undefined]);
 });
 
+test("it can be shared with a restricted key", async () => {
+  const made = await client.native.request("POST", "/teams/current/keys", { body: { name: "type/script", restricted: true } });
+  const agent = new Emberbox({ apiKey: made.key });
+  await box.share(made.name);
+  assert.equal((await agent.sandboxes.get(box.id)).id, box.id);
+  await box.unshare(made.name);
+  await fails(agent.sandboxes.get(box.id), "not_found");
+  await client.native.request("DELETE", `/teams/current/keys/${made.id}`);
+});
+
 test("a command's result", async () => {
   const { exitCode, stdout, stderr, timedOut, truncated } = await box.run('echo "$GREETING $A $PWD"; cat; echo oops >&2; exit 3', { env: { A: "1" } });
   assert.deepEqual([exitCode, stdout, stderr, timedOut, truncated], [3, "hé 1 /workspace\n", "oops\n", false, false]);

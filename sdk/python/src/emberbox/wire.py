@@ -18,6 +18,38 @@ class Quota(TypedDict):
     snapshots: NotRequired[int]
 
 
+class Ceiling(TypedDict):
+    templates: NotRequired[list[str]]
+    """
+    The team's templates, by name, or `*` for all.
+    """
+    images: NotRequired[bool]
+    """
+    Any image, and templates that it builds itself. This needs `all` in `allow_out`.
+    """
+    allow_out: NotRequired[list[str]]
+    """
+    The rules that its sandboxes start with, or `all` for the public network.
+    """
+    secrets: NotRequired[list[str]]
+    """
+    Secrets of the vault, by name.
+    """
+    model_secrets: NotRequired[bool]
+    """
+    Adds the team's default secret for each provider of agents' models.
+    """
+
+
+class Share(TypedDict):
+    key_id: str
+    key_name: str
+    may_widen: bool
+    """
+    The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets.
+    """
+
+
 Time: TypeAlias = str
 
 
@@ -35,7 +67,7 @@ Access: TypeAlias = Literal["public", "private"]
 
 PreviewAccess: TypeAlias = Literal["public", "private"]
 """
-What a port gets that is published without `access`. The default is `public`, or a fork's source's.
+What a port gets that is published without `access`. The default is `private`, or a fork's source's. A restricted key cannot choose `public`.
 """
 
 
@@ -790,25 +822,6 @@ class Invitation(TypedDict):
     url: NotRequired[str]
 
 
-class Key(TypedDict):
-    id: str
-    name: str
-    role: Role
-    restricted: bool
-    hint: str
-    """
-    Its last four characters.
-    """
-    user_id: NotRequired[str]
-    """
-    The member who made it, or made the key that did. It ends when they leave.
-    """
-    created_at: Time
-    expires_at: NotRequired[Time]
-    last_used_at: NotRequired[Time]
-    key: NotRequired[str]
-
-
 class Sandbox(TypedDict):
     id: str
     name: str
@@ -968,7 +981,7 @@ class SandboxSpec(TypedDict):
     name: NotRequired[Name]
     key: NotRequired[str]
     """
-    Get or create. If a sandbox of the team has exactly this key, it is returned instead.
+    Get or create. If a sandbox of the team has exactly this key, it is returned instead. If a restricted key cannot see that one, it gets 409.
     """
     from_template: NotRequired[str]
     """
@@ -1021,3 +1034,44 @@ class SandboxSpec(TypedDict):
 
     """
     preview_access: NotRequired[PreviewAccess]
+
+
+class Dependents(TypedDict):
+    keys: list["Key"]
+    invitations: list[Invitation]
+
+
+class Key(TypedDict):
+    id: str
+    name: str
+    role: Role
+    restricted: bool
+    ceiling: NotRequired[Ceiling]
+    mcp: NotRequired[bool]
+    """
+    It is the identity that a model has through MCP in place of its parent. It has no text.
+    """
+    self: NotRequired[bool]
+    """
+    It is the key that made this call.
+    """
+    hint: str
+    """
+    Its last four characters.
+    """
+    parent_id: NotRequired[str]
+    """
+    The key that made it. It ends with that key.
+    """
+    user_id: NotRequired[str]
+    """
+    The member who made it, or made the key that did. It ends when they leave.
+    """
+    created_at: Time
+    expires_at: NotRequired[Time]
+    last_used_at: NotRequired[Time]
+    key: NotRequired[str]
+    dependents: NotRequired[Dependents]
+    """
+    All that was made with it, or with those keys in turn. Only `getKey` gives this.
+    """

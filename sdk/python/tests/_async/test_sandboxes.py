@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from emberbox.aio import connect_sandbox, create_sandbox, list_sandboxes
+from emberbox.aio import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
 from harness import SMALL, UNUSED_DISK_SIZES, gate, raises
 
 
@@ -100,3 +100,14 @@ async def test_a_create_that_fails_leaves_nothing(client, name):
     with raises("image_pull_failed", name):
         await client.sandboxes.create(name=name, image=f"registry.test/{name}")
     assert await client.sandboxes.list(query=name) == []
+
+
+async def test_sharing_with_a_restricted_key(client, box):
+    made = await client.native.request("POST", "/teams/current/keys", json={"name": "py/thon", "restricted": True})
+    async with Emberbox(api_key=made["key"]) as agent:
+        await box.share(made["name"])
+        assert (await agent.sandboxes.get(box.id)).id == box.id
+        await box.unshare(made["name"])
+        with raises("not_found"):
+            await agent.sandboxes.get(box.id)
+    await client.native.request("DELETE", f"/teams/current/keys/{made['id']}")

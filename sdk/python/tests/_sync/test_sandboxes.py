@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from emberbox import connect_sandbox, create_sandbox, list_sandboxes
+from emberbox import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
 from harness import SMALL, UNUSED_DISK_SIZES, gate, raises
 
 
@@ -101,3 +101,14 @@ def test_a_create_that_fails_leaves_nothing(client, name):
     with raises("image_pull_failed", name):
         client.sandboxes.create(name=name, image=f"registry.test/{name}")
     assert client.sandboxes.list(query=name) == []
+
+
+def test_sharing_with_a_restricted_key(client, box):
+    made = client.native.request("POST", "/teams/current/keys", json={"name": "py/thon", "restricted": True})
+    with Emberbox(api_key=made["key"]) as agent:
+        box.share(made["name"])
+        assert (agent.sandboxes.get(box.id)).id == box.id
+        box.unshare(made["name"])
+        with raises("not_found"):
+            agent.sandboxes.get(box.id)
+    client.native.request("DELETE", f"/teams/current/keys/{made['id']}")

@@ -179,6 +179,14 @@ class Sandbox:
         """Takes it back to any snapshot of the team."""
         self._link.learn(await self._link.call("POST", "rollback", json={"snapshot_id": snapshot_id(snapshot)}))
 
+    async def share(self, key: str) -> None:
+        """Lets a restricted API key, by its name or its id, use this sandbox."""
+        await self._link.call("POST", "shares", json={"key": key}, safe=True)
+
+    async def unshare(self, key: str) -> None:
+        """Takes this sandbox and all its forks from a restricted API key."""
+        await self._link.call("DELETE", "shares", key)
+
     async def changes(self, path: Path = ".", *, since: Snapshot | str | None = None, exclude: Sequence[str] = ()) -> list[wire.Change]:
         """The files of a directory that differ from a snapshot's, or from when the sandbox was created or forked."""
         return cast(list[wire.Change], await self._link.call("GET", "changes", params=self._comparison(path, since, exclude)))

@@ -1,0 +1,80 @@
+package accounts
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/db"
+	"emberbox/egress/rules"
+)
+
+// cleanCeiling returns a ceiling as it is stored, with the names that a team's templates and secrets have.
+// A bad rule, or a name of nothing, is a core.BadRequest.
+func cleanCeiling(ctx context.Context, database *db.DB, teamID string, given core.Ceiling) (clean core.Ceiling, err error) {
+	if max(len(given.Templates), len(given.Secrets)) > core.MaxCeilingNames {
+		return clean, core.Errorf(core.BadRequest, "a ceiling may name %d templates and as many secrets at most", core.MaxCeilingNames)
+	}
+	if given.Images && !given.OpensPublicNetwork() {
+		return clean, core.Errorf(core.BadRequest, "pulls and builds can reach any public host, so a ceiling with images must also allow %q; "+
+			"for less, build a template and name that", core.PublicNetwork)
+	}
+	clean = core.Ceiling{Images: given.Images, ModelSecrets: given.ModelSecrets}
+	if clean.AllowOut, err = ceilingRules(given); err != nil {
+		return clean, err
+	}
+	if clean.Templates, err = templateNames(ctx, database, teamID, given.Templates); err != nil {
+		return clean, err
+	}
+	clean.Secrets, err = secretNames(ctx, database, teamID, given.Secrets)
+	return clean, err
+}
+
+func ceilingRules(given core.Ceiling) ([]string, error) {
+	if !given.OpensPublicNetwork() {
+		network, err := rules.Enter(core.Network{AllowOut: given.AllowOut}, core.Network{})
+		return network.AllowOut, err
+	}
+	if len(given.AllowOut) > 1 {
+		return nil, core.Errorf(core.BadRequest, "%q opens the whole public network; give it alone, or give only rules", core.PublicNetwork)
+	}
+	return []string{core.PublicNetwork}, nil
+}
+
+func templateNames(ctx context.Context, database *db.DB, teamID string, refs []string) (names []string, err error) {
+	for _, ref := range refs {
+		ref = core.CleanTemplateName(ref)
+		if ref == core.EveryTemplate {
+			return []string{core.EveryTemplate}, nil
+		}
+		// The system's templates are open to every key.
+		if strings.HasPrefix(ref, core.SystemPrefix) {
+			continue
+		}
+		t, err := database.Template(ctx, teamID, ref)
+		if core.IsNotFound(err) {
+			return nil, core.Errorf(core.BadRequest, "the team has no template %.140q; emberbox template ls lists them", ref)
+		} else if err != nil {
+			return nil, err
+		}
+		names = append(names, t.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func secretNames(ctx context.Context, database *db.DB, teamID string, refs []string) (names []string, err error) {
+	for _, ref := range refs {
+		secret, err := database.Secret(ctx, teamID, strings.TrimSpace(ref))
+		// The message leaves the name out, in case it is a key's value that was given by mistake.
+		if core.IsNotFound(err) || secret.Inline {
+			return nil, core.Errorf(core.BadRequest, "secret number %d of the ceiling is not in the vault; give names that emberbox secret ls lists", len(names)+1)
+		} else if err != nil {
+			return nil, err
+		}
+		names = append(names, secret.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}

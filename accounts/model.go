@@ -1,0 +1,72 @@
+package accounts
+
+import (
+	"context"
+
+	"emberbox/core"
+)
+
+// modelCeiling is what a model may do through MCP when no setting widens it.
+var modelCeiling = core.Ceiling{Images: true, AllowOut: []string{core.PublicNetwork}, ModelSecrets: true}
+
+// Loan is what a key lets its model have beyond modelCeiling. It is not stored, so it ends when it is no longer given.
+type Loan struct {
+	// Sandboxes are ids that the caller has found with the key's own rights.
+	Sandboxes          []string
+	Templates, Secrets []string
+}
+
+// modelHash stands for the hash of a key's model. No text has it, because it is not in hexadecimal.
+func modelHash(keyID string) string { return "model of " + keyID }
+
+// AdmitModel lets in the restricted identity that a model has in place of its caller's key. A key always has the
+// same identity, which is its child. The pass also ends with the caller's.
+func (s *Service) AdmitModel(caller *Pass, loan Loan) (*Pass, error) {
+	ctx := caller.Context
+	if len(loan.Secrets) > 0 {
+		if err := caller.Require(core.Member); err != nil {
+			return nil, err
+		}
+	}
+	ceiling := modelCeiling
+	ceiling.Templates, ceiling.Secrets = loan.Templates, loan.Secrets
+	ceiling, err := cleanCeiling(ctx, s.db, caller.TeamID, ceiling)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.ensureModel(ctx, caller.Actor); err != nil {
+		return nil, err
+	}
+	hash := modelHash(caller.KeyID)
+	pass, err := s.admit(ctx, hash, func(ctx context.Context) (core.Actor, error) { return keyActor(s.db.KeyByHash(ctx, hash)) })
+	if err != nil {
+		return nil, err
+	}
+	pass.Ceiling, pass.Lent, pass.Lender = ceiling, loan.Sandboxes, caller.Grant()
+	return pass, nil
+}
+
+// ensureModel stores a key's model at its first use.
+func (s *Service) ensureModel(ctx context.Context, caller core.Actor) error {
+	hash := modelHash(caller.KeyID)
+	if _, err := s.db.KeyByHash(ctx, hash); !core.IsNotFound(err) {
+		return err
+	}
+	return s.change(ctx, func(ctx context.Context, e *edit) error {
+		// Another call may have been quicker.
+		if _, err := e.KeyByHash(ctx, hash); !core.IsNotFound(err) {
+			return err
+		}
+		parent, err := e.Key(ctx, caller.KeyID)
+		if _, err := keyActor(parent, err); err != nil {
+			return err
+		}
+		spec := core.KeySpec{Name: parent.Name + " via MCP", Role: core.Member, Restricted: true}
+		if !parent.Role.Includes(core.Member) {
+			spec.Role = parent.Role
+		}
+		model := newKey(parent.Actor(), spec)
+		model.ForModel, model.Ceiling = true, modelCeiling
+		return e.addKey(ctx, caller, model, hash)
+	})
+}

@@ -1,0 +1,55 @@
+package accounts
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"emberbox/core"
+)
+
+type passKey struct{}
+
+// CheckReach returns core.NotFound unless an actor may see a sandbox of their team. If ctx is that of
+// a restricted key's pass, the pass from now on also ends when that sandbox is taken from the key.
+func (s *Service) CheckReach(ctx context.Context, actor core.Actor, sandboxID string) error {
+	if !actor.Restricted || slices.Contains(actor.Lent, sandboxID) {
+		return nil
+	}
+	changes := s.changes.Load()
+	if _, err := s.db.Share(ctx, actor.KeyID, sandboxID); core.IsNotFound(err) {
+		return core.Errorf(core.NotFound, "there is no sandbox %q", sandboxID)
+	} else if err != nil {
+		return err
+	}
+	if pass, ok := ctx.Value(passKey{}).(*Pass); ok {
+		s.mu.Lock()
+		pass.reached[sandboxID] = struct{}{}
+		s.mu.Unlock()
+	}
+	// A review that ran meanwhile did not know of this sandbox.
+	if s.changes.Load() != changes {
+		return s.CheckReach(ctx, actor, sandboxID)
+	}
+	return nil
+}
+
+// hasReached reports whether CheckReach has let a pass at a sandbox.
+func (s *Service) hasReached(pass *Pass, sandboxID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, reached := pass.reached[sandboxID]
+	return reached
+}
+
+// reviewReach ends a pass whose key has lost a sandbox that the pass was let at.
+func (s *Service) reviewReach(ctx context.Context, pass *Pass) error {
+	s.mu.Lock()
+	reached := slices.Collect(maps.Keys(pass.reached))
+	s.mu.Unlock()
+	shared, err := s.db.SharedAmong(ctx, pass.KeyID, reached)
+	if err == nil && len(shared) < len(reached) {
+		pass.end(core.Errorf(core.Interrupted, "the sandbox is no longer shared with this key"))
+	}
+	return err
+}

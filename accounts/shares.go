@@ -1,0 +1,113 @@
+package accounts
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+)
+
+// checkMayShare keeps restricted keys from handing on what they have, and from learning of each other.
+func checkMayShare(actor core.Actor) error {
+	if actor.Restricted {
+		return core.Errorf(core.Forbidden, "this key is restricted, and cannot share sandboxes or see who has them; ask somebody in the team")
+	}
+	return actor.Require(core.Member)
+}
+
+// RestrictedKeys returns the live keys that a member can share a sandbox with.
+func (s *Service) RestrictedKeys(ctx context.Context, actor core.Actor) ([]core.Key, error) {
+	if err := checkMayShare(actor); err != nil {
+		return nil, err
+	}
+	keys, err := s.db.Keys(ctx, actor.TeamID)
+	return slices.DeleteFunc(keys, func(k core.Key) bool { return !k.Restricted || k.Expired() }), err
+}
+
+// Shares returns the restricted keys that have a sandbox, even a deleted one.
+func (s *Service) Shares(ctx context.Context, actor core.Actor, sandboxID string) ([]core.Share, error) {
+	if _, err := s.sandboxToShare(ctx, actor, sandboxID); err != nil {
+		return nil, err
+	}
+	return s.db.Shares(ctx, sandboxID)
+}
+
+// sandboxToShare also finds a deleted sandbox, whose share still opens its snapshots.
+func (s *Service) sandboxToShare(ctx context.Context, actor core.Actor, id string) (core.Sandbox, error) {
+	if err := checkMayShare(actor); err != nil {
+		return core.Sandbox{}, err
+	}
+	sb, err := s.db.Sandbox(ctx, actor.TeamID, id)
+	sb.By = actor
+	return sb, err
+}
+
+// Share gives a restricted key, by its id or its name, a sandbox with its snapshots and the forks that are made from now on.
+func (s *Service) Share(ctx context.Context, actor core.Actor, sandboxID, keyRef string) (share core.Share, err error) {
+	err = s.changeShare(ctx, actor, sandboxID, keyRef, func(ctx context.Context, e *edit, sb core.Sandbox, key core.Key) error {
+		share, err = e.Share(ctx, key.ID, sb.ID)
+		share.Key = key
+		if !core.IsNotFound(err) {
+			return err
+		}
+		e.events = append(e.events, *sb.Record(core.DidShare, "key_id", key.ID, "name", key.Name))
+		return e.AddShare(ctx, key.ID, sb.ID)
+	})
+	return share, err
+}
+
+// Unshare takes a sandbox and all its forks from a restricted key, and ends the key's tokens and streams for them.
+func (s *Service) Unshare(ctx context.Context, actor core.Actor, sandboxID, keyRef string) error {
+	return s.changeShare(ctx, actor, sandboxID, keyRef, func(ctx context.Context, e *edit, sb core.Sandbox, key core.Key) error {
+		removed, err := e.RemoveShare(ctx, key.ID, sb.ID)
+		if err == nil && removed == 0 {
+			return core.Errorf(core.NotFound, "sandbox %q is not shared with %q", sb.Name, key.Name)
+		}
+		e.events = append(e.events, *sb.Record(core.DidUnshare, "key_id", key.ID, "name", key.Name))
+		return err
+	})
+}
+
+func (s *Service) changeShare(ctx context.Context, actor core.Actor, sandboxID, keyRef string, change func(context.Context, *edit, core.Sandbox, core.Key) error) error {
+	sb, err := s.sandboxToShare(ctx, actor, sandboxID)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(ctx context.Context, e *edit) error {
+		keys, err := e.Keys(ctx, actor.TeamID)
+		if err != nil {
+			return err
+		}
+		key, err := findRestrictedKey(keys, keyRef)
+		if err != nil {
+			return err
+		}
+		return change(ctx, e, sb, key)
+	})
+}
+
+// findRestrictedKey goes by id, and then by name in any letter case.
+func findRestrictedKey(keys []core.Key, ref string) (core.Key, error) {
+	ref = strings.TrimSpace(ref)
+	if strings.HasPrefix(ref, keyPrefix) {
+		return core.Key{}, core.Errorf(core.BadRequest, "that is a key's secret text; give its name or its id")
+	}
+	var named []core.Key
+	for _, key := range keys {
+		switch {
+		case !key.Restricted:
+		case key.ID == core.CleanID(ref):
+			return key, nil
+		case strings.EqualFold(key.Name, ref) && !key.Expired():
+			named = append(named, key)
+		}
+	}
+	switch len(named) {
+	case 0:
+		return core.Key{}, core.Errorf(core.NotFound, "the team has no restricted key %.80q; other keys see every sandbox already", ref)
+	case 1:
+		return named[0], nil
+	}
+	return core.Key{}, core.Errorf(core.Conflict, "%d restricted keys are named %q; give an id, such as the newest one's: %s", len(named), ref, named[0].ID)
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"emberbox/server/api"
+)
+
+func shareCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "share SANDBOX [KEY]",
+		Short: "Let a restricted API key use a sandbox",
+		Long: `Let a restricted API key use a sandbox, its snapshots and the forks that are made from
+now on. The key cannot widen their rules. A KEY is a name or an id. With none, list the
+restricted keys that have the sandbox.`,
+		Example:           "  emberbox share demo agent",
+		Args:              argCount(1, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			if len(in.args) == 1 {
+				return callAndList(in, path+"/shares", shareRows)
+			}
+			return callAndShowOne(in, http.MethodPost, path+"/shares", api.NewShare{Key: in.args[1]}, shareRows)
+		}),
+	}
+}
+
+func shareRows(shares ...api.Share) [][]string {
+	rows := [][]string{{"KEY", "ID", "MAY WIDEN THE RULES"}}
+	for _, share := range shares {
+		widens := "no"
+		if share.MayWiden {
+			widens = "up to its ceiling"
+		}
+		rows = append(rows, []string{share.KeyName, share.KeyID, widens})
+	}
+	return rows
+}
+
+func unshareCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "unshare SANDBOX KEY",
+		Short:             "Take a sandbox and its forks from a restricted API key",
+		Example:           "  emberbox unshare demo agent",
+		Args:              argCount(2, 2),
+		ValidArgsFunction: completeSandboxes(1),
+		RunE: withSandbox(func(in invocation, _ api.Sandbox, path string) error {
+			in.args = in.args[1:]
+			return forEachArg(in, func(key string) (string, string, error) {
+				return key, "unshared with " + key, in.Call(in.ctx, http.MethodDelete, path+"/shares/"+url.PathEscape(key), nil, nil)
+			})
+		}),
+	}
+}

@@ -1,0 +1,65 @@
+package confine
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"emberbox/core"
+	"emberbox/egress/rules"
+)
+
+// Source is a snapshot's sandbox as it is now. A deleted one has its last rules, and no secrets.
+type Source struct {
+	core.Sandbox
+	bindings []core.Binding
+}
+
+// SourceOf returns the sandbox that a snapshot was taken of.
+func (g Guard) SourceOf(ctx context.Context, snapshot core.Snapshot) (source Source, err error) {
+	if source.Sandbox, err = g.db.Sandbox(ctx, snapshot.TeamID, snapshot.SandboxID); err != nil {
+		return source, err
+	}
+	source.bindings, err = g.db.Bindings(ctx, source.ID)
+	return source, err
+}
+
+func (s Source) has(secret core.Secret) bool {
+	return slices.ContainsFunc(s.bindings, func(b core.Binding) bool { return b.Secret.ID == secret.ID })
+}
+
+// NarrowFork takes from a restricted actor's fork of a snapshot the rules and secrets that the source has lost since.
+func (g Guard) NarrowFork(ctx context.Context, fork *core.Sandbox, source Source) error {
+	if !fork.By.Restricted {
+		return nil
+	}
+	// Deleting a sandbox unbinds all its secrets, which is no sign that anybody wanted them gone.
+	var ownSecrets []core.Secret
+	if source.Status == core.Deleted {
+		governs, err := g.governs(ctx, fork.By, source.ID)
+		if err != nil {
+			return err
+		}
+		if governs {
+			if ownSecrets, err = g.Secrets(ctx, fork.By); err != nil {
+				return err
+			}
+		}
+	}
+	fork.Network = rules.Narrow(fork.Network, source.Network)
+	fork.Agent.AllowOut = slices.DeleteFunc(slices.Clone(fork.Agent.AllowOut), func(rule string) bool {
+		return !slices.Contains(source.Agent.AllowOut, rule)
+	})
+	fork.Holdings.Bindings = slices.DeleteFunc(slices.Clone(fork.Holdings.Bindings), func(b core.Binding) bool {
+		return !source.has(b.Secret) && !hasSecret(ownSecrets, b.Secret.ID)
+	})
+	return nil
+}
+
+// Exceeds reports whether a fork has rules, secrets or variables that its source does not have now.
+// Sharing the source gave nobody those.
+func Exceeds(fork core.Sandbox, source Source) bool {
+	moreSecrets := slices.ContainsFunc(fork.Holdings.Bindings, func(b core.Binding) bool { return !source.has(b.Secret) })
+	moreHosts := slices.ContainsFunc(fork.Agent.AllowOut, func(rule string) bool { return !slices.Contains(source.Agent.AllowOut, rule) })
+	return moreSecrets || moreHosts || !maps.Equal(fork.Env, source.Env) || !rules.Within(fork.Network, source.Network)
+}

@@ -1,0 +1,80 @@
+package confine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"emberbox/core"
+)
+
+// CheckImages refuses builds and pulls, unless the actor is a member whose ceiling, if any, has images.
+func CheckImages(actor core.Actor) error {
+	if actor.Restricted && !actor.Ceiling.Images {
+		return refusal("its ceiling has no images, so it cannot pull or build; use a template that it can list, or ask somebody in the team")
+	}
+	return actor.Require(core.Member)
+}
+
+// SeesTemplate reports whether an actor may read a template, and start from it.
+func (g Guard) SeesTemplate(ctx context.Context, actor core.Actor, t core.Template) (bool, error) {
+	switch {
+	case !actor.Restricted, t.Owner == core.SystemTemplate:
+		return true, nil
+	case t.Owner == core.CachedTemplate:
+		return g.seesCached(ctx, actor, t)
+	case slices.Contains(actor.Ceiling.Templates, t.Name), slices.Contains(actor.Ceiling.Templates, core.EveryTemplate):
+		return true, nil
+	}
+	return g.madeTemplate(ctx, actor, t)
+}
+
+// Templates returns those of some templates that an actor may see.
+func (g Guard) Templates(ctx context.Context, actor core.Actor, all []core.Template) (visible []core.Template, err error) {
+	for _, t := range all {
+		seen, err := g.SeesTemplate(ctx, actor, t)
+		if err != nil {
+			return nil, err
+		}
+		if seen {
+			visible = append(visible, t)
+		}
+	}
+	return visible, nil
+}
+
+// seesCached goes by what a cached template was made from: an image, or another template with an agent added.
+func (g Guard) seesCached(ctx context.Context, actor core.Actor, t core.Template) (bool, error) {
+	if t.Spec.From != "" {
+		return actor.Ceiling.Images, nil
+	}
+	parent, err := g.db.Template(ctx, t.TeamID, t.Spec.FromTemplate)
+	if core.IsNotFound(err) {
+		// A system template may have no row. A cached one that has none has been deleted.
+		name := t.Spec.FromTemplate
+		return strings.HasPrefix(name, core.SystemPrefix) && !strings.HasPrefix(name, core.CachedPrefix), nil
+	} else if err != nil {
+		return false, err
+	}
+	return g.SeesTemplate(ctx, actor, parent)
+}
+
+func (g Guard) madeTemplate(ctx context.Context, actor core.Actor, t core.Template) (bool, error) {
+	_, err := g.db.Share(ctx, actor.KeyID, t.ID)
+	if core.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// CheckTemplateChange refuses to rebuild, cancel or delete a template that a restricted actor did not make.
+func (g Guard) CheckTemplateChange(ctx context.Context, actor core.Actor, t core.Template) error {
+	if !actor.Restricted {
+		return nil
+	}
+	made, err := g.madeTemplate(ctx, actor, t)
+	if err != nil || made {
+		return err
+	}
+	return refusal("can change only the templates that it made; build one from %s instead", t.Name)
+}

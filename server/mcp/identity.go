@@ -1,0 +1,107 @@
+package mcp
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"emberbox/accounts"
+	"emberbox/core"
+)
+
+// maxLent is how many sandboxes the settings may name.
+const maxLent = 50
+
+// Settings widen what the model may do. They are the query of the address /mcp, which only its user writes.
+type Settings struct {
+	// Sandboxes, Templates and Secrets are names or ids.
+	Sandboxes, Templates, Secrets []string
+	// Unrestricted gives the model all the rights of the key.
+	Unrestricted bool
+}
+
+// Query returns the settings as the server reads them.
+func (s Settings) Query() url.Values {
+	query := url.Values{"sandbox": s.Sandboxes, "template": s.Templates, "secret": s.Secrets}
+	if s.Unrestricted {
+		query.Set("unrestricted", "true")
+	}
+	return query
+}
+
+func (s Settings) lendsAny() bool { return len(s.Sandboxes)+len(s.Templates)+len(s.Secrets) > 0 }
+
+func readSettings(rawQuery string) (settings Settings, err error) {
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return settings, core.Errorf(core.BadRequest, "the query of /mcp is malformed: %v", err)
+	}
+	for name, values := range query {
+		switch strings.ToLower(name) {
+		case "sandbox":
+			settings.Sandboxes = append(settings.Sandboxes, values...)
+		case "template":
+			settings.Templates = append(settings.Templates, values...)
+		case "secret":
+			settings.Secrets = append(settings.Secrets, values...)
+		case "unrestricted":
+			if settings.Unrestricted, err = strconv.ParseBool(strings.TrimSpace(values[0])); err != nil {
+				return settings, core.Errorf(core.BadRequest, "unrestricted must be true or false, not %.40q", values[0])
+			}
+		default:
+			return settings, core.Errorf(core.BadRequest, "/mcp has no setting %.40q; it takes sandbox, template, secret and unrestricted", name)
+		}
+	}
+	if len(settings.Sandboxes) > maxLent {
+		return settings, core.Errorf(core.BadRequest, "name %d sandboxes at most; for more, use emberbox share", maxLent)
+	}
+	return settings, nil
+}
+
+// admitModel returns the pass that tools run under, which may be the caller's own. Closing that twice does no harm.
+func (c Config) admitModel(caller *accounts.Pass, rawQuery string) (*accounts.Pass, error) {
+	settings, err := readSettings(rawQuery)
+	switch {
+	case err != nil:
+		return nil, err
+	case caller.Restricted && (settings.Unrestricted || settings.lendsAny()):
+		return nil, core.Errorf(core.Forbidden, "this key is restricted, and no setting of MCP can widen it; have a member run emberbox share, or use another key")
+	case caller.Restricted, settings.Unrestricted:
+		return caller, nil
+	}
+	loan := accounts.Loan{Templates: settings.Templates, Secrets: settings.Secrets}
+	for _, ref := range settings.Sandboxes {
+		id, err := c.sandboxToLend(caller.Context, caller.Actor, strings.TrimSpace(ref))
+		if err != nil {
+			return nil, err
+		}
+		loan.Sandboxes = append(loan.Sandboxes, id)
+	}
+	return c.Accounts.AdmitModel(caller, loan)
+}
+
+// sandboxToLend returns the id of the one sandbox that has a name. An id is taken as it is, so that the
+// model goes on working once that sandbox is deleted. Every use of it is still kept to the caller's team.
+func (c Config) sandboxToLend(ctx context.Context, caller core.Actor, ref string) (string, error) {
+	if id := core.CleanID(ref); uuid.Validate(id) == nil {
+		return id, nil
+	}
+	if _, err := core.CleanName(ref); err != nil {
+		return "", core.Errorf(core.BadRequest, "the setting sandbox: %v", err)
+	}
+	named, _, err := c.Service.Sandboxes(ctx, caller, core.SandboxFilter{Query: ref})
+	named = slices.DeleteFunc(named, func(sb core.Sandbox) bool { return !strings.EqualFold(sb.Name, ref) })
+	switch {
+	case err != nil:
+		return "", err
+	case len(named) == 0:
+		return "", core.Errorf(core.BadRequest, "the setting sandbox names %q, and there is no such sandbox; mend the address of the MCP server", ref)
+	case len(named) > 1:
+		return "", core.Errorf(core.BadRequest, "the setting sandbox names %q, and %d sandboxes have that name; give an id instead", ref, len(named))
+	}
+	return named[0].ID, nil
+}
