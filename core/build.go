@@ -15,6 +15,9 @@ const (
 	BuildCancelled    BuildStatus = "cancelled"
 )
 
+// BuildTraffic, followed by a build's id, stands in the network log where a sandbox's id would.
+const BuildTraffic = "build/"
+
 // Build is one attempt at a template's disk. It is stored as JSON, under these names.
 type Build struct {
 	ID         string      `json:"id"`
@@ -53,6 +56,8 @@ type Product struct {
 	Agent    AgentSpec `json:"agent,omitzero"`
 	StartCmd string    `json:"start_cmd,omitempty"`
 	ReadyCmd string    `json:"ready_cmd,omitempty"`
+	// Network has the rules that it was built under, and is booted under. Nil is open.
+	Network *Network `json:"network,omitempty"`
 	// StartAs has who runs those two, and where, if an agent has changed the defaults since.
 	StartAs Defaults `json:"start_as,omitzero"`
 	DiskMiB int      `json:"disk_mib"` // no sandbox of it can have less

@@ -85,6 +85,14 @@ func (t Template) Title() string {
 	return source
 }
 
+// Network returns the rules that its sandboxes start with, or nil if it has none.
+func (t Template) Network() *Network {
+	if t.Ready.ID == "" {
+		return t.Spec.Network
+	}
+	return t.Ready.Product.Network
+}
+
 // TemplateSorts lists the fields that templates can be ordered by; the first is the default.
 var TemplateSorts = []string{"created_at", "name", "status", "size", "built_at"}
 
@@ -135,10 +143,22 @@ type TemplateChange struct {
 
 // Clean returns a BadRequest for the first fault.
 func (c TemplateChange) Clean() error {
-	if c.Build == nil {
+	if c.Build == nil || c.Build.IsRulesOnly() {
 		return nil
 	}
 	return c.Build.Clean()
+}
+
+// Over returns the spec that a template has after the change. One that has only rules changes only those.
+func (c TemplateChange) Over(old BuildSpec) BuildSpec {
+	switch {
+	case c.Build == nil:
+		return old
+	case c.Build.IsRulesOnly():
+		old.Network = c.Build.Network
+		return old
+	}
+	return *c.Build
 }
 
 // BuildSpec is how a template is made.
@@ -151,6 +171,13 @@ type BuildSpec struct {
 	Agent    *AgentSpec `json:"agent,omitempty"`
 	StartCmd string     `json:"start_cmd,omitempty"`
 	ReadyCmd string     `json:"ready_cmd,omitempty"`
+	// Network holds for the steps and the two commands. If it is nil, the parent template's does.
+	Network *Network `json:"network,omitempty"`
+}
+
+// IsRulesOnly reports whether a spec has rules, and nothing else.
+func (s BuildSpec) IsRulesOnly() bool {
+	return s.Network != nil && s.From+s.FromTemplate+s.StartCmd+s.ReadyCmd == "" && len(s.Steps) == 0 && s.Agent == nil
 }
 
 // Step has one of its fields. All but Run also set a default for the template's sandboxes.

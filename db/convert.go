@@ -13,7 +13,7 @@ import (
 var tables = []string{
 	"settings", "teams", "users", "memberships", "sessions", "api_keys", "invitations", "shares", "sealed_values", "secrets",
 	"sandboxes", "labels", "snapshots", "processes", "runs", "ports", "bindings", "past_modes", "address_books", "events", "network_events",
-	"templates", "builds", "leases", "claims", "nodes", "parcels", "checkpoints", "copies",
+	"templates", "builds", "build_network_events", "leases", "claims", "nodes", "parcels", "checkpoints", "copies",
 }
 
 // convertBatch rows of the widest table stay under PostgreSQL's 65,535 parameters.

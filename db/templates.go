@@ -50,6 +50,9 @@ func (d *DB) SaveTemplate(ctx context.Context, t core.Template) error {
 		if err == nil && before.Ready.ID != t.Ready.ID {
 			err = tx.Exec("UPDATE templates SET node = ?, parcel = '' WHERE id = ?", t.Ready.Node, t.ID).Error
 		}
+		if err == nil && before.Ready.ID != t.Ready.ID {
+			err = tx.Where("owner_id LIKE ? AND owner_id NOT LIKE ?", t.ID+"/%", WarmBookID(t, "%")).Delete(&addressBook{}).Error
+		}
 		if err != nil || t.Latest.ID == "" {
 			return err
 		}
@@ -81,8 +84,21 @@ func (d *DB) DeleteTemplate(ctx context.Context, id string) error {
 		if err := tx.Where("subject_id = ?", id).Delete(&share{}).Error; err != nil {
 			return err
 		}
+		if err := tx.Where("owner_id LIKE ?", id+"/%").Delete(&addressBook{}).Error; err != nil {
+			return err
+		}
 		return tx.Delete(&template{ID: id}).Error
 	})
+}
+
+// WarmBookID returns the owner of the address book of one booted copy of a template's ready build. The book goes when that build does.
+func WarmBookID(t core.Template, bootedCopy string) string {
+	return t.ID + "/" + t.Ready.ID + "/" + bootedCopy
+}
+
+// SaveWarmBook replaces the address book that has a WarmBookID.
+func (d *DB) SaveWarmBook(ctx context.Context, id string, book core.AddressBook) error {
+	return d.transact(ctx, func(tx *gorm.DB) error { return saveAddressBook(tx, id, book) })
 }
 
 // CountTemplateUsers counts the sandboxes that stem from a template and have one of the statuses.

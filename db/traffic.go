@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -23,15 +24,30 @@ type networkEvent struct {
 }
 
 func (r networkEvent) core() core.NetworkEvent {
+	r.Body.SandboxID = strings.TrimPrefix(r.Body.SandboxID, core.BuildTraffic)
 	r.Body.SandboxName = r.SandboxName
 	return r.Body
 }
 
+const (
+	sandboxTraffic = "network_events"
+	buildTraffic   = "build_network_events"
+)
+
+// trafficTable returns the table that has the log of a sandbox, or of a build.
+func trafficTable(ownerID string) string {
+	if strings.HasPrefix(ownerID, core.BuildTraffic) {
+		return buildTraffic
+	}
+	return sandboxTraffic
+}
+
 // SaveNetworkEvents adds rows to the network log or replaces them, and notes the use of their secrets.
 func (d *DB) SaveNetworkEvents(ctx context.Context, events []core.NetworkEvent) error {
-	rows, lastUse := make([]networkEvent, len(events)), map[string]int64{}
-	for i, e := range events {
-		rows[i] = networkEvent{SandboxID: e.SandboxID, ID: e.ID, Kind: e.Kind, Verdict: e.Verdict, SecretID: e.SecretID, Status: e.Status, Body: e}
+	byTable, lastUse := map[string][]networkEvent{}, map[string]int64{}
+	for _, e := range events {
+		table := trafficTable(e.SandboxID)
+		byTable[table] = append(byTable[table], networkEvent{SandboxID: e.SandboxID, ID: e.ID, Kind: e.Kind, Verdict: e.Verdict, SecretID: e.SecretID, Status: e.Status, Body: e})
 		if e.SecretID != "" && e.Verdict == core.Allowed {
 			lastUse[e.SecretID] = max(lastUse[e.SecretID], e.ID)
 		}
@@ -39,9 +55,11 @@ func (d *DB) SaveNetworkEvents(ctx context.Context, events []core.NetworkEvent) 
 	replace := clause.OnConflict{Columns: []clause.Column{{Name: "sandbox_id"}, {Name: "id"}}, DoUpdates: clause.AssignmentColumns([]string{"body"})}
 	// These are many, and nobody else's to write, so they need not take a turn in a fleet.
 	err := d.gorm.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-		for batch := range slices.Chunk(rows, batchSize) {
-			if err := tx.Clauses(replace).Create(batch).Error; err != nil {
-				return err
+		for table, rows := range byTable {
+			for batch := range slices.Chunk(rows, batchSize) {
+				if err := tx.Table(table).Clauses(replace).Create(batch).Error; err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -65,15 +83,21 @@ func (d *DB) LastNetworkEventID(ctx context.Context) (id int64, err error) {
 	return id, err
 }
 
-// NetworkEvents returns rows of a sandbox's log or of a secret's audit. The caller has checked whose that is.
+// NetworkEvents returns rows of a sandbox's log, or a build's. The caller has checked whose that is.
 func (d *DB) NetworkEvents(ctx context.Context, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	query := d.gorm.WithContext(ctx).Where("id > ?", filter.AfterID).Limit(filter.Limit)
-	if filter.SecretID != "" {
-		query = query.Where("secret_id <> '' AND secret_id = ?", filter.SecretID).
-			Select("*, (SELECT name FROM sandboxes WHERE sandboxes.id = sandbox_id) AS sandbox_name")
-	} else {
-		query = query.Where("sandbox_id = ?", filter.SandboxID)
-	}
+	return findTraffic(d.gorm.WithContext(ctx).Table(trafficTable(filter.SandboxID)).Where("sandbox_id = ?", filter.SandboxID), filter)
+}
+
+// SecretEvents returns the rows, of a team's sandboxes, that used any of some secrets.
+func (d *DB) SecretEvents(ctx context.Context, teamID string, secretIDs []string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	query := d.gorm.WithContext(ctx).Where("secret_id <> '' AND secret_id IN ?", secretIDs).
+		Where("EXISTS (SELECT 1 FROM sandboxes WHERE sandboxes.id = sandbox_id AND team_id = ?)", teamID).
+		Select("*, (SELECT name FROM sandboxes WHERE sandboxes.id = sandbox_id) AS sandbox_name")
+	return findTraffic(query, filter)
+}
+
+func findTraffic(query *gorm.DB, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	query = query.Where("id > ?", filter.AfterID).Limit(filter.Limit)
 	if filter.BeforeID != 0 {
 		query = query.Where("id < ?", filter.BeforeID)
 	}
@@ -95,7 +119,7 @@ func (d *DB) NetworkEvents(ctx context.Context, filter core.NetworkFilter) ([]co
 // TrimNetworkEvents keeps a sandbox's newest rows: so many that used a secret, and so many others.
 func (d *DB) TrimNetworkEvents(ctx context.Context, sandboxID string, keep int) error {
 	for _, lane := range []string{"secret_id = '' OR verdict = 'blocked'", "secret_id <> '' AND verdict <> 'blocked'"} {
-		rows := d.gorm.WithContext(ctx).Model(&networkEvent{}).Where("sandbox_id = ?", sandboxID).Where(lane).Session(&gorm.Session{})
+		rows := d.gorm.WithContext(ctx).Table(trafficTable(sandboxID)).Where("sandbox_id = ?", sandboxID).Where(lane).Session(&gorm.Session{})
 		// The search is long, and needs no write lock.
 		var surplus []int64
 		if err := rows.Order("id DESC").Offset(keep).Limit(1).Pluck("id", &surplus).Error; err != nil {
@@ -112,5 +136,10 @@ func (d *DB) TrimNetworkEvents(ctx context.Context, sandboxID string, keep int) 
 
 // ExpireNetworkEvents deletes every row from before a time.
 func (d *DB) ExpireNetworkEvents(ctx context.Context, before time.Time) error {
-	return d.gorm.WithContext(ctx).Where("id < ?", micros(before)).Delete(&networkEvent{}).Error
+	for _, table := range []string{sandboxTraffic, buildTraffic} {
+		if err := d.gorm.WithContext(ctx).Table(table).Where("id < ?", micros(before)).Delete(&networkEvent{}).Error; err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -76,6 +76,7 @@ var apiAccess = []access{
 	{"GET /templates/{template}/builds", core.Viewer, "", nil},
 	{"GET /templates/{template}/builds/{build}", core.Viewer, "", nil},
 	{"GET /templates/{template}/builds/{build}/logs", core.Viewer, "", nil},
+	{"GET /templates/{template}/builds/{build}/network", core.Viewer, "", nil},
 	{"POST /templates/{template}/builds", core.Member, "", nil},
 	{"DELETE /templates/{template}/builds/{build}", core.Member, "", nil},
 	{"DELETE /templates/{template}", core.Member, "", nil},

@@ -50,6 +50,7 @@ func (s *Service) build(ctx context.Context, t *core.Template, log *buildLog) (e
 		b.Product.StartCmd, b.Product.ReadyCmd, b.Product.StartAs = t.Spec.StartCmd, "", core.Defaults{}
 	}
 	b.Product.ReadyCmd = cmp.Or(t.Spec.ReadyCmd, b.Product.ReadyCmd)
+	b.Product.Network = cmp.Or(t.Spec.Network, b.Product.Network)
 	if err == nil && hasWork(t.Spec) {
 		err = s.work(ctx, t, log)
 	}
@@ -131,7 +132,7 @@ func (s *Service) work(ctx context.Context, t *core.Template, log *buildLog) err
 		size.DiskMiB = max(b.Product.DiskMiB, int((b.Product.Bytes+workRoom)/core.MiB))
 	}
 	log.Say("Booting a VM for the build")
-	return s.inWorkshop(ctx, *b, size, log, func(w *recipe.Workshop, disk string) error {
+	return s.inWorkshop(ctx, *b, size, outingOf(*b), log, func(w *recipe.Workshop, disk string) error {
 		if err := w.Do(ctx, t.Spec.Steps); err != nil {
 			return err
 		}
@@ -140,7 +141,7 @@ func (s *Service) work(ctx context.Context, t *core.Template, log *buildLog) err
 				b.Product.StartAs = core.Defaults{User: cmp.Or(w.Defaults.User, "0"), Dir: w.Defaults.Dir}
 			}
 			kind, _ := agents.Find(t.Spec.Agent.Name)
-			if err := w.AddAgent(ctx, kind, func(pkg agents.Package) (string, error) { return s.fetchAgent(ctx, t.TeamID, pkg, log) }); err != nil {
+			if err := w.AddAgent(ctx, kind, func(pkg agents.Package) (string, error) { return s.fetchAgent(ctx, *t, pkg, log) }); err != nil {
 				return err
 			}
 		}
@@ -152,9 +153,9 @@ func (s *Service) work(ctx context.Context, t *core.Template, log *buildLog) err
 	})
 }
 
-// inWorkshop boots a clone of a build's disk, with an open network, for the length of f.
-func (s *Service) inWorkshop(ctx context.Context, b core.Build, size core.Size, log *buildLog, f func(w *recipe.Workshop, disk string) error) error {
-	machine, release, err := s.bootOnline(ctx, s.templateDisk(b), size, log)
+// inWorkshop boots a clone of a build's disk, for the length of f.
+func (s *Service) inWorkshop(ctx context.Context, b core.Build, size core.Size, out outing, log *buildLog, f func(w *recipe.Workshop, disk string) error) error {
+	machine, release, err := s.bootOnline(ctx, s.templateDisk(b), size, out, log)
 	if err != nil {
 		return err
 	}
@@ -170,7 +171,8 @@ func (s *Service) inWorkshop(ctx context.Context, b core.Build, size core.Size, 
 }
 
 // fetchAgent returns the path of an agent's package. Teams share it: nothing of theirs is in the VM that gets it, and its digest is pinned.
-func (s *Service) fetchAgent(ctx context.Context, teamID string, pkg agents.Package, log *buildLog) (string, error) {
+// For the same reasons that VM is not under the template's rules, though its traffic is logged with the build's.
+func (s *Service) fetchAgent(ctx context.Context, t core.Template, pkg agents.Package, log *buildLog) (string, error) {
 	name := fmt.Sprintf("%.12x", sha256.Sum256([]byte(pkg.Integrity)))
 	unlock, err := s.locks.acquire(ctx, name)
 	if err != nil {
@@ -186,7 +188,8 @@ func (s *Service) fetchAgent(ctx context.Context, teamID string, pkg agents.Pack
 		return "", err
 	}
 	defer release()
-	return s.store.Path(store.Packages, name), s.inWorkshop(ctx, s.baseTemplate(teamID).Ready, core.DefaultSize, log, func(w *recipe.Workshop, _ string) error {
+	base, open := s.baseTemplate(t.TeamID).Ready, outing{buildID: t.Latest.ID}
+	return s.store.Path(store.Packages, name), s.inWorkshop(ctx, base, core.DefaultSize, open, log, func(w *recipe.Workshop, _ string) error {
 		return s.store.Put(store.Packages, name, func(path string) error {
 			return store.Create(path, store.ReadOnly, func(file *os.File) error { return w.Fetch(ctx, pkg, s.building.NPMRegistry, file) })
 		})

@@ -208,7 +208,7 @@ func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, cha
 	}
 	before := t
 	if change != (core.TemplateChange{}) {
-		if err := s.specify(ctx, actor, &t, change.SizeRequest, *cmp.Or(change.Build, &t.Spec)); err != nil {
+		if err := s.specify(ctx, actor, &t, change.SizeRequest, change.Over(t.Spec)); err != nil {
 			return t, false, err
 		}
 	}

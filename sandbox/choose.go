@@ -42,7 +42,7 @@ func (s *Service) chooseTemplate(ctx context.Context, actor core.Actor, spec cor
 	if t.Owner != core.TeamTemplate {
 		source = t.Name + t.Spec.Hash()
 	}
-	t, err = s.cachedTemplate(ctx, actor.TeamID, source, core.BuildSpec{FromTemplate: t.Name, Agent: agent})
+	t, err = s.cachedTemplate(ctx, actor.TeamID, source, core.BuildSpec{FromTemplate: t.Name, Agent: agent, Network: t.Network()})
 	return t, usual, err
 }
 

@@ -14,7 +14,6 @@ import (
 	"emberbox/internal/tick"
 	"emberbox/internal/timing"
 	"emberbox/sandbox/confine"
-	"emberbox/sandbox/recipe"
 	"emberbox/vm/store"
 )
 
@@ -152,6 +151,7 @@ func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec
 	}
 	sb.Size, _ = spec.Over(usual)
 	sb.Origin.Image = spec.Image
+	takeTemplateRules(sb, spec, t)
 	if err := cmp.Or(fit(sb, t), s.giveAgent(ctx, sb, *cmp.Or(spec.Agent, new(agentOf(t))))); err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (s *Service) createFromTemplate(ctx context.Context, actor core.Actor, spec
 		return err
 	}
 	if link.RouteOf(ctx).Settle(); warm {
-		if err := s.bringUp(ctx, s.warmImage(t, sb.Size), recipe.StartProcess(t.Ready), sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
+		if err := s.bringUpWarm(ctx, t, sb); core.CodeOf(err) != core.Internal || ctx.Err() != nil {
 			return s.undoStart(ctx, err, sb)
 		}
 		// A warm image holds nobody's work, so any failure is reason enough to make it again.
@@ -201,7 +201,7 @@ func (s *Service) warmAndBringUp(ctx context.Context, sb *core.Sandbox) error {
 		return err
 	}
 	defer release()
-	return s.bringUp(ctx, s.warmImage(t, sb.Size), recipe.StartProcess(t.Ready), sb)
+	return s.bringUpWarm(ctx, t, sb)
 }
 
 // finishInBackground starts a sandbox whose caller already has its id, and so must

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"log/slog"
-	"sync"
 
 	"github.com/google/uuid"
 
@@ -35,22 +34,6 @@ func (s *Service) bootScratch(ctx context.Context, disk string, size core.Size) 
 		return nil, nil, err
 	}
 	return machine, release, nil
-}
-
-// bootOnline is bootScratch for a template's disk, with all that is public open to it.
-func (s *Service) bootOnline(ctx context.Context, disk string, size core.Size, log *buildLog) (*vm.Machine, func(), error) {
-	machine, release, err := s.bootScratch(ctx, disk, size)
-	if err != nil {
-		return nil, nil, coded(ctx, err, core.BootFailed, "the template's VM did not start")
-	}
-	var once sync.Once // a package manager tries many times
-	gateway := s.egress.OpenGateway(machine.Outlet(), func(host, why string) {
-		once.Do(func() { log.Say("A connection to %s was refused: %s", host, why) })
-	})
-	return machine, func() {
-		release()
-		gateway.Close()
-	}, nil
 }
 
 // coded gives an internal error a code and words that the caller may see.

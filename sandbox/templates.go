@@ -159,6 +159,9 @@ func (s *Service) CreateTemplate(ctx context.Context, actor core.Actor, spec cor
 
 // specify gives a template a clean spec and a size, which by default is its parent's.
 func (s *Service) specify(ctx context.Context, actor core.Actor, t *core.Template, request core.SizeRequest, spec core.BuildSpec) (err error) {
+	if err := enterRules(&spec, t.Spec); err != nil {
+		return err
+	}
 	// Anybody might publish an image under the name of a system template.
 	if name := core.CleanTemplateName(spec.From); slices.ContainsFunc(recipe.System, func(t core.Template) bool { return t.Name == name }) {
 		spec.From, spec.FromTemplate = "", name

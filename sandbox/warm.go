@@ -71,7 +71,11 @@ func (s *Service) warm(ctx context.Context, t core.Template, size core.Size, log
 		return nil
 	}
 	log.Say("Booting %s with %s, once for this size", t.Title(), size)
-	machine, release, err := s.bootOnline(ctx, s.templateDisk(t.Ready), size, log)
+	out := outingOf(t.Ready)
+	if t.Network() != nil {
+		out.bookID = s.warmBook(t, size)
+	}
+	machine, release, err := s.bootOnline(ctx, s.templateDisk(t.Ready), size, out, log)
 	if err != nil {
 		return err
 	}

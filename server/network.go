@@ -64,7 +64,41 @@ func networkFilter(values url.Values) (core.NetworkFilter, error) {
 	return filter, cmp.Or(windowErr, kindErr, verdictErr)
 }
 
+// trafficLog is the network log of one sandbox or one build.
+type trafficLog struct {
+	page func(core.NetworkFilter) ([]core.NetworkEvent, error)
+	read func(filter core.NetworkFilter, follow bool, take func(core.NetworkEvent) error) error
+}
+
 func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+	return serveTraffic(w, r, trafficLog{
+		page: func(filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+			filter.SandboxID = id
+			return s.service.NetworkLog(r.Context(), actor, filter)
+		},
+		read: func(filter core.NetworkFilter, follow bool, take func(core.NetworkEvent) error) error {
+			filter.SandboxID = id
+			return s.service.ReadNetworkLog(r.Context(), actor, filter, follow, take)
+		},
+	})
+}
+
+func (s *server) buildNetworkLog(w http.ResponseWriter, r *http.Request, actor core.Actor, id string) error {
+	b, err := s.service.WatchBuild(r.Context(), actor, r.PathValue("template"), id)
+	if err != nil {
+		return err
+	}
+	return serveTraffic(w, r, trafficLog{
+		page: func(filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+			return s.service.BuildNetworkLog(r.Context(), b, filter)
+		},
+		read: func(filter core.NetworkFilter, follow bool, take func(core.NetworkEvent) error) error {
+			return s.service.ReadBuildNetworkLog(r.Context(), b, filter, follow, take)
+		},
+	})
+}
+
+func serveTraffic(w http.ResponseWriter, r *http.Request, log trafficLog) error {
 	values, accepted := r.URL.Query(), r.Header.Get("Accept")
 	filter, filterErr := networkFilter(values)
 	format, formatErr := OneOf("format", values.Get("format"), "json", "jsonl")
@@ -73,17 +107,17 @@ func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.A
 	if err := cmp.Or(filterErr, formatErr, followErr, afterErr); err != nil {
 		return err
 	}
-	filter.SandboxID, filter.AfterID = id, max(filter.AfterID, after)
+	filter.AfterID = max(filter.AfterID, after)
 	limit := filter.Limit
 	filter.Limit++
 	// This also refuses a stranger, before a stream begins.
-	events, err := s.service.NetworkLog(r.Context(), actor, filter)
+	events, err := log.page(filter)
 	if err != nil {
 		return err
 	}
 	switch {
 	case format == "jsonl" || strings.Contains(accepted, api.JSONLines):
-		s.exportNetworkLog(w, r, actor, filter, follow)
+		exportTraffic(w, log, filter, follow)
 	case follow || strings.Contains(accepted, "text/event-stream"):
 		if !afterGiven && filter.AfterID == 0 {
 			filter.AfterID = time.Now().UnixMicro()
@@ -91,7 +125,7 @@ func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.A
 		stream, stop := startEvents(w, r)
 		defer stop()
 		// However it ends, the client reconnects with the last id.
-		_ = s.service.ReadNetworkLog(r.Context(), actor, filter, true, func(e core.NetworkEvent) error { return stream.sendWithID(e.ID, ShowNetworkEvent(e)) })
+		_ = log.read(filter, true, func(e core.NetworkEvent) error { return stream.sendWithID(e.ID, ShowNetworkEvent(e)) })
 	default:
 		page := api.NetworkPage{Data: ShowAll(events[:min(len(events), limit)], ShowNetworkEvent), HasMore: len(events) > limit}
 		if page.HasMore {
@@ -102,11 +136,11 @@ func (s *server) networkLog(w http.ResponseWriter, r *http.Request, actor core.A
 	return nil
 }
 
-func (s *server) exportNetworkLog(w http.ResponseWriter, r *http.Request, actor core.Actor, filter core.NetworkFilter, follow bool) {
+func exportTraffic(w http.ResponseWriter, log trafficLog, filter core.NetworkFilter, follow bool) {
 	w.Header().Set("Content-Type", api.JSONLines)
 	encoder, controller := json.NewEncoder(w), http.NewResponseController(w)
 	_ = controller.Flush()
-	if err := s.service.ReadNetworkLog(r.Context(), actor, filter, follow, func(e core.NetworkEvent) error {
+	if err := log.read(filter, follow, func(e core.NetworkEvent) error {
 		if err := encoder.Encode(ShowNetworkEvent(e)); err != nil || !follow {
 			return err
 		}

@@ -1586,7 +1586,7 @@ paths:
       description: |
         The log outlives the sandbox. A page is newest first. An export or a stream is oldest first, ignores `limit`, and when
         it follows, ends with the sandbox. A connection's row is sent when it opens; its byte counts are added when it ends.
-      parameters:
+      parameters: &trafficQuery
         - $ref: "#/components/parameters/logLimit"
         - $ref: "#/components/parameters/logBefore"
         - $ref: "#/components/parameters/logSince"
@@ -1599,7 +1599,7 @@ paths:
           in: query
           description: Go on as rows come. Unless the format is `jsonl`, they are server-sent events, from now or from `after` or `since`.
           schema: { type: boolean }
-      responses:
+      responses: &trafficAnswers
         "200":
           description: Rows of the log.
           content:
@@ -1617,6 +1617,19 @@ paths:
         "400": *error
         "401": *error
         "404": *error
+
+  /templates/{template}/builds/{build}/network:
+    parameters: *buildId
+    get:
+      operationId: buildNetworkLog
+      x-role: viewer
+      tags: [templates]
+      summary: Page through, follow or export a build's network log
+      description: |
+        It is read like a sandbox's, and following it ends with the build. It also has the traffic of each later boot of what
+        the build made, for another size or after an upgrade. A row's `sandbox_id` is the build's id.
+      parameters: *trafficQuery
+      responses: *trafficAnswers
 
   /sandboxes/{id}/network/allow:
     parameters: *id
@@ -2934,7 +2947,11 @@ components:
     BuildSpec:
       type: object
       additionalProperties: false
-      description: It needs `from` or `from_template`.
+      description: |
+        It needs `from` or `from_template`. In a rebuild it may instead have only `network`, and the rest stays as it is.
+
+        `network` holds for the steps, the start command and the ready check, and sandboxes that name no `network` start with it.
+        If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template`. `{}` is open.
       properties:
         from: { type: string, description: "A linux/amd64 OCI image that has `/bin/sh`, or the id of an uploaded one." }
         from_template: { type: string }
@@ -2942,6 +2959,7 @@ components:
         agent: { $ref: "#/components/schemas/AgentSpec" }
         start_cmd: { type: string, description: "Left running in every sandbox, as the process `start`." }
         ready_cmd: { type: string, description: Tried every 2 s for 10 minutes until it exits with 0. }
+        network: { $ref: "#/components/schemas/Network" }
     Step:
       type: object
       additionalProperties: false
@@ -2992,6 +3010,7 @@ components:
         build_id: { type: string, format: uuid, description: Its latest build. }
         error_message: { type: string, description: Its latest build's. }
         build_spec: { $ref: "#/components/schemas/BuildSpec" }
+        network: { $ref: "#/components/schemas/Network" }
         image_digest: { type: string }
         created_at: { $ref: "#/components/schemas/Time" }
         built_at: { $ref: "#/components/schemas/Time" }

@@ -35,6 +35,9 @@ func ShowTemplate(actor core.Actor, t core.Template) api.Template {
 		VCPU: t.Size.VCPU, MemoryMiB: t.Size.MemoryMiB, DiskMiB: t.Size.DiskMiB, SizeBytes: t.Ready.Product.Bytes, ImageDigest: t.Ready.Product.Digest,
 		Stored: t.Ready.Parcel != "", BuildID: t.Latest.ID, ErrorMessage: t.Latest.Failure(), CreatedAt: api.Time{Time: t.CreatedAt}, BuiltAt: api.Time{Time: t.Ready.EndedAt},
 	}
+	if network := t.Network(); network != nil {
+		shown.Network = new(showNetwork(*network))
+	}
 	if actor.Role.Includes(core.Member) && t.Name != core.BaseTemplate {
 		shown.BuildSpec = &t.Spec
 	}

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"emberbox/core"
-	"emberbox/egress/rules"
 	"emberbox/server"
 	"emberbox/web/view"
 )
@@ -54,12 +53,7 @@ func (d *dashboard) create(r *request) error {
 	var sourceErr, agentErr error
 	spec.Image, spec.FromTemplate, sourceErr = r.source()
 	spec.Agent, agentErr = r.agentSpec()
-	switch egress := r.text("egress"); {
-	case egress == "list" && r.lines("allow") != nil:
-		spec.Network = &core.Network{AllowOut: r.lines("allow")}
-	case egress == "list", egress == "none":
-		spec.Network = new(rules.Nowhere())
-	}
+	spec.Network = r.chosenRules()
 	for _, name := range r.all("secret") {
 		variable := r.text("variable." + name)
 		if other, taken := spec.Secrets[variable]; taken {

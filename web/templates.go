@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/web/view"
 )
 
@@ -30,7 +31,13 @@ func (d *dashboard) templatePage(r *request) error {
 	}
 	builds, _, err := d.Service.Builds(r.ctx, r.Actor, t.ID, core.Page{Limit: core.MaxKeptBuilds})
 	shown := max(slices.IndexFunc(builds, func(b core.Build) bool { return b.ID == r.text("build") }), 0)
-	return r.render(view.Template(r.Page, t, builds, shown), err)
+	var traffic view.Traffic
+	if err == nil && len(builds) > 0 {
+		traffic, err = logPage(r, core.NetworkFilter{Verdict: core.Verdict(r.text("verdict"))}, func(filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+			return d.Service.BuildNetworkLog(r.ctx, builds[shown], filter)
+		})
+	}
+	return r.render(view.Template(r.Page, t, builds, shown, traffic), err)
 }
 
 // templateForm is for a new one, unless the route names one to change.
@@ -65,7 +72,11 @@ func (d *dashboard) changeTemplate(r *request) error {
 // templateFields takes from the old spec what the form does not show: its variables' values, and its agent's details.
 func (r *request) templateFields(old core.BuildSpec) (size core.SizeRequest, spec core.BuildSpec, err error) {
 	form := fields{request: r}
-	size, spec = form.chosenSize(), core.BuildSpec{StartCmd: r.text("start"), ReadyCmd: r.text("ready")}
+	size, spec = form.chosenSize(), core.BuildSpec{StartCmd: r.text("start"), ReadyCmd: r.text("ready"), Network: r.chosenRules()}
+	// The form has no field for denied addresses.
+	if r.text("egress") == "list" && old.Network != nil && len(spec.Network.AllowOut) > 0 {
+		spec.Network.DenyOut = old.Network.DenyOut
+	}
 	var errs [3]error
 	spec.From, spec.FromTemplate, errs[0] = r.source()
 	spec.Steps, errs[1] = r.steps(old.Steps)
@@ -73,6 +84,19 @@ func (r *request) templateFields(old core.BuildSpec) (size core.SizeRequest, spe
 		spec.Agent, errs[2] = r.agentSpec()
 	}
 	return size, spec, cmp.Or(form.err, cmp.Or(errs[:]...))
+}
+
+// chosenRules returns nil if the form leaves them to the template.
+func (r *request) chosenRules() *core.Network {
+	switch egress := r.text("egress"); {
+	case egress == "open":
+		return &core.Network{}
+	case egress == "list" && r.lines("allow") != nil:
+		return &core.Network{AllowOut: r.lines("allow")}
+	case egress == "list", egress == "none":
+		return new(rules.Nowhere())
+	}
+	return nil
 }
 
 // source returns one of the two. The other was hidden, and may hold anything.

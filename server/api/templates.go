@@ -18,6 +18,7 @@ type Template struct {
 	BuildID      string          `json:"build_id,omitempty"`
 	ErrorMessage string          `json:"error_message,omitempty"`
 	BuildSpec    *core.BuildSpec `json:"build_spec,omitempty"`
+	Network      *core.Network   `json:"network,omitempty"`
 	ImageDigest  string          `json:"image_digest,omitempty"`
 	CreatedAt    Time            `json:"created_at"`
 	BuiltAt      Time            `json:"built_at,omitzero"`

@@ -48,6 +48,8 @@ func (c call) createTemplate(in struct {
 	Steps        []string `json:"run_steps,omitempty" jsonschema:"Shell commands to run in order, such as pip install pandas."`
 	StartCmd     string   `json:"start_cmd,omitempty" jsonschema:"A command that is already running in each of its sandboxes."`
 	ReadyCmd     string   `json:"ready_cmd,omitempty" jsonschema:"A command that succeeds once start_cmd is ready."`
+	AllowOut     []string `json:"allow_out,omitempty" jsonschema:"All that the steps and start_cmd may reach, such as pypi.org. Its sandboxes start with these rules too, unless they are given their own. Default: those of from_template, or else all that is public."`
+	DenyOut      []string `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that they may not reach. 0.0.0.0/0, with no allow_out, closes everything."`
 	sizing
 	starting
 },
@@ -57,9 +59,11 @@ func (c call) createTemplate(in struct {
 		return nil, err
 	}
 	steps := server.ShowAll(in.Steps, func(script string) core.Step { return core.Step{Run: script} })
-	t, err := c.Service.CreateTemplate(c.ctx, c.actor, core.TemplateSpec{
-		Name: in.Name, SizeRequest: size, Build: core.BuildSpec{From: in.From, FromTemplate: in.FromTemplate, Steps: steps, StartCmd: in.StartCmd, ReadyCmd: in.ReadyCmd},
-	})
+	build := core.BuildSpec{From: in.From, FromTemplate: in.FromTemplate, Steps: steps, StartCmd: in.StartCmd, ReadyCmd: in.ReadyCmd}
+	if len(in.AllowOut)+len(in.DenyOut) > 0 {
+		build.Network = &core.Network{AllowOut: in.AllowOut, DenyOut: in.DenyOut}
+	}
+	t, err := c.Service.CreateTemplate(c.ctx, c.actor, core.TemplateSpec{Name: in.Name, SizeRequest: size, Build: build})
 	if err != nil {
 		return nil, err
 	}

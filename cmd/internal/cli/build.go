@@ -22,6 +22,7 @@ type buildOptions struct {
 	build              core.BuildSpec
 	agent              core.AgentSpec
 	file, archive, tag string
+	allow, deny        []string
 	detach             bool
 }
 
@@ -37,6 +38,9 @@ given; the last three also become the defaults of the template's sandboxes.
 A template that exists is built again: from the whole new spec if you give one, and else from its
 own. It stays usable meanwhile, and its sandboxes keep the disks that they have.
 
+--allow and --deny lock the network of the steps and the start command, and its sandboxes start with
+those rules. Without them it keeps the rules that it has, or takes its parent's. "--allow all" opens it.
+
 A spec file is JSON or YAML: the body of POST /templates, or only its build_spec. Flags replace
 what it says, and add their steps after its own.
 
@@ -49,12 +53,13 @@ what it says, and add their steps after its own.
       - user: {name: dev, sudo: true}
       - workdir: /workspace
     agent: claude-code
+    network: {allow_out: [pypi.org, files.pythonhosted.org]}
     start_cmd: python -m http.server $PORT
     ready_cmd: python -c 'import socket; socket.create_connection(("localhost", 8000))'`,
 		Example: `  emberbox template build py --from python:3.13-slim --run 'pip install pytest' --user dev --sudo
   emberbox template build api -f template.yaml
   docker save my-app | emberbox template build my-app --archive -
-  emberbox template build py
+  emberbox template build py --allow pypi.org --allow files.pythonhosted.org
   emberbox create --template py`,
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeTemplates(1),
@@ -82,6 +87,8 @@ what it says, and add their steps after its own.
 	agentFlags(cmd, &o.agent)
 	flags.StringVar(&o.build.StartCmd, "start", "", "a `command` that is already running in each new sandbox")
 	flags.StringVar(&o.build.ReadyCmd, "ready", "", "a `command` that succeeds once the started one is ready")
+	flags.StringArrayVar(&o.allow, "allow", nil, "reach only this `rule`'s host, address or URL, and those of the others")
+	flags.StringArrayVar(&o.deny, "deny", nil, "keep it from this `address` or range, or from all")
 	sizeFlags(flags, &o.size)
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return as soon as the build has begun")
 	cmd.MarkFlagsMutuallyExclusive("from", "from-template", "archive")
@@ -133,6 +140,13 @@ func (o *buildOptions) spec(in invocation) (spec core.TemplateSpec, err error) {
 	if namesAgent(o.agent) {
 		b.Agent = &o.agent
 	}
+	if o.allow != nil || o.deny != nil {
+		network, err := networkOf(o.allow, o.deny)
+		if err != nil {
+			return spec, err
+		}
+		b.Network = &network
+	}
 	b.Steps, b.StartCmd, b.ReadyCmd = append(b.Steps, o.build.Steps...), cmp.Or(o.build.StartCmd, b.StartCmd), cmp.Or(o.build.ReadyCmd, b.ReadyCmd)
 	return spec, checkText(b.StartCmd, b.ReadyCmd)
 }
@@ -151,6 +165,8 @@ func (o *buildOptions) run(in invocation) error {
 	switch hasSource := spec.Build.From+spec.Build.FromTemplate+o.archive != ""; {
 	case hasSource:
 		change.Build, err = &spec.Build, o.prepare(in, &spec)
+	case spec.Build.IsRulesOnly() && t.Owner == core.TeamTemplate:
+		change.Build = &spec.Build
 	case o.file != "":
 		err = inFile(o.file, errors.New("the spec needs from, an image such as python:3.13-slim, or from_template"))
 	case !reflect.ValueOf(spec.Build).IsZero():

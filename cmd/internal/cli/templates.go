@@ -15,11 +15,11 @@ import (
 
 func templateCommand() *cobra.Command {
 	return withSubcommands(&cobra.Command{Use: "template", Aliases: []string{"templates"}, Short: "Build the disks that sandboxes start from"},
-		buildTemplateCommand(), listTemplatesCommand(), templateLogsCommand(), cancelBuildCommand(), removeTemplatesCommand())
+		buildTemplateCommand(), listTemplatesCommand(), templateLogsCommand(), templateNetworkCommand(), cancelBuildCommand(), removeTemplatesCommand())
 }
 
 func templateRows(templates ...api.Template) [][]string {
-	rows := [][]string{{"NAME", "STATUS", "FROM", "AGENT", "VCPU", "MEMORY", "DISK", "BUILT"}}
+	rows := [][]string{{"NAME", "STATUS", "FROM", "AGENT", "NETWORK", "VCPU", "MEMORY", "DISK", "BUILT"}}
 	for _, t := range templates {
 		status, spec := string(t.Status), cmp.Or(t.BuildSpec, &core.BuildSpec{})
 		if t.Status == core.TemplateReady && t.ErrorMessage != "" {
@@ -31,10 +31,17 @@ func templateRows(templates ...api.Template) [][]string {
 		}
 		rows = append(rows, []string{
 			t.Name, status, shortSource(cmp.Or(spec.From, spec.FromTemplate, "-")), cmp.Or(spec.Agent, &core.AgentSpec{Name: "-"}).Name,
-			strconv.Itoa(t.VCPU), inMiB(t.MemoryMiB), inMiB(t.DiskMiB), since(t.BuiltAt, unbuilt),
+			lockState(t.Network), strconv.Itoa(t.VCPU), inMiB(t.MemoryMiB), inMiB(t.DiskMiB), since(t.BuiltAt, unbuilt),
 		})
 	}
 	return rows
+}
+
+func lockState(network *core.Network) string {
+	if network == nil || len(network.AllowOut)+len(network.DenyOut) == 0 {
+		return "open"
+	}
+	return "locked"
 }
 
 func buildRows(builds ...api.Build) [][]string {

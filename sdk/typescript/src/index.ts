@@ -7,7 +7,7 @@ export { type ErrorCode, SandboxError } from "./errors.ts";
 export type { FileInfo, Files } from "./files.ts";
 export type { AgentRun, CommandRun, Prompt, RunOptions } from "./jobs.ts";
 export type { Native, NativeOptions } from "./native.ts";
-export type { Network, NetworkFilter } from "./network.ts";
+export type { LogOptions, Network, NetworkFilter } from "./network.ts";
 export type { CreateOptions, Settings, Size } from "./options.ts";
 export type { Ports, Preview, PreviewOptions } from "./ports.ts";
 export type { Command, CommandOptions, CommandResult, FollowOptions, Output, Process, Processes, StartOptions } from "./process.ts";

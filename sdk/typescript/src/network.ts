@@ -1,4 +1,4 @@
-import { camel } from "./casing.ts";
+import { type Camel, camel } from "./casing.ts";
 import { orMissing } from "./errors.ts";
 import { Part } from "./link.ts";
 import type { Answer, CallOptions, NetworkEvent, NetworkRules, Wire } from "./types.ts";
@@ -13,6 +13,24 @@ const pageRows = 200;
 
 const queryOf = ({ kind = ["lookup", "connection", "request"], verdict, since }: NetworkFilter) => ({ kind: [kind].flat().join(), verdict, since });
 
+export interface LogOptions extends NetworkFilter {
+  limit?: number;
+}
+
+/** @internal */
+export async function newestRows(
+  { limit = pageRows, ...filter }: LogOptions,
+  read: (query: object) => Promise<Camel<Answer<"networkLog">>>,
+): Promise<NetworkEvent[]> {
+  const rows: NetworkEvent[] = [];
+  for (let before: string | null = null; ; ) {
+    const page = await read({ ...queryOf(filter), before, limit: Math.min(limit - rows.length, pageRows) });
+    rows.push(...page.data);
+    if (!page.hasMore || rows.length >= limit) return rows;
+    before = page.nextCursor;
+  }
+}
+
 /** What a sandbox may reach, and what it has tried to. */
 export class Network extends Part {
   /** Adds to the allow list. The first rule closes all else. */
@@ -26,15 +44,8 @@ export class Network extends Part {
   }
 
   /** Returns the newest rows of the log, newest first: 200, or `limit`. */
-  async log({ limit = pageRows, ...filter }: NetworkFilter & { limit?: number } = {}): Promise<NetworkEvent[]> {
-    const rows: NetworkEvent[] = [];
-    for (let before: string | null = null; ; ) {
-      const query: object = { ...queryOf(filter), before, limit: Math.min(limit - rows.length, pageRows) };
-      const page = await this.call<Answer<"networkLog">>("GET", "/network", { query, signal: filter.signal });
-      rows.push(...page.data);
-      if (!page.hasMore || rows.length >= limit) return rows;
-      before = page.nextCursor;
-    }
+  log(filter: LogOptions = {}): Promise<NetworkEvent[]> {
+    return newestRows(filter, (query) => this.call<Answer<"networkLog">>("GET", "/network", { query, signal: filter.signal }));
   }
 
   /** Yields rows as they come, from now or from `since`, until the sandbox is deleted. */

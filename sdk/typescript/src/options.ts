@@ -93,7 +93,7 @@ export function wireSize(size: Size = {}): WireSize {
   return named;
 }
 
-function wireNetwork(egress: Settings["egress"], network: Settings["network"]): Wire["Network"] | undefined {
+export function wireNetwork(egress: Settings["egress"], network: Settings["network"]): Wire["Network"] | undefined {
   if (egress !== undefined && network !== undefined) throw invalid("give egress or network, not both");
   if (egress !== undefined) network = { allow: egress };
   if (network === undefined) return undefined;

@@ -1,8 +1,9 @@
 import { type Api, route } from "./api.ts";
 import { type Camel, snake } from "./casing.ts";
 import { SandboxError } from "./errors.ts";
-import { refuseUnknown, type Size, wireSize } from "./options.ts";
-import type { Agent, BuildInfo, BuildOutput, CallOptions, PageOptions, Query, TemplateInfo, Wire } from "./types.ts";
+import { type LogOptions, newestRows } from "./network.ts";
+import { refuseUnknown, type Settings, type Size, wireNetwork, wireSize } from "./options.ts";
+import type { Agent, Answer, BuildInfo, BuildOutput, CallOptions, NetworkEvent, PageOptions, Query, TemplateInfo, Wire } from "./types.ts";
 
 export interface BuildOptions extends CallOptions {
   /** The OCI image to start from. */
@@ -16,6 +17,10 @@ export interface BuildOptions extends CallOptions {
   startCommand?: string;
   /** Tried until it exits with 0, before the snapshot is taken. */
   readyCommand?: string;
+  /** All that the steps and the start command may reach. Its sandboxes start with these rules, unless they are given their own. */
+  egress?: Settings["egress"];
+  /** In place of `egress`; `{}` is open. With neither, it keeps the rules that it has, or takes its parent's. */
+  network?: Settings["network"];
   size?: Size;
   /** Gets the build's output as it comes. */
   onProgress?: (output: BuildOutput) => void;
@@ -23,7 +28,8 @@ export interface BuildOptions extends CallOptions {
   wait?: boolean;
 }
 
-function wireBuild({ image, template, steps, agent, startCommand, readyCommand, size, onProgress, wait, signal, ...rest }: BuildOptions): object {
+function wireBuild(options: BuildOptions): object {
+  const { image, template, steps, agent, startCommand, readyCommand, egress, network, size, onProgress, wait, signal, ...rest } = options;
   refuseUnknown(rest, "a build");
   const spec: Wire["BuildSpec"] = {
     from: image,
@@ -32,6 +38,7 @@ function wireBuild({ image, template, steps, agent, startCommand, readyCommand, 
     agent,
     start_cmd: startCommand,
     ready_cmd: readyCommand,
+    network: wireNetwork(egress, network),
   };
   return { ...wireSize(size), build_spec: Object.values(spec).some((value) => value !== undefined) ? spec : undefined };
 }
@@ -50,7 +57,7 @@ export class Templates {
     return this.#finish(template.id, template.build_id ?? "latest", options);
   }
 
-  /** Builds it again, as it was or with a whole new recipe. It stays usable meanwhile, and if the build fails. */
+  /** Builds it again, as it was, with other rules or with a whole new recipe. It stays usable meanwhile, and if the build fails. */
   async rebuild(name: string, options: BuildOptions = {}): Promise<TemplateInfo> {
     const build = await this.#api.json<Wire["Build"]>("POST", route`/templates/${name}/builds`, { json: wireBuild(options), signal: options.signal });
     return this.#finish(build.template_id, build.id, options);
@@ -72,6 +79,13 @@ export class Templates {
       yield output;
       if (output.finished) return;
     }
+  }
+
+  /** Returns the newest rows of a build's network log, by default the latest build's, newest first: 200, or `limit`. */
+  async networkLog(name: string, { build = "latest", ...filter }: LogOptions & { build?: string } = {}): Promise<NetworkEvent[]> {
+    const { signal } = filter;
+    const { id } = await this.#api.json<Wire["Build"]>("GET", route`/templates/${name}/builds/${build}`, { signal });
+    return newestRows(filter, (query) => this.#api.camel<Answer<"networkLog">>("GET", route`/templates/${name}/builds/${id}/network`, { query, signal }));
   }
 
   async get(name: string, { signal }: CallOptions = {}): Promise<TemplateInfo> {

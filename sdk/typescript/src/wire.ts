@@ -1313,6 +1313,32 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/templates/{template}/builds/{build}/network": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
+                template: components["parameters"]["template"];
+                /** @description A build's id, or `latest`. */
+                build: string;
+            };
+            cookie?: never;
+        };
+        /**
+         * Page through, follow or export a build's network log
+         * @description It is read like a sandbox's, and following it ends with the build. It also has the traffic of each later boot of what
+         *     the build made, for another size or after an upgrade. A row's `sandbox_id` is the build's id.
+         */
+        get: operations["buildNetworkLog"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sandboxes/{id}/network/allow": {
         parameters: {
             query?: never;
@@ -2375,7 +2401,12 @@ export interface components {
             run?: components["schemas"]["Run"];
             error?: components["schemas"]["Failure"];
         };
-        /** @description It needs `from` or `from_template`. */
+        /**
+         * @description It needs `from` or `from_template`. In a rebuild it may instead have only `network`, and the rest stays as it is.
+         *
+         *     `network` holds for the steps, the start command and the ready check, and sandboxes that name no `network` start with it.
+         *     If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template`. `{}` is open.
+         */
         BuildSpec: {
             /** @description A linux/amd64 OCI image that has `/bin/sh`, or the id of an uploaded one. */
             from?: string;
@@ -2386,6 +2417,7 @@ export interface components {
             start_cmd?: string;
             /** @description Tried every 2 s for 10 minutes until it exits with 0. */
             ready_cmd?: string;
+            network?: components["schemas"]["Network"];
         };
         /** @description It has exactly one field. All but `run` also set a default for the template's sandboxes. */
         Step: {
@@ -2443,6 +2475,7 @@ export interface components {
             /** @description Its latest build's. */
             error_message?: string;
             build_spec?: components["schemas"]["BuildSpec"];
+            network?: components["schemas"]["Network"];
             image_digest?: string;
             created_at: components["schemas"]["Time"];
             built_at?: components["schemas"]["Time"];
@@ -5312,6 +5345,59 @@ export interface operations {
             path: {
                 /** @description A UUID, or `sb-<region>-<uuid>`. */
                 id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Rows of the log. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["NetworkEvent"][];
+                        next_cursor: string | null;
+                        has_more: boolean;
+                    };
+                    "application/x-ndjson": unknown;
+                    "text/event-stream": unknown;
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
+    buildNetworkLog: {
+        parameters: {
+            query?: {
+                /** @description More than 200 gives 200. */
+                limit?: components["parameters"]["logLimit"];
+                /** @description Only rows before this `next_cursor`, id or time. */
+                before?: components["parameters"]["logBefore"];
+                /** @description Only rows from this time on. */
+                since?: components["parameters"]["logSince"];
+                /** @description Only rows after this id. */
+                after?: number;
+                /** @description Any of `lookup`, `connection` and `request`, with commas between. */
+                kind?: string;
+                /** @description Without `kind`, this hides requests. */
+                verdict?: components["schemas"]["Verdict"];
+                format?: "json" | "jsonl";
+                /** @description Go on as rows come. Unless the format is `jsonl`, they are server-sent events, from now or from `after` or `since`. */
+                follow?: boolean;
+            };
+            header?: {
+                /** @description An event's `id`, to go on after it. It overrides the query. */
+                "Last-Event-ID"?: components["parameters"]["lastEvent"];
+            };
+            path: {
+                /** @description A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do. */
+                template: components["parameters"]["template"];
+                /** @description A build's id, or `latest`. */
+                build: string;
             };
             cookie?: never;
         };

@@ -10,10 +10,12 @@ const textOf = (outputs) => outputs.map(({ text }) => text).join("");
 
 test("a template is built, rebuilt, cancelled and deleted", async () => {
   const seen = [];
-  const steps = [{ workdir: "/srv/app" }, "echo built-$((6 * 7)); echo 42 >answer"];
-  const template = await templates.create("sdk/app", { image, steps, size, onProgress: (output) => seen.push(output) });
+  const steps = [{ workdir: "/srv/app" }, "echo built-$((6 * 7)); echo 42 >answer; ! wget -q http://other.test/"];
+  const template = await templates.create("sdk/app", { image, steps, size, egress: ["good.test"], onProgress: (output) => seen.push(output) });
   assert.equal(template.status, "ready");
   assert.match(textOf(seen), /built-42/);
+  assert.deepEqual(template.network.allowOut, ["good.test"]);
+  assert.equal((await templates.networkLog("sdk/app", { verdict: "blocked" })).at(-1).host, "other.test");
   assert.equal(textOf(await all(templates.logs("sdk/app"))), textOf(seen));
   {
     await using box = await createSandbox({ template: "sdk/app" });

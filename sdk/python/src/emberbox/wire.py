@@ -924,6 +924,7 @@ BuildSpec = TypedDict(
         "agent": NotRequired[AgentSpec],
         "start_cmd": NotRequired[str],
         "ready_cmd": NotRequired[str],
+        "network": NotRequired[Network],
     },
 )
 
@@ -968,6 +969,7 @@ class Template(TypedDict):
     Its latest build's.
     """
     build_spec: NotRequired[BuildSpec]
+    network: NotRequired[Network]
     image_digest: NotRequired[str]
     created_at: Time
     built_at: NotRequired[Time]

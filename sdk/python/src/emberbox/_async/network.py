@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias, cast, get_args
 
 from .. import wire
 from .._options import moment, strings
+from .api import Api
 from .link import Link
 
 Kind: TypeAlias = Literal["lookup", "connection", "request"]
@@ -29,14 +30,7 @@ class Network:
         self, *, kind: Kind | Sequence[Kind] = (), verdict: Verdict | None = None, since: datetime | None = None, before: int | None = None, limit: int = 200
     ) -> list[wire.NetworkEvent]:
         """The newest `limit` rows, newest first. `before` is a row's id."""
-        rows: list[wire.NetworkEvent] = []
-        params = {"kind": _kinds(kind), "verdict": verdict, "since": moment(since), "before": before}
-        while True:
-            page = await self._link.call("GET", "network", params={**params, "limit": limit - len(rows)})
-            rows += page["data"]
-            if not page["has_more"] or len(rows) >= limit:
-                return rows
-            params["before"] = page["next_cursor"]
+        return await newest_rows(self._link.api, self._link.route("network"), kind=kind, verdict=verdict, since=since, before=before, limit=limit)
 
     async def follow(
         self, *, kind: Kind | Sequence[Kind] = (), verdict: Verdict | None = None, after: int | None = None
@@ -49,6 +43,20 @@ class Network:
         async with aclosing(self._link.api.follow(self._link.route("network"), params, ends_with=self._link.route())) as rows:
             async for row in rows:
                 yield row
+
+
+async def newest_rows(
+    api: Api, path: str, *, kind: Kind | Sequence[Kind], verdict: Verdict | None, since: datetime | None, before: int | None, limit: int
+) -> list[wire.NetworkEvent]:
+    """Reads as many pages of a sandbox's or a build's log as `limit` takes."""
+    rows: list[wire.NetworkEvent] = []
+    params = {"kind": _kinds(kind), "verdict": verdict, "since": moment(since), "before": before}
+    while True:
+        page = await api.call("GET", path, params={**params, "limit": limit - len(rows)})
+        rows += page["data"]
+        if not page["has_more"] or len(rows) >= limit:
+            return rows
+        params["before"] = page["next_cursor"]
 
 
 def _kinds(kind: Kind | Sequence[Kind]) -> str:

@@ -4,15 +4,17 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 from typing_extensions import Unpack
 
 from .. import wire
 from .._errors import build_failure, invalid
-from .._options import Size, figures, given, route
+from .._options import Rules, Size, figures, given, route, rules
 from ._runtime import tell
 from .api import Api
+from .network import Kind, Verdict, newest_rows
 
 Progress: TypeAlias = Callable[[wire.BuildOutput], object] | None
 
@@ -27,6 +29,10 @@ class Recipe(TypedDict, total=False):
     """Left running in every sandbox."""
     ready_command: str | None
     """Tried until it exits with 0, before the snapshot is taken."""
+    egress: Sequence[str] | None
+    """All that the steps and the start command may reach. Its sandboxes start with these rules, unless they are given their own."""
+    network: Literal["none"] | Rules | None
+    """In place of `egress`; `{}` is open. With neither, it keeps the rules that it has, or takes its parent's."""
 
 
 class Templates:
@@ -41,8 +47,8 @@ class Templates:
         return self.wait(made["id"], build=made["build_id"], on_progress=on_progress) if wait else made
 
     def rebuild(self, name: str, *, size: Size | None = None, on_progress: Progress = None, wait: bool = True, **recipe: Unpack[Recipe]) -> wire.Template:
-        """Builds it again, as it was or from a whole new recipe. If it is ready, it stays usable meanwhile, and if the build fails."""
-        build = self._api.call("POST", route("templates", name, "builds"), json=given(build_spec=_spec(recipe) if recipe else None, **figures(size)))
+        """Builds it again, as it was, with other rules or from a whole new recipe. If it is ready, it stays usable meanwhile, and if the build fails."""
+        build = self._api.call("POST", route("templates", name, "builds"), json=given(build_spec=_change(recipe), **figures(size)))
         return self.wait(name, build=build["id"], on_progress=on_progress) if wait else self.get(name)
 
     def wait(self, name: str, *, build: str = "latest", on_progress: Progress = None) -> wire.Template:
@@ -64,6 +70,21 @@ class Templates:
                 if line.get("finished"):
                     return
 
+    def network_log(
+        self,
+        name: str,
+        *,
+        build: str = "latest",
+        kind: Kind | Sequence[Kind] = (),
+        verdict: Verdict | None = None,
+        since: datetime | None = None,
+        before: int | None = None,
+        limit: int = 200,
+    ) -> builtins.list[wire.NetworkEvent]:
+        """The newest `limit` rows of a build's network log, newest first. `before` is a row's id."""
+        path = route("templates", name, "builds", self._pin(name, build), "network")
+        return newest_rows(self._api, path, kind=kind, verdict=verdict, since=since, before=before, limit=limit)
+
     def _pin(self, name: str, build: str) -> str:
         """An id, since `latest` may be another build after a reconnection."""
         return str((self._api.call("GET", route("templates", name, "builds", build)))["id"]) if build == "latest" else build
@@ -84,6 +105,13 @@ class Templates:
         self._api.call("DELETE", route("templates", name))
 
 
+def _change(recipe: Recipe) -> dict[str, Any] | None:
+    """Rules alone leave the rest of a template's recipe as it is."""
+    if recipe.keys() <= {"egress", "network"}:
+        return given(network=rules(recipe.get("egress"), recipe.get("network"))) or None
+    return _spec(recipe)
+
+
 def _spec(recipe: Recipe) -> dict[str, Any]:
     if unknown := recipe.keys() - Recipe.__optional_keys__:
         raise invalid(f"a template's recipe takes {', '.join(sorted(Recipe.__optional_keys__))}; not {', '.join(sorted(unknown))}")
@@ -94,4 +122,5 @@ def _spec(recipe: Recipe) -> dict[str, Any]:
         agent=recipe.get("agent"),
         start_cmd=recipe.get("start_command"),
         ready_cmd=recipe.get("ready_command"),
+        network=rules(recipe.get("egress"), recipe.get("network")),
     )

@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// refusedIn counts the refusals of a host in the network log of a template's latest build.
+func (t template) refusedIn(host string) int {
+	rows := as[trafficPage](t.call("GET", t.path("/builds/latest/network?verdict=blocked&limit=200"), nil).is(200)).Data
+	return len(slices.DeleteFunc(rows, func(row traffic) bool { return row.Host != host }))
+}
+
+func TestATemplatesRulesHoldItsStepsItsStartAndItsSandboxes(t *testing.T) {
+	cli, w := newOperator(t), freshWorld(t)
+	c := cli.server.client(t)
+	w.serve(t, goodAddr+":5433", func(conn net.Conn) { fmt.Fprint(conn, "a database") })
+	image := tinyImage(t, "locked:1", v1.Config{})
+	c.call("POST", "/templates", object{"name": "locked", "build_spec": object{"from": image, "network": rules{AllowOut: []string{"npm"}}}}).
+		fails(400, "bad_request", "not a whole host name")
+	locked := c.template("locked", object{
+		"from": image, "network": rules{AllowOut: []string{"good.test"}},
+		"steps": []object{{"run": "wget -q http://good.test/from-step && ! wget -q http://other.test/leak"}},
+		// Like a pool of connections, it remembers the address that it was given.
+		"start_cmd": "wget -q http://extra.test/leak; nslookup -type=a good.test | grep -o '198\\.18\\.[0-9.]*' >/remembered; exec sleep 9999",
+		"ready_cmd": "test -s /remembered",
+	}).ready()
+	if text, _ := locked.followLog(""); !strings.Contains(text, `Refused "other.test"`) || !strings.Contains(text, `Refused "extra.test"`) {
+		t.Errorf("the build's log does not name what was refused:\n%s", text)
+	}
+	cli.prints("GET good.test/from-step 200", "template", "network", "locked", "--follow")
+	if blocked := cli.run("template", "network", "locked", "--blocked"); !strings.Contains(blocked, "other.test") || strings.Contains(blocked, "from-step") {
+		t.Errorf("the refusals are:\n%s", blocked)
+	}
+	c.otherTeam().call("GET", "/templates/"+locked.ID+"/builds/latest/network", nil).is(404)
+
+	// Another size boots it again, under the same rules.
+	before := locked.refusedIn("extra.test")
+	b := c.create(object{"from_template": "locked", "memory_mib": 288})
+	if locked.refusedIn("extra.test") <= before || !slices.Equal(b.Network.AllowOut, []string{"good.test"}) {
+		t.Errorf("its second boot was not refused and logged, or its sandbox has the rules %v", b.Network)
+	}
+	b.expect("nc $(cat /remembered) 5433 </dev/null; ! wget -q http://other.test/leak", "a database")
+	open := c.create(object{"from_template": "locked", "network": object{}})
+	open.expect("wget -qO- http://other.test/", "hello from other.test")
+	if len(w.arrivals("/leak")) > 0 {
+		t.Error("a request got past the template's rules")
+	}
+}
+
+func TestSlowNoRebuildOrChildUnlocksATemplateUnasked(t *testing.T) {
+	cli, w := newOperator(t), freshWorld(t)
+	c, image := cli.server.client(t), tinyImage(t, "unlocked:1", v1.Config{})
+	const leak = "wget -q http://other.test/leak; true"
+	parent := c.template("parent", object{"from": image, "network": rules{AllowOut: []string{"good.test"}}}).ready()
+	cli.run("template", "build", "parent", "--from", image, "--run", leak)
+	child := c.template("child", object{"from_template": "parent", "steps": []object{{"run": leak}}}).ready()
+	if parent.refusedIn("other.test") == 0 || child.refusedIn("other.test") == 0 || len(w.arrivals("/leak")) > 0 {
+		t.Error("a rebuild or a child was not held to the rules")
+	}
+	withAgent := c.create(object{"from_template": "parent", "agent": shellAgent})
+	cached := as[struct{ Network rules }](c.call("GET", "/templates/"+withAgent.TemplateID, nil).is(200))
+	if want := []string{"good.test"}; !slices.Equal(withAgent.Network.AllowOut, want) || !slices.Equal(cached.Network.AllowOut, want) {
+		t.Errorf("with an agent added, the template has %v and its sandbox %v", cached.Network, withAgent.Network)
+	}
+
+	// Rules alone leave the steps as they are.
+	cli.prints("open", "template", "build", "child", "--allow", "all")
+	w.got(t, "/leak")
+	cli.prints("other.test/leak", "template", "network", "child")
+}
