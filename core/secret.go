@@ -98,6 +98,15 @@ type SecretUpdate struct {
 	Default *bool `json:"default,omitempty"`
 }
 
+// SecretImport is what became of the variables of a .env file, by their names.
+type SecretImport struct {
+	Added, Replaced []string
+	// Kept are in the vault already, and would have been replaced.
+	Kept []string
+	// Notes say which were left out, and why.
+	Notes []string
+}
+
 // InlineCredential is a Credential that may be written as its value alone.
 type InlineCredential struct{ Credential }
 

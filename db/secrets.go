@@ -59,6 +59,20 @@ func (d *DB) Secrets(ctx context.Context, teamID string, page core.Page) ([]core
 	return findPage(d.gorm.WithContext(ctx).Where("team_id = ? AND NOT inline AND NOT revoked", teamID), page, "name", secret.core)
 }
 
+// maxNamesakes bounds how many of the secrets that have had one name are looked at.
+const maxNamesakes = 1000
+
+// SecretsEver is Secret for revoked ones too, of which a name may have had several. The newest comes first.
+func (d *DB) SecretsEver(ctx context.Context, teamID, ref string) ([]core.Secret, error) {
+	query := d.gorm.WithContext(ctx).Where("team_id = ? AND (name = ? AND NOT inline OR id = ?)", teamID, ref, core.CleanID(ref))
+	return findAll(query.Order("created DESC").Limit(maxNamesakes), secret.core)
+}
+
+// RevokedSecrets returns a page of those that a team's vault has had, the last to be revoked first, and how many there are in all.
+func (d *DB) RevokedSecrets(ctx context.Context, teamID string, page core.Page) ([]core.Secret, int, error) {
+	return findPage(d.gorm.WithContext(ctx).Where("team_id = ? AND NOT inline AND revoked", teamID), page, "updated DESC, id", secret.core)
+}
+
 // SetDefaultSecret stores whether a secret is its provider's default. No other of the team then is.
 func (d *DB) SetDefaultSecret(ctx context.Context, s core.Secret) error {
 	g := d.gorm.WithContext(ctx).Model(&secret{})

@@ -1,10 +1,8 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"strings"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/secrets"
-	"emberbox/secrets/dotenv"
 )
 
 // newSecret checks a secret, and returns it with its sealed value, to be stored.
@@ -62,34 +59,6 @@ func (s *Service) CreateSecret(ctx context.Context, actor core.Actor, spec core.
 		s.noteSecret(ctx, actor, core.DidCreateSecret, secret)
 	}
 	return secret, err
-}
-
-// ImportSecrets adds the well-known keys of a .env file, and gives those that exist their new
-// values. It returns their names, and a note on each variable that it left out.
-func (s *Service) ImportSecrets(ctx context.Context, actor core.Actor, file io.Reader) (imported, notes []string, err error) {
-	specs, notes, err := dotenv.Read(file)
-	if err := cmp.Or(actor.Require(core.Admin), err); err != nil {
-		return nil, nil, err
-	}
-	for _, spec := range specs {
-		_, err := s.RotateSecret(ctx, actor, spec.Name, spec.SecretValue)
-		if core.IsNotFound(err) && secrets.ProviderOf(spec.Name) == "" {
-			err = core.Errorf(core.BadRequest, "%s: its provider is not known. If it is a key, add it with its hosts", spec.Name)
-		} else if core.IsNotFound(err) {
-			_, err = s.CreateSecret(ctx, actor, spec)
-		}
-		switch core.CodeOf(err) {
-		case "":
-			imported = append(imported, spec.Name)
-		case core.NodeUnavailable:
-			imported, notes = append(imported, spec.Name), append(notes, "Note: "+err.Error()+".")
-		case core.Internal:
-			return imported, notes, err
-		default:
-			notes = append(notes, "Left out "+err.Error()+".")
-		}
-	}
-	return imported, notes, nil
 }
 
 // Secret returns one of the actor's secrets, by its name or its id.
@@ -186,29 +155,4 @@ func (s *Service) changeSecret(ctx context.Context, actor core.Actor, ref string
 	}
 	defer s.noteSecret(ctx, actor, action, secret)
 	return secret, s.applySecret(ctx, secret)
-}
-
-// SecretUsers returns the sandboxes that a secret is bound to.
-func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string) ([]core.SecretUser, error) {
-	if err := actor.Require(core.Admin); err != nil {
-		return nil, err
-	}
-	secret, err := s.findSecret(ctx, actor, ref)
-	if err != nil {
-		return nil, err
-	}
-	return s.db.SecretUsers(ctx, secret.ID)
-}
-
-// SecretAudit returns the requests that used a secret, or tried to, from every sandbox.
-func (s *Service) SecretAudit(ctx context.Context, actor core.Actor, ref string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
-	if err := actor.Require(core.Admin); err != nil {
-		return nil, err
-	}
-	secret, err := s.findSecret(ctx, actor, ref)
-	if err != nil {
-		return nil, err
-	}
-	filter.SecretID = secret.ID
-	return s.networkEvents(ctx, filter)
 }

@@ -1782,6 +1782,10 @@ paths:
       tags: [secrets]
       summary: List the vault
       parameters:
+        - name: revoked
+          in: query
+          description: List the revoked secrets instead, the last to be revoked first. It takes an admin.
+          schema: { type: boolean }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -1841,7 +1845,7 @@ paths:
       tags: [secrets]
       summary: Revoke a secret, and cut the connections that used it
       responses:
-        "204": { description: "Its value is gone, its bindings are `revoked`, and its name is free." }
+        "204": { description: "Its value is gone, its bindings are `revoked`, and its name is free. Its audit trail stays." }
         "401": *error
         "403": *error
         "404": *error
@@ -1853,6 +1857,7 @@ paths:
       x-role: admin
       tags: [secrets]
       summary: List the requests that used a secret, or tried to
+      description: The trail outlives the secret. An id gives one secret's, and a name that of every secret which has had the name.
       parameters:
         - $ref: "#/components/parameters/logLimit"
         - $ref: "#/components/parameters/logBefore"
@@ -3226,6 +3231,7 @@ components:
         created_at: { $ref: "#/components/schemas/Time" }
         updated_at: { $ref: "#/components/schemas/Time" }
         last_used_at: { $ref: "#/components/schemas/Time" }
+        revoked_at: { $ref: "#/components/schemas/Time" }
     Binding:
       type: object
       additionalProperties: false

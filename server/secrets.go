@@ -17,10 +17,15 @@ func showAuth(auth core.Auth) api.Auth {
 
 // ShowSecret renders a secret, which never has its value.
 func ShowSecret(secret core.Secret) api.Secret {
-	return api.Secret{
+	shown := api.Secret{
 		ID: secret.ID, Name: secret.Name, Auth: showAuth(secret.Auth), Provider: secret.Provider, Hosts: secret.Hosts, Default: secret.Default,
 		CreatedAt: api.Time{Time: secret.CreatedAt}, UpdatedAt: api.Time{Time: secret.UpdatedAt}, LastUsedAt: api.Time{Time: secret.LastUsedAt},
 	}
+	if secret.Revoked {
+		shown.Default = false
+		shown.RevokedAt = shown.UpdatedAt
+	}
+	return shown
 }
 
 // ShowBinding renders a secret that a sandbox has.
@@ -45,11 +50,16 @@ func (s *server) createSecret(c call) error {
 }
 
 func (s *server) listSecrets(c call) error {
-	page, err := c.page()
-	if err != nil {
+	page, pageErr := c.page()
+	revoked, revokedErr := queryFlag(c.Query("revoked"), "revoked")
+	if err := cmp.Or(pageErr, revokedErr); err != nil {
 		return err
 	}
-	list, total, err := s.service.Secrets(c.ctx, c.actor, page)
+	read := s.service.Secrets
+	if revoked {
+		read = s.service.RevokedSecrets
+	}
+	list, total, err := read(c.ctx, c.actor, page)
 	if err != nil {
 		return err
 	}

@@ -13,13 +13,17 @@ import (
 )
 
 func (d *dashboard) secretsPage(r *request) error {
+	if r.flag("revoked") {
+		list, total, err := d.Service.RevokedSecrets(r.ctx, r.Actor, r.page())
+		return r.render(view.RevokedSecrets(r.Page, list, total), err)
+	}
 	list, total, err := d.Service.Secrets(r.ctx, r.Actor, r.page())
 	return r.render(view.Secrets(r.Page, list, total), err)
 }
 
 func (d *dashboard) secretPage(r *request) error {
 	users, usersErr := d.Service.SecretUsers(r.ctx, r.Actor, r.id)
-	secret, secretErr := d.Service.Secret(r.ctx, r.Actor, r.id)
+	secret, secretErr := d.Service.AuditedSecret(r.ctx, r.Actor, r.id)
 	audit, err := logPage(r, core.NetworkFilter{}, func(filter core.NetworkFilter) ([]core.NetworkEvent, error) {
 		return d.Service.SecretAudit(r.ctx, r.Actor, r.id, filter)
 	})
@@ -57,8 +61,8 @@ func (d *dashboard) importSecrets(r *request) error {
 		defer file.Close()
 		text = file
 	}
-	imported, notes, err := d.Service.ImportSecrets(r.ctx, r.Actor, text)
-	return r.render(view.Imported(imported, notes), err)
+	result, err := d.Service.ImportSecrets(r.ctx, r.Actor, text, r.flag("replace"))
+	return r.render(view.Imported(result), err)
 }
 
 func (d *dashboard) rotateSecret(r *request) error {
@@ -75,7 +79,7 @@ func (d *dashboard) chooseSecret(r *request) error {
 }
 
 func (d *dashboard) revokeSecret(r *request) error {
-	return r.doneOrGone("secrets", d.Service.RevokeSecret(r.ctx, r.Actor, r.id), "Secret revoked.")
+	return r.done(d.Service.RevokeSecret(r.ctx, r.Actor, r.id), "Secret revoked. Its audit trail is kept.")
 }
 
 func (d *dashboard) bindings(r *request, sb core.Sandbox) (templ.Component, error) {

@@ -40,6 +40,7 @@ type Secret struct {
 	CreatedAt  Time     `json:"created_at"`
 	UpdatedAt  Time     `json:"updated_at"`
 	LastUsedAt Time     `json:"last_used_at,omitzero"`
+	RevokedAt  Time     `json:"revoked_at,omitzero"`
 }
 
 // Provider is a service whose hosts and headers are known.

@@ -3,22 +3,34 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"emberbox/core"
 	"emberbox/secrets/dotenv"
 	"emberbox/server/api"
 )
 
+// importedSecret is a secret, and whether an import added it or replaced its value.
+type importedSecret struct {
+	api.Secret
+	Result string `json:"result"`
+}
+
 func importSecretsCommand() *cobra.Command {
-	return &cobra.Command{
+	var replace bool
+	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Add or update the well-known keys of a .env file",
-		Long: `Add the keys of a .env file, or of stdin for -, as secrets named after their variables. A secret that
-exists gets the new value. Variables that are empty, or whose provider is not known, are named and left out.`,
+		Short: "Add the well-known keys of a .env file",
+		Long: `Add the keys of a .env file, or of stdin for -, as secrets named after their variables. Variables that
+are empty, or whose provider is not known, are named and left out.
+
+A secret that exists keeps its value, unless you give --replace. The command then names it, and fails
+once it has added the others.`,
 		Example: "  emberbox secret import .env",
 		Args:    argCount(1, 1),
-		RunE: withClient(func(in invocation) (failures error) {
+		RunE: withClient(func(in invocation) error {
 			file, err := openInput(in.args[0])
 			if err != nil {
 				return err
@@ -31,19 +43,46 @@ exists gets the new value. Variables that are empty, or whose provider is not kn
 			for _, line := range notes {
 				note("%s", line)
 			}
-			imported := []api.Secret{}
-			for _, spec := range specs {
-				secret, err := putSecret(in, spec)
-				if errors.Is(err, errUnknownProvider) {
-					note("Left out %s: its provider is not known. If it is a key, run: emberbox secret set %[1]s --host HOST", spec.Name)
-				} else if failures = errors.Join(failures, err); err == nil {
-					imported = append(imported, secret)
-				}
-			}
+			imported, failures := importSecrets(in, specs, replace)
 			if len(imported) == 0 && failures == nil {
 				return fmt.Errorf("%s has no well-known key", in.args[0])
 			}
-			return errors.Join(failures, in.show(imported, secretRows(imported...)))
+			return errors.Join(failures, in.show(imported, importRows(imported)))
 		}),
 	}
+	cmd.Flags().BoolVar(&replace, "replace", false, "give secrets that exist the file's values")
+	return cmd
+}
+
+// importSecrets goes on after a failure. It returns those that it added, and then those that it replaced.
+func importSecrets(in invocation, specs []core.SecretSpec, replace bool) (_ []importedSecret, failures error) {
+	added, replaced := []importedSecret{}, []importedSecret{}
+	var kept []string
+	for _, spec := range specs {
+		secret, existed, err := putSecret(in, spec, replace)
+		switch {
+		case errors.Is(err, errUnknownProvider):
+			note("Left out %s: its provider is not known. If it is a key, run: emberbox secret set %[1]s --host HOST", spec.Name)
+		case err != nil:
+			failures = errors.Join(failures, err)
+		case !existed:
+			added = append(added, importedSecret{secret, "added"})
+		case replace:
+			replaced = append(replaced, importedSecret{secret, "replaced"})
+		default:
+			kept = append(kept, spec.Name)
+		}
+	}
+	if kept != nil {
+		failures = errors.Join(failures, fmt.Errorf("not replaced: %s; to use the file's values in place of the vault's, add --replace", strings.Join(kept, ", ")))
+	}
+	return append(added, replaced...), failures
+}
+
+func importRows(imported []importedSecret) [][]string {
+	rows := [][]string{append(secretRows()[0], "RESULT")}
+	for _, each := range imported {
+		rows = append(rows, append(secretRows(each.Secret)[1], each.Result))
+	}
+	return rows
 }

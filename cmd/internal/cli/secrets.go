@@ -24,7 +24,8 @@ import (
 
 func secretCommand() *cobra.Command {
 	return withSubcommands(&cobra.Command{Use: "secret", Aliases: []string{"secrets"}, Short: "Keep keys that sandboxes can use and cannot read"},
-		setSecretCommand(), defaultSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(), bindCommand(), unbindCommand())
+		setSecretCommand(), defaultSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(),
+		auditSecretCommand(), bindCommand(), unbindCommand())
 }
 
 func secretPath(name string) string { return "/secrets/" + url.PathEscape(strings.TrimSpace(name)) }
@@ -72,9 +73,12 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 			if spec.Value, err = readSecretValue(in, spec.Name); err != nil {
 				return err
 			}
-			secret, err := putSecret(in, spec)
+			secret, existed, err := putSecret(in, spec, true)
 			if err != nil {
 				return err
+			}
+			if existed {
+				note("Replaced the value of %s. Running sandboxes use the new one from their next request.", secret.Name)
 			}
 			return in.show(secret, secretRows(secret))
 		}),
@@ -111,6 +115,9 @@ the team's only secret for the provider, or of several, the default.`,
 func readSecretValue(in invocation, name string) (string, error) {
 	read, stdin := func() ([]byte, error) { return dotenv.ReadText(os.Stdin) }, int(os.Stdin.Fd())
 	if state, err := term.GetState(stdin); err == nil {
+		if in.Call(in.ctx, http.MethodGet, secretPath(name), nil, nil) == nil {
+			note("%s exists, and this replaces its value. Ctrl-C keeps it.", name)
+		}
 		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
 		defer note("")
 		// Ctrl-C must not leave the terminal without its echo.
@@ -126,17 +133,24 @@ func readSecretValue(in invocation, name string) (string, error) {
 
 var errUnknownProvider = errors.New("its provider is not known")
 
-// putSecret adds a secret, or rotates the one of that name if it is for the same place.
-func putSecret(in invocation, spec core.SecretSpec) (secret api.Secret, err error) {
-	if err = in.Call(in.ctx, http.MethodGet, secretPath(spec.Name), nil, &secret); core.CodeOf(err) == core.NotFound {
-		if spec.Provider == "" && spec.Hosts == nil && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "" {
-			return secret, fmt.Errorf("%s: %w; say who may get the key, with --provider NAME or --host api.example.com", spec.Name, errUnknownProvider)
-		}
-		err = in.Call(in.ctx, http.MethodPost, "/secrets", spec, &secret)
-		return secret, err
-	} else if err != nil {
-		return secret, err
+// putSecret adds a secret. If there is one of that name, it rotates that with replace, and otherwise leaves it.
+func putSecret(in invocation, spec core.SecretSpec, replace bool) (secret api.Secret, existed bool, err error) {
+	err = in.Call(in.ctx, http.MethodGet, secretPath(spec.Name), nil, &secret)
+	switch {
+	case err == nil && replace:
+		secret, err = rotateSecret(in, secret, spec)
+		return secret, true, err
+	case !core.IsNotFound(err):
+		return secret, err == nil, err
+	case spec.Provider == "" && spec.Hosts == nil && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "":
+		return secret, false, fmt.Errorf("%s: %w; say who may get the key, with --provider NAME or --host api.example.com", spec.Name, errUnknownProvider)
 	}
+	err = in.Call(in.ctx, http.MethodPost, "/secrets", spec, &secret)
+	return secret, false, err
+}
+
+// rotateSecret gives a secret the spec's value, if the spec is for the same place.
+func rotateSecret(in invocation, secret api.Secret, spec core.SecretSpec) (api.Secret, error) {
 	if spec.Provider != "" || spec.Hosts != nil || spec.Auth != nil || spec.AllowNewCredentials {
 		wanted, _, err := secrets.Define(spec)
 		if auth := secret.Config; wanted.Auth.AWS != nil && auth.AWS != nil {
@@ -151,20 +165,34 @@ func putSecret(in invocation, spec core.SecretSpec) (secret api.Secret, err erro
 	if spec.Default && spec.Value != "" {
 		update.Default = &spec.Default
 	}
-	err = in.Call(in.ctx, http.MethodPatch, secretPath(spec.Name), update, &secret)
+	err := in.Call(in.ctx, http.MethodPatch, secretPath(spec.Name), update, &secret)
 	return secret, err
 }
 
 func listSecretsCommand() *cobra.Command {
-	return &cobra.Command{
+	var revoked bool
+	cmd := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List secrets, without their values",
 		Args:    argCount(0, 0),
 		RunE: withClient(func(in invocation) error {
+			if revoked {
+				return callAndList(in, "/secrets?revoked=true", revokedRows)
+			}
 			return callAndList(in, "/secrets", secretRows)
 		}),
 	}
+	cmd.Flags().BoolVar(&revoked, "revoked", false, "those that have been revoked, with the ids of their audit trails")
+	return cmd
+}
+
+func revokedRows(list ...api.Secret) [][]string {
+	rows := [][]string{{"ID", "NAME", "PROVIDER", "REVOKED", "LAST USED"}}
+	for _, s := range list {
+		rows = append(rows, []string{s.ID, s.Name, cmp.Or(s.Provider, "-"), since(s.RevokedAt, "-"), since(s.LastUsedAt, "never")})
+	}
+	return rows
 }
 
 func removeSecretCommand() *cobra.Command {

@@ -36,7 +36,8 @@ export class Secrets {
     return this.#api.camel<Wire["Secret"]>("GET", route`/secrets/${name}`, { signal });
   }
 
-  list({ signal, ...query }: PageOptions = {}): Promise<SecretInfo[]> {
+  /** Lists the vault, or with `revoked`, the secrets that it no longer has. */
+  list({ signal, ...query }: PageOptions & { revoked?: boolean } = {}): Promise<SecretInfo[]> {
     return this.#api.camel<Wire["Secret"][]>("GET", "/secrets", { query, signal });
   }
 
@@ -45,7 +46,7 @@ export class Secrets {
     await this.#api.json("DELETE", route`/secrets/${name}`, { signal });
   }
 
-  /** Lists the requests that used a secret, or tried to, newest first. */
+  /** Lists the requests that used a secret, or tried to, newest first. It works for a revoked one too. */
   async audit(name: string, { signal, ...query }: Query<"secretAudit"> & CallOptions = {}): Promise<NetworkEvent[]> {
     return this.#api.camel<Wire["NetworkEvent"][]>("GET", route`/secrets/${name}/audit`, { query, signal });
   }

@@ -1501,7 +1501,10 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** List the requests that used a secret, or tried to */
+        /**
+         * List the requests that used a secret, or tried to
+         * @description The trail outlives the secret. An id gives one secret's, and a name that of every secret which has had the name.
+         */
         get: operations["secretAudit"];
         put?: never;
         post?: never;
@@ -2709,6 +2712,7 @@ export interface components {
             created_at: components["schemas"]["Time"];
             updated_at: components["schemas"]["Time"];
             last_used_at?: components["schemas"]["Time"];
+            revoked_at?: components["schemas"]["Time"];
         };
         Binding: {
             env_key: string;
@@ -5586,6 +5590,8 @@ export interface operations {
     listSecrets: {
         parameters: {
             query?: {
+                /** @description List the revoked secrets instead, the last to be revoked first. It takes an admin. */
+                revoked?: boolean;
                 /** @description Absent for all; more than 200 gives 200. */
                 limit?: components["parameters"]["limit"];
                 offset?: components["parameters"]["offset"];
@@ -5682,7 +5688,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Its value is gone, its bindings are `revoked`, and its name is free. */
+            /** @description Its value is gone, its bindings are `revoked`, and its name is free. Its audit trail stays. */
             204: {
                 headers: {
                     [name: string]: unknown;

@@ -691,6 +691,7 @@ class Secret(TypedDict):
     created_at: Time
     updated_at: Time
     last_used_at: NotRequired[Time]
+    revoked_at: NotRequired[Time]
 
 
 class Binding(TypedDict):

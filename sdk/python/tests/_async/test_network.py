@@ -61,4 +61,6 @@ async def test_a_secret_is_brokered_and_logged(client, box, name):
     await client.secrets.delete(name)
     with raises("not_found"):
         await client.secrets.get(name)
+    assert name in [each["name"] for each in await client.secrets.list(revoked=True)]
+    assert [row["id"] for row in await client.secrets.audit(name)] == [request["id"]]
     assert "anthropic" in [each["name"] for each in await client.secrets.providers()]

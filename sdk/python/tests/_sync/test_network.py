@@ -62,4 +62,6 @@ def test_a_secret_is_brokered_and_logged(client, box, name):
     client.secrets.delete(name)
     with raises("not_found"):
         client.secrets.get(name)
+    assert name in [each["name"] for each in client.secrets.list(revoked=True)]
+    assert [row["id"] for row in client.secrets.audit(name)] == [request["id"]]
     assert "anthropic" in [each["name"] for each in client.secrets.providers()]

@@ -46,15 +46,16 @@ class Secrets:
     async def get(self, name: str) -> wire.Secret:
         return cast(wire.Secret, await self._api.call("GET", route("secrets", name)))
 
-    async def list(self) -> builtins.list[wire.Secret]:
-        return cast(list[wire.Secret], await self._api.call("GET", "/secrets"))
+    async def list(self, *, revoked: bool = False) -> builtins.list[wire.Secret]:
+        """The vault, or with `revoked`, the secrets that it no longer has."""
+        return cast(list[wire.Secret], await self._api.call("GET", "/secrets", params={"revoked": revoked}))
 
     async def delete(self, name: str) -> None:
         """Revokes it, and cuts the connections that used it."""
         await self._api.call("DELETE", route("secrets", name))
 
     async def audit(self, name: str, *, since: datetime | None = None, before: int | None = None, limit: int = 50) -> builtins.list[wire.NetworkEvent]:
-        """Up to 200 requests that used it or tried to, newest first. `before` is a row's id."""
+        """Up to 200 requests that used it or tried to, newest first, even once it is revoked. `before` is a row's id."""
         params = {"since": moment(since), "before": before, "limit": limit}
         return cast(list[wire.NetworkEvent], await self._api.call("GET", route("secrets", name, "audit"), params=params))
 

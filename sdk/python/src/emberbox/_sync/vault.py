@@ -47,15 +47,16 @@ class Secrets:
     def get(self, name: str) -> wire.Secret:
         return cast(wire.Secret, self._api.call("GET", route("secrets", name)))
 
-    def list(self) -> builtins.list[wire.Secret]:
-        return cast(list[wire.Secret], self._api.call("GET", "/secrets"))
+    def list(self, *, revoked: bool = False) -> builtins.list[wire.Secret]:
+        """The vault, or with `revoked`, the secrets that it no longer has."""
+        return cast(list[wire.Secret], self._api.call("GET", "/secrets", params={"revoked": revoked}))
 
     def delete(self, name: str) -> None:
         """Revokes it, and cuts the connections that used it."""
         self._api.call("DELETE", route("secrets", name))
 
     def audit(self, name: str, *, since: datetime | None = None, before: int | None = None, limit: int = 50) -> builtins.list[wire.NetworkEvent]:
-        """Up to 200 requests that used it or tried to, newest first. `before` is a row's id."""
+        """Up to 200 requests that used it or tried to, newest first, even once it is revoked. `before` is a row's id."""
         params = {"since": moment(since), "before": before, "limit": limit}
         return cast(list[wire.NetworkEvent], self._api.call("GET", route("secrets", name, "audit"), params=params))
 

@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"context"
+	"strings"
+
+	"emberbox/core"
+)
+
+// RevokedSecrets returns a page of the secrets that the actor's vault no longer has, and how many there are in all.
+func (s *Service) RevokedSecrets(ctx context.Context, actor core.Actor, page core.Page) ([]core.Secret, int, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return nil, 0, err
+	}
+	s.flushNetworkLog()
+	return s.db.RevokedSecrets(ctx, actor.TeamID, page)
+}
+
+// AuditedSecret is Secret for an admin who looks into one, which may have been revoked. A name means the last that had it.
+func (s *Service) AuditedSecret(ctx context.Context, actor core.Actor, ref string) (core.Secret, error) {
+	all, err := s.secretsEver(ctx, actor, ref)
+	if err != nil {
+		return core.Secret{}, err
+	}
+	if len(all) == 0 {
+		return core.Secret{}, errNeverSecret(ref)
+	}
+	return all[0], nil
+}
+
+func (s *Service) secretsEver(ctx context.Context, actor core.Actor, ref string) ([]core.Secret, error) {
+	if err := actor.Require(core.Admin); err != nil {
+		return nil, err
+	}
+	s.flushNetworkLog()
+	return s.db.SecretsEver(ctx, actor.TeamID, strings.TrimSpace(ref))
+}
+
+func errNeverSecret(ref string) error {
+	return core.Errorf(core.NotFound, "there is no secret %.128q, and none of that name or id has been revoked", ref)
+}
+
+// SecretUsers returns the sandboxes that a secret is bound to, even a revoked one.
+func (s *Service) SecretUsers(ctx context.Context, actor core.Actor, ref string) ([]core.SecretUser, error) {
+	secret, err := s.AuditedSecret(ctx, actor, ref)
+	if err != nil {
+		return nil, err
+	}
+	return s.db.SecretUsers(ctx, secret.ID)
+}
+
+// SecretAudit returns the requests that used a secret, or tried to, from every sandbox. The trail outlives the secret.
+// A name stands for every secret that has had it, since a leaked key's name is usually given to its successor at once.
+func (s *Service) SecretAudit(ctx context.Context, actor core.Actor, ref string, filter core.NetworkFilter) ([]core.NetworkEvent, error) {
+	all, err := s.secretsEver(ctx, actor, ref)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, secret := range all {
+		ids = append(ids, secret.ID)
+	}
+	if ids == nil {
+		// A sandbox's own credential goes with its last binding, and leaves only its id in the log.
+		ids = []string{core.CleanID(ref)}
+		trail, err := s.db.SecretEvents(ctx, actor.TeamID, ids, core.NetworkFilter{Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		if len(trail) == 0 {
+			return nil, errNeverSecret(ref)
+		}
+	}
+	return s.db.SecretEvents(ctx, actor.TeamID, ids, filter)
+}
