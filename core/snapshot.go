@@ -76,5 +76,8 @@ func (u *SnapshotUpdate) Clean() error {
 	if u.Name == nil && !u.ExpiresIn.Given {
 		return Errorf(BadRequest, "nothing to change; give name or expires_in_seconds")
 	}
+	if seconds := u.ExpiresIn.Value; seconds != nil && *seconds >= 0 && *seconds < int(Imminent.Seconds()) {
+		return Errorf(BadRequest, "an expiry of %d s would delete the snapshot at once; give a longer one, or to delete it, run: emberbox snapshot rm", *seconds)
+	}
 	return cmp.Or(cleanOptionalName(u.Name), CheckSeconds("expires_in_seconds", u.ExpiresIn.Value, 1, MaxSeconds))
 }

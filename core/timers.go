@@ -95,13 +95,17 @@ func (s Sandbox) NextTimer() (at time.Time, cause Cause) {
 	if s.Status == Active {
 		consider(After(s.Since, s.Timers.AutoPause), ByAutoPause)
 		if c := s.Timers.Checkpoints; c != nil {
-			// The interval runs on through a pause, or short stretches of work would never get one.
-			last := s.CreatedAt
-			if !s.LastCheckpoint.IsZero() {
-				last = s.LastCheckpoint
-			}
-			consider(After(last, &c.IntervalSeconds), ByCheckpoint)
+			consider(s.nextCheckpoint(*c), ByCheckpoint)
 		}
 	}
 	return at, cause
+}
+
+// nextCheckpoint counts time paused too, or short stretches of work would never get one.
+func (s Sandbox) nextCheckpoint(c Checkpoints) time.Time {
+	last := s.CreatedAt
+	if !s.LastCheckpoint.IsZero() {
+		last = s.LastCheckpoint
+	}
+	return After(last, &c.IntervalSeconds)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,10 +32,14 @@ func TestTimersFireAfterARestart(t *testing.T) {
 		t.Errorf("the expiries are %q, %q and %q", expiring.ExpiresAt, kept.ExpiresAt, cleared.ExpiresAt)
 	}
 	cleared.set(object{"timeout_seconds": nil})
-	mortal.pause()
 
-	c.call("PATCH", expiring.path(), object{"expires_in_seconds": 1}).is(200)
-	mortal.set(object{"max_lifetime_seconds": 1})
+	// These are the soonest deletions that a change may ask for, give or take the time of a call.
+	c.call("PATCH", expiring.path(), object{"expires_in_seconds": 10}).is(200)
+	born := as[struct {
+		At time.Time `json:"created_at"`
+	}](c.call("GET", mortal.path(""), nil)).At
+	mortal.pause()
+	mortal.set(object{"max_lifetime_seconds": int((time.Since(born) + core.Imminent).Seconds()) + 4})
 	pausing.set(object{"timeout_seconds": 1, "auto_delete_seconds": 3600})
 	s.kill()
 	s.start(t)
@@ -61,6 +66,27 @@ func TestTimersFireAfterARestart(t *testing.T) {
 	c.call("GET", kept.path(), nil).is(200)
 }
 
+func TestNoChangeOfSettingsDeletesAtOnce(t *testing.T) {
+	cli := newOperator(t)
+	c := cli.server.client(t)
+	b := c.create(nil)
+	kept, cure := b.snapshot(nil), "emberbox rm "+b.ID
+	cli.fails(1, cure, "update", b.ID, "--max-lifetime", "10s")
+	c.call("PATCH", kept.path(), object{"expires_in_seconds": 1}).fails(400, "bad_request", "emberbox snapshot rm")
+	b.set(object{"auto_delete_seconds": 0})
+	b.call("PATCH", b.path(""), object{"timeout_seconds": 1, "name": "other", "network": rules{AllowOut: []string{"good.test"}}}).fails(400, "bad_request", cure)
+	b.set(object{"auto_delete_seconds": nil})
+	b.pause()
+	b.call("PATCH", b.path(""), object{"auto_delete_seconds": 0}).fails(400, "bad_request", cure)
+	member := cli.server.person(t, c.invite("member"), "Timekeeper Tate")
+	if answer := member.post(member.root+b.path("/settings"), "auto_delete", "0s").is(400); !strings.Contains(string(answer.body), cure) {
+		t.Errorf("the dashboard answered %s", answer.body)
+	}
+	if now := b.get(); now.Name != b.Name || now.AutoDeleteAt != "" || now.Timeout != nil || now.Network.AllowOut != nil {
+		t.Errorf("refused changes left %+v", now)
+	}
+}
+
 func TestCheckpointsKeepTheNewest(t *testing.T) {
 	c := shared(t).client(t)
 	t.Cleanup(c.deleteEverything)
@@ -73,6 +99,7 @@ func TestCheckpointsKeepTheNewest(t *testing.T) {
 		seen[list()[0].ID] = true
 		return len(seen) > 4
 	})
+	b.call("PATCH", b.path(""), object{"checkpoints": object{"interval_seconds": 1, "keep": 1}}).fails(400, "bad_request", "emberbox snapshot rm")
 	b.set(object{"checkpoints": nil})
 	if all := list(); len(all) != 3 || !all[0].Automatic || !all[1].Automatic || all[2].ID != manual.ID {
 		t.Errorf("the snapshots are %+v", all)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
@@ -21,21 +22,23 @@ func (s *Service) Update(ctx context.Context, actor core.Actor, id string, updat
 	if err := confine.CheckAccess(actor, update.PreviewAccess); err != nil {
 		return err
 	}
-	if update.Network != nil {
-		network, err := rules.Clean(*update.Network)
-		if update.Network = &network; err != nil {
-			return err
-		}
-	} else if update.TimersUpdate == (core.TimersUpdate{}) {
+	if update.Network == nil && update.TimersUpdate == (core.TimersUpdate{}) {
 		return s.updateSettings(ctx, actor, id, update)
 	}
 	// A timer that is firing finishes first, and the next sees the change.
 	return s.change(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox) error {
+		if err := s.checkTimers(ctx, *sb, update.TimersUpdate); err != nil {
+			return err
+		}
 		if update.Network != nil {
+			network, err := rules.Enter(*update.Network, sb.Network)
+			if err != nil {
+				return err
+			}
 			if sb.Status != core.Active {
 				return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny", wrongStatus(sb, "active"))
 			}
-			if err := s.replaceNetwork(ctx, sb, *update.Network); err != nil {
+			if err := s.replaceNetwork(ctx, sb, network); err != nil {
 				return err
 			}
 		}
@@ -45,6 +48,33 @@ func (s *Service) Update(ctx context.Context, actor core.Actor, id string, updat
 		}
 		return err
 	})
+}
+
+// CheckUpdate returns why Update would refuse new settings now, for a caller who has another change to make first.
+func (s *Service) CheckUpdate(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
+	if err := update.Clean(); err != nil {
+		return err
+	}
+	sb, err := s.Sandbox(ctx, actor, id)
+	if err != nil {
+		return err
+	}
+	if err := confine.CheckAccess(actor, update.PreviewAccess); err != nil {
+		return err
+	}
+	return s.checkTimers(ctx, sb, update.TimersUpdate)
+}
+
+// checkTimers refuses timers that would delete at once.
+func (s *Service) checkTimers(ctx context.Context, sb core.Sandbox, update core.TimersUpdate) error {
+	var checkpoints []core.Snapshot
+	if update.Checkpoints.Value != nil {
+		var err error
+		if checkpoints, err = s.db.SurplusCheckpoints(ctx, sb, 0); err != nil {
+			return err
+		}
+	}
+	return update.CheckSpares(sb, len(checkpoints), time.Now())
 }
 
 func (s *Service) updateSettings(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {

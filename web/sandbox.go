@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/a-h/templ"
 
@@ -53,12 +52,8 @@ func (d *dashboard) saveSettings(r *request) error {
 	if r.edited("name") {
 		update.Name = new(r.text("name"))
 	}
-	sb, err := d.Service.Sandbox(r.ctx, r.Actor, r.id)
-	if err := cmp.Or(err, form.err); err != nil {
-		return err
-	}
-	if end := core.After(sb.CreatedAt, update.MaxLifetime.Value); !end.IsZero() && end.Before(time.Now()) {
-		return core.Errorf(core.BadRequest, "the sandbox is older than %s, so that would delete it at once; give a greater age", r.text("max_lifetime"))
+	if form.err != nil {
+		return form.err
 	}
 	return r.done(d.Service.Update(r.ctx, r.Actor, r.id, update), "Saved.")
 }

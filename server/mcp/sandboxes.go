@@ -9,7 +9,6 @@ import (
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/egress/rules"
-	"emberbox/sandbox/confine"
 	"emberbox/server"
 	"emberbox/server/api"
 )
@@ -193,10 +192,7 @@ func (c call) update(in struct {
 	}
 	// What can be refused is refused before the rules change.
 	update := core.SandboxUpdate{TimersUpdate: in.timers(), Name: in.Name, Metadata: in.Metadata, PreviewAccess: in.PreviewAccess}
-	err := update.Clean()
-	if err == nil {
-		err = confine.CheckAccess(c.actor, update.PreviewAccess)
-	}
+	err := c.Service.CheckUpdate(c.ctx, c.actor, c.id, update)
 	if network := in.network(); err == nil && network != nil {
 		err = c.Service.ReplaceRules(c.ctx, c.actor, c.id, *network)
 	}

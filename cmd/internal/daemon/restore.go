@@ -170,7 +170,7 @@ func (r *restore) run(ctx context.Context) (restored Restored, err error) {
 			err = sandbox.StayPaused(ctx, database, node)
 		}
 		if err == nil {
-			restored.Spared, err = database.LiftOverdue(ctx, time.Now())
+			restored.Spared, err = database.LiftOverdue(ctx, time.Now().Add(core.Imminent))
 		}
 		return err
 	})

@@ -121,6 +121,8 @@ export interface paths {
         /**
          * Change a sandbox's name, metadata, timers, egress rules or default access
          * @description Null turns a timer off. `network` is replaced whole, needs an active sandbox, and cuts the connections that it refuses.
+         *     Timers that would delete the sandbox, or several of its checkpoints, within 10 seconds are a `bad_request`.
+         *     `auto_delete_seconds: 0` on a running sandbox deletes it when it pauses.
          */
         patch: operations["updateSandbox"];
         trace?: never;
@@ -1129,7 +1131,7 @@ export interface paths {
         head?: never;
         /**
          * Rename a snapshot, or change its expiry
-         * @description Either also turns a checkpoint into an ordinary snapshot, which newer ones do not displace.
+         * @description Either also turns a checkpoint into an ordinary snapshot, which newer ones do not displace. An expiry under 10 seconds is refused.
          */
         patch: operations["updateSnapshot"];
         trace?: never;
