@@ -34,6 +34,14 @@ async function fetchPage(signal: AbortSignal): Promise<Document | undefined> {
   return page.querySelector("#main") ? page : undefined;
 }
 
+function morph(shown: Element, latest: Element): void {
+  // A morph reuses elements, so one that sent a request may become one that sends none.
+  // HTMX finds elements by their attributes, and would miss it and leave its old listener on.
+  const senders = shown.querySelectorAll("[hx-get], [hx-post]");
+  Idiomorph.morph(shown, latest, { callbacks: { beforeNodeMorphed: (node) => !(node instanceof Element && node.matches(untouched)) } });
+  for (const element of [...senders, shown]) if (element.isConnected) htmx.process(element);
+}
+
 async function refresh(): Promise<void> {
   if (document.hidden) return;
   fetching?.abort();
@@ -48,9 +56,7 @@ async function refresh(): Promise<void> {
     const aimedAt = underPointer();
     for (const selector of ["#main", ".top"]) {
       const [shown, latest] = [document.querySelector(selector), page.querySelector(selector)];
-      if (!shown || !latest) continue;
-      Idiomorph.morph(shown, latest, { callbacks: { beforeNodeMorphed: (node) => !(node instanceof Element && node.matches(untouched)) } });
-      htmx.process(shown);
+      if (shown && latest) morph(shown, latest);
     }
     if (underPointer() !== aimedAt) shiftedAt = Date.now();
     main.dispatchEvent(new Event("refreshed"));
