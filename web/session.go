@@ -10,11 +10,12 @@ import (
 	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/server"
+	"emberbox/server/api"
 )
 
 // cookie returns the session's, without its value. Over HTTPS only a __Host- cookie is read, which no other host can set.
 func (d *dashboard) cookie(r *http.Request) *http.Cookie {
-	cookie := &http.Cookie{Name: "emberbox_session", Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: d.secure(r)}
+	cookie := &http.Cookie{Name: api.SessionCookie, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: d.secure(r)}
 	if cookie.Secure {
 		cookie.Name = "__Host-" + cookie.Name
 	}

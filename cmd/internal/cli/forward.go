@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"emberbox/cmd/internal/tunnel"
 	"emberbox/core"
 	"emberbox/internal/relay"
 	"emberbox/server/api"
@@ -17,10 +18,15 @@ import (
 
 func forwardCommand() *cobra.Command {
 	var listen string
+	var raw bool
 	cmd := &cobra.Command{
 		Use:   "forward SANDBOX PORT",
 		Short: "Reach any TCP port of a sandbox, such as a database's, on this machine",
-		Long:  "Listen on this machine, and join each connection to a port in the sandbox, until Ctrl-C.\nThe port need not be published. A connection resumes a paused sandbox.",
+		Long: `Listen on this machine, and join each connection to a port in the sandbox, until Ctrl-C.
+The port need not be published. A connection resumes a paused sandbox.
+
+A browser is sent on to sandbox-ID.localhost, so that the sandbox's pages cannot see or change the
+cookies of the dashboard, or of anything else on localhost. Other clients' bytes pass unchanged.`,
 		Example: `  emberbox forward demo 5432
   emberbox forward demo 5432 --listen 15432`,
 		Args:              argCount(2, 2),
@@ -42,26 +48,30 @@ func forwardCommand() *cobra.Command {
 			if err := in.show(map[string]string{"address": listener.Addr().String()}, [][]string{{listener.Addr().String()}}); err != nil {
 				return err
 			}
+			way := tunnel.Tunnel{Host: tunnel.HostOf(sb.ID), Raw: raw, Dial: func(ctx context.Context) (tunnel.Guest, error) {
+				session, err := in.Enter(ctx, sb.ID)
+				if err != nil {
+					return nil, err
+				}
+				return session.Dial(ctx, port)
+			}}
 			for {
 				local, err := listener.(*net.TCPListener).AcceptTCP()
 				if err != nil {
 					return cmp.Or(in.ctx.Err(), err)
 				}
-				go forward(in, sb.ID, local, port)
+				go forward(in.ctx, way, local)
 			}
 		}),
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "the `[host:]port` to listen on; 0 takes any (default: the same port, on 127.0.0.1)")
+	cmd.Flags().BoolVar(&raw, "raw", false, "pass a browser's bytes unchanged too, which shows the sandbox that browser's cookies for localhost")
 	return cmd
 }
 
-func forward(in invocation, sandboxID string, local *net.TCPConn, port int) {
+func forward(ctx context.Context, way tunnel.Tunnel, local *net.TCPConn) {
 	defer local.Close()
-	session, err := in.Enter(in.ctx, sandboxID)
-	if err == nil {
-		err = session.Forward(in.ctx, local, port)
-	}
-	if err != nil {
+	if err := way.Serve(ctx, local); err != nil {
 		note("emberbox: %v", err)
 		relay.Reset(local)
 	}

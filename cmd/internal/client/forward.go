@@ -7,20 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"emberbox/internal/relay"
 	"emberbox/internal/relay/wsrelay"
 	"emberbox/server/api"
 )
 
-// Forward joins a connection to a port in the sandbox, until both have ended.
-func (s Session) Forward(ctx context.Context, local *net.TCPConn, port int) error {
-	end, err := s.client.DialPort(ctx, s.token, port)
-	if err != nil {
-		return err
-	}
-	defer end.Finish()
-	relay.Join(local, end)
-	return nil
+// Dial connects to a port in the sandbox.
+func (s Session) Dial(ctx context.Context, port int) (PortConn, error) {
+	return s.client.DialPort(ctx, s.token, port)
 }
 
 // DialPort connects to a port in the sandbox that an access token is for.
