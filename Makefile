@@ -84,8 +84,9 @@ bench: bench-operations
 	$(GO_TEST) -timeout 120m -run '^$$' -bench . -skip Operations -benchtime 15x ./egress ./preview ./e2e
 	$(MAKE) bench-fleet
 
-bench-fleet: test-deps
+bench-fleet: test-deps $(SEAWEEDFS)
 	$(GO_TEST) -run '^$$' -bench . -benchtime 300x ./fleet
+	PATH='$(CURDIR)/$(dir $(SEAWEEDFS))':"$$PATH" $(GO_TEST) -v -tags slow -run '^$$' -bench . -benchtime 3x ./fleet/depot
 
 # This is `emberbox bench $(ARGS)`, where the tests run.
 bench-operations: $(ASSETS)

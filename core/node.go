@@ -39,6 +39,8 @@ type Node struct {
 	Running, PromisedMiB int
 	// Paused counts those that it holds, and Unstored the paused ones, snapshots and templates that only it has. Only a listing sets them.
 	Paused, Unstored int
+	// Unencrypted counts the parcels that it once sent unencrypted, and that the object store still has. Only a listing sets it.
+	Unencrypted int
 }
 
 // Status is the node's state, unless it is silent.
@@ -54,6 +56,27 @@ func (n Node) Status() NodeState {
 	return n.State
 }
 
+// NodeEncryption says whether a node encrypts what it stores.
+type NodeEncryption string
+
+// The answers. A node that waits does so for those that need an upgrade.
+const (
+	EncryptionOn           NodeEncryption = "on"
+	EncryptionWaiting      NodeEncryption = "waiting"
+	EncryptionNeedsUpgrade NodeEncryption = "needs_upgrade"
+)
+
+// Encryption is as the node last reported it.
+func (n Node) Encryption() NodeEncryption {
+	switch {
+	case n.Report.Encrypts:
+		return EncryptionOn
+	case n.Report.ReadsEncrypted:
+		return EncryptionWaiting
+	}
+	return EncryptionNeedsUpgrade
+}
+
 // Report is what a node says of itself with each heartbeat.
 type Report struct {
 	Capacity
@@ -63,7 +86,20 @@ type Report struct {
 	Kind string
 	// StoreError says why it last failed to reach the object store, until it succeeds.
 	StoreError string
+	// ReadsEncrypted is false for the first release, which cannot read encrypted parcels. Encrypts means that the fleet has begun to.
+	ReadsEncrypted, Encrypts bool
 }
+
+// Encryption says how a parcel is stored.
+type Encryption string
+
+// The ways. The database has these values.
+const (
+	Unencrypted Encryption = ""
+	Encrypted   Encryption = "encrypted"
+	// KeyLost is a parcel that nobody can read any more.
+	KeyLost Encryption = "key lost"
+)
 
 // Parcel is a set of files in the object store. It never changes.
 type Parcel struct {
@@ -76,6 +112,7 @@ type Parcel struct {
 	Node, Kind string
 	// Bytes is what its files hold, and Sent what was uploaded for it.
 	Bytes, Sent int64
+	Encryption  Encryption
 }
 
 // Checkpoint is the latest moment of a sandbox that the object store has: a pause, or a snapshot.

@@ -23,12 +23,13 @@ type node struct {
 	Seen                                int64
 	Up                                  bool
 	Running, Promised, Paused, Unstored int
+	Unencrypted                         int
 }
 
 func (r node) core() core.Node {
 	return core.Node{
 		ID: r.ID, Name: r.Name, Address: r.Address, State: r.State, Report: r.Report, SeenAt: moment(r.Seen), Up: r.Up,
-		Running: r.Running, PromisedMiB: r.Promised, Paused: r.Paused, Unstored: r.Unstored,
+		Running: r.Running, PromisedMiB: r.Promised, Paused: r.Paused, Unstored: r.Unstored, Unencrypted: r.Unencrypted,
 	}
 }
 
@@ -73,6 +74,11 @@ func (d *DB) Nodes(ctx context.Context) ([]core.Node, error) {
 	return findAll(d.gorm.WithContext(ctx).Select(nodeColumns).Order("name, id"), node.core)
 }
 
+// NodesSeenWithin is Nodes, for those whose last heartbeat is no older than an age.
+func (d *DB) NodesSeenWithin(ctx context.Context, age time.Duration) ([]core.Node, error) {
+	return findAll(d.gorm.WithContext(ctx).Select(nodeColumns).Where("seen > "+clock+" - ?", age.Microseconds()).Order("name, id"), node.core)
+}
+
 // LoadedNodes is Nodes, with what runs on each.
 func (d *DB) LoadedNodes(ctx context.Context) ([]core.Node, error) {
 	return findAll(d.gorm.WithContext(ctx).Select(nodeColumns+", running, promised").Joins(loadJoin).Order("name, id"), node.core)
@@ -83,7 +89,8 @@ func (d *DB) CountedNodes(ctx context.Context) ([]core.Node, error) {
 	const counts = `, running, promised, (SELECT COUNT(*) FROM sandboxes WHERE node = nodes.id AND status = 'paused') AS paused,
 		(SELECT COUNT(*) FROM sandboxes WHERE node = nodes.id AND status = 'paused' AND NOT stored) +
 		(SELECT COUNT(*) FROM snapshots WHERE node = nodes.id AND status = 'ready' AND parcel = '') +
-		(SELECT COUNT(*) FROM templates WHERE node = nodes.id AND parcel = '') AS unstored`
+		(SELECT COUNT(*) FROM templates WHERE node = nodes.id AND parcel = '') AS unstored,
+		(SELECT COUNT(*) FROM parcels WHERE node = nodes.id AND encryption = '') AS unencrypted`
 	return findAll(d.gorm.WithContext(ctx).Select(nodeColumns+counts).Joins(loadJoin).Order("name, id"), node.core)
 }
 

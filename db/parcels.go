@@ -29,13 +29,14 @@ func (d *DB) Parcel(ctx context.Context, id string) (core.Parcel, error) {
 	return findOne(d.gorm.WithContext(ctx).Where("id = ?", id), "parcel", id, parcel.core)
 }
 
-// ParcelsLike returns the few, not yet retired, that a new one is likeliest to have much in common with.
+// ParcelsLike returns the few, not yet retired and with the same encryption, that a new one is likeliest to have much in common with.
 func (d *DB) ParcelsLike(ctx context.Context, p core.Parcel, parentID string) (like []core.Parcel, err error) {
 	for _, kin := range []core.Parcel{{SandboxID: p.SandboxID}, {SandboxID: parentID}, {TemplateID: p.TemplateID, Node: p.Node}, {TemplateID: p.TemplateID}, {Node: p.Node}} {
 		if kin == (core.Parcel{}) {
 			continue
 		}
-		newest, findErr := findAll(d.gorm.WithContext(ctx).Where("team_id = ? AND retired = 0", p.TeamID).Where(&parcel{Parcel: kin}).Order("created DESC").Limit(1), parcel.core)
+		usable := d.gorm.WithContext(ctx).Where("team_id = ? AND retired = 0 AND encryption = ?", p.TeamID, p.Encryption)
+		newest, findErr := findAll(usable.Where(&parcel{Parcel: kin}).Order("created DESC").Limit(1), parcel.core)
 		if err = errors.Join(err, findErr); len(newest) > 0 && !slices.Contains(like, newest[0]) {
 			like = append(like, newest[0])
 		}
@@ -115,14 +116,44 @@ func (d *DB) Checkpoint(ctx context.Context, sandboxID string) (core.Checkpoint,
 	return findOne(d.gorm.WithContext(ctx).Where("sandbox_id = ?", sandboxID), "checkpoint of", sandboxID, func(r checkpoint) core.Checkpoint { return r.Body })
 }
 
+// parcelUsers are the tables whose rows refer to parcels.
+var parcelUsers = []string{"sandboxes", "snapshots", "templates"}
+
+// unneeded is a condition on parcels.
+const unneeded = `NOT EXISTS (SELECT 1 FROM sandboxes WHERE parcel = parcels.id)
+	AND NOT EXISTS (SELECT 1 FROM snapshots WHERE parcel = parcels.id) AND NOT EXISTS (SELECT 1 FROM templates WHERE parcel = parcels.id)`
+
+// UnencryptedParcels returns those of every team that something still refers to, oldest first.
+func (d *DB) UnencryptedParcels(ctx context.Context) ([]core.Parcel, error) {
+	return findAll(d.gorm.WithContext(ctx).Where("encryption = '' AND retired = 0 AND NOT ("+unneeded+")").Order("created"), parcel.core)
+}
+
+// ReplaceParcel records a copy of a parcel, has all that refers to the original refer to the copy, and retires the original.
+func (d *DB) ReplaceParcel(ctx context.Context, originalID string, copied core.Parcel) error {
+	return d.transact(ctx, func(tx *gorm.DB) error {
+		var original parcel
+		if err := tx.Where("id = ?", originalID).Take(&original).Error; err != nil {
+			return missing(err, "parcel", originalID)
+		}
+		// It keeps the original's age, by which ParcelsLike finds a sandbox's latest.
+		if err := tx.Create(&parcel{Parcel: copied, Created: original.Created}).Error; err != nil {
+			return err
+		}
+		for _, table := range parcelUsers {
+			if err := tx.Exec("UPDATE "+table+" SET parcel = ? WHERE parcel = ?", copied.ID, originalID).Error; err != nil {
+				return err
+			}
+		}
+		return tx.Exec("UPDATE parcels SET retired = ? WHERE id = ?", micros(time.Now()), originalID).Error
+	})
+}
+
 // KeptParcels retires a team's parcels that nothing refers to, forgets those that were retired before a time, and returns the rest.
 // Nothing ever comes to refer to a parcel after the commit that adds it, so this needs no turn.
 func (d *DB) KeptParcels(ctx context.Context, teamID string, retiredBefore time.Time) ([]core.Parcel, error) {
 	g := d.gorm.WithContext(ctx)
 	err := errors.Join(
-		g.Exec(`UPDATE parcels SET retired = ? WHERE team_id = ? AND retired = 0
-			AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE parcel = parcels.id) AND NOT EXISTS (SELECT 1 FROM snapshots WHERE parcel = parcels.id)
-			AND NOT EXISTS (SELECT 1 FROM templates WHERE parcel = parcels.id)`, micros(time.Now()), teamID).Error,
+		g.Exec("UPDATE parcels SET retired = ? WHERE team_id = ? AND retired = 0 AND "+unneeded, micros(time.Now()), teamID).Error,
 		g.Where("team_id = ? AND retired > 0 AND retired < ?", teamID, micros(retiredBefore)).Delete(&parcel{}).Error,
 	)
 	if err != nil {

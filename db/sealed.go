@@ -68,16 +68,6 @@ func (d *DB) Reseal(ctx context.Context, reseal func(name, value string) (string
 	})
 }
 
-// DiscardSealed deletes every encrypted value, and so revokes every secret.
-func (d *DB) DiscardSealed(ctx context.Context) error {
-	return d.rewrite(ctx, func(tx *gorm.DB) error {
-		if err := tx.Exec("DELETE FROM sealed_values").Error; err != nil {
-			return err
-		}
-		return tx.Exec("UPDATE secrets SET revoked = ?", true).Error
-	})
-}
-
 func (d *DB) rewrite(ctx context.Context, change func(*gorm.DB) error) error {
 	if err := d.transact(ctx, change); err != nil {
 		return err

@@ -172,7 +172,7 @@ func TestSlowServingTheFirstFormatWithoutItsKey(t *testing.T) {
 		t.Error("the restore did not say that it lacks the key")
 	}
 	cli.fails(1, "rotate-key --lost", "serve", "--listen", "127.0.0.1:0")
-	cli.run("rotate-key", "--lost")
+	cli.run("rotate-key", "--lost", "--yes")
 	c := cli.serve()
 	sandboxes, snapshots := c.list("status=paused"), as[[]snapshot](c.call("GET", "/snapshots", nil).is(200))
 	if len(sandboxes) != 1 || len(snapshots) != 1 || c.find(sandboxes[0].ID).process("job", "").Status != "running" {

@@ -149,7 +149,7 @@ func TestSlowMasterKeyRotates(t *testing.T) {
 	cli.fails(1, "is not this database's master key", "serve", "--listen", "127.0.0.1:0")
 	must(t, os.Remove(path))
 	cli.fails(1, "rotate-key --lost", "serve", "--listen", "127.0.0.1:0")
-	cli.run("rotate-key", "--lost")
+	cli.run("rotate-key", "--lost", "--yes")
 	s.start(t)
 	b = s.client(t).own(b.get())
 	b.pause()

@@ -22,6 +22,7 @@ import (
 	"emberbox/fleet/depot"
 	"emberbox/fleet/link"
 	"emberbox/internal/tick"
+	"emberbox/secrets/vault"
 )
 
 const (
@@ -34,8 +35,9 @@ const (
 
 // Member is this node's part in its fleet.
 type Member struct {
-	Link  *link.Link
-	Depot *depot.Depot
+	Link       *link.Link
+	Depot      *depot.Depot
+	Encryption *Encryption
 
 	db       *db.DB
 	self     core.Node
@@ -59,8 +61,10 @@ type Hooks struct {
 
 // Join returns the member for a node, of which it needs the id, name and address. Only one node may be joining at a time.
 // A node's first start needs the object store, so that a wrong one is found at once.
-func Join(ctx context.Context, database *db.DB, self core.Node, end *link.Link, store *depot.Depot) (*Member, error) {
-	m := &Member{Link: end, Depot: store, db: database, self: self, notes: map[string]bool{}, posted: make(chan struct{}, 1)}
+func Join(ctx context.Context, database *db.DB, sealed *vault.Vault, self core.Node, end *link.Link, store *depot.Depot) (*Member, error) {
+	encryption := &Encryption{db: database, vault: sealed, node: self.ID, damaged: map[string]bool{}}
+	encryption.depot = store.WithKey(encryption.dataKey)
+	m := &Member{Link: end, Depot: encryption.depot, Encryption: encryption, db: database, self: self, notes: map[string]bool{}, posted: make(chan struct{}, 1)}
 	m.storeErr.Store(new(""))
 	known, err := database.Node(ctx, self.ID)
 	switch {
@@ -123,7 +127,10 @@ func (m *Member) Start(life context.Context, hooks Hooks) (wait func(), err erro
 func (m *Member) beat(ctx context.Context, hooks Hooks) (core.NodeState, error) {
 	ctx, cancel := context.WithTimeout(ctx, beatLimit)
 	defer cancel()
+	encryptionErr := m.Encryption.beginIfReady(ctx)
 	report := hooks.Report()
+	report.ReadsEncrypted = true
+	report.Encrypts = m.Encryption.on.Load()
 	report.Version, report.StoreError = m.self.Report.Version, *m.storeErr.Load()
 	m.self.Report = report
 	state, err := m.db.Beat(ctx, m.self, false)
@@ -134,7 +141,7 @@ func (m *Member) beat(ctx context.Context, hooks Hooks) (core.NodeState, error) 
 	if m.steward.Store(steward); err != nil {
 		return state, err
 	}
-	return state, m.readRoster(ctx)
+	return state, errors.Join(encryptionErr, m.readRoster(ctx))
 }
 
 func (m *Member) readRoster(ctx context.Context) error {

@@ -184,7 +184,7 @@ func (s *Service) fetchTemplate(ctx context.Context, t core.Template) error {
 	if err == nil {
 		err = s.fetchCopy(ctx, core.Copy{Kind: core.TemplateCopy, Subject: t.Ready.ID}, parcel, diskPart)
 	}
-	if errors.Is(err, errGone) {
+	if errors.Is(err, errGone) || errors.Is(err, depot.ErrKeyLost) {
 		return nil
 	} else if errors.Is(err, depot.ErrDamaged) {
 		return storeFailure(ctx, s.fleet.CheckStore(ctx)) // all is missing from the wrong bucket

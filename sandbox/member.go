@@ -97,6 +97,7 @@ func (s *Service) doChores() {
 		s.once("trim the cache", func() error { return s.trimCache(s.life) })
 		if s.isSteward() {
 			s.reviveAdrift()
+			s.once("encrypt what was stored", func() error { return s.fleet.Encryption.EncryptStored(s.life) })
 			s.once("sweep the object store", func() error {
 				defer tick.Sleep(s.life, time.Minute)
 				return s.sweepDepot(s.life)

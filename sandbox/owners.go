@@ -108,8 +108,8 @@ func (s *Service) own(ctx context.Context, sb *core.Sandbox) error {
 	}
 	seen, failure := *sb, s.bringHere(ctx, *sb, parcel)
 	*sb, err = s.Sandbox(ctx, seen.By, seen.ID)
-	// Whatever came of it, another node may have been quicker.
-	if sb.By = seen.By; err != nil || sb.Node != s.node && sb.Epoch == seen.Epoch && failure != nil {
+	// Whatever came of it, another node may have been quicker, or an encrypted copy may have replaced the parcel.
+	if sb.By = seen.By; err != nil || sb.Node != s.node && sb.Epoch == seen.Epoch && sb.Parcel == seen.Parcel && failure != nil {
 		return errors.Join(failure, err)
 	}
 	return s.own(ctx, sb)

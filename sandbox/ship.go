@@ -135,6 +135,9 @@ func (s *Service) send(pack func(context.Context, *shipment) error) (err error) 
 	ctx, timed := timing.Operation(s.life, "store")
 	defer timed(&err)
 	out.parcel.Node, out.parcel.Kind = s.node, s.kind()
+	if out.parcel.Encryption, err = s.fleet.Encryption.OfNewParcels(ctx); err != nil {
+		return err
+	}
 	like, err := s.db.ParcelsLike(ctx, out.parcel, out.parentID)
 	if err != nil {
 		return err

@@ -4,11 +4,21 @@
 // already has; the rest are objects, compressed with Zstandard. An index lists each piece with its SHA-256,
 // and the caller keeps the index's own, so nothing that the store returns is believed unchecked.
 //
-// Every format that was released stays readable. Format 1 is, under the fleet's root:
+// Every format that was released stays readable. Format 1 is not encrypted. It is, under the fleet's root:
 //
 //	fleet                  marks the root as this fleet's
 //	TEAM/PARCEL/index      an index, as JSON
 //	TEAM/PARCEL/SHA-256    a piece that this parcel was the first to have
+//
+// Format 2 is encrypted under the fleet's data key. An object's name in format 1 is here its label. HKDF-Expand with SHA-256
+// makes 32 bytes of the data key and "emberbox depot 2 key LABEL", and those are that object's key. Its content is
+// compressed, padded to a multiple of 16 KiB, and sealed with AES-256-GCM, behind a random nonce.
+//
+//	TEAM/PARCEL/index      {"format": 2, "sealed": the sealed index}, compressed, so that an older reader can say why it fails
+//	TEAM/PARCEL/NAME       a sealed piece, whose name is made as its key is, of "emberbox depot 2 name LABEL"
+//
+// A parcel refers only to pieces of its own format. So a reader of the bucket learns the ids of teams and parcels,
+// and the number, rough sizes and times of their objects, but cannot read them or check a guess against a name.
 //
 // No name is ever written twice, so Sweep needs no lock. Teams share no object.
 package depot
@@ -17,17 +27,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
@@ -56,6 +63,7 @@ var errUsage = errors.New("--object-store must be a URL such as s3://BUCKET/PREF
 type Depot struct {
 	client       *minio.Client
 	bucket, root string
+	dataKey      func(context.Context) ([]byte, error)
 }
 
 // New reads an s3:// URL, and does not reach the store yet. Keys come from where AWS's own tools find them.
@@ -85,29 +93,38 @@ func New(address string) (*Depot, error) {
 
 // Of returns the part of the depot that is one fleet's.
 func (d *Depot) Of(fleetID string) *Depot {
-	return &Depot{client: d.client, bucket: d.bucket, root: path.Join(d.root, fleetID)}
+	part := *d
+	part.root = path.Join(d.root, fleetID)
+	return &part
+}
+
+// WithKey returns the depot with a way to get its data key, which it needs for encrypted parcels.
+func (d *Depot) WithKey(dataKey func(context.Context) ([]byte, error)) *Depot {
+	keyed := *d
+	keyed.dataKey = dataKey
+	return &keyed
 }
 
 // Found marks the depot as in use, and first makes its bucket if need be.
 func (d *Depot) Found(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, foundLimit)
 	defer cancel()
-	_, err := d.put(ctx, markName, []byte(markName))
+	mark := unencrypted.encode(markName, []byte(markName))
+	err := d.put(ctx, markName, mark)
 	if codeOf(err) != minio.NoSuchBucket {
 		return err
 	}
 	if err := d.client.MakeBucket(ctx, d.bucket, minio.MakeBucketOptions{}); err != nil {
 		return fmt.Errorf("make the bucket %s: %w", d.bucket, err)
 	}
-	_, err = d.put(ctx, markName, []byte(markName))
-	return err
+	return d.put(ctx, markName, mark)
 }
 
 // Check returns nil if the store answers, and is the one in which the fleet was founded.
 func (d *Depot) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
-	_, err := d.get(ctx, markName, sum([]byte(markName)))
+	_, err := d.get(ctx, unencrypted, markName, sum([]byte(markName)))
 	if errors.Is(err, ErrDamaged) || codeOf(err) == minio.NoSuchBucket {
 		return fmt.Errorf("the bucket %s has no %s, so it is not where this fleet keeps its sandboxes; give every node the same --object-store", d.bucket, path.Join(d.root, markName))
 	}
@@ -119,49 +136,34 @@ func codeOf(err error) string {
 	return refusal.Code
 }
 
-func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
-
-// These options cannot be refused.
-var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pieceBytes), zstd.WithEncoderConcurrency(transfers))
-		return e
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxObjectBytes))
-		return d
-	})
-)
-
-// put returns how many bytes it sent.
-func (d *Depot) put(ctx context.Context, name string, data []byte) (int64, error) {
+func (d *Depot) put(ctx context.Context, name string, stored []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, objectLimit)
 	defer cancel()
-	packed := encoder().EncodeAll(data, nil)
 	// The store refuses what does not arrive with this MD5, so a second checksum for the signature would add nothing.
 	options := minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true, DisableMultipart: true}
-	if _, err := d.client.PutObject(ctx, d.bucket, path.Join(d.root, name), bytes.NewReader(packed), int64(len(packed)), options); err != nil {
-		return 0, fmt.Errorf("write to the bucket %s: %w", d.bucket, err)
+	if _, err := d.client.PutObject(ctx, d.bucket, path.Join(d.root, name), bytes.NewReader(stored), int64(len(stored)), options); err != nil {
+		return fmt.Errorf("write to the bucket %s: %w", d.bucket, err)
 	}
-	return int64(len(packed)), nil
+	return nil
 }
 
-func (d *Depot) get(ctx context.Context, name, wantSum string) ([]byte, error) {
+// get returns the decoded content of the object with a label, if that has the wanted sum.
+func (d *Depot) get(ctx context.Context, c coding, label, wantSum string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, objectLimit)
 	defer cancel()
-	name = path.Join(d.root, name)
+	name := path.Join(d.root, c.objectName(label))
 	object, err := d.client.GetObject(ctx, d.bucket, name, minio.GetObjectOptions{})
 	if err != nil {
 		return nil, err
 	}
 	defer object.Close()
-	packed, err := io.ReadAll(io.LimitReader(object, maxObjectBytes))
+	stored, err := io.ReadAll(io.LimitReader(object, maxObjectBytes))
 	if codeOf(err) == minio.NoSuchKey {
 		return nil, fmt.Errorf("%w: %s is missing", ErrDamaged, name)
 	} else if err != nil {
 		return nil, fmt.Errorf("read from the bucket %s: %w", d.bucket, err)
 	}
-	data, err := decoder().DecodeAll(packed, nil)
+	data, err := c.decode(label, stored)
 	if err != nil || sum(data) != wantSum {
 		return nil, fmt.Errorf("%w: %s fails its checksum", ErrDamaged, name)
 	}

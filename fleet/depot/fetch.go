@@ -22,13 +22,24 @@ const holeBytes = 64 << 10
 type Contents struct {
 	depot  *Depot
 	teamID string
+	coding coding
 	index  index
 }
 
 // Open reads a parcel's index.
 func (d *Depot) Open(ctx context.Context, p core.Parcel) (Contents, error) {
-	x, err := d.index(ctx, p)
-	return Contents{d, p.TeamID, x}, err
+	c, err := d.codingOf(ctx, p)
+	if err != nil {
+		return Contents{}, err
+	}
+	x, err := d.readIndex(ctx, c, p)
+	return Contents{depot: d, teamID: p.TeamID, coding: c, index: x}, err
+}
+
+func (c Contents) objectOf(p piece) string { return c.coding.objectName(p.label(c.teamID)) }
+
+func (c Contents) getPiece(ctx context.Context, p piece) ([]byte, error) {
+	return c.depot.get(ctx, c.coding, p.label(c.teamID), p.Sum)
 }
 
 // Has reports whether there is such a part.
@@ -78,7 +89,7 @@ func (c Contents) fetchFile(ctx context.Context, f file, out *os.File, twinPaths
 			if ctx.Err() != nil || slices.ContainsFunc(twins, func(twin *os.File) bool { return share(twin, out, p) }) {
 				return ctx.Err()
 			}
-			data, err := c.depot.get(ctx, p.object(c.teamID), p.Sum)
+			data, err := c.getPiece(ctx, p)
 			if err != nil {
 				return err
 			}

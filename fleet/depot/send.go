@@ -3,7 +3,6 @@ package depot
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -28,6 +27,7 @@ var zeros = make([]byte, pieceBytes)
 // sending is one parcel on its way.
 type sending struct {
 	*Depot
+	coding coding
 	mu     sync.Mutex
 	parcel core.Parcel
 	// known says, by its sum, which parcel has each piece.
@@ -36,16 +36,15 @@ type sending struct {
 
 // Send stores parts, by name, as a new parcel of p's team, and returns p filled in. Each part is the path of
 // a file or a tree that nothing changes. The like parcels are the team's, and must not have been retired.
+// It encrypts if p says so, and shares nothing with a like parcel whose encryption differs.
 func (d *Depot) Send(ctx context.Context, p core.Parcel, parts map[string]string, like []core.Parcel) (core.Parcel, error) {
 	ctx, cancel := context.WithTimeout(ctx, SendLimit)
 	defer cancel()
-	p.ID = uuid.NewString()
-	known, err := d.piecesOf(ctx, like)
+	s, err := d.beginSending(ctx, p, like)
 	if err != nil {
 		return p, err
 	}
-	s := &sending{Depot: d, parcel: p, known: known}
-	x := index{Format: format, Parts: map[string][]file{}}
+	x := index{Parts: map[string][]file{}}
 	for part, root := range parts {
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
@@ -60,27 +59,51 @@ func (d *Depot) Send(ctx context.Context, p core.Parcel, parts map[string]string
 			return p, err
 		}
 	}
-	text, err := json.Marshal(x)
+	return s.finish(ctx, x)
+}
+
+// beginSending gives a parcel its id, and finds the pieces that it need not send.
+func (d *Depot) beginSending(ctx context.Context, p core.Parcel, like []core.Parcel) (*sending, error) {
+	c, err := d.codingOf(ctx, p)
 	if err != nil {
-		return p, err
+		return nil, err
 	}
-	sent, err := d.put(ctx, indexObject(p), text)
-	s.parcel.Sum, s.parcel.Sent = sum(text), s.parcel.Sent+sent
+	known, err := d.piecesOf(ctx, like, p.Encryption)
+	if err != nil {
+		return nil, err
+	}
+	p.ID = uuid.NewString()
+	return &sending{Depot: d, coding: c, parcel: p, known: known}, nil
+}
+
+// finish stores the index, which makes the parcel whole.
+func (s *sending) finish(ctx context.Context, x index) (core.Parcel, error) {
+	text, err := x.text(s.coding, s.parcel)
+	if err != nil {
+		return s.parcel, err
+	}
+	s.parcel.Sum = sum(text)
+	name := indexObject(s.parcel)
+	err = s.upload(ctx, name, unencrypted.encode(name, text))
 	return s.parcel, err
 }
 
-// piecesOf says, by its sum, which parcel sent each piece of some parcels. It leaves out any that the
-// store no longer lists, or one lost object would spoil every parcel after it.
-func (d *Depot) piecesOf(ctx context.Context, parcels []core.Parcel) (map[string]string, error) {
+// piecesOf says, by its sum, which parcel sent each piece of those parcels that have an encryption. It leaves out
+// any that the store no longer lists, or one lost object would spoil every parcel after it.
+func (d *Depot) piecesOf(ctx context.Context, parcels []core.Parcel, encryption core.Encryption) (map[string]string, error) {
 	senders := map[string]bool{}
-	wanted := map[string]piece{}
+	wanted := map[string]*piece{}
 	for _, p := range parcels {
-		x, err := d.index(ctx, p)
+		if p.Encryption != encryption {
+			continue
+		}
+		contents, err := d.Open(ctx, p)
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			return nil, err
 		}
-		for piece := range x.pieces {
-			senders[path.Join(p.TeamID, piece.In)], wanted[piece.object(p.TeamID)] = true, piece
+		for piece := range contents.index.pieces {
+			senders[path.Join(p.TeamID, piece.In)] = true
+			wanted[contents.objectOf(*piece)] = piece
 		}
 	}
 	var mu sync.Mutex
@@ -149,20 +172,40 @@ func (s *sending) sendPiece(ctx context.Context, f *file, source *os.File, at in
 		return err
 	}
 	p := piece{At: at, Sum: sum(data)}
+	var isNew bool
+	p.In, isNew = s.claim(p.Sum)
 	s.mu.Lock()
-	_, known := s.known[p.Sum]
-	if !known {
-		s.known[p.Sum] = s.parcel.ID
-	}
-	p.In = s.known[p.Sum]
-	f.Pieces, s.parcel.Bytes = append(f.Pieces, p), s.parcel.Bytes+int64(len(data))
+	f.Pieces = append(f.Pieces, p)
+	s.parcel.Bytes += int64(len(data))
 	s.mu.Unlock()
-	if known {
+	if !isNew {
 		return nil
 	}
-	sent, err := s.put(ctx, p.object(s.parcel.TeamID), data)
+	return s.putPiece(ctx, p, data)
+}
+
+// claim returns the parcel that has the piece with a sum. If none had, that is this one, and the caller must put the piece.
+func (s *sending) claim(sum string) (in string, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.parcel.Sent += sent
-	return err
+	if in, known := s.known[sum]; known {
+		return in, false
+	}
+	s.known[sum] = s.parcel.ID
+	return s.parcel.ID, true
+}
+
+func (s *sending) putPiece(ctx context.Context, p piece, data []byte) error {
+	label := p.label(s.parcel.TeamID)
+	return s.upload(ctx, s.coding.objectName(label), s.coding.encode(label, data))
+}
+
+func (s *sending) upload(ctx context.Context, name string, stored []byte) error {
+	if err := s.put(ctx, name, stored); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.parcel.Sent += int64(len(stored))
+	return nil
 }

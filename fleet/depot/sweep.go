@@ -17,17 +17,20 @@ import (
 const Grace = SendLimit + time.Hour
 
 // Sweep deletes a team's objects that none of the kept parcels needs, and that were written before a time. It counts them.
-// If it cannot read what one of those needs, it deletes nothing.
+// If it cannot read what one of those needs, it deletes nothing. A parcel whose key is lost needs nothing.
 func (d *Depot) Sweep(ctx context.Context, teamID string, kept []core.Parcel, before time.Time) (deleted int, err error) {
 	needed := map[string]bool{}
 	for _, p := range kept {
-		x, err := d.index(ctx, p)
+		if p.Encryption == core.KeyLost {
+			continue
+		}
+		contents, err := d.Open(ctx, p)
 		if err != nil {
 			return 0, err
 		}
 		needed[indexObject(p)] = true
-		for piece := range x.pieces {
-			needed[piece.object(teamID)] = true
+		for piece := range contents.index.pieces {
+			needed[contents.objectOf(*piece)] = true
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -65,11 +65,19 @@ func Rotate(ctx context.Context, database *db.DB, keyPath string) error {
 	return both[:1].write(keyPath)
 }
 
-// Reset gives up all that a lost master key protected, and makes a new one. It refuses unless the key is proven lost.
-func Reset(ctx context.Context, database *db.DB, keyPath string) error {
+// Reset gives up all that a lost master key protected, and makes a new one. It refuses unless
+// the key is proven lost, and changes nothing unless agree then returns nil for what would be given up.
+func Reset(ctx context.Context, database *db.DB, keyPath string, agree func(core.KeyLosses) error) error {
 	if _, err := Open(ctx, database, keyPath); err == nil {
 		return fmt.Errorf("%s opens this database, so nothing is lost; leave out --lost", keyPath)
 	} else if !errors.Is(err, errLostKey) {
+		return err
+	}
+	losses, err := database.KeyLosses(ctx)
+	if err != nil {
+		return err
+	}
+	if err := agree(losses); err != nil {
 		return err
 	}
 	if err := database.DiscardSealed(ctx); err != nil {

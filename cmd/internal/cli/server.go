@@ -134,26 +134,6 @@ func installPrograms(from, to string) error {
 	return nil
 }
 
-func rotateKeyCommand() *cobra.Command {
-	var data daemon.Data
-	var lost bool
-	cmd := databaseCommand(&data, &cobra.Command{
-		Use:     "rotate-key",
-		Short:   "Encrypt all secrets under a new master key",
-		Long:    "Make a new master key, and encrypt all secrets and private keys under it. Stop the server first; sandboxes\nrun on. Their stand-ins and access tokens stay valid. Backups made before still need the old key.",
-		Example: "  sudo emberbox rotate-key",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := data.RotateKey(cmd.Context(), lost)
-			if err == nil {
-				note("%s holds a new master key. Back it up, apart from the database.", path)
-			}
-			return err
-		},
-	})
-	cmd.Flags().BoolVar(&lost, "lost", false, "the old key is gone: revoke every secret and token, and replace the certificate authorities")
-	return cmd
-}
-
 func doctorCommand() *cobra.Command {
 	var options setup.Options
 	return hostCommand(&options, &cobra.Command{

@@ -15,7 +15,6 @@ import (
 	"emberbox/db"
 	"emberbox/internal/fsync"
 	"emberbox/secrets/vault"
-	"emberbox/vm/setup"
 )
 
 const (
@@ -121,36 +120,4 @@ func checkKey(ctx context.Context, database *db.DB, path string) error {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s is not the master key of this database", path))
 	}
 	return nil
-}
-
-// RotateKey seals everything under a new master key, and returns its path. With lost,
-// it gives up what the old one sealed instead. It refuses while a server runs.
-func (d Data) RotateKey(ctx context.Context, lost bool) (path string, err error) {
-	return d.keyPath(), d.WithDatabase(func(database *db.DB) error {
-		_, lock, err := setup.LockData(d.Dir)
-		if err != nil {
-			return err
-		}
-		defer lock.Close()
-		if err := d.checkFleetStopped(ctx, database); err != nil {
-			return err
-		}
-		if lost {
-			return vault.Reset(ctx, database, d.keyPath())
-		}
-		return vault.Rotate(ctx, database, d.keyPath())
-	})
-}
-
-func (d Data) checkFleetStopped(ctx context.Context, database *db.DB) error {
-	if d.Database == "" {
-		return nil
-	}
-	nodes, err := database.Nodes(ctx)
-	for _, n := range nodes {
-		if n.Up {
-			return fmt.Errorf("node %s is up, and would go on with the old key; stop every node's server first", n.Name)
-		}
-	}
-	return err
 }

@@ -93,7 +93,7 @@ func (n *node) join(ctx context.Context, data Data, database *db.DB, id, version
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	if n.member, err = fleet.Join(ctx, database, self, end, n.depot.Of(fleetID)); err != nil {
+	if n.member, err = fleet.Join(ctx, database, sealed, self, end, n.depot.Of(fleetID)); err != nil {
 		return nil, fmt.Errorf("join the fleet: %w", err)
 	}
 	return sealed, data.markFleet(fleetID)

@@ -3,6 +3,7 @@ package services
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -60,6 +61,18 @@ func StartS3(t testing.TB, ip string) *S3 {
 	}
 	s.run()
 	return s
+}
+
+// Objects calls take with the name and the content of each object under a prefix of a bucket.
+func (s *S3) Objects(t testing.TB, bucket, prefix string, take func(name string, content []byte)) {
+	t.Helper()
+	for info := range s.Client.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		object, err := s.Client.GetObject(t.Context(), bucket, info.Key, minio.GetObjectOptions{})
+		testenv.Must(t, info.Err, err)
+		content, err := io.ReadAll(object)
+		testenv.Must(t, err, object.Close())
+		take(info.Key, content)
+	}
 }
 
 // URL is that of a bucket, which need not exist, as --object-store takes it.

@@ -1,0 +1,15 @@
+package core
+
+// KeyLosses is what goes with a master key that is given up, beside every token and the certificate authorities.
+type KeyLosses struct {
+	Secrets []Belonging
+	// A fleet's bucket alone has these, encrypted.
+	Sandboxes, Snapshots, Templates []Belonging
+	// Held counts the sandboxes, snapshots and templates that the bucket loses too, but that nodes still have.
+	Held int
+}
+
+// Belonging names something of a team's for a person to read. Its Name may be empty.
+type Belonging struct {
+	Team, Name, ID string
+}
