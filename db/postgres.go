@@ -59,12 +59,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("open the database: %w", err), pool.Close())
 	}
 	d := &DB{gorm: g, postgres: &postgres{config: config, locks: stdlib.OpenDB(*config), turn: semaphore.NewWeighted(1)}}
-	unlock, err := d.Lock(ctx, "migrations")
-	if err == nil {
-		err = migrate(g)
-		unlock()
-	}
-	if err != nil {
+	if err := d.migratePostgres(ctx, pool); err != nil {
 		return nil, errors.Join(fmt.Errorf("migrate the database %s: %w", config.Database, err), d.Close())
 	}
 	return d, nil

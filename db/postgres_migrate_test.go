@@ -1,0 +1,42 @@
+package db
+
+import (
+	"errors"
+	"testing"
+
+	"gorm.io/gorm"
+
+	"emberbox/core"
+	"emberbox/internal/testenv"
+	"emberbox/internal/testenv/services"
+)
+
+func TestAMigrationLeavesARunningNodeNoStaleStatement(t *testing.T) {
+	ctx, address := t.Context(), services.StartPostgres(t, "127.0.0.1").NewDatabase()
+	running := placeAt(t, address).connect(t)
+	unlock, err := running.Lock(ctx, "held")
+	testenv.Must(t, err)
+	defer unlock()
+	// This takes the database back by one migration, which the next node to start makes again.
+	testenv.Must(t, running.gorm.Transaction(func(tx *gorm.DB) error {
+		return tx.Exec("ALTER TABLE parcels DROP COLUMN encryption; DELETE FROM migrations WHERE id = '0010_encrypted_parcels.sql'").Error
+	}))
+	if _, err := running.Parcel(ctx, "none"); !core.IsNotFound(err) {
+		t.Fatal(err)
+	}
+
+	placeAt(t, address).connect(t)
+	// A connection that was used in the last second is not checked first. Its end is then an outage, which callers try again after.
+	testenv.Eventually(t, "the running node has its answer", func() bool {
+		_, err := running.Parcel(ctx, "none")
+		if !core.IsNotFound(err) && !errors.Is(err, core.ErrOutage) {
+			t.Fatalf("the running node got: %v", err)
+		}
+		return core.IsNotFound(err)
+	})
+	var locks int
+	testenv.Must(t, services.Exec(address, "SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory'", &locks))
+	if locks != 1 {
+		t.Errorf("there are %d locks, and not just the running node's", locks)
+	}
+}
