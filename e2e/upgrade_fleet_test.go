@@ -63,12 +63,7 @@ func TestSlowUpgradeOfAFleet(t *testing.T) {
 			t.Run(release.Name+" "+way.name, func(t *testing.T) {
 				f := startOldFleet(t, release, 2)
 				home, other := f.nodes[0], f.nodes[1]
-				t.Cleanup(func() {
-					f.client(t).deleteEverything()
-					for _, n := range f.nodes {
-						eventually(t, n.name+" has nothing left", func() bool { return len(n.stored()) == 0 })
-					}
-				})
+				f.emptyAtTheEnd(t)
 				var old *legacy
 				f.onlyOn(t, home, func() { old = makeLegacy(t, home.server) })
 				f.awaitAllStored(t)

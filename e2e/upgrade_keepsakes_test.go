@@ -107,7 +107,9 @@ func keepSecret(old *legacy) check {
 		if got.ID != old.secret.ID || !slices.Equal(got.Hosts, old.secret.Hosts) {
 			now.t.Errorf("it has become %+v", got)
 		}
-		now.reach(old.work).logged(traffic{Path: path, SecretID: old.secret.ID})
+		b := now.reach(old.work)
+		b.logged(traffic{Path: path, SecretID: old.secret.ID})
+		b.fetches(pinned+"https://good.test/", "SSL certificate problem")
 	}
 }
 
@@ -208,7 +210,7 @@ func keepStarRule(old *legacy) check {
 	starred := old.create(allowing("*", "https://extra.test/"))
 	return func(now client) {
 		b := now.reach(starred)
-		if got := b.get().Network.AllowOut; len(got) != 2 {
+		if got := b.get().Network.AllowOut; !slices.Equal(got, []string{"*", "https://extra.test/"}) {
 			now.t.Errorf("its rules have become %q", got)
 		}
 		// The stored rule neither opens anything nor stands in the way of a change.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/google/uuid"
@@ -110,6 +111,9 @@ func (b box) recalls(word string) {
 	b.call("GET", files("/workspace/word"), nil).says(200, word)
 }
 
+// pinned has curl in work trust the hosts' own authority and no other, so that it fails where TLS is intercepted.
+const pinned = "--cacert /world.crt --capath /nowhere "
+
 // checkIsWork checks that a sandbox is the legacy's work, or a copy of it, at the time when it held a word.
 func (old *legacy) checkIsWork(b box, word string) {
 	b.t.Helper()
@@ -121,7 +125,10 @@ func (old *legacy) checkIsWork(b box, word string) {
 	b.tellWitness("call", path, word)
 	sharedWorld(b.t).gotKey(b.t, "/"+path, old.key)
 
-	// A client that trusts the host's own authority and no other shows that TLS under a bare name passes untouched.
-	b.fetches("--cacert /world.crt --capath /nowhere https://extra.test/pinned", "hello from extra.test")
+	// Bare names have become raw rules, under which TLS still passes untouched.
+	if got := b.get().Network.AllowOut; !slices.Equal(got, []string{"tcp://good.test", "tcp://extra.test"}) {
+		b.t.Errorf("the rules of %s have become %q", b.Name, got)
+	}
+	b.fetches(pinned+"https://extra.test/pinned", "hello from extra.test")
 	b.fetches("https://other.test/", "Could not resolve host")
 }
