@@ -125,7 +125,10 @@ while True:
 	old.work.start("app", app, nil)
 	eventually(old.t, "the app listens", func() bool { return len(old.work.listeners()) == 2 })
 	private := old.work.publish(object{"port": 3000, "access": "private"})
-	public := old.work.publish(object{"port": 3001, "access": "public"})
+	public := old.work.publish(object{"port": 3001})
+	if public.Access != "public" {
+		old.t.Fatalf("the release published a port as %s by default", public.Access)
+	}
 	link := old.work.previewToken("token", nil)
 	authority := old.call("GET", "/ca.crt", nil).is(200).body
 	return func(now client) {
@@ -186,11 +189,23 @@ func keepMember(old *legacy) check {
 func keepRestrictedKey(old *legacy) check {
 	restricted, key := old.newKey(object{"restricted": true})
 	theirs := restricted.create(object{"name": "theirs"})
+	othersSeen := restricted.reach(restricted.reach(old.work).get())
+	othersSeen.expect("echo entered", "entered")
 	return func(now client) {
 		model := now.with("X-API-Key", key.Key)
 		model.reach(theirs).expect("echo its old token", "its old token")
 		model.reach(model.reach(theirs).get()).expect("echo a new token", "a new token")
 		model.call("POST", theirs.path("/network/allow"), object{"rules": []string{"all"}}).is(403)
+
+		if seen := model.list(""); len(seen) != 1 || seen[0].ID != theirs.ID {
+			now.t.Errorf("it sees %+v", seen)
+		}
+		model.call("GET", old.work.path(""), nil).is(404)
+		model.call("POST", old.snapshot.path()+"/fork", nil).is(404)
+		// The release gave it a token to any sandbox that it asked for.
+		if entered := model.reach(othersSeen).call("POST", "/exec", script("true")); entered.status < 400 {
+			now.t.Errorf("its old token still enters a sandbox that is not its own: %s", entered.body)
+		}
 	}
 }
 

@@ -120,6 +120,11 @@ func (old *legacy) checkIsWork(b box, word string) {
 	b.recalls(word)
 	b.expect("echo $PLAIN", "1")
 
+	// The release's default for a new port was public.
+	if access := b.publish(object{"port": 4000}).Access; access != "private" {
+		b.t.Errorf("a new port of %s is %s", b.Name, access)
+	}
+
 	// A process that has run all along still gets the real key for its stand-in, and trusts the broker's authority.
 	path := uuid.NewString()
 	b.tellWitness("call", path, word)
