@@ -69,7 +69,7 @@ func secretNames(ctx context.Context, database *db.DB, teamID string, refs []str
 		secret, err := database.Secret(ctx, teamID, strings.TrimSpace(ref))
 		// The message leaves the name out, in case it is a key's value that was given by mistake.
 		if core.IsNotFound(err) || secret.Inline {
-			return nil, core.Errorf(core.BadRequest, "secret number %d of the ceiling is not in the vault; give names that emberbox secret ls lists", len(names)+1)
+			return nil, core.Errorf(core.BadRequest, "secret %d of the %d given is not in the vault; give names that emberbox secret ls lists", len(names)+1, len(refs))
 		} else if err != nil {
 			return nil, err
 		}

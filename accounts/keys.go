@@ -60,7 +60,7 @@ func (s *Service) Keys(ctx context.Context, actor core.Actor) ([]core.Key, error
 	return s.db.Keys(ctx, actor.TeamID)
 }
 
-// Key returns a key of an admin's team, and what would end if it were revoked.
+// Key returns a key of an admin's team, and what would end if they revoked it.
 func (s *Service) Key(ctx context.Context, actor core.Actor, id string) (core.Key, core.Dependents, error) {
 	if err := actor.Require(core.Admin); err != nil {
 		return core.Key{}, core.Dependents{}, err
@@ -69,6 +69,10 @@ func (s *Service) Key(ctx context.Context, actor core.Actor, id string) (core.Ke
 	key, err := s.db.Key(ctx, id)
 	if err := checkInTeam(actor, id, key, err); err != nil {
 		return core.Key{}, core.Dependents{}, err
+	}
+	// An operator's key has dependents in other teams, which are no business of somebody who cannot revoke it.
+	if !actor.Role.Includes(key.Role) {
+		return key, core.Dependents{}, nil
 	}
 	dependents, err := s.db.Dependents(ctx, id)
 	return key, dependents, err
@@ -184,6 +188,9 @@ func (s *Service) RevokeKey(ctx context.Context, actor core.Actor, id string) (e
 		if s.isBootstrapKey(key) {
 			return core.Errorf(core.Conflict, "the server's next start would bring this key back; "+
 				"restart it with another EMBERBOX_BOOTSTRAP_KEY, or with none and then revoke this")
+		}
+		if key.ForModel {
+			return core.Errorf(core.Conflict, "%q is MCP's identity, and its next call would make another; rotate or revoke the key that it stems from", key.Name)
 		}
 		if ended, err = e.Dependents(ctx, id); err != nil {
 			return err

@@ -31,7 +31,9 @@ func (s *Service) AdmitModel(caller *Pass, loan Loan) (*Pass, error) {
 	ceiling := modelCeiling
 	ceiling.Templates, ceiling.Secrets = loan.Templates, loan.Secrets
 	ceiling, err := cleanCeiling(ctx, s.db, caller.TeamID, ceiling)
-	if err != nil {
+	if core.CodeOf(err) == core.BadRequest {
+		return nil, core.Errorf(core.BadRequest, "the user must mend the settings of this MCP server: %v", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := s.ensureModel(ctx, caller.Actor); err != nil {

@@ -18,7 +18,7 @@ func (s *Service) RotateKey(ctx context.Context, actor core.Actor, id string) (k
 		case s.isBootstrapKey(key):
 			return core.Errorf(core.Conflict, "this key comes from EMBERBOX_BOOTSTRAP_KEY; to rotate it, restart the server with another value")
 		case key.ForModel:
-			return core.Errorf(core.Conflict, "%q is MCP's identity, and has no text; rotate the key that it stems from", key.Name)
+			return core.Errorf(core.Conflict, "%q is MCP's identity, and has no value; rotate the key that it stems from", key.Name)
 		case key.Expired():
 			return core.Errorf(core.Conflict, "%q has expired, and a rotation keeps the expiry; make a new key", key.Name)
 		}

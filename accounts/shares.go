@@ -91,7 +91,7 @@ func (s *Service) changeShare(ctx context.Context, actor core.Actor, sandboxID, 
 func findRestrictedKey(keys []core.Key, ref string) (core.Key, error) {
 	ref = strings.TrimSpace(ref)
 	if strings.HasPrefix(ref, keyPrefix) {
-		return core.Key{}, core.Errorf(core.BadRequest, "that is a key's secret text; give its name or its id")
+		return core.Key{}, core.Errorf(core.BadRequest, "that is a key's secret value; give its name or its id")
 	}
 	var named []core.Key
 	for _, key := range keys {

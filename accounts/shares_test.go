@@ -55,7 +55,7 @@ func TestSharingRefusals(t *testing.T) {
 		{agent.Actor(), agent.ID, core.Forbidden, "restricted"},
 		{tm.owner, ordinary.ID, core.NotFound, "see every sandbox"},
 		{tm.owner, "twin", core.Conflict, "give an id"},
-		{tm.owner, agent.text, core.BadRequest, "secret text"},
+		{tm.owner, agent.text, core.BadRequest, "secret value"},
 	} {
 		_, err := tm.Share(ctx, row.by, id, row.key)
 		wantRefusal(t, err, row.code, row.cause)
@@ -79,6 +79,8 @@ func TestAKeyHasOneModelWhoseLoansAreNotKept(t *testing.T) {
 	if tm.Standing(with.GrantOn(lent), lent) == nil {
 		t.Error("a link to a lent sandbox does not work")
 	}
+	_, err = tm.RevokeKey(t.Context(), tm.owner, with.KeyID)
+	wantRefusal(t, err, core.Conflict, "the key that it stems from")
 	if tm.KnowsKey(t.Context(), modelHash(key.ID)) {
 		t.Error("the model can be signed in as")
 	}

@@ -103,7 +103,7 @@ func (c Ceiling) OpensPublicNetwork() bool {
 // Share says that a restricted key may see and use a sandbox or a template.
 type Share struct {
 	Key Key
-	// Governs means that the key may widen the sandbox's rules up to its ceiling. That holds for
+	// Governs means that the key may add rules and secrets to the sandbox, up to its ceiling. That holds for
 	// a sandbox that the key made, until somebody else changes its rules or secrets.
 	Governs bool
 }

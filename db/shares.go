@@ -63,8 +63,11 @@ func (d *DB) RemoveShare(ctx context.Context, keyID, sandboxID string) (int64, e
 // A fork's shares are copied in the commit that adds it, so none survives an unsharing that it raced with.
 func shareNewSandbox(tx *gorm.DB, sb *core.Sandbox) error {
 	if sb.ParentID != "" {
-		const inherit = "INSERT INTO shares SELECT key_id, ?, governs FROM shares WHERE subject_id = ? AND (key_id = ? OR ?)"
-		if err := tx.Exec(inherit, sb.ID, sb.ParentID, sb.By.KeyID, !sb.ExceedsSource).Error; err != nil {
+		// Only the key that makes the fork goes on governing it.
+		const inherit = `INSERT INTO shares SELECT key_id, @fork, governs AND key_id = @maker FROM shares
+			WHERE subject_id = @source AND (key_id = @maker OR @alike)`
+		values := map[string]any{"fork": sb.ID, "source": sb.ParentID, "maker": sb.By.KeyID, "alike": !sb.ExceedsSource}
+		if err := tx.Exec(inherit, values).Error; err != nil {
 			return err
 		}
 	}

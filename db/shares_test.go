@@ -38,9 +38,11 @@ func TestSharesFollowForksAndEndWithTheirKeysParent(t *testing.T) {
 			}
 		}
 		sees("own", "fork", "fork of the fork", "its own wider fork")
-		shares, err := d.Shares(ctx, "fork")
-		if testenv.Must(t, err); len(shares) != 1 || !shares[0].Governs || shares[0].Key.ParentID != parent.ID {
-			t.Errorf("the fork's shares are %+v", shares)
+		for id, governs := range map[string]bool{"own": true, "its own wider fork": true, "fork": false} {
+			shares, err := d.Shares(ctx, id)
+			if testenv.Must(t, err); len(shares) != 1 || shares[0].Governs != governs || shares[0].Key.ParentID != parent.ID {
+				t.Errorf("the shares of %s are %+v", id, shares)
+			}
 		}
 
 		removed, err := d.RemoveShare(ctx, agent.ID, "fork")

@@ -107,6 +107,9 @@ func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox,
 // Bind gives an active or paused sandbox a secret of the vault. Processes that start later have its stand-in.
 func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secretName string) (binding core.Binding, err error) {
 	err = s.changeBindings(ctx, actor, id, func(ctx context.Context, sb *core.Sandbox, bound []core.Binding) error {
+		if err := s.guard.CheckBinding(ctx, actor, *sb); err != nil {
+			return err
+		}
 		if binding, err = s.newBinding(ctx, actor, envKey, secretName); err != nil {
 			return err
 		}

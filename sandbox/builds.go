@@ -207,7 +207,8 @@ func (s *Service) Rebuild(ctx context.Context, actor core.Actor, ref string, cha
 		return t, false, err
 	}
 	before := t
-	if change != (core.TemplateChange{}) {
+	// The parent goes by name, and that may now be a template which a restricted key cannot see.
+	if change != (core.TemplateChange{}) || actor.Restricted {
 		if err := s.specify(ctx, actor, &t, change.SizeRequest, change.Over(t.Spec)); err != nil {
 			return t, false, err
 		}

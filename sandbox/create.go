@@ -131,7 +131,7 @@ func (s *Service) createFromSnapshot(ctx context.Context, actor core.Actor, spec
 	if err := s.equip(ctx, actor, sb, spec); err != nil {
 		return err
 	}
-	if err := s.guard.CheckRules(ctx, actor, source.Sandbox, sb.Network); err != nil {
+	if err := s.guard.CheckFork(ctx, *sb, source); err != nil {
 		return err
 	}
 	sb.ExceedsSource = confine.Exceeds(*sb, source)

@@ -2340,9 +2340,9 @@ paths:
       operationId: rotateKey
       x-role: admin
       tags: [teams]
-      summary: Give an API key a new text
+      summary: Give an API key a new value
       description: |
-        The old text ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
+        The old value ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
         A key may rotate itself and its dependents. Other keys are rotated in the dashboard.
       responses:
         "200": { description: "The key, with a `key` that is never shown again.", content: *key }
@@ -2553,7 +2553,7 @@ components:
         role: *role
         restricted: { type: boolean }
         ceiling: *ceiling
-        mcp: { type: boolean, description: It is the identity that a model has through MCP in place of its parent. It has no text. }
+        mcp: { type: boolean, description: It is the identity that a model has through MCP in place of its parent. It has no value, and ends only with its parent. }
         self: { type: boolean, description: It is the key that made this call. }
         hint: { type: string, description: Its last four characters. }
         parent_id: { type: string, description: The key that made it. It ends with that key. }
@@ -2565,7 +2565,7 @@ components:
         dependents:
           type: object
           additionalProperties: false
-          description: All that was made with it, or with those keys in turn. Only `getKey` gives this.
+          description: All that was made with it, or with those keys in turn. Only `getKey` gives this, and leaves it empty for a key above the caller's role.
           required: [keys, invitations]
           properties:
             keys: { type: array, items: { $ref: "#/components/schemas/Key" } }
@@ -2589,7 +2589,7 @@ components:
       properties:
         key_id: *uuid
         key_name: { type: string }
-        may_widen: { type: boolean, description: "The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets." }
+        may_widen: { type: boolean, description: "The key may add rules and secrets up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets." }
 
     Time:
       type: string

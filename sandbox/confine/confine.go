@@ -26,7 +26,7 @@ func refusal(format string, args ...any) error {
 // CheckAccess refuses to make a port public, or a sandbox's default. A nil access is not given.
 func CheckAccess(actor core.Actor, access *core.Access) error {
 	if actor.Restricted && access != nil && *access == core.PublicAccess {
-		return refusal("cannot make a port public, or change a public one; publish it as private and hand out its link")
+		return refusal("cannot make a port public, or let a public one wake its sandbox; publish it as private and hand out its link")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -54,7 +55,7 @@ func snapshotOf(sb *core.Sandbox) core.Snapshot {
 	return core.Snapshot{TeamID: sb.TeamID, SandboxID: sb.ID}
 }
 
-func TestWhoseRulesAKeyMayWiden(t *testing.T) {
+func TestWhichSandboxesAKeyMayWiden(t *testing.T) {
 	s := newScene(t)
 	start := allowing("a.good.test")
 	own, shared := s.sandbox(s.key, start), s.sandbox(s.member, start)
@@ -84,6 +85,16 @@ func TestWhoseRulesAKeyMayWiden(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 		testenv.Must(t, s.CheckRules(t.Context(), s.member, *row.sb, row.next))
+	}
+
+	// It may add a secret to just the same sandboxes, and to their forks.
+	fork := core.Sandbox{By: s.key, Network: start, Holdings: core.Holdings{Bindings: []core.Binding{s.secret("MINE", "")}}}
+	for sb, want := range map[*core.Sandbox]core.Code{own: "", shared: core.Forbidden, narrowed: core.Forbidden, entrusted: core.Forbidden} {
+		source, err := s.SourceOf(t.Context(), snapshotOf(sb))
+		testenv.Must(t, err)
+		if bound, forked := s.CheckBinding(t.Context(), s.key, *sb), s.CheckFork(t.Context(), fork, source); core.CodeOf(bound) != want || core.CodeOf(forked) != want {
+			t.Errorf("binding gave %v and forking %v, want %q", bound, forked, want)
+		}
 	}
 }
 
@@ -121,9 +132,12 @@ func TestARollbackMovesNoSnapshotToWiderRules(t *testing.T) {
 	for _, pair := range [][2]*core.Sandbox{{locked, locked}, {alike, locked}, {own, sibling}, {locked, own}} {
 		testenv.Must(t, s.CheckRollback(t.Context(), s.key, *pair[0], snapshotOf(pair[1])))
 	}
-	// Its own sandbox is shut now, but it could open that again.
-	if err := s.CheckRollback(t.Context(), s.key, *own, snapshotOf(locked)); core.CodeOf(err) != core.Forbidden {
-		t.Errorf("got %v", err)
+	// Its own sandbox is shut now, but it could open that again. The other one's agent reaches a model.
+	alike.Agent.AllowOut = []string{"https://model.test"}
+	for _, wider := range []*core.Sandbox{own, alike} {
+		if err := s.CheckRollback(t.Context(), s.key, *wider, snapshotOf(locked)); core.CodeOf(err) != core.Forbidden {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 
@@ -158,11 +172,12 @@ func TestTemplatesOfACeiling(t *testing.T) {
 	s := newScene(t)
 	var all []core.Template
 	add := func(name string, owner core.TemplateOwner, spec core.BuildSpec) core.Template {
-		template := core.Template{ID: uuid.NewString(), TeamID: s.key.TeamID, Name: name, Owner: owner, Spec: spec}
+		template := core.Template{ID: uuid.NewString(), TeamID: s.key.TeamID, Name: name, Owner: owner, Spec: spec, CreatedAt: time.Unix(int64(1+len(all)), 0)}
 		testenv.Must(t, s.db.SaveTemplate(t.Context(), template))
 		all = append(all, template)
 		return template
 	}
+	add("with an agent: an older template named made", core.CachedTemplate, core.BuildSpec{FromTemplate: "made"})
 	listed, made := add("listed", core.TeamTemplate, core.BuildSpec{}), add("made", core.TeamTemplate, core.BuildSpec{})
 	add("private", core.TeamTemplate, core.BuildSpec{})
 	add("emberbox/codex", core.SystemTemplate, core.BuildSpec{})

@@ -28,6 +28,10 @@ func (s Source) has(secret core.Secret) bool {
 	return slices.ContainsFunc(s.bindings, func(b core.Binding) bool { return b.Secret.ID == secret.ID })
 }
 
+func (s Source) lacksSecretOf(fork core.Sandbox) bool {
+	return slices.ContainsFunc(fork.Holdings.Bindings, func(b core.Binding) bool { return !s.has(b.Secret) })
+}
+
 // NarrowFork takes from a restricted actor's fork of a snapshot the rules and secrets that the source has lost since.
 func (g Guard) NarrowFork(ctx context.Context, fork *core.Sandbox, source Source) error {
 	if !fork.By.Restricted {
@@ -56,10 +60,20 @@ func (g Guard) NarrowFork(ctx context.Context, fork *core.Sandbox, source Source
 	return nil
 }
 
+// CheckFork refuses a restricted actor's fork that has been given rules or secrets which they could not give its source.
+func (g Guard) CheckFork(ctx context.Context, fork core.Sandbox, source Source) error {
+	if err := g.CheckRules(ctx, fork.By, source.Sandbox, fork.Network); err != nil {
+		return err
+	}
+	if source.lacksSecretOf(fork) {
+		return g.CheckBinding(ctx, fork.By, source.Sandbox)
+	}
+	return nil
+}
+
 // Exceeds reports whether a fork has rules, secrets or variables that its source does not have now.
 // Sharing the source gave nobody those.
 func Exceeds(fork core.Sandbox, source Source) bool {
-	moreSecrets := slices.ContainsFunc(fork.Holdings.Bindings, func(b core.Binding) bool { return !source.has(b.Secret) })
 	moreHosts := slices.ContainsFunc(fork.Agent.AllowOut, func(rule string) bool { return !slices.Contains(source.Agent.AllowOut, rule) })
-	return moreSecrets || moreHosts || !maps.Equal(fork.Env, source.Env) || !rules.Within(fork.Network, source.Network)
+	return source.lacksSecretOf(fork) || moreHosts || !maps.Equal(fork.Env, source.Env) || !rules.Within(fork.Network, source.Network)
 }

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"context"
+	"slices"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
@@ -41,7 +42,7 @@ func (g Guard) CheckRules(ctx context.Context, actor core.Actor, sb core.Sandbox
 	return refusal("these rules could let out what sandbox %q refuses now, if only lookups; ask somebody in the team to allow them", sb.Name)
 }
 
-// governs reports whether a restricted actor may widen a sandbox's rules up to its ceiling.
+// governs reports whether a restricted actor may add rules and secrets to a sandbox, up to its ceiling.
 func (g Guard) governs(ctx context.Context, actor core.Actor, sandboxID string) (bool, error) {
 	share, err := g.db.Share(ctx, actor.KeyID, sandboxID)
 	// A sandbox that is only lent has no share.
@@ -57,7 +58,11 @@ func (g Guard) widest(ctx context.Context, actor core.Actor, sb core.Sandbox) (c
 	if governs {
 		return Ceiling(actor), err
 	}
-	return sb.Network, err
+	network := sb.Network
+	if rules.Restricts(network) {
+		network.AllowOut = slices.Concat(network.AllowOut, sb.Agent.AllowOut)
+	}
+	return network, err
 }
 
 // CheckRollback refuses to run a snapshot in a sandbox that can reach more than the snapshot's own.

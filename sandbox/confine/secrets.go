@@ -42,6 +42,18 @@ func (g Guard) CheckSecret(ctx context.Context, actor core.Actor, ref string) er
 	return refusal("that secret is not in its ceiling; list the secrets to see which are, or ask somebody in the team")
 }
 
+// CheckBinding refuses to add a secret to a sandbox, or to a fork of it, that a restricted actor does not govern.
+func (g Guard) CheckBinding(ctx context.Context, actor core.Actor, sb core.Sandbox) error {
+	if !actor.Restricted {
+		return nil
+	}
+	governs, err := g.governs(ctx, actor, sb.ID)
+	if err != nil || governs {
+		return err
+	}
+	return refusal("somebody else decides which secrets sandbox %q has; ask them to bind it", sb.Name)
+}
+
 // CheckCredentials refuses keys that come with a create, which no ceiling can name.
 func CheckCredentials(actor core.Actor, spec core.SandboxSpec) error {
 	if actor.Restricted && len(spec.Credentials) > 0 {

@@ -56,6 +56,10 @@ func (g Guard) seesCached(ctx context.Context, actor core.Actor, t core.Template
 	} else if err != nil {
 		return false, err
 	}
+	// A parent that is younger has only taken the name of the real one.
+	if parent.Owner == core.TeamTemplate && parent.CreatedAt.After(t.CreatedAt) {
+		return false, nil
+	}
 	return g.SeesTemplate(ctx, actor, parent)
 }
 

@@ -88,7 +88,7 @@ type Dependents struct {
 type Share struct {
 	KeyID   string `json:"key_id"`
 	KeyName string `json:"key_name"`
-	// MayWiden means that the key may widen the sandbox's rules, up to its ceiling.
+	// MayWiden means that the key may add rules and secrets to the sandbox, up to its ceiling.
 	MayWiden bool `json:"may_widen"`
 }
 

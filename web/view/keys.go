@@ -30,7 +30,7 @@ func (l KeyList) maker(key core.Key) string {
 }
 
 func rotationWarning(key core.Key) string {
-	return key.Name + " gets a new text, and the old one stops working at once, with its tokens and links. It keeps its sandboxes and the keys that were made with it."
+	return key.Name + " gets a new value, and the old one stops working at once, with its tokens and links. It keeps its sandboxes and the keys that were made with it."
 }
 
 func (l KeyList) revocationWarning(key core.Key) string {

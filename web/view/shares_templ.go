@@ -82,7 +82,7 @@ func Shares(p Page, sb core.Sandbox, shares []core.Share, keys []core.Key) templ
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = dialogForm("share", "Share with a restricted key", "It can then use this sandbox with its secrets, its snapshots, and the forks that are made from now on. It cannot widen their rules.", p.box(sb.ID, "shares"), "Share").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = dialogForm("share", "Share with a restricted key", "It can then use this sandbox with its secrets, its snapshots, and the forks that are made from now on. It cannot add rules or secrets to them.", p.box(sb.ID, "shares"), "Share").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -99,7 +99,7 @@ func Shares(p Page, sb core.Sandbox, shares []core.Share, keys []core.Key) templ
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<table><thead><tr><th class=\"grow\">Key</th><th class=\"roomy\">May widen the rules</th>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<table><thead><tr><th class=\"grow\">Key</th><th class=\"roomy\">May add rules and secrets</th>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

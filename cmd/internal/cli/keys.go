@@ -73,10 +73,10 @@ func showKeyText(in invocation, key api.Key) error {
 func rotateAPIKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "rotate KEY",
-		Short: "Give an API key a new text, and print it once",
-		Long: `Give an API key a new text, and print it once. The old text stops working, with its tokens
+		Short: "Give an API key a new value, and print it once",
+		Long: `Give an API key a new value, and print it once. The old value stops working, with its tokens
 and preview links. The key keeps its id, its sandboxes and the keys that were made with it.
-If it is the key that the CLI has saved, the CLI saves the new text.`,
+If it is the key that the CLI has saved, the CLI saves the new value.`,
 		Args: argCount(1, 1),
 		RunE: withClient(func(in invocation) error {
 			old, err := in.FindKey(in.ctx, in.args[0])

@@ -14,8 +14,8 @@ func shareCommand() *cobra.Command {
 		Use:   "share SANDBOX [KEY]",
 		Short: "Let a restricted API key use a sandbox",
 		Long: `Let a restricted API key use a sandbox, its snapshots and the forks that are made from
-now on. The key cannot widen their rules. A KEY is a name or an id. With none, list the
-restricted keys that have the sandbox.`,
+now on. The key cannot add rules or secrets to them. A KEY is a name or an id. With none,
+list the restricted keys that have the sandbox.`,
 		Example:           "  emberbox share demo agent",
 		Args:              argCount(1, 2),
 		ValidArgsFunction: completeSandboxes(1),
@@ -29,7 +29,7 @@ restricted keys that have the sandbox.`,
 }
 
 func shareRows(shares ...api.Share) [][]string {
-	rows := [][]string{{"KEY", "ID", "MAY WIDEN THE RULES"}}
+	rows := [][]string{{"KEY", "ID", "MAY ADD RULES AND SECRETS"}}
 	for _, share := range shares {
 		widens := "no"
 		if share.MayWiden {

@@ -1871,8 +1871,8 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Give an API key a new text
-         * @description The old text ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
+         * Give an API key a new value
+         * @description The old value ends, with its tokens, preview links and open streams. The key keeps its id, expiry, children and sandboxes.
          *     A key may rotate itself and its dependents. Other keys are rotated in the dashboard.
          */
         post: operations["rotateKey"];
@@ -1984,7 +1984,7 @@ export interface components {
             role: components["schemas"]["Role"];
             restricted: boolean;
             ceiling?: components["schemas"]["Ceiling"];
-            /** @description It is the identity that a model has through MCP in place of its parent. It has no text. */
+            /** @description It is the identity that a model has through MCP in place of its parent. It has no value */
             mcp?: boolean;
             /** @description It is the key that made this call. */
             self?: boolean;
@@ -1998,7 +1998,7 @@ export interface components {
             expires_at?: components["schemas"]["Time"];
             last_used_at?: components["schemas"]["Time"];
             key?: string;
-            /** @description All that was made with it, or with those keys in turn. Only `getKey` gives this. */
+            /** @description All that was made with it, or with those keys in turn. Only `getKey` gives this, and leaves it empty for a key above the caller's role. */
             dependents?: {
                 keys: components["schemas"]["Key"][];
                 invitations: components["schemas"]["Invitation"][];
@@ -2021,7 +2021,7 @@ export interface components {
             /** Format: uuid */
             key_id: string;
             key_name: string;
-            /** @description The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets. */
+            /** @description The key may add rules and secrets up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets. */
             may_widen: boolean;
         };
         /** Format: date-time */

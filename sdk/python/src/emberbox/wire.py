@@ -46,7 +46,7 @@ class Share(TypedDict):
     key_name: str
     may_widen: bool
     """
-    The key may widen the rules up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets.
+    The key may add rules and secrets up to its ceiling, because it made the sandbox and nobody else has changed its rules or secrets.
     """
 
 
@@ -1052,7 +1052,7 @@ class Key(TypedDict):
     ceiling: NotRequired[Ceiling]
     mcp: NotRequired[bool]
     """
-    It is the identity that a model has through MCP in place of its parent. It has no text.
+    It is the identity that a model has through MCP in place of its parent. It has no value
     """
     self: NotRequired[bool]
     """
@@ -1076,5 +1076,5 @@ class Key(TypedDict):
     key: NotRequired[str]
     dependents: NotRequired[Dependents]
     """
-    All that was made with it, or with those keys in turn. Only `getKey` gives this.
+    All that was made with it, or with those keys in turn. Only `getKey` gives this, and leaves it empty for a key above the caller's role.
     """
