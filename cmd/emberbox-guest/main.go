@@ -1,4 +1,8 @@
 // Command emberbox-guest is PID 1 in every Emberbox VM.
+//
+// Some JDKs trust an old authority whose serial number is negative, and their stores must still be read.
+//
+//go:debug x509negativeserial=1
 package main
 
 import (
@@ -9,6 +13,10 @@ import (
 )
 
 func main() {
+	if os.Args[0] == agent.WatcherName && os.Getppid() == 1 {
+		fmt.Fprintln(os.Stderr, agent.WatcherName+":", agent.RunWatcher())
+		os.Exit(1)
+	}
 	if os.Getpid() != 1 {
 		fmt.Fprintln(os.Stderr, "emberbox-guest runs only as the init of an Emberbox VM; on a host, use emberbox")
 		os.Exit(2)

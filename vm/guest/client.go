@@ -6,16 +6,19 @@
 package guest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"time"
 
 	"emberbox/core"
+	"emberbox/vm/guest/nssdb"
 	"emberbox/vm/guest/wire"
 )
 
@@ -143,16 +146,41 @@ func (s impatient) Read(p []byte) (int, error) {
 func (c *Client) Wake(ctx context.Context, identity wire.Identity, trust string, keepSolo bool) error {
 	entropy := make([]byte, 64)
 	rand.Read(entropy)
-	return c.do(ctx, wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy, Trust: trust, KeepSolo: keepSolo}, tellTime)
+	var woken wire.Woken
+	request := wire.Request{Op: wire.OpWake, Identity: identity, Entropy: entropy, Trust: trust, KeepSolo: keepSolo}
+	if err := c.do(ctx, request, func(cl *call) error { return tellTime(cl, &woken) }); err != nil {
+		return err
+	}
+	if woken.WantsNSS {
+		// A guest's users can fill the place where it goes. That must not keep the sandbox from waking.
+		if err := c.sendNSS(ctx, trust); err != nil {
+			slog.Warn("failed to give a guest the authorities for Chromium", "guest", identity.Hostname, "error", err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) sendNSS(ctx context.Context, trust string) error {
+	database, err := nssdb.Encode(ctx, []byte(trust))
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, wire.Request{Op: wire.OpNSS}, func(cl *call) error {
+		if err := cl.SendData(bytes.NewReader(database)); err != nil {
+			return err
+		}
+		return cl.Expect(wire.KindReply, nil)
+	})
 }
 
 // SetClock corrects the clock of a guest that has been frozen.
 func (c *Client) SetClock(ctx context.Context) error {
-	return c.do(ctx, wire.Request{Op: wire.OpClock}, tellTime)
+	return c.do(ctx, wire.Request{Op: wire.OpClock}, func(cl *call) error { return tellTime(cl, nil) })
 }
 
-func tellTime(cl *call) error {
-	if err := cl.Expect(wire.KindReply, nil); err != nil {
+// tellTime waits for the guest's reply, which it decodes into ready, and then sends the time.
+func tellTime(cl *call, ready any) error {
+	if err := cl.Expect(wire.KindReply, ready); err != nil {
 		return err
 	}
 	if err := cl.SendJSON(wire.KindReply, wire.Clock{UnixNano: time.Now().UnixNano()}); err != nil {

@@ -28,6 +28,7 @@ type agent struct {
 	calls    map[*call]struct{}
 	identity wire.Identity
 	trusted  string
+	hasNSS   bool // for what is trusted now
 }
 
 // call is one connection from the host.
@@ -45,6 +46,7 @@ func Run() error {
 	if err := boot(); err != nil {
 		return err
 	}
+	keepWatcher(children)
 	listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(wire.GuestAddr.Addr(), wire.Port)))
 	if err != nil {
 		return err
@@ -101,6 +103,8 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 	switch c.Op {
 	case wire.OpWake:
 		return a.wake(c)
+	case wire.OpNSS:
+		return a.takeNSS(c)
 	case wire.OpClock:
 		return setClock(c, nil)
 	case wire.OpSync:

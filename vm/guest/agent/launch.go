@@ -14,6 +14,7 @@ import (
 	"github.com/moby/sys/user"
 
 	"emberbox/core"
+	"emberbox/vm/guest/trust"
 	"emberbox/vm/guest/wire"
 )
 
@@ -31,7 +32,7 @@ func resolve(spec wire.Command) (launch, error) {
 		return launch{}, err
 	}
 	l := launch{user: account, env: map[string]string{"PATH": wire.DefaultPath, "HOME": account.Home, "USER": name}}
-	maps.Copy(l.env, wire.TrustVariables(bundle, ownCertificates))
+	maps.Copy(l.env, trust.Variables())
 	maps.Copy(l.env, defaults.Env)
 	for _, arg := range spec.Argv {
 		l.argv = append(l.argv, string(arg))

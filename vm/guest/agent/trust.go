@@ -1,52 +1,112 @@
 package agent
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
+	"io"
+	"log"
 	"os"
-	"path/filepath"
-	"slices"
+	"syscall"
+	"time"
 
-	"emberbox/core"
-	"emberbox/vm/guest/wire"
+	"golang.org/x/sys/unix"
+
+	"emberbox/vm/guest/execwatch"
+	"emberbox/vm/guest/smallfile"
+	"emberbox/vm/guest/trust"
 )
+
+// WatcherName is the name under which the agent runs its own program a second time, to call RunWatcher.
+const WatcherName = "emberbox-trust"
 
 const (
-	// ownCertificates is where update-ca-certificates looks, so that it keeps them.
-	ownCertificates = "/usr/local/share/ca-certificates/emberbox.crt"
-	bundle          = "/etc/ssl/certs/ca-certificates.crt"
+	// watcherStartLimit is how long a boot waits for the watcher.
+	watcherStartLimit = 30 * time.Second
+	// watcherRest keeps a watcher that cannot run from taking the CPU.
+	watcherRest = 5 * time.Second
 )
 
-// otherBundles are where systems unlike Debian and Alpine keep theirs.
-var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+func system() trust.System { return trust.System{Root: "/", Env: defaults.Env} }
 
-// trust puts certificates in the system's bundle, in place of those that it put there last.
-func trust(certificates []byte) error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(ownCertificates), 0o755), os.MkdirAll(filepath.Dir(bundle), 0o755)); err != nil {
+// takeNSS receives the authorities again, in the form that Chromium reads.
+func (a *agent) takeNSS(c *call) error {
+	database, err := io.ReadAll(io.LimitReader(c.Data(), smallfile.MaxSize))
+	if err != nil {
 		return err
 	}
-	var last []byte
-	ownErr := rewrite(ownCertificates, func(old []byte) []byte {
-		last = old
-		return certificates
-	})
-	without := func(old []byte) []byte {
-		return bytes.TrimSpace(bytes.ReplaceAll(bytes.ReplaceAll(old, last, nil), certificates, nil))
+	if err := system().InstallNSS(database); err != nil {
+		return err
 	}
-	// An image's ENV may point programs at bundles of its own.
-	for variable := range wire.TrustVariables("", "") {
-		if name := defaults.Env[variable]; filepath.IsAbs(name) && name != bundle && name != ownCertificates {
-			_ = rewrite(name, func(old []byte) []byte { return slices.Concat(without(old), []byte("\n"), certificates) }) // one that cannot be written is the image's own fault
-		}
+	a.mu.Lock()
+	a.hasNSS = true
+	a.mu.Unlock()
+	return c.reply(nil)
+}
+
+// RunWatcher prepares programs' own stores of authorities as those programs start. It returns only when it cannot.
+// It closes its standard output once it is watching.
+func RunWatcher() error {
+	_ = os.WriteFile("/proc/self/comm", []byte(WatcherName), 0) // or ps would call it "exe"
+	watcher, err := execwatch.New("/", trust.Hooks())
+	if err != nil {
+		return err
 	}
-	return errors.Join(ownErr, rewrite(bundle, func(old []byte) []byte {
-		others := without(old)
-		for _, name := range otherBundles {
-			if info, err := os.Stat(name); len(others) == 0 && err == nil && info.Mode().IsRegular() && info.Size() < 4*core.MiB {
-				others, _ = os.ReadFile(name)
-				others = without(others) // it may be a link to this one
+	os.Stdout.Close()
+	return watcher.Serve()
+}
+
+// keepWatcher runs the watcher, and runs it again whenever it ends, as it does at `kill -9 -1`.
+// It returns when the first one is watching.
+func keepWatcher(children *reaper) {
+	watching := make(chan struct{}, 1)
+	go func() {
+		for {
+			if err := superviseWatcher(children, watching); err != nil {
+				log.Printf("%s: %v", WatcherName, err)
+				time.Sleep(watcherRest)
 			}
 		}
-		return slices.Concat(others, []byte("\n"), certificates)
-	}))
+	}()
+	select {
+	case <-watching:
+	case <-time.After(watcherStartLimit):
+	}
+}
+
+// superviseWatcher runs the watcher once. It is no error if somebody kills it.
+func superviseWatcher(children *reaper, watching chan<- struct{}) error {
+	output, childOutput, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	files := []uintptr{uintptr(devices.null), childOutput.Fd(), os.Stderr.Fd()}
+	pid, ended, err := children.start("/proc/self/exe", []string{WatcherName}, &syscall.ProcAttr{Dir: "/", Files: files})
+	childOutput.Close()
+	if err != nil {
+		return err
+	}
+	go keepAwake(pid)
+	_, _ = io.Copy(io.Discard, output)
+	select {
+	case watching <- struct{}{}:
+	default:
+	}
+	if status := <-ended; status.Exited() {
+		return fmt.Errorf("exited with code %d", status.ExitStatus())
+	}
+	return nil
+}
+
+// keepAwake undoes every SIGSTOP until a child ends. No new program could start while the watcher was stopped.
+func keepAwake(pid int) {
+	for {
+		// This waits only for stops, so it takes no exit from the reaper.
+		err := unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WSTOPPED, nil)
+		if err == nil {
+			_ = unix.Kill(pid, unix.SIGCONT)
+		} else if !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
 }

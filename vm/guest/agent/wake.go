@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io"
 	"log"
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"emberbox/core"
+	"emberbox/vm/guest/smallfile"
 	"emberbox/vm/guest/wire"
 )
 
@@ -27,6 +26,10 @@ func (a *agent) wake(c *call) error {
 	}
 	branched, newTrust := a.identity != c.Identity, a.trusted != c.Trust
 	a.identity, a.trusted = c.Identity, c.Trust
+	if newTrust {
+		a.hasNSS = false
+	}
+	woken := wire.Woken{Version: wire.Version, WantsNSS: !a.hasNSS}
 	a.mu.Unlock()
 
 	// This comes before the reset, which an agent would answer by asking its model again.
@@ -38,7 +41,7 @@ func (a *agent) wake(c *call) error {
 		log.Print(err)
 	}
 	if newTrust {
-		if err := trust([]byte(c.Trust)); err != nil {
+		if err := system().Install([]byte(c.Trust)); err != nil {
 			log.Print(err)
 		}
 	}
@@ -50,7 +53,7 @@ func (a *agent) wake(c *call) error {
 			return err
 		}
 	}
-	return setClock(c, wire.Woken{Version: wire.Version})
+	return setClock(c, woken)
 }
 
 // setClock asks for the time only once all slow work is done, so that it is fresh.
@@ -96,35 +99,11 @@ func withHost(old []byte, hostname string) []byte {
 func assume(id wire.Identity) error {
 	// The files belong to the guest's users. Nothing they did to them may keep a sandbox from waking.
 	if err := errors.Join(
-		rewrite("/etc/hostname", func([]byte) []byte { return []byte(id.Hostname + "\n") }),
-		rewrite("/etc/machine-id", func([]byte) []byte { return []byte(id.MachineID + "\n") }),
-		rewrite("/etc/hosts", func(old []byte) []byte { return withHost(old, id.Hostname) }),
+		smallfile.Rewrite("/etc/hostname", func([]byte) []byte { return []byte(id.Hostname + "\n") }),
+		smallfile.Rewrite("/etc/machine-id", func([]byte) []byte { return []byte(id.MachineID + "\n") }),
+		smallfile.Rewrite("/etc/hosts", func(old []byte) []byte { return withHost(old, id.Hostname) }),
 	); err != nil {
 		log.Print(err)
 	}
 	return unix.Sethostname([]byte(id.Hostname))
-}
-
-// rewrite edits a file in place, which needs no free block on a full disk.
-func rewrite(name string, edit func(old []byte) []byte) error {
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|unix.O_NONBLOCK, 0o644)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > 16*core.MiB {
-		return errors.Join(err, errors.New(name+" is not a small regular file"))
-	}
-	old, err := io.ReadAll(file)
-	if err != nil {
-		return err
-	}
-	text := edit(old)
-	if bytes.Equal(text, old) {
-		return nil
-	}
-	if _, err := file.WriteAt(text, 0); err != nil || len(text) >= len(old) {
-		return err
-	}
-	return file.Truncate(int64(len(text)))
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // Version rises with each addition to the protocol. A wake reports the guest's.
-const Version = 2
+const Version = 3
 
 // DefaultPath is PATH, unless a template sets it.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -55,6 +55,7 @@ type Op string
 // The operations, each with the frames that follow its Request.
 const (
 	OpWake      Op = "wake"      // guest: Reply(Woken); host: Reply(Clock); guest: Reply
+	OpNSS       Op = "nss"       // host: Data..., End; guest: Reply; the data is the wake's Trust as a cert9.db
 	OpClock     Op = "clock"     // guest: Reply; host: Reply(Clock); guest: Reply
 	OpSync      Op = "sync"      // guest: Reply
 	OpRun       Op = "run"       // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
@@ -129,6 +130,8 @@ type Identity struct {
 // Woken is the guest's answer to a wake.
 type Woken struct {
 	Version int `json:"version"`
+	// WantsNSS asks for an OpNSS. A guest asks only after a boot or a change of Trust, so other wakes cost no more.
+	WantsNSS bool `json:"wants_nss,omitempty"`
 }
 
 // Clock is the host's wall clock.
