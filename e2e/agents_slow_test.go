@@ -3,13 +3,9 @@
 package e2e
 
 import (
-	"bytes"
-	"io"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"emberbox/internal/testenv"
 	"emberbox/internal/testenv/registry"
@@ -29,17 +25,25 @@ func TestSlowOpencodeIsAddedToABareImage(t *testing.T) {
 	converse(b, offerAnthropic(), true)
 }
 
-var dockerTree = testenv.DebianTree("test-docker-1", "docker.io", "docker-cli", "iptables", "kmod")
+var dockerTree = testenv.DebianTree("test-docker-2",
+	"docker.io", "docker-cli", "docker-buildx", "iptables", "kmod", "curl", "wget", "apt", "ca-certificates")
 
 func TestSlowAContainerIsUnderTheSandboxsRules(t *testing.T) {
 	c := shared(t).client(t)
 	sharedWorld(t).images.Push(t, "docker:1", []v1.Layer{registry.TreeLayer(t, dockerTree)}, v1.Config{})
-	b := c.patiently(object{"image": registryHost + "/docker:1", "network": rules{AllowOut: []string{"good.test"}}})
-	b.start("dockerd", "dockerd", nil)
-	var saved bytes.Buffer
-	must(t, tarball.Write(name.MustParseReference("tiny:1"), registry.Image(t, []v1.Layer{busybox(t)}, v1.Config{Env: []string{"PATH=/bin"}}), &saved))
-	b.call("POST", files("/tmp/tiny.tar"), io.Reader(&saved)).is(200)
-	b.await("docker load -i /tmp/tiny.tar")
-	b.expect("docker run --rm tiny:1 sh -c 'wget -qO- http://good.test/; wget -qO- http://other.test/ || wget -qO- http://"+otherAddr+"/ || echo , and no other'", "hello from good.test, and no other")
+	b := c.patiently(object{"image": registryHost + "/docker:1", "network": rules{AllowOut: []string{"good.test", registryHost}}})
+	// On a busy host, dockerd may give up waiting for its containerd.
+	b.start("dockerd", "dockerd", object{"restart": "always"})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(b.log("dockerd", 0))
+		}
+	})
+	tiny := tinyImage(t, "pulled:1", v1.Config{Env: []string{"PATH=/bin"}})
+	b.awaitLog("dockerd", "API listen on")
+	b.sh("docker pull " + tiny)
+	b.intercepted(registryHost, "/v2/")
+	b.expect("docker run --rm "+tiny+" sh -c 'wget -qO- http://good.test/; wget -qO- http://other.test/ || wget -qO- http://"+otherAddr+"/ || echo , and no other'", "hello from good.test, and no other")
 	b.logged(traffic{Host: "other.test", Verdict: "blocked"})
+	containersTrustTheAuthority(t, b)
 }
