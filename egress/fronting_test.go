@@ -70,6 +70,15 @@ func TestEveryNameRuleHasItsRequestsCheckedAndLogged(t *testing.T) {
 	}
 }
 
+func TestTheUpstreamHearsTheGuestsVersionOfHTTP(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, request *http.Request) { fmt.Fprint(w, request.Proto) })
+	for h2, want := range map[bool]string{false: "HTTP/1.1", true: "HTTP/2.0"} {
+		if _, got := r.do(r.guest(h2), r.request(http.MethodGet, "/", nil)); got != want {
+			t.Errorf("%s became %s", want, got)
+		}
+	}
+}
+
 func TestARequestHasNoOtherWayToNameAHost(t *testing.T) {
 	r := newRig(t, greet)
 	r.allowWithoutKey("good.test")

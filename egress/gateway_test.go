@@ -27,6 +27,7 @@ import (
 // Each line is answered before the next is sent, so any buffering would stop the test.
 func TestBodiesStreamBothWaysWithTrailers(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 		key := request.Header.Get("Authorization")
 		w.Header().Set("Link", key)
 		w.WriteHeader(http.StatusEarlyHints)

@@ -30,6 +30,7 @@ type greeting struct {
 	protocol rules.Protocol
 	host     string // from the server name or the Host header, if that is a name
 	claim    rules.Claim
+	offersH2 bool
 	read     []byte
 }
 
@@ -62,6 +63,7 @@ func readGreeting(guest net.Conn) (g greeting) {
 		// The handshake is abandoned as soon as the hello has been read.
 		_ = tls.Server(listening{guest, all}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			g = greeting{protocol: rules.TLS, host: hostname.Clean(hello.ServerName), claim: claimOf(hello.SupportedProtos)}
+			g.offersH2 = slices.Contains(hello.SupportedProtos, "h2")
 			return nil, errors.ErrUnsupported
 		}}).Handshake()
 	case requestLine.Match(first):

@@ -19,6 +19,8 @@ const (
 	idleLimit = 10 * time.Minute
 	// A connection that was dialled ahead may since have been dropped for saying nothing.
 	staleLink = 5 * time.Second
+	// upstreamWindow is the most that an HTTP/2 download gets in one round trip, and the most that is held for a guest that does not read it.
+	upstreamWindow = 4 << 20
 )
 
 var httpProtocols = []string{"h2", "http/1.1", "http/1.0"}
@@ -91,9 +93,13 @@ func (c *connection) newTransport() *http.Transport {
 				return &tls.Certificate{}, nil
 			},
 		},
-		ForceAttemptHTTP2: true, DisableCompression: true,
+		// The guest's own version of HTTP goes upstream. HTTP/1.1 is the cheaper to carry, and has no window but TCP's.
+		ForceAttemptHTTP2: c.greeting.offersH2, DisableCompression: true,
 		TLSHandshakeTimeout: 3 * dialLimit, ExpectContinueTimeout: time.Second, IdleConnTimeout: 50 * time.Second, MaxResponseHeaderBytes: 4 * maxHeaderBytes,
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, MaxReadFrameSize: 16 << 10},
+		// A guest's HTTP/2 streams each need a connection to an upstream that has only HTTP/1.1.
+		MaxIdleConnsPerHost: 16,
+
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: upstreamWindow, MaxReadFrameSize: 16 << 10},
 	}
 }
 

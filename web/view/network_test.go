@@ -1,0 +1,19 @@
+package view
+
+import (
+	"strings"
+	"testing"
+
+	"emberbox/core"
+)
+
+func TestARowsHintIsShownAsText(t *testing.T) {
+	log := Traffic{Rows: []core.NetworkEvent{{Kind: core.Connection, Verdict: core.Unreachable, Hint: "the rule tcp://<b>.test:443 cures it"}}}
+	var page strings.Builder
+	if err := trafficTable(Page{}, log, false).Render(t.Context(), &page); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(page.String(), "The rule tcp://&lt;b&gt;.test:443 cures it.") {
+		t.Errorf("got %s", page.String())
+	}
+}
