@@ -1,6 +1,7 @@
 package view
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 func TestARowsHintIsShownAsText(t *testing.T) {
 	log := Traffic{Rows: []core.NetworkEvent{{Kind: core.Connection, Verdict: core.Unreachable, Hint: "the rule tcp://<b>.test:443 cures it"}}}
 	var page strings.Builder
-	if err := trafficTable(Page{}, log, false).Render(t.Context(), &page); err != nil {
+	if err := trafficTable(Page{URL: &url.URL{}}, log, false).Render(t.Context(), &page); err != nil {
 		t.Fatal(err)
 	}
 	if !strings.Contains(page.String(), "The rule tcp://&lt;b&gt;.test:443 cures it.") {
