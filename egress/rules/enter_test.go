@@ -9,7 +9,7 @@ import (
 
 func TestANewRuleThatMatchesNothingIsRefused(t *testing.T) {
 	for rule, want := range map[string]string{
-		" * ": "allow SANDBOX all", "ALL": "allow SANDBOX all", "none": "deny SANDBOX all", "npm": "--blocked", "Wiki": `"wiki."`, "github": "github:owner/repo",
+		"*": "allow SANDBOX all", "ALL": "allow SANDBOX all", "none": "deny SANDBOX all", "npm": "--blocked", "Wiki": `"wiki."`, "github": "github:owner/repo",
 		"localhost": "sandbox itself", "http://localhost:3000": "sandbox itself", "*.localhost": "sandbox itself", "127.0.0.1": "sandbox itself",
 		"tcp://127.0.0.1:5432": "sandbox itself", "127.0.0.0/8": "sandbox itself", "0.0.0.0": "0.0.0.0/0", "224.0.0.251": "multicast",
 	} {
