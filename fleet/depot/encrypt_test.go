@@ -22,9 +22,9 @@ func (r rig) reveals(text string) (found bool) {
 	return found
 }
 
-func (r rig) fetchesAs(p core.Parcel, part, want string) {
+func (r rig) hasDisk(p core.Parcel, want string) {
 	r.t.Helper()
-	got, err := r.fetch(p, part)
+	got, err := r.fetch(p, "disk")
 	must(r.t, err)
 	same(r.t, want, got)
 }
@@ -86,16 +86,16 @@ func encryptsOldParcels(t *testing.T, r rig) {
 	if secondCopy.Sent > 2*core.MiB || secondCopy.Bytes != second.Bytes || secondCopy.Encryption != core.Encrypted {
 		t.Errorf("the copy of %+v, which has one new piece, is %+v", second, secondCopy)
 	}
-	r.fetchesAs(second, "disk", later)
+	r.hasDisk(second, later)
 
 	_, err = r.Sweep(ctx, "team", []core.Parcel{fresh, firstCopy, secondCopy}, time.Now().Add(time.Hour))
 	must(t, err)
 	if r.reveals(marker) {
 		t.Error("the sweep left an unencrypted piece")
 	}
-	r.fetchesAs(fresh, "disk", disk)
-	r.fetchesAs(firstCopy, "disk", disk)
-	r.fetchesAs(secondCopy, "disk", later)
+	r.hasDisk(fresh, disk)
+	r.hasDisk(firstCopy, disk)
+	r.hasDisk(secondCopy, later)
 	if _, err := r.Encrypt(ctx, first, nil); !errors.Is(err, ErrDamaged) {
 		t.Errorf("encrypting a parcel that has gone gave %v", err)
 	}
@@ -114,7 +114,7 @@ func needsItsKey(t *testing.T, r rig) {
 	if deleted, err := wrong.Sweep(ctx, "team", []core.Parcel{p}, soon); deleted != 0 || err == nil {
 		t.Errorf("a sweep with another key deleted %d objects: %v", deleted, err)
 	}
-	r.fetchesAs(p, "disk", disk)
+	r.hasDisk(p, disk)
 
 	p.Encryption = core.KeyLost
 	if _, err := wrong.Open(ctx, p); !errors.Is(err, ErrKeyLost) {
