@@ -45,5 +45,5 @@ func TestSlowAContainerIsUnderTheSandboxsRules(t *testing.T) {
 	b.intercepted(registryHost, "/v2/")
 	b.expect("docker run --rm "+tiny+" sh -c 'wget -qO- http://good.test/; wget -qO- http://other.test/ || wget -qO- http://"+otherAddr+"/ || echo , and no other'", "hello from good.test, and no other")
 	b.logged(traffic{Host: "other.test", Verdict: "blocked"})
-	containersTrustTheAuthority(t, b)
+	containersTrustTheAuthority(b)
 }

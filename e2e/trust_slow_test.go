@@ -117,7 +117,7 @@ func TestSlowToolsTrustTheAuthority(t *testing.T) {
 }
 
 // containersTrustTheAuthority is part of the test that has a dockerd running, which is slow to start.
-func containersTrustTheAuthority(t *testing.T, b box) {
+func containersTrustTheAuthority(b box) {
 	// curl uses OpenSSL and wget GnuTLS. The image's bundle has one public authority.
 	b.sh(`mkdir -p /tmp/image/etc/ssl/certs /tmp/image/tmp; cd /tmp/image; chmod 777 tmp
 		cp /usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt etc/ssl/certs/ca-certificates.crt
