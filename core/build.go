@@ -15,7 +15,7 @@ const (
 	BuildCancelled    BuildStatus = "cancelled"
 )
 
-// BuildTraffic, followed by a build's id, stands in the network log where a sandbox's id would.
+// BuildTraffic and a build's id together stand in the network log where a sandbox's id would.
 const BuildTraffic = "build/"
 
 // Build is one attempt at a template's disk. It is stored as JSON, under these names.
