@@ -20,7 +20,7 @@ const (
 	// A connection that was dialled ahead may since have been dropped for saying nothing.
 	staleLink = 5 * time.Second
 	// upstreamWindow is the most that an HTTP/2 download gets in one round trip, and the most that is held for a guest that does not read it.
-	upstreamWindow = 4 << 20
+	upstreamWindow = 1 << 20
 )
 
 var httpProtocols = []string{"h2", "http/1.1", "http/1.0"}
