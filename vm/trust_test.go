@@ -36,9 +36,12 @@ func TestStoresAreReadyWhenTheirProgramsStart(t *testing.T) {
 
 	const chrome = "HOME=%[1]s " + asUser + "/opt/chrome -sh name= %[1]s/.pki/nssdb/pkcs11.txt; stat -c %%U %[1]s/.pki 2>/dev/null || echo nothing"
 	m.expect(fmt.Sprintf(chrome, "/opt/home"), "name=Emberbox\nuser")
+	m.expect(`install -d -o user /opt/shared; HOME=/opt/shared /opt/chrome -q name= /opt/shared/.pki/nssdb/pkcs11.txt; stat -c %U /opt/shared/.pki`, "user")
 	// A user cannot have root write where the user could not.
 	m.expect(fmt.Sprintf(chrome, "/etc"), "nothing")
 
+	// An old runc runs itself through a mount that it has detached. That must not be the last that the watcher hears of it.
+	m.sh(`touch /opt/bound; mount --bind /opt/runc /opt/bound; exec 3</opt/bound; umount -l /opt/bound; /proc/self/fd/3 --version`)
 	m.expect(`mkdir /opt/run; cd /opt/run; echo '{"root": {"path": "/"}, "process": {"run": 1}, "mounts": [{"destination": "/dev"}]}' >config.json
 		/opt/runc run config.json | grep -o 'SSL_CERT_FILE=[^"]*'`, "SSL_CERT_FILE=/dev/emberbox/bundle.crt")
 	m.expect(asUser+`sudo printenv NODE_EXTRA_CA_CERTS && visudo -cq && su - user -c 'echo $SSL_CERT_FILE'`,

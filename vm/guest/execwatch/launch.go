@@ -32,6 +32,17 @@ type Launch struct {
 type Caller struct {
 	Args, Env []string
 	Dir       string
+	isRoot    bool
+}
+
+// StandInFor gives root's work, inside AsCaller, the rights of a directory's owner, so that what it
+// makes there is theirs. It changes nothing for another caller, or if there is no such directory.
+func (c Caller) StandInFor(dir string) error {
+	var stat unix.Stat_t
+	if !c.isRoot || unix.Stat(dir, &stat) != nil {
+		return nil //nolint:nilerr // a directory that is missing has no owner
+	}
+	return ids{int(stat.Uid), int(stat.Gid)}.assume()
 }
 
 func (l Launch) proc(file string) string { return fmt.Sprintf("/proc/%d/%s", l.thread, file) }
@@ -50,6 +61,7 @@ func (l Launch) AsCaller(work func(Caller) error) error {
 	if err := user.assume(); err != nil {
 		return err
 	}
+	caller.isRoot = user.uid == 0
 	return work(caller)
 }
 

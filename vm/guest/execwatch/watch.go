@@ -73,7 +73,13 @@ func (w *Watcher) Serve() error {
 }
 
 func (w *Watcher) handle(program, thread int) {
-	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(program))
+	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(program))
+	// A file that is run through a detached mount has no name. Before 1.1.15 runc runs itself that way,
+	// and it must not be ignored for that.
+	if err != nil || path == "/" {
+		w.allow(program)
+		return
+	}
 	hook := w.hooks[filepath.Base(path)]
 	if hook == nil {
 		// An evictable mark does not keep the file's inode in memory. If marking fails, the kernel just asks again.

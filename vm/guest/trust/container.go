@@ -47,7 +47,8 @@ func equipContainer(bundle string, authorities []byte) error {
 			return errors.New("the container has no /dev in which to mount the authorities")
 		}
 		options := []string{"bind", "ro", "nosuid", "nodev", "noexec"}
-		if err := config.addMount(mount{insideDir, "bind", c.outside(""), options}); err != nil {
+		// The source is relative, so that a bundle still runs once it has been moved.
+		if err := config.addMount(mount{insideDir, "bind", outsideDir, options}); err != nil {
 			return err
 		}
 	}

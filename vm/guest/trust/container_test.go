@@ -69,7 +69,7 @@ func (b bundle) outside(name string) string {
 	if !ok || !strings.HasPrefix(name, "/dev/") {
 		b.t.Fatalf("%q is not in a mount under /dev: %+v", name, mounts)
 	}
-	return last.Source + rest
+	return b.dir + "/" + last.Source + rest
 }
 
 func (b bundle) fileOf(variable string) string {

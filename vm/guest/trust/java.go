@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 
@@ -35,10 +36,13 @@ var javaSecurityDirs = []string{"lib/security", "jre/lib/security"}
 
 // PrepareJava makes the JDK that has this bin/java trust the authorities, beside its own.
 //
-// It keeps them in the JDK's jssecacerts, which Java reads instead of cacerts, along with a copy of cacerts as that
-// is now. So the JDK's own files do not change, and keytool works on cacerts as ever. JAVA_TOOL_OPTIONS could not
-// name a store for each JDK, and makes every JVM print a line that breaks scripts which read `java -version`.
-func PrepareJava(program string, authorities []byte) error {
+// Java reads a JDK's jssecacerts instead of its cacerts. That becomes a link to a copy of cacerts, with the authorities
+// added, in the directory copies. So keytool works on cacerts as ever, and a JDK that is shipped elsewhere does not
+// trust the authorities: its link dangles, and Java goes back to cacerts. JAVA_TOOL_OPTIONS could not name a store for
+// each JDK, and makes every JVM print a line that breaks scripts which read `java -version`.
+//
+// The JDK's directory is changed only inside asOwner, which is called last.
+func PrepareJava(program, copies string, authorities []byte, asOwner func(func() error) error) error {
 	for _, dir := range javaSecurityDirs {
 		dir = filepath.Join(filepath.Dir(program), "..", dir)
 		cacerts, err := smallfile.Read(filepath.Join(dir, "cacerts"))
@@ -48,9 +52,42 @@ func PrepareJava(program string, authorities []byte) error {
 		if err != nil {
 			return err
 		}
-		return renewJavaStore(filepath.Join(dir, "jssecacerts"), cacerts, authorities)
+		store := filepath.Join(dir, "jssecacerts")
+		if isUsersOwn(store, copies) {
+			return asOwner(func() error { return renewJavaStore(store, cacerts, authorities) })
+		}
+		copied, err := copyJavaStore(copies, cacerts, authorities)
+		if err != nil {
+			// An old copy would hide what the user has done to cacerts.
+			_ = asOwner(func() error { return os.Remove(store) })
+			return err
+		}
+		return asOwner(func() error { return pointLink(store, copied) })
 	}
 	return nil
+}
+
+// isUsersOwn reports whether there is a store of that name, other than a link to one of our copies.
+func isUsersOwn(store, copies string) bool {
+	target, err := os.Readlink(store)
+	return !errors.Is(err, fs.ErrNotExist) && filepath.Dir(target) != copies
+}
+
+// copyJavaStore returns a file in copies that has cacerts and the authorities. JDKs with the same cacerts share one.
+func copyJavaStore(copies string, cacerts, authorities []byte) (string, error) {
+	if err := os.MkdirAll(copies, 0o755); err != nil {
+		return "", err
+	}
+	name := filepath.Join(copies, fmt.Sprintf("%.16x", sha256.Sum256(cacerts)))
+	return name, renewJavaStore(name, cacerts, authorities)
+}
+
+// pointLink replaces a link in one step, because a JVM that has just started may be opening it.
+func pointLink(name, target string) error {
+	if now, _ := os.Readlink(name); now == target {
+		return nil
+	}
+	return renameio.Symlink(target, name)
 }
 
 // renewJavaStore makes a JKS file hold the authorities and the certificates in cacerts. Entries that somebody else

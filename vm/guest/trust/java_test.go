@@ -54,6 +54,11 @@ func expectJKS(t testing.TB, name string, want ...[]byte) {
 	expectCertificates(t, name, got, want)
 }
 
+// prepareJava keeps the copies in a directory beside the JDK's own.
+func prepareJava(jdk string, authorities []byte) error {
+	return trust.PrepareJava(jdk+"/bin/java", jdk+"/copies", authorities, func(work func() error) error { return work() })
+}
+
 func TestAJDKTrustsItsOwnAuthoritiesAndOurs(t *testing.T) {
 	public, ours, former := newAuthority(t, "public"), newAuthority(t, "ours"), newAuthority(t, "former")
 	for name, c := range map[string]struct {
@@ -68,10 +73,15 @@ func TestAJDKTrustsItsOwnAuthoritiesAndOurs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			jdk := t.TempDir()
 			put(t, jdk+c.dir+"/cacerts", c.cacerts)
-			must(t, trust.PrepareJava(jdk+"/bin/java", ours))
+			must(t, prepareJava(jdk, ours))
 			expectJKS(t, jdk+c.dir+"/jssecacerts", public, ours)
 			if !bytes.Equal(read(t, jdk+c.dir+"/cacerts"), c.cacerts) {
 				t.Error("cacerts has changed")
+			}
+			// Away from the guest, the JDK has no store but its own.
+			must(t, os.RemoveAll(jdk+"/copies"))
+			if _, err := os.Stat(jdk + c.dir + "/jssecacerts"); err == nil {
+				t.Error("a JDK that is shipped takes the authority with it")
 			}
 		})
 	}
@@ -81,36 +91,43 @@ func TestAJDKsStoreFollowsChanges(t *testing.T) {
 	public, company, mine := newAuthority(t, "public"), newAuthority(t, "company"), newAuthority(t, "mine")
 	first, second := newAuthority(t, "first"), newAuthority(t, "second")
 	jdk := t.TempDir()
-	java, cacerts, store := jdk+"/bin/java", jdk+"/lib/security/cacerts", jdk+"/lib/security/jssecacerts"
+	cacerts, store := jdk+"/lib/security/cacerts", jdk+"/lib/security/jssecacerts"
 
 	put(t, cacerts, jks(t, "changeit", nil))
-	must(t, trust.PrepareJava(java, first))
+	must(t, prepareJava(jdk, first))
 	put(t, cacerts, jks(t, "changeit", map[string][]byte{"public": public}))
-	must(t, trust.PrepareJava(java, first))
+	must(t, prepareJava(jdk, first))
 	expectJKS(t, store, public, first)
 
 	before, beforeErr := os.Stat(store)
-	must(t, beforeErr, trust.PrepareJava(java, first))
+	must(t, beforeErr, prepareJava(jdk, first))
 	if after, err := os.Stat(store); err != nil || !os.SameFile(before, after) {
 		t.Errorf("the store was written again for nothing: %v", err)
 	}
 
 	put(t, cacerts, jks(t, "changeit", map[string][]byte{"company": company}))
-	put(t, store, withEntries(t, loadJKS(t, store), "changeit", map[string][]byte{"mine": mine}))
-	must(t, trust.PrepareJava(java, second))
-	expectJKS(t, store, company, mine, second)
+	must(t, prepareJava(jdk, second))
+	expectJKS(t, store, company, second)
+
+	// A copy that the user has made a file of, and added to, keeps their entry.
+	edited := withEntries(t, loadJKS(t, store), "changeit", map[string][]byte{"mine": mine})
+	must(t, os.Remove(store))
+	put(t, store, edited)
+	put(t, cacerts, jks(t, "changeit", map[string][]byte{"public": public}))
+	must(t, prepareJava(jdk, second))
+	expectJKS(t, store, public, mine, second)
 }
 
 func TestAUsersOwnJavaStoreStaysInCharge(t *testing.T) {
 	public, mine, ours := newAuthority(t, "public"), newAuthority(t, "mine"), newAuthority(t, "ours")
 	jdk := t.TempDir()
-	java, cacerts, store := jdk+"/bin/java", jdk+"/lib/security/cacerts", jdk+"/lib/security/jssecacerts"
+	cacerts, store := jdk+"/lib/security/cacerts", jdk+"/lib/security/jssecacerts"
 	put(t, cacerts, jks(t, "changeit", map[string][]byte{"public": public}))
-	must(t, trust.PrepareJava(java, ours))
+	must(t, prepareJava(jdk, ours))
 
 	locked := jks(t, "a secret", map[string][]byte{"mine": mine})
 	put(t, cacerts, locked)
-	if err := trust.PrepareJava(java, ours); err == nil {
+	if err := prepareJava(jdk, ours); err == nil {
 		t.Error("a cacerts with another password was read")
 	}
 	if _, err := os.Stat(store); err == nil {
@@ -118,11 +135,11 @@ func TestAUsersOwnJavaStoreStaysInCharge(t *testing.T) {
 	}
 
 	put(t, store, locked)
-	if err := trust.PrepareJava(java, ours); err == nil || !bytes.Equal(read(t, store), locked) {
+	if err := prepareJava(jdk, ours); err == nil || !bytes.Equal(read(t, store), locked) {
 		t.Errorf("a store with another password was not left alone: %v", err)
 	}
 
 	put(t, store, jks(t, "changeit", map[string][]byte{"mine": mine}))
-	must(t, trust.PrepareJava(java, ours))
+	must(t, prepareJava(jdk, ours))
 	expectJKS(t, store, mine, ours)
 }

@@ -19,6 +19,7 @@ const (
 	runDir          = "/run/emberbox-trust"
 	authoritiesFile = runDir + "/authorities.crt"
 	nssDir          = runDir + "/nssdb"
+	javaDir         = runDir + "/java"
 )
 
 // Hooks are what to do before each program starts, by the name of its file.
@@ -39,11 +40,17 @@ func beforeJava(launch execwatch.Launch) error {
 		return err
 	}
 	// A JDK is seldom its user's to write.
-	return launch.AsOwner(func() error { return PrepareJava(launch.Program, authorities) })
+	return PrepareJava(launch.Program, javaDir, authorities, launch.AsOwner)
 }
 
 func beforeChromium(launch execwatch.Launch) error {
-	return launch.AsCaller(func(caller execwatch.Caller) error { return PrepareChromium(caller.Env, nssDir) })
+	return launch.AsCaller(func(caller execwatch.Caller) error {
+		// Root often has another user's home, and must not lock them out of its files.
+		if err := caller.StandInFor(environment(caller.Env).get("HOME")); err != nil {
+			return err
+		}
+		return PrepareChromium(caller.Env, nssDir)
+	})
 }
 
 func beforeRuntime(launch execwatch.Launch) error {
