@@ -5,8 +5,8 @@ type KeyLosses struct {
 	Secrets []Belonging
 	// A fleet's bucket alone has these, encrypted.
 	Sandboxes, Snapshots, Templates []Belonging
-	// Held counts the sandboxes, snapshots and templates that the bucket loses too, but that nodes still have.
-	Held int
+	// Held has, by a node's name, the sandboxes, snapshots and templates that are lost too unless that node still has its data.
+	Held map[string][]Belonging
 }
 
 // Belonging names something of a team's for a person to read. Its Name may be empty.

@@ -16,7 +16,8 @@ const lostSandboxError = "it is lost: only the object store had it, encrypted un
 // bucketSurvey sorts what the bucket has encrypted by whether a node has it too.
 type bucketSurvey struct {
 	core.KeyLosses
-	held []heldCopy
+	held      []heldCopy
+	nodeNames map[string]string // by id
 }
 
 // heldCopy is a snapshot or a template that a node can store again.
@@ -73,10 +74,20 @@ func (d *DB) DiscardSealed(ctx context.Context) error {
 }
 
 func surveyBucket(g *gorm.DB) (s bucketSurvey, err error) {
-	// A sandbox's node always has its files.
-	var owned int64
-	if err := g.Model(&sandbox{}).Where("node <> '' AND " + inEncryptedParcel).Count(&owned).Error; err != nil {
+	s.Held = map[string][]core.Belonging{}
+	var nodes []struct{ ID, Name string }
+	if err := g.Table("nodes").Select("id, name").Scan(&nodes).Error; err != nil {
 		return s, err
+	}
+	s.nodeNames = map[string]string{}
+	for _, node := range nodes {
+		s.nodeNames[node.ID] = node.Name
+		// A sandbox's node always has its files.
+		owned, err := belongings(g, "sandboxes", "node = ? AND "+inEncryptedParcel, node.ID)
+		if err != nil {
+			return s, err
+		}
+		s.noteHeld(node.ID, owned...)
 	}
 	if s.Sandboxes, err = belongings(g, "sandboxes", "node = '' AND "+inEncryptedParcel); err != nil {
 		return s, err
@@ -90,8 +101,13 @@ func surveyBucket(g *gorm.DB) (s bucketSurvey, err error) {
 		err := g.Where("id = ?", id).Take(&row).Error
 		return row.Ready.ID, err
 	})
-	s.Held = int(owned) + len(s.held)
 	return s, err
+}
+
+func (s *bucketSurvey) noteHeld(nodeID string, held ...core.Belonging) {
+	for _, b := range held {
+		s.Held[s.nodeNames[nodeID]] = append(s.Held[s.nodeNames[nodeID]], b)
+	}
 }
 
 // findHolders notes a node for each of a table's encrypted rows that one has a copy of, and returns the other rows.
@@ -116,13 +132,14 @@ func (s *bucketSurvey) findHolders(g *gorm.DB, table string, subjectOf func(id s
 			lost = append(lost, b)
 		} else {
 			s.held = append(s.held, heldCopy{table: table, id: b.ID, subject: subject, node: holder})
+			s.noteHeld(holder, b)
 		}
 	}
 	return lost, nil
 }
 
-func belongings(g *gorm.DB, table, condition string) (all []core.Belonging, err error) {
+func belongings(g *gorm.DB, table, condition string, args ...any) (all []core.Belonging, err error) {
 	const columns = "(SELECT name FROM teams WHERE teams.id = team_id) AS team, name, id"
-	err = g.Table(table).Select(columns).Where(condition).Order("team, name, id").Scan(&all).Error
+	err = g.Table(table).Select(columns).Where(condition, args...).Order("team, name, id").Scan(&all).Error
 	return all, err
 }

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"testing"
@@ -77,7 +78,7 @@ func TestALostKeyLosesOnlyWhatNoNodeHas(t *testing.T) {
 		testenv.Must(t, err)
 		got := [][]string{idsOf(losses.Secrets), idsOf(losses.Sandboxes), idsOf(losses.Snapshots), idsOf(losses.Templates)}
 		want := [][]string{{"secret"}, {adrift.ID}, {"gone", "none"}, {"gone", "none"}}
-		if !reflect.DeepEqual(got, want) || losses.Held != 3 || losses.Secrets[0].Name != "KEY" || losses.Secrets[0].Team == "" {
+		if !reflect.DeepEqual(got, want) || len(slices.Concat(slices.Collect(maps.Values(losses.Held))...)) != 3 || losses.Secrets[0].Name != "KEY" || losses.Secrets[0].Team == "" {
 			t.Errorf("the losses are %+v", losses)
 		}
 

@@ -185,12 +185,17 @@ func TestSlowFleetLosesItsMasterKey(t *testing.T) {
 	must(t, first.stop(), second.stop(), os.Remove(f.key))
 	giveUp := []string{"rotate-key", "--lost", "--database", f.database, "--master-key-file", f.key}
 	_, listed, code := cli.try(giveUp...)
+	forGood, unlessHeld, _ := strings.Cut(listed, "unless node")
 	for text, want := range map[string]bool{
-		`"precious"`: true, lost.ID: true, lostSnapshot.ID: true, `"small"`: true, "nodes still have: 2": true, "add --yes": true,
-		held.ID: false, heldSnapshot.ID: false, running.ID: false,
+		`"precious"`: true, lost.ID: true, lostSnapshot.ID: true, `"small"`: true, held.ID: false, heldSnapshot.ID: false, running.ID: false,
 	} {
-		if code != 1 || strings.Contains(listed, text) != want {
-			t.Fatalf("exit %d; %s should be listed: %t\n%s", code, text, want, listed)
+		if code != 1 || strings.Contains(forGood, text) != want {
+			t.Fatalf("exit %d; %s should be listed as lost for good: %t\n%s", code, text, want, listed)
+		}
+	}
+	for _, text := range []string{held.ID, heldSnapshot.ID, "add --yes"} {
+		if !strings.Contains(unlessHeld, text) {
+			t.Fatalf("%s should follow what is lost for good:\n%s", text, listed)
 		}
 	}
 	cli.run(append(giveUp, "--yes")...)

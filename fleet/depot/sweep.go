@@ -1,8 +1,10 @@
 package depot
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"time"
 
@@ -26,7 +28,8 @@ func (d *Depot) Sweep(ctx context.Context, teamID string, kept []core.Parcel, be
 		}
 		contents, err := d.Open(ctx, p)
 		if err != nil {
-			return 0, err
+			return 0, fmt.Errorf("nothing of the team %s is deleted from the object store until the sandbox or template %s can be read, or is deleted: %w",
+				teamID, cmp.Or(p.SandboxID, p.TemplateID), err)
 		}
 		needed[indexObject(p)] = true
 		for piece := range contents.index.pieces {

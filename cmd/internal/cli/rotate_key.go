@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,16 +78,20 @@ func describeLosses(losses core.KeyLosses, inFleet bool) string {
 		if len(group.all) > 0 {
 			fmt.Fprintf(&text, "  %s (%d):\n", group.heading, len(group.all))
 		}
-		for _, b := range group.all {
-			fmt.Fprintf(&text, "    %s %q, of the team %q\n", b.ID, b.Name, b.Team)
-		}
+		listBelongings(&text, group.all)
 	}
-	if losses.Held > 0 {
-		fmt.Fprintf(&text, "\nSandboxes, snapshots and templates that nodes still have: %d. They are stored again when those nodes start;\n", losses.Held)
-		text.WriteString("a running sandbox at its next pause or snapshot.\n")
+	for _, node := range slices.Sorted(maps.Keys(losses.Held)) {
+		fmt.Fprintf(&text, "\nThese are lost too, unless node %s starts again with its data directory:\n\n", node)
+		listBelongings(&text, losses.Held[node])
 	}
 	if inFleet {
 		text.WriteString("\nEvery node had a copy of the key. If one still does, copy that here instead, and nothing is lost.\n")
 	}
 	return text.String()
+}
+
+func listBelongings(text *strings.Builder, all []core.Belonging) {
+	for _, b := range all {
+		fmt.Fprintf(text, "    %s %q, of the team %q\n", b.ID, b.Name, b.Team)
+	}
 }
