@@ -75,7 +75,7 @@ func (e NetworkEvent) Time() time.Time { return time.UnixMicro(e.ID) }
 // NetworkFilter selects rows of one sandbox's log, or of one secret's audit. They
 // come newest first, unless Ascending is set. Zero values select everything.
 type NetworkFilter struct {
-	SandboxID, SecretID  string
+	SandboxID            string
 	AfterID, BeforeID    int64
 	Kinds                []TrafficKind
 	Verdict              Verdict

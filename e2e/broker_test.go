@@ -225,7 +225,7 @@ func TestRotationRevocationAndForks(t *testing.T) {
 func TestCredentialsLastAsLongAsTheirOwners(t *testing.T) {
 	c, w, key := shared(t).client(t), freshWorld(t), newKey()
 	b := c.create(object{"credentials": object{"STRIPE_API_KEY": " " + key + "\n", "AWS_ACCESS_KEY_ID": "AKIAREALREALREALREAL", "AWS_SECRET_KEY": newKey()}})
-	b.expect(`echo $STRIPE_API_KEY $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY | grep -v REAL | grep -Ec '^sk_test_\w{24} AKIA\w{16} \w{40}$'`, "1")
+	b.expect(`echo $STRIPE_API_KEY $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY | grep -v REAL | grep -Ec '^sk_live_\w{24} AKIA\w{16} \w{40}$'`, "1")
 	// curl has a signer of its own.
 	b.fetches(`--aws-sigv4 aws:amz:us-east-1:sts -u $AWS_ACCESS_KEY_ID:$AWS_SECRET_KEY -d Action=GetSessionToken https://sts.amazonaws.com/`, "credential_minting_refused")
 	b.fetches(`--aws-sigv4 aws:amz:us-east-1:sts -u $AWS_ACCESS_KEY_ID:$AWS_SECRET_KEY -d Action=GetCallerIdentity https://sts.amazonaws.com/`, "hello")

@@ -52,4 +52,7 @@ func TestAStandInKeepsItsKeysMode(t *testing.T) {
 	}
 	b.call("POST", b.path("/secrets"), object{"env_key": "TRIAL", "secret_name": "test"}).is(201)
 	b.call("POST", b.path("/secrets"), object{"env_key": "OTHER", "secret_name": "live"}).is(201)
+
+	export := forge(t, func(f forgery) { f.settings["stand_ins"] = object{"KEY": held} })
+	c.call("POST", "/sandboxes/import?secret=KEY=live", export).fails(409, "conflict", "take KEY for a test key")
 }

@@ -55,8 +55,6 @@ type Gateway struct {
 	outlet  Outlet
 	book    *book
 	journal *journal
-	// witness, if set, takes the rows in place of the journal.
-	witness func(core.NetworkEvent)
 	budget  *secrets.Budget
 	policy  atomic.Pointer[policy]
 
@@ -154,10 +152,6 @@ func (g *Gateway) record(event core.NetworkEvent) *entry {
 	for _, text := range []*string{&event.Host, &event.Method, &event.Path, &event.Hint} {
 		*text = broker.Redact(*text)
 		*text = (*text)[:min(len(*text), maxLoggedText)]
-	}
-	if g.witness != nil {
-		g.witness(event)
-		return nil
 	}
 	return g.journal.add(event)
 }

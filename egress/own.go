@@ -34,16 +34,3 @@ func (e *Egress) Dial(ctx context.Context, _, address string) (net.Conn, error) 
 
 // Roots are the authorities that the server trusts outside.
 func (e *Egress) Roots() *x509.CertPool { return e.roots }
-
-// OpenGateway serves a VM that is no sandbox. It has no rules, no keys and no log, and tells of what it does not let through.
-func (e *Egress) OpenGateway(outlet Outlet, refused func(host, why string)) *Gateway {
-	g := e.NewGateway("", outlet, core.AddressBook{})
-	g.witness = func(event core.NetworkEvent) {
-		if event.MatchRule == internalIP {
-			refused(event.Host, closedAddress)
-		}
-	}
-	g.Set(rules.Open, nil)
-	g.Start()
-	return g
-}

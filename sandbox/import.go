@@ -19,7 +19,6 @@ import (
 	"emberbox/fleet"
 	"emberbox/fleet/link"
 	"emberbox/sandbox/confine"
-	"emberbox/secrets"
 	"emberbox/vm/archive"
 	"emberbox/vm/store"
 )
@@ -228,13 +227,5 @@ func (s *Service) importedSandbox(ctx context.Context, actor core.Actor, p porta
 	if err := s.equip(ctx, actor, sb, core.SandboxSpec{Secrets: secretNames}); err != nil {
 		return nil, err
 	}
-	// The stand-in that its processes hold then selects this team's secret.
-	bindings := sb.Holdings.Bindings
-	for i, b := range bindings {
-		held := p.StandIns[b.EnvKey]
-		if secrets.IsStandIn(held, b.Secret.Provider) && !slices.ContainsFunc(bindings, func(other core.Binding) bool { return other.StandIn == held }) {
-			bindings[i].StandIn = held
-		}
-	}
-	return sb, nil
+	return sb, adoptStandIns(sb.Holdings.Bindings, p.StandIns)
 }

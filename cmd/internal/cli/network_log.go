@@ -2,10 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +17,7 @@ import (
 )
 
 func networkLogCommand() *cobra.Command {
-	var follow, blocked, all bool
+	var o trafficOptions
 	cmd := &cobra.Command{
 		Use:   "log SANDBOX",
 		Short: "Show a sandbox's lookups, connections and requests",
@@ -36,33 +33,10 @@ func networkLogCommand() *cobra.Command {
 			} else if uuid.Validate(id) != nil {
 				return err
 			}
-			path, query := "/sandboxes/"+id+"/network?", url.Values{"limit": {strconv.Itoa(core.MaxPageSize)}}
-			if blocked {
-				query["verdict"], query["kind"] = []string{string(core.Blocked)}, []string{"lookup,connection,request"}
-			}
-			var newest api.NetworkPage
-			if err := in.Call(in.ctx, http.MethodGet, path+query.Encode(), nil, &newest); err != nil {
-				return err
-			}
-			if newest.HasMore && !all {
-				query.Set("after", strconv.FormatInt(newest.Data[len(newest.Data)-1].ID-1, 10))
-			}
-			query["format"], query["follow"] = []string{"jsonl"}, []string{strconv.FormatBool(follow)}
-			return in.Call(in.ctx, http.MethodGet, path+query.Encode(), nil, func(rows *json.Decoder) error {
-				var e api.NetworkEvent
-				if err := rows.Decode(&e); err != nil {
-					return err
-				}
-				if in.json {
-					return printJSONLine(e)
-				}
-				return in.show(nil, [][]string{{describeTraffic(e)}})
-			})
+			return o.print(in, "/sandboxes/"+id)
 		}),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing rows as they come")
-	cmd.Flags().BoolVar(&blocked, "blocked", false, "only what was refused")
-	cmd.Flags().BoolVar(&all, "all", false, "all rows that are kept")
+	o.addFlags(cmd)
 	return cmd
 }
 
