@@ -123,6 +123,9 @@ func TestSlowBucketIsEncryptedOnceEveryNodeIsUpgraded(t *testing.T) {
 	// Until the second node is upgraded, the first stores what that can read.
 	first.upgrade(t, "--cache-size", "0")
 	first.awaitLogged(t, `not encrypted until these nodes are upgraded" nodes=`+second.name)
+	cli := operator{t: t, server: first.server}
+	cli.prints("waits for other nodes", "node", "ls")
+	cli.prints("needs an upgrade", "node", "ls")
 	var between marked
 	f.onlyOn(t, first, func() { between = c.createMarked("between") })
 	c.call("POST", "/nodes/"+first.name+"/drain", nil).is(200)
@@ -138,6 +141,7 @@ func TestSlowBucketIsEncryptedOnceEveryNodeIsUpgraded(t *testing.T) {
 	if found := f.findInBucket(t, slices.Concat(early.markers(), between.markers())); len(found) > 0 {
 		t.Errorf("the bucket still reveals %q", found)
 	}
+	cli.prints("on; unencrypted uploads left", "node", "ls")
 	latecomer := f.add(t)
 	latecomer.oldProgram = firstRelease.Program(t)
 	latecomer.refuses(t, "upgrade this one", latecomer.flags()...)
@@ -146,7 +150,7 @@ func TestSlowBucketIsEncryptedOnceEveryNodeIsUpgraded(t *testing.T) {
 	// The first node has nothing of its own, so it reads all this from the bucket, under a new master key.
 	first.awaitEmpty(t)
 	must(t, first.stop(), second.stop())
-	operator{t: t, server: first.server}.run("rotate-key", "--database", f.database, "--master-key-file", f.key)
+	cli.run("rotate-key", "--database", f.database, "--master-key-file", f.key)
 	first.join(t)
 	second.join(t)
 	c.call("DELETE", "/nodes/"+first.name+"/drain", nil).is(204)

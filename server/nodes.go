@@ -10,6 +10,7 @@ func showNode(n core.Node) api.Node {
 	return api.Node{
 		ID: n.ID, Name: n.Name, Status: n.Status(), Address: n.Address, Version: r.Version, Kind: r.Kind, SeenAt: api.Time{Time: n.SeenAt},
 		Running: n.Running, Paused: n.Paused, Unstored: n.Unstored, StoreError: r.StoreError,
+		Encryption: n.Encryption(), Unencrypted: n.Unencrypted,
 		CPUs: r.CPUs, Memory: r.Memory, MemoryAvailable: r.MemoryAvailable, Disk: r.Disk, DiskAvailable: r.DiskAvailable,
 	}
 }

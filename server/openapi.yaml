@@ -12,7 +12,7 @@ info:
     Each operation's `x-role` is the least role that may call it: `viewer`, `member`, `admin` or `owner`.
     A restricted key sees only the sandboxes that it made or that are shared with it, with their snapshots and events. Any other is `not_found`.
 
-    In a fleet any operation may also answer 503 with `node_unavailable`, `database_unavailable` or `object_store_unavailable`, or 409 with `sandbox_interrupted`.
+    In a fleet any operation may also answer 503 with `node_unavailable`, `database_unavailable` or `object_store_unavailable`, or 409 with `sandbox_interrupted`, or with `conflict` for what the object store has lost.
 
     Every answer has an `X-Request-Id`, which is also in the server's log. A request may bring its own, of up to 64 letters, digits, `.`, `_` and `-`.
 servers:
@@ -3090,7 +3090,7 @@ components:
     Node:
       type: object
       additionalProperties: false
-      required: [id, name, status, address, version, kind, seen_at, running, paused, unstored, cpus, memory_bytes, memory_available_bytes, disk_bytes, disk_available_bytes]
+      required: [id, name, status, address, version, kind, seen_at, running, paused, unstored, encryption, unencrypted, cpus, memory_bytes, memory_available_bytes, disk_bytes, disk_available_bytes]
       properties:
         id: { type: string, format: uuid }
         name: { type: string }
@@ -3102,6 +3102,8 @@ components:
         running: { type: integer, description: "Its sandboxes that run, or should." }
         paused: { type: integer }
         unstored: { type: integer, description: "Its paused sandboxes, snapshots and templates that the object store does not have yet." }
+        encryption: { type: string, description: "`on`, `needs_upgrade`, or `waiting` for the nodes that do. More may come." }
+        unencrypted: { type: integer, description: "Its unencrypted uploads that the object store still has." }
         cpus: { type: integer }
         memory_bytes: { type: integer, format: int64 }
         memory_available_bytes: { type: integer, format: int64 }

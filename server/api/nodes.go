@@ -16,6 +16,9 @@ type Node struct {
 	Paused   int `json:"paused"`
 	Unstored int `json:"unstored"`
 
+	Encryption  core.NodeEncryption `json:"encryption"`
+	Unencrypted int                 `json:"unencrypted"`
+
 	CPUs            int    `json:"cpus"`
 	Memory          int64  `json:"memory_bytes"`
 	MemoryAvailable int64  `json:"memory_available_bytes"`

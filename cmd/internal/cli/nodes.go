@@ -43,7 +43,7 @@ func nodeListCommand() *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the nodes",
-		Long:    "List the nodes. UNSTORED counts the paused sandboxes, snapshots and templates that only that node has so far.",
+		Long:    "List the nodes. UNSTORED counts the paused sandboxes, snapshots and templates that only that node has so far.\nENCRYPTION is that of what the node sends to the object store.",
 		Args:    argCount(0, 0),
 		RunE:    withClient(func(in invocation) error { return callAndList(in, "/nodes", nodeRows) }),
 	}
@@ -53,18 +53,30 @@ func nodeRows(nodes ...api.Node) [][]string {
 	if len(nodes) == 0 {
 		return [][]string{{"This server is one machine. The nodes of a fleet are started with --database and --object-store."}}
 	}
-	rows := [][]string{{"NAME", "STATUS", "RUNNING", "PAUSED", "UNSTORED", "MEMORY FREE", "DISK FREE", "ADDRESS", "VERSION", "SEEN", "ID"}}
+	rows := [][]string{{"NAME", "STATUS", "RUNNING", "PAUSED", "UNSTORED", "ENCRYPTION", "MEMORY FREE", "DISK FREE", "ADDRESS", "VERSION", "SEEN", "ID"}}
 	for _, n := range nodes {
 		status := string(n.Status)
 		if n.StoreError != "" && n.Status != core.NodeDown && n.Status != core.NodeLost {
 			status += ", no object store"
 		}
 		rows = append(rows, []string{
-			n.Name, status, strconv.Itoa(n.Running), strconv.Itoa(n.Paused), strconv.Itoa(n.Unstored),
+			n.Name, status, strconv.Itoa(n.Running), strconv.Itoa(n.Paused), strconv.Itoa(n.Unstored), describeEncryption(n),
 			humanize.IBytes(uint64(n.MemoryAvailable)), humanize.IBytes(uint64(n.DiskAvailable)), n.Address, n.Version, since(n.SeenAt, "-"), n.ID,
 		})
 	}
 	return rows
+}
+
+func describeEncryption(n api.Node) string {
+	switch {
+	case n.Encryption == core.EncryptionNeedsUpgrade:
+		return "needs an upgrade"
+	case n.Encryption == core.EncryptionWaiting:
+		return "waits for other nodes"
+	case n.Unencrypted > 0:
+		return fmt.Sprintf("%s; unencrypted uploads left: %d", n.Encryption, n.Unencrypted)
+	}
+	return string(n.Encryption)
 }
 
 func nodeDrainCommand() *cobra.Command {
