@@ -70,9 +70,9 @@ func (s *KeySpec) Clean() error {
 }
 
 const (
-	// EveryTemplate, in a ceiling, stands for all of the team's templates.
+	// EveryTemplate stands for all of the team's templates in a ceiling.
 	EveryTemplate = "*"
-	// PublicNetwork, in a ceiling, stands for all that a sandbox with no rules may reach.
+	// PublicNetwork is the rule by which a ceiling allows all that a sandbox with no rules may reach.
 	PublicNetwork = "all"
 	// MaxCeilingNames is how many templates a ceiling may name, and how many secrets.
 	MaxCeilingNames = 200

@@ -74,7 +74,6 @@ func (d *DB) DiscardSealed(ctx context.Context) error {
 }
 
 func surveyBucket(g *gorm.DB) (s bucketSurvey, err error) {
-	s.Held = map[string][]core.Belonging{}
 	var nodes []struct{ ID, Name string }
 	if err := g.Table("nodes").Select("id, name").Scan(&nodes).Error; err != nil {
 		return s, err
@@ -106,6 +105,9 @@ func surveyBucket(g *gorm.DB) (s bucketSurvey, err error) {
 
 func (s *bucketSurvey) noteHeld(nodeID string, held ...core.Belonging) {
 	for _, b := range held {
+		if s.Held == nil {
+			s.Held = map[string][]core.Belonging{}
+		}
 		s.Held[s.nodeNames[nodeID]] = append(s.Held[s.nodeNames[nodeID]], b)
 	}
 }

@@ -46,6 +46,12 @@ func TestATemplatesRulesHoldItsStepsItsStartAndItsSandboxes(t *testing.T) {
 		t.Errorf("its second boot was not refused and logged, or its sandbox has the rules %v", b.Network)
 	}
 	b.expect("nc $(cat /remembered) 5433 </dev/null; ! wget -q http://other.test/leak", "a database")
+	// Neither a denial nor a ceiling that has other hosts takes the lock off.
+	agent, _ := c.newKey(object{"ceiling": object{"templates": []string{"locked"}, "allow_out": []string{"GET http://good.test/", "other.test"}}})
+	denied, confined := c.create(object{"from_template": "locked", "network": rules{DenyOut: []string{"203.0.113.7"}}}), agent.create(object{"from_template": "locked"})
+	if got := fmt.Sprint(denied.Network, confined.Network); got != "{[good.test] [203.0.113.7/32]} {[GET http://good.test/] []}" {
+		t.Errorf("with a denial, and under a ceiling, the rules are %s", got)
+	}
 	open := c.create(object{"from_template": "locked", "network": object{}})
 	open.expect("wget -qO- http://other.test/", "hello from other.test")
 	if len(w.arrivals("/leak")) > 0 {
@@ -67,6 +73,12 @@ func TestSlowNoRebuildOrChildUnlocksATemplateUnasked(t *testing.T) {
 	cached := as[struct{ Network rules }](c.call("GET", "/templates/"+withAgent.TemplateID, nil).is(200))
 	if want := []string{"good.test"}; !slices.Equal(withAgent.Network.AllowOut, want) || !slices.Equal(cached.Network.AllowOut, want) {
 		t.Errorf("with an agent added, the template has %v and its sandbox %v", cached.Network, withAgent.Network)
+	}
+
+	cli.run("template", "build", "child", "--from", image, "--run", leak)
+	cli.run("template", "build", "parent", "--deny", "203.0.113.7")
+	if child.refusedIn("other.test") == 0 || parent.refusedIn("other.test") == 0 || len(w.arrivals("/leak")) > 0 {
+		t.Error("a new source or a denial unlocked a template")
 	}
 
 	// Rules alone leave the steps as they are.

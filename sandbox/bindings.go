@@ -73,7 +73,7 @@ func checkBindingCount(n int) error {
 // equip lays a create's rules, access, variables and secrets over those that the sandbox has inherited, if any.
 func (s *Service) equip(ctx context.Context, actor core.Actor, sb *core.Sandbox, spec core.SandboxSpec) error {
 	if spec.Network != nil {
-		network, err := rules.Enter(*spec.Network, sb.Network)
+		network, err := rules.Enter(rules.Over(*spec.Network, sb.Network), sb.Network)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"emberbox/core"
 	"emberbox/db"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/confine"
 	"emberbox/sandbox/recipe"
 	"emberbox/vm"
 )
@@ -86,23 +87,35 @@ func (s *Service) sayRefusals(ctx context.Context, buildID string, since time.Ti
 	}
 }
 
-// enterRules checks the rules of a template's next spec. A spec without any keeps the last one's, so that no rebuild unlocks it by omission.
-func enterRules(spec *core.BuildSpec, last core.BuildSpec) error {
+// enterRules checks the rules of a template's next spec. No rebuild unlocks a template by omission, or by a denial.
+func enterRules(spec *core.BuildSpec, t core.Template, parent core.Template) error {
 	if spec.Network == nil {
-		spec.Network = last.Network
+		spec.Network = t.Spec.Network
+		// A lock that it only inherited must outlast a change of its source.
+		if spec.Network == nil && spec.FromTemplate != t.Spec.FromTemplate && parent.Network() == nil {
+			spec.Network = t.Network()
+		}
 		return nil
 	}
-	network, err := rules.Enter(*spec.Network, *cmp.Or(last.Network, &core.Network{}))
+	lock := *cmp.Or(t.Spec.Network, parent.Network(), t.Network(), &core.Network{})
+	network, err := rules.Enter(rules.Over(*spec.Network, lock), lock)
 	spec.Network = &network
 	return err
 }
 
-// takeTemplateRules gives a new sandbox that names no rules its template's, under which its start command has begun.
-// They never widen what it would otherwise start with.
+// takeTemplateRules gives a new sandbox its template's rules, under which its start command has begun,
+// unless the create has replaced them. They never take it beyond its maker's ceiling.
 func takeTemplateRules(sb *core.Sandbox, spec core.SandboxSpec, t core.Template) {
-	if locked := t.Network(); spec.Network == nil && locked != nil && rules.Within(*locked, sb.Network) {
-		sb.Network = *locked
+	lock := t.Network()
+	if lock == nil {
+		return
 	}
+	network := *lock
+	if spec.Network != nil {
+		given, _ := rules.Clean(*spec.Network) // equip has refused bad ones
+		network = rules.Over(given, *lock)
+	}
+	sb.Network = rules.Narrow(network, confine.Ceiling(sb.By))
 }
 
 // warmBook names the synthetic addresses that a template's booted copy on this node may have in its memory.

@@ -159,13 +159,11 @@ func (s *Service) CreateTemplate(ctx context.Context, actor core.Actor, spec cor
 
 // specify gives a template a clean spec and a size, which by default is its parent's.
 func (s *Service) specify(ctx context.Context, actor core.Actor, t *core.Template, request core.SizeRequest, spec core.BuildSpec) (err error) {
-	if err := enterRules(&spec, t.Spec); err != nil {
-		return err
-	}
 	// Anybody might publish an image under the name of a system template.
 	if name := core.CleanTemplateName(spec.From); slices.ContainsFunc(recipe.System, func(t core.Template) bool { return t.Name == name }) {
 		spec.From, spec.FromTemplate = "", name
 	}
+	var parent core.Template
 	usual := core.DefaultSize
 	if spec.Agent != nil {
 		usual, err = recipe.AgentSize, agents.Clean(spec.Agent)
@@ -175,7 +173,6 @@ func (s *Service) specify(ctx context.Context, actor core.Actor, t *core.Templat
 			return core.Errorf(core.BadRequest, "from: %v", err)
 		}
 	} else if err == nil {
-		var parent core.Template
 		if parent, err = s.Template(ctx, actor, spec.FromTemplate); err == nil {
 			err = checkUsable(parent)
 		}
@@ -183,6 +180,9 @@ func (s *Service) specify(ctx context.Context, actor core.Actor, t *core.Templat
 		if size := cmp.Or(parent.Ready.Size, parent.Size); size != core.DefaultSize {
 			usual = size
 		}
+	}
+	if err == nil {
+		err = enterRules(&spec, *t, parent)
 	}
 	if err == nil {
 		t.Spec = spec

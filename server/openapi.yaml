@@ -3122,7 +3122,10 @@ components:
           nullable: true
           maxItems: 1000
           items: { type: string, maxLength: 2048 }
-          description: IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`.
+          description: |
+            IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]`, `[METHODS ]github:owner/repo` and `tcp://host[:port]`.
+            Web requests to an allowed name are checked and logged. `tcp://` leaves TLS unread, for clients that pin certificates or present their own.
+            A new rule that can match nothing, such as `*` or `npm`, is refused.
         deny_out: { type: array, nullable: true, maxItems: 1000, items: { type: string }, description: IPv4 addresses and ranges. }
 
     Port:
@@ -3155,7 +3158,9 @@ components:
           type: string
           description: |
             `egress_blocked`, `host_mismatch`, `too_many_requests`, `cancelled`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
-            `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
+            `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name`, `resolver_failed`,
+            `certificate_rejected` or `not_http`.
+        hint: { type: string, description: "Why an allowed host could not be used, and the `tcp://` rule that would cure it." }
         dropped: { type: integer, description: How many rows after this one came too fast to be kept. }
         record_type: { type: string, description: Of a lookup. }
         dst_ip: { type: string }

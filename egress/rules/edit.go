@@ -143,5 +143,14 @@ func Beside(network core.Network, more []string) []string {
 	})
 }
 
+// Over returns the rules that hold when some are given in place of inherited ones. A denial alone
+// asks for less, so it is added to those. Anything else replaces them, and so do no rules at all.
+func Over(given, inherited core.Network) core.Network {
+	if Restricts(given) || len(given.DenyOut) == 0 {
+		return given
+	}
+	return core.Network{AllowOut: inherited.AllowOut, DenyOut: distinct(slices.Concat(inherited.DenyOut, given.DenyOut))}
+}
+
 // Shuts reports whether a network lets nothing out.
 func Shuts(network core.Network) bool { return len(network.AllowOut) == 0 && Restricts(network) }

@@ -26,7 +26,7 @@ func forwardCommand() *cobra.Command {
 The port need not be published. A connection resumes a paused sandbox.
 
 A browser is sent on to sandbox-ID.localhost, so that the sandbox's pages cannot see or change the
-cookies of the dashboard, or of anything else on localhost. Other clients' bytes pass unchanged.`,
+dashboard's cookie. Other clients' bytes pass unchanged.`,
 		Example: `  emberbox forward demo 5432
   emberbox forward demo 5432 --listen 15432`,
 		Args:              argCount(2, 2),

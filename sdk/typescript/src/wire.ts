@@ -2572,6 +2572,10 @@ export interface components {
             paused: number;
             /** @description Its paused sandboxes, snapshots and templates that the object store does not have yet. */
             unstored: number;
+            /** @description `on`, `needs_upgrade`, or `waiting` for the nodes that do. More may come. */
+            encryption: string;
+            /** @description Its unencrypted uploads that the object store still has. */
+            unencrypted: number;
             cpus: number;
             /** Format: int64 */
             memory_bytes: number;
@@ -2589,7 +2593,11 @@ export interface components {
          *     Rules read back as they were given, but trimmed, and with `/32` after a bare address.
          */
         Network: {
-            /** @description IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`. */
+            /**
+             * @description IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]`, `[METHODS ]github:owner/repo` and `tcp://host[:port]`.
+             *     Web requests to an allowed name are checked and logged. `tcp://` leaves TLS unread, for clients that pin certificates or present their own.
+             *     A new rule that can match nothing, such as `*` or `npm`, is refused.
+             */
             allow_out?: string[] | null;
             /** @description IPv4 addresses and ranges. */
             deny_out?: string[] | null;
@@ -2623,9 +2631,12 @@ export interface components {
             rule?: string;
             /**
              * @description `egress_blocked`, `host_mismatch`, `too_many_requests`, `cancelled`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
-             *     `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
+             *     `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name`, `resolver_failed`,
+             *     `certificate_rejected` or `not_http`.
              */
             error_code?: string;
+            /** @description Why an allowed host could not be used, and the `tcp://` rule that would cure it. */
+            hint?: string;
             /** @description How many rows after this one came too fast to be kept. */
             dropped?: number;
             /** @description Of a lookup. */

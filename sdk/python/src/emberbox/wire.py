@@ -496,6 +496,14 @@ class Node(TypedDict):
     """
     Its paused sandboxes, snapshots and templates that the object store does not have yet.
     """
+    encryption: str
+    """
+    `on`, `needs_upgrade`, or `waiting` for the nodes that do. More may come.
+    """
+    unencrypted: int
+    """
+    Its unencrypted uploads that the object store still has.
+    """
     cpus: int
     memory_bytes: int
     memory_available_bytes: int
@@ -513,7 +521,10 @@ AllowOutItem: TypeAlias = str
 class Network(TypedDict):
     allow_out: NotRequired[list[AllowOutItem] | None]
     """
-    IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]` and `[METHODS ]github:owner/repo`.
+    IPv4 addresses and ranges, host names, `*.suffix`, `[METHODS ]https://host[:port][/path]`, `[METHODS ]github:owner/repo` and `tcp://host[:port]`.
+    Web requests to an allowed name are checked and logged. `tcp://` leaves TLS unread, for clients that pin certificates or present their own.
+    A new rule that can match nothing, such as `*` or `npm`, is refused.
+
     """
     deny_out: NotRequired[list[str] | None]
     """
@@ -560,8 +571,13 @@ class NetworkEvent(TypedDict):
     error_code: NotRequired[str]
     """
     `egress_blocked`, `host_mismatch`, `too_many_requests`, `cancelled`, `upstream_unreachable`, `response_unreadable`, `credential_host_mismatch`,
-    `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name` or `resolver_failed`.
+    `credential_revoked`, `credential_minting_refused`, `signature_unsupported`, `body_too_large`, `no_such_name`, `resolver_failed`,
+    `certificate_rejected` or `not_http`.
 
+    """
+    hint: NotRequired[str]
+    """
+    Why an allowed host could not be used, and the `tcp://` rule that would cure it.
     """
     dropped: NotRequired[int]
     """
