@@ -19,7 +19,7 @@ func TestSlowTheReadmesFirstSandbox(t *testing.T) {
 	cli.prints("active", "create", "demo")
 	cli.run("start", "demo", "--port", "3000", "--", "python3", "-m", "http.server", "3000")
 	cli.prints("https://3000-", "preview", "demo", "3000")
-	cli.run("network", "allow", "demo", "pypi.org")
+	cli.run("network", "allow", "demo", "github.com")
 	forks := jsonOf[[]box](cli, "fork", "demo", "--count", "3")
 	if len(forks) != 3 {
 		t.Fatalf("got %d forks", len(forks))

@@ -150,7 +150,7 @@ func furnish(c client) (trunk box, forks []box) {
 	c.create(object{"name": "docs-site", "metadata": object{"pr": "482"}})
 	trunk = c.create(object{
 		"name": "parser-port", "agent": object{"command": []string{"/bin/sh", "/tmp/agent"}}, "metadata": object{"repo": "engine"}, "idle_timeout_seconds": 7200,
-		"secrets": object{"OPENAI_API_KEY": "OPENAI_API_KEY"}, "network": rules{AllowOut: []string{"api.openai.com", "github.com", "*.pythonhosted.org"}},
+		"secrets": object{"OPENAI_API_KEY": "OPENAI_API_KEY"}, "network": rules{AllowOut: []string{"api.openai.com", "github.com", "*.example.net"}},
 	})
 	trunk.call("POST", files("/workspace/parser.py"), parser).is(200)
 	trunk.sh("cd /workspace; mkdir docs tests; echo '# Parser' >README.md")

@@ -35,7 +35,7 @@ var sandboxTools = []tool{
 type settings struct {
 	Name          *string           `json:"name,omitempty" jsonschema:"A name for people. It need not be unique."`
 	Metadata      map[string]string `json:"metadata,omitempty" jsonschema:"Labels that sandbox_list can find it by."`
-	AllowOut      []string          `json:"allow_out,omitempty" jsonschema:"What it may reach. Once anything is allowed, all else is refused; an empty list restricts nothing. For example pypi.org, *.example.com, 203.0.113.0/24, https://api.example.com/v1/ or github:owner/repo. For a client that pins certificates, tcp://host:port."`
+	AllowOut      []string          `json:"allow_out,omitempty" jsonschema:"What it may reach. Once anything is allowed, all else is refused; an empty list restricts nothing. For example packages.example.com, *.example.com, 203.0.113.0/24, https://api.example.com/v1/ or github:owner/repo. For a client that pins certificates, tcp://host:port."`
 	DenyOut       []string          `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that it may not reach, unless they are allowed. 0.0.0.0/0, with no allow_out, closes everything."`
 	AutoPause     core.Setting[int] `json:"timeout_seconds,omitzero" jsonschema:"Pause it this long after each start or resume, busy or not. Null for never."`
 	Idle          core.Setting[int] `json:"idle_timeout_seconds,omitzero" jsonschema:"Pause it after this long unused. Null for never."`

@@ -48,7 +48,7 @@ func (c call) createTemplate(in struct {
 	Steps        []string `json:"run_steps,omitempty" jsonschema:"Shell commands to run in order, such as pip install pandas."`
 	StartCmd     string   `json:"start_cmd,omitempty" jsonschema:"A command that is already running in each of its sandboxes."`
 	ReadyCmd     string   `json:"ready_cmd,omitempty" jsonschema:"A command that succeeds once start_cmd is ready."`
-	AllowOut     []string `json:"allow_out,omitempty" jsonschema:"All that the steps and start_cmd may reach, such as pypi.org. Its sandboxes start with these rules too, unless they are given their own. Default: those of from_template, or else all that is public."`
+	AllowOut     []string `json:"allow_out,omitempty" jsonschema:"All that the steps and start_cmd may reach, such as packages.example.com. Its sandboxes start with these rules too, unless they are given their own. Default: those of from_template, or else all that is public."`
 	DenyOut      []string `json:"deny_out,omitempty" jsonschema:"Addresses or CIDRs that they may not reach. 0.0.0.0/0, with no allow_out, closes everything."`
 	sizing
 	starting

@@ -386,7 +386,7 @@ func ruleCard(p Page, sb core.Sandbox) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<input class=\"mono\" name=\"rule\" placeholder=\"pypi.org, or *.github.com, or a URL\" aria-label=\"A host or URL to allow\" autocomplete=\"off\" autocapitalize=\"none\" required> <button class=\"button\">Allow</button>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<input class=\"mono\" name=\"rule\" placeholder=\"packages.example.com, or *.github.com, or a URL\" aria-label=\"A host or URL to allow\" autocomplete=\"off\" autocapitalize=\"none\" required> <button class=\"button\">Allow</button>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

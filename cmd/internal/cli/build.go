@@ -53,13 +53,13 @@ what it says, and add their steps after its own.
       - user: {name: dev, sudo: true}
       - workdir: /workspace
     agent: claude-code
-    network: {allow_out: [pypi.org, files.pythonhosted.org]}
+    network: {allow_out: [packages.example.com, files.example.net]}
     start_cmd: python -m http.server $PORT
     ready_cmd: python -c 'import socket; socket.create_connection(("localhost", 8000))'`,
 		Example: `  emberbox template build py --from python:3.13-slim --run 'pip install pytest' --user dev --sudo
   emberbox template build api -f template.yaml
   docker save my-app | emberbox template build my-app --archive -
-  emberbox template build py --allow pypi.org --allow files.pythonhosted.org
+  emberbox template build py --allow packages.example.com --allow files.example.net
   emberbox create --template py`,
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeTemplates(1),

@@ -16,14 +16,14 @@ func networkCommand() *cobra.Command {
 			Short: "Let a sandbox reach a host, an address or a URL",
 			Long: "Add rules to a sandbox's allow list. Once it has one, all else is refused.\n\"all\" removes every rule, which opens all that is public.\n\n" +
 				"Web requests to an allowed name are checked and logged. For a client that pins certificates or\npresents its own, tcp://HOST[:PORT] leaves TLS unread.",
-			Example: `  emberbox network allow demo pypi.org '*.pythonhosted.org' 203.0.113.0/24
+			Example: `  emberbox network allow demo packages.example.com '*.example.net' 203.0.113.0/24
   emberbox network allow demo 'GET https://api.example.com/v1/' github:acme/site
   emberbox network allow demo tcp://cluster.example.com:443`,
 		}),
 		editNetworkCommand("deny", &cobra.Command{
 			Short: "Take rules away from a sandbox, and cut their connections",
 			Long:  "Take rules out of a sandbox's allow list, or put addresses in its deny list. \"all\" closes its network.",
-			Example: `  emberbox network deny demo pypi.org
+			Example: `  emberbox network deny demo packages.example.com
   emberbox network deny demo all`,
 		}),
 		networkLogCommand(),

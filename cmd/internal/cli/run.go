@@ -45,7 +45,7 @@ tool calls and the outcome to stderr; with --json, stdout has one event a line. 
 code is 0 only if the run succeeded.`,
 		Example: `  emberbox run --name coder --agent claude-code --credential ANTHROPIC_API_KEY "Write a snake game"
   emberbox run coder "Now add tests" --max-cost 5 --pause-when-done --detach
-  emberbox run --image python:3.13 --agent codex --allow pypi.org - < task.md
+  emberbox run --image python:3.13 --agent codex --allow packages.example.com - < task.md
   emberbox run coder "Review it" -- --max-turns 10
   emberbox run coder --continue`,
 		ValidArgsFunction: completeSandboxes(1),
