@@ -2553,7 +2553,7 @@ components:
         role: *role
         restricted: { type: boolean }
         ceiling: *ceiling
-        mcp: { type: boolean, description: It is the identity that a model has through MCP in place of its parent. It has no value, and ends only with its parent. }
+        mcp: { type: boolean, description: "It is the identity that a model has through MCP in place of its parent. It has no value, and ends only with its parent." }
         self: { type: boolean, description: It is the key that made this call. }
         hint: { type: string, description: Its last four characters. }
         parent_id: { type: string, description: The key that made it. It ends with that key. }

@@ -41,7 +41,13 @@ func TestStoresAreReadyWhenTheirProgramsStart(t *testing.T) {
 	m.expect(fmt.Sprintf(chrome, "/etc"), "nothing")
 
 	// An old runc runs itself through a mount that it has detached. That must not be the last that the watcher hears of it.
-	m.sh(`touch /opt/bound; mount --bind /opt/runc /opt/bound; exec 3</opt/bound; umount -l /opt/bound; /proc/self/fd/3 --version`)
+	m.sh(`touch /opt/bound; python3 -c '
+import ctypes, os
+libc, MS_BIND, MNT_DETACH = ctypes.CDLL(None), 4096, 2
+assert libc.mount(b"/opt/runc", b"/opt/bound", None, MS_BIND, None) == 0
+program = os.open("/opt/bound", os.O_PATH)
+assert libc.umount2(b"/opt/bound", MNT_DETACH) == 0
+os.execve(program, ["runc", "--version"], {})'`)
 	m.expect(`mkdir /opt/run; cd /opt/run; echo '{"root": {"path": "/"}, "process": {"run": 1}, "mounts": [{"destination": "/dev"}]}' >config.json
 		/opt/runc run config.json | grep -o 'SSL_CERT_FILE=[^"]*'`, "SSL_CERT_FILE=/dev/emberbox/bundle.crt")
 	m.expect(asUser+`sudo printenv NODE_EXTRA_CA_CERTS && visudo -cq && su - user -c 'echo $SSL_CERT_FILE'`,

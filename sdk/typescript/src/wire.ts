@@ -1984,7 +1984,7 @@ export interface components {
             role: components["schemas"]["Role"];
             restricted: boolean;
             ceiling?: components["schemas"]["Ceiling"];
-            /** @description It is the identity that a model has through MCP in place of its parent. It has no value */
+            /** @description It is the identity that a model has through MCP in place of its parent. It has no value, and ends only with its parent. */
             mcp?: boolean;
             /** @description It is the key that made this call. */
             self?: boolean;

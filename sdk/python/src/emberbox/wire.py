@@ -1068,7 +1068,7 @@ class Key(TypedDict):
     ceiling: NotRequired[Ceiling]
     mcp: NotRequired[bool]
     """
-    It is the identity that a model has through MCP in place of its parent. It has no value
+    It is the identity that a model has through MCP in place of its parent. It has no value, and ends only with its parent.
     """
     self: NotRequired[bool]
     """
