@@ -106,7 +106,7 @@ func anyNodeAnswers(t *testing.T, f *fleet) {
 		e, _ = nextEvent()
 	}
 
-	gate.client(t).mcpOverHTTP(t, statelessEra).call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")
+	gate.client(t).mcpOverHTTP(t, statelessEra, "sandbox="+b.ID).call("sandbox_exec", object{"sandbox_id": b.ID, "command": "echo once >>/calls; echo by mcp"}).ok().says("by mcp")
 	b.expect("cat /calls", "once")
 	gate.client(t).forMCP().call("POST", "/mcp", ` [{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}]`).says(400, "no batch")
 	admin := gate.person(t, c.invite("admin"), uuid.NewString())
