@@ -59,6 +59,7 @@ const (
 	DidEndProcess     Action = "process_ended"
 	DidRunOutOfMemory Action = "killed_for_memory"
 	DidChangeNetwork  Action = "network_changed"
+	DidRefuseHost     Action = "network_refused"
 	DidPublishPort    Action = "port_published"
 	DidUnpublishPort  Action = "port_unpublished"
 	DidRotatePort     Action = "port_tokens_rotated"
@@ -75,6 +76,7 @@ const (
 	DidEndRun         Action = "run_ended"
 	DidAddRepo        Action = "repo_added"
 	DidStartTry       Action = "try_started"
+	DidEndTry         Action = "try_ended"
 
 	DidCreateTemplate Action = "template_created"
 	DidStartBuild     Action = "template_build_started"
@@ -92,11 +94,28 @@ const (
 	DidCreateKey        Action = "key_created"
 	DidRotateKey        Action = "key_rotated"
 	DidRevokeKey        Action = "key_revoked"
+	DidCreateWebhook    Action = "webhook_created"
+	DidDisableWebhook   Action = "webhook_disabled"
+	DidDeleteWebhook    Action = "webhook_deleted"
 
 	DidDrainNode   Action = "node_drained"
 	DidUndrainNode Action = "node_undrained"
 	DidLoseNode    Action = "node_lost"
 )
+
+// Actions lists every action that a history can have.
+var Actions = []Action{
+	DidCreate, DidPause, DidResume, DidDelete, DidUpdate, DidRestart, DidRollBack, DidExport, DidImport,
+	DidCrash, DidGoSilent, DidAnswerAgain, DidBootFromDisk, DidMove, DidRecover, DidStrand, DidSetAside,
+	DidSnapshot, DidDeleteSnapshot, DidStartProcess, DidEndProcess, DidRunOutOfMemory,
+	DidChangeNetwork, DidRefuseHost, DidPublishPort, DidUnpublishPort, DidRotatePort, DidShare, DidUnshare,
+	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret,
+	DidAskAgent, DidCancelRun, DidEndRun, DidAddRepo, DidStartTry, DidEndTry,
+	DidCreateTemplate, DidStartBuild, DidEndBuild, DidDeleteTemplate,
+	DidCreateTeam, DidChangeTeam, DidInvite, DidRevokeInvitation, DidJoin, DidChangeRole, DidResetPassword, DidRemoveMember,
+	DidCreateKey, DidRotateKey, DidRevokeKey, DidCreateWebhook, DidDisableWebhook, DidDeleteWebhook,
+	DidDrainNode, DidUndrainNode, DidLoseNode,
+}
 
 // Categories are Superserve's categories of events, and "team" for accounts.
 var Categories = []string{"sandbox", "template", "secret", "network", "team"}
@@ -107,10 +126,16 @@ func (a Action) Category() string {
 	switch {
 	case slices.Contains(Categories, first):
 		return first
-	case first == "member", first == "invitation", first == "key", first == "node":
+	case first == "member", first == "invitation", first == "key", first == "webhook", first == "node":
 		return "team"
 	}
 	return "sandbox"
+}
+
+// Type is the action's name in webhooks, which begins with its category: sandbox.paused, or template.build_ended.
+func (a Action) Type() string {
+	category := a.Category()
+	return category + "." + strings.TrimPrefix(string(a), category+"_")
 }
 
 // Event is one entry in a team's history. An event about its vault or its accounts has no sandbox.
@@ -126,6 +151,36 @@ type Event struct {
 	Details            map[string]string
 	Error              string // set if the action failed
 	CreatedAt          time.Time
+}
+
+// headlines are for the actions whose own words would not do.
+var headlines = map[Action]string{
+	DidAskAgent:     "Run requested",
+	DidCancelRun:    "Run told to stop",
+	DidChooseSecret: "Default secret changed",
+	DidAnswerAgain:  "Guest answers again",
+	DidAddRepo:      "Repository added",
+	DidRefuseHost:   "Host refused",
+}
+
+// Headline says what happened, for a person. The error of an ending is that of the run or the build, which did end.
+func (e Event) Headline() string {
+	words := strings.ReplaceAll(string(e.Action), "_", " ")
+	switch {
+	case e.Action == DidEndRun:
+		return "Run " + e.Details["status"]
+	case e.Action == DidEndBuild && strings.HasPrefix(e.Error, string(Cancelled)):
+		return "Template build cancelled"
+	case e.Action == DidEndBuild && e.Error != "":
+		return "Template build failed"
+	case e.Action == DidEndBuild:
+		return "Template built"
+	case e.Action == DidGoSilent:
+		return "Guest stopped answering"
+	case e.Error != "" && e.Action != DidStrand:
+		return "Not " + words
+	}
+	return cmp.Or(headlines[e.Action], strings.ToUpper(words[:1])+words[1:])
 }
 
 // NewEvent returns an event of the actor's team, with details in name and value pairs.

@@ -32,6 +32,9 @@ func addAttempt(tx engine.Tx, sb *core.Draft) error {
 	if err := tx.Create(attemptRow(*sb.Attempt)).Error; err != nil {
 		return err
 	}
+	if err := orm.Add(tx.DB, &OpenTry{ID: sb.Attempt.TryID, TeamID: sb.TeamID}); err != nil {
+		return err
+	}
 	return saveRun(tx, sb.ID, sb.AttemptRun)
 }
 

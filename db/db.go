@@ -15,6 +15,7 @@ import (
 	"emberbox/db/identity"
 	"emberbox/db/internal/engine"
 	"emberbox/db/logs"
+	"emberbox/db/webhooks"
 )
 
 // guestWriters is how many of a server's transactions its guests can have open. The rest stay free for its callers.
@@ -48,6 +49,9 @@ type DB struct {
 	Events  logs.Events
 	Traffic logs.Traffic
 
+	Webhooks   webhooks.Webhooks
+	Deliveries webhooks.Deliveries
+
 	Teams       identity.Teams
 	Users       identity.Users
 	Members     identity.Members
@@ -58,7 +62,7 @@ type DB struct {
 
 // on returns the queries for a database or a transaction.
 func on(conn *engine.Conn) *DB {
-	accounts, history := identity.On(conn), logs.On(conn)
+	accounts, history, hooks := identity.On(conn), logs.On(conn), webhooks.On(conn)
 	return &DB{
 		conn: conn,
 
@@ -71,6 +75,8 @@ func on(conn *engine.Conn) *DB {
 		Nodes: Nodes{conn}, Copies: Copies{conn}, Bundles: Bundles{conn}, Leases: Leases{conn}, Settings: Settings{conn},
 
 		Events: history.Events, Traffic: history.Traffic,
+
+		Webhooks: hooks.Webhooks, Deliveries: hooks.Deliveries,
 
 		Teams: accounts.Teams, Users: accounts.Users, Members: accounts.Members,
 		Invitations: accounts.Invitations, Keys: accounts.Keys, Shares: accounts.Shares,

@@ -37,11 +37,15 @@ func (d *DB) KeyLosses(ctx context.Context) (core.KeyLosses, error) {
 		return core.KeyLosses{}, err
 	}
 	survey.Secrets, err = belongings(g, "secrets", "NOT revoked")
+	if err != nil {
+		return core.KeyLosses{}, err
+	}
+	survey.Webhooks, err = belongings(g, "webhooks", "TRUE")
 	return survey.KeyLosses, err
 }
 
-// DiscardSealed deletes every encrypted value. So it revokes every secret, and gives up all that the bucket has encrypted.
-// What a node has too is no longer stored, and that node sends it again.
+// DiscardSealed deletes every encrypted value. So it revokes every secret, removes every webhook, and gives up all that
+// the bucket has encrypted. What a node has too is no longer stored, and that node sends it again.
 func (d *DB) DiscardSealed(ctx context.Context) error {
 	return d.Sealed.rewrite(ctx, func(tx engine.Tx) error {
 		survey, err := surveyBucket(tx.DB)
@@ -67,6 +71,8 @@ func (d *DB) DiscardSealed(ctx context.Context) error {
 			"UPDATE sandboxes SET should_run = FALSE, last_error = '" + lostSandboxError + "' WHERE " + unowned,
 			fmt.Sprintf("UPDATE parcels SET encryption = '%s' WHERE encryption = '%s'", core.KeyLost, core.Encrypted),
 			"UPDATE secrets SET revoked = TRUE",
+			"DELETE FROM deliveries",
+			"DELETE FROM webhooks",
 			"DELETE FROM sealed_values",
 		} {
 			if err := tx.Exec(statement).Error; err != nil {

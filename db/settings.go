@@ -14,6 +14,9 @@ import (
 // installSetting is the id of the one store that an SQLite database belongs to, or of a fleet.
 const installSetting = "install_id"
 
+// DashboardSetting is where the last server's dashboard was, for links that are made outside a request.
+const DashboardSetting = "dashboard_url"
+
 // ErrNotEmpty means that a database has been used.
 var ErrNotEmpty = errors.New("the PostgreSQL database is not empty")
 

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -9,6 +10,7 @@ import (
 	"emberbox/core"
 	"emberbox/db/internal/engine"
 	"emberbox/db/internal/orm"
+	"emberbox/db/webhooks"
 	"emberbox/internal/timing"
 )
 
@@ -35,12 +37,13 @@ type event struct {
 	Created                 int64
 }
 
-func eventRow(id int64, e core.Event) event {
+func eventRow(e core.Event) event {
 	searched := []string{
 		e.SandboxName, string(e.Action), e.ActorName, e.Details["secret_name"], e.Details["email"], e.Details["name"],
+		e.Details["host"],
 	}
 	return event{
-		ID: id, TeamID: e.TeamID, SandboxID: e.SandboxID, SandboxName: e.SandboxName,
+		ID: e.ID, TeamID: e.TeamID, SandboxID: e.SandboxID, SandboxName: e.SandboxName,
 		FoldedText: strings.ToLower(strings.Join(searched, "\n")),
 		Category:   e.Action.Category(), Action: e.Action, Cause: e.Cause, ActorID: e.ActorID, ActorName: e.ActorName,
 		Details: e.Details, Error: e.Error, Created: orm.Micros(e.CreatedAt),
@@ -64,7 +67,8 @@ func (q Events) Add(ctx context.Context, events ...core.Event) error {
 	})
 }
 
-// AddAtCommit stores events as a transaction's last step. From then until its commit, no other can number events.
+// AddAtCommit stores events, with their deliveries to webhooks, as a transaction's last step.
+// From then until its commit, no other can number events.
 func AddAtCommit(tx engine.Tx, events []core.Event) {
 	if len(events) > 0 {
 		tx.BeforeCommit(func(tx engine.Tx) error { return addEvents(tx, events) })
@@ -82,9 +86,12 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 	}
 	const prune = `DELETE FROM events WHERE id IN
 		(SELECT id FROM events WHERE sandbox_id = ? AND actor_id = '' ORDER BY id DESC LIMIT 1 OFFSET ?)`
-	for _, e := range events {
-		id++
-		if err := tx.Create(new(eventRow(id, e))).Error; err != nil {
+	numbered := slices.Clone(events)
+	for i := range numbered {
+		numbered[i].ID = id + 1 + int64(i)
+	}
+	for _, e := range numbered {
+		if err := tx.Create(new(eventRow(e))).Error; err != nil {
 			return err
 		}
 		if e.ActorID != "" || e.SandboxID == "" {
@@ -94,7 +101,7 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 			return err
 		}
 	}
-	return nil
+	return webhooks.Enqueue(tx, numbered)
 }
 
 func lastEventID(g *gorm.DB) (id int64, err error) {

@@ -78,9 +78,9 @@ func Happened(e core.Event) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var4 string
-		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(headline(e))
+		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(e.Headline())
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `events.templ`, Line: 15, Col: 69}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `events.templ`, Line: 15, Col: 70}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 		if templ_7745c5c3_Err != nil {
@@ -318,26 +318,6 @@ func Events(p Page, events []core.Event, next int64, ofTeam bool) templ.Componen
 	})
 }
 
-// headline says what happened. The error of an ending is that of the run or the build, which did end.
-func headline(e core.Event) string {
-	switch {
-	case e.Action == core.DidEndRun:
-		return "Run " + e.Details["status"]
-	case e.Action == core.DidEndBuild && strings.HasPrefix(e.Error, string(core.Cancelled)):
-		return "Template build cancelled"
-	case e.Action == core.DidEndBuild:
-		return Either(e.Error == "", "Template built", "Template build failed")
-	case e.Action == core.DidGoSilent:
-		return "Guest stopped answering"
-	case e.Error != "" && e.Action != core.DidStrand:
-		return "Not " + words(e.Action)
-	}
-	return cmp.Or(map[core.Action]string{
-		core.DidAskAgent: "Run requested", core.DidCancelRun: "Run told to stop", core.DidChooseSecret: "Default secret changed",
-		core.DidAnswerAgain: "Guest answers again", core.DidAddRepo: "Repository added",
-	}[e.Action], Capital(words(e.Action)))
-}
-
 // EventDetails is what an event has to say besides its action. Ids are left to the API.
 func EventDetails(e core.Event) string {
 	switch e.Action {
@@ -346,6 +326,8 @@ func EventDetails(e core.Event) string {
 	case core.DidStartTry:
 		attempts, _ := strconv.Atoi(e.Details["attempts"])
 		return Plural(attempts, "attempt", "attempts")
+	case core.DidRefuseHost:
+		return Joined(e.Details["host"], e.Details["port"], words(e.Details["reason"]))
 	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(e.Details)) {

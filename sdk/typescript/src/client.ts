@@ -10,6 +10,7 @@ import { Secrets } from "./secrets.ts";
 import { Templates } from "./templates.ts";
 import { type CheckOptions, compare, TeamTries } from "./tries.ts";
 import type { CallOptions, HistoryEvent, PageOptions, Query, Result, SandboxInfo, Wire } from "./types.ts";
+import { Webhooks } from "./webhooks.ts";
 
 export interface ListOptions extends Omit<Query<"listSandboxes">, "status">, CallOptions {
   status?: SandboxInfo["status"] | SandboxInfo["status"][];
@@ -88,6 +89,7 @@ export class Emberbox {
   readonly tries: TeamTries;
   readonly templates: Templates;
   readonly secrets: Secrets;
+  readonly webhooks: Webhooks;
   readonly native: Native;
   readonly #api: Api;
 
@@ -100,6 +102,7 @@ export class Emberbox {
     this.tries = new TeamTries(api);
     this.templates = new Templates(api);
     this.secrets = new Secrets(api);
+    this.webhooks = new Webhooks(api);
     this.native = new Native(api);
   }
 

@@ -19,4 +19,5 @@ export type { BuildOptions, Templates } from "./templates.ts";
 export type { Terminal, TerminalOptions } from "./terminal.ts";
 export type { CheckOptions, TeamTries, Tries, Try, TryOptions } from "./tries.ts";
 export type * from "./types.ts";
+export type { Delivery, WebhookInfo, WebhookOptions, WebhookPayload, Webhooks } from "./webhooks.ts";
 export type { operations, paths } from "./wire.ts";

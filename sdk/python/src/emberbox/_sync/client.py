@@ -18,6 +18,7 @@ from .snapshots import Snapshots
 from .templates import Templates
 from .tries import TeamTries
 from .vault import Secrets
+from .webhooks import Webhooks
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Emberbox:
         self.tries = TeamTries(self._api)
         self.templates = Templates(self._api)
         self.secrets = Secrets(self._api)
+        self.webhooks = Webhooks(self._api)
         self.native = Native(self._api)
 
     def __repr__(self) -> str:
