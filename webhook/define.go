@@ -106,6 +106,6 @@ func typeNamed(typed string) (string, error) {
 			return action.Type(), nil
 		}
 	}
-	return "", core.Errorf(core.BadRequest, "there is no event %.60q; give %q, or types such as %s, which "+
-		"emberbox webhook types lists", typed, core.AllEvents, core.DidEndRun.Type())
+	return "", core.Errorf(core.BadRequest, "there is no event %.60q; give %q, or types such as %s; "+
+		"to list them, run: emberbox webhook types", typed, core.AllEvents, core.DidEndRun.Type())
 }

@@ -124,7 +124,7 @@ func (l eventLog) printRow(row []string) error {
 	return l.Show(nil, [][]string{row})
 }
 
-func (l eventLog) widths() []int { return columnsOf(l, []int{len(time.DateTime), 16, 22, 14, 12}) }
+func (l eventLog) widths() []int { return columnsOf(l, []int{len(time.DateTime), 16, 22, 14, 20}) }
 
 func (l eventLog) heading() []string {
 	return columnsOf(l, []string{"TIME", "SANDBOX", "EVENT", "CAUSE", "BY", "DETAILS"})
