@@ -25,8 +25,11 @@ type Build struct {
 	Status     BuildStatus `json:"status"`
 	SpecHash   string      `json:"spec_hash"`
 	// Recipe stands for what the server adds to the spec, such as an agent's version.
-	Recipe    string    `json:"recipe,omitempty"`
-	Size      Size      `json:"size,omitzero"`
+	Recipe  string `json:"recipe,omitempty"`
+	Size    Size   `json:"size,omitzero"`
+	NoCache bool   `json:"no_cache,omitempty"`
+	// Stages names what the build has put in the step cache, or taken from it.
+	Stages    []string  `json:"stages,omitempty"`
 	Error     *Error    `json:"error,omitempty"`
 	Product   Product   `json:"product,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
@@ -57,6 +60,7 @@ type Product struct {
 	Agent    AgentSpec `json:"agent,omitzero"`
 	StartCmd string    `json:"start_cmd,omitempty"`
 	ReadyCmd string    `json:"ready_cmd,omitempty"`
+	Ports    []int     `json:"ports,omitempty"`
 	// Network has the rules that it was built under, and is booted under. Nil is open.
 	Network *Network `json:"network,omitempty"`
 	// StartAs has who runs StartCmd and ReadyCmd, and where, if an agent has changed the defaults since.

@@ -94,6 +94,7 @@ type SandboxSpec struct {
 	FromTemplate  string            `json:"from_template,omitempty"`
 	FromSnapshot  string            `json:"from_snapshot,omitempty"`
 	Image         string            `json:"image,omitempty"`
+	Build         *BuildSpec        `json:"build_spec,omitempty"`
 	Agent         *AgentSpec        `json:"agent,omitempty"`
 	Repo          *RepoSpec         `json:"repo,omitempty"`
 	KeepRun       bool              `json:"keep_run,omitempty"` // with FromSnapshot
@@ -115,6 +116,8 @@ func (s *SandboxSpec) Clean() error {
 		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
 	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
 		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
+	case s.Build != nil && s.Image+s.FromTemplate+s.FromSnapshot != "":
+		return Errorf(BadRequest, "build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
 	case s.Agent != nil && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's agent; leave agent out")
 	case s.Repo != nil && s.FromSnapshot != "":

@@ -2,9 +2,6 @@ package core
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -24,7 +21,6 @@ const (
 	MaxTemplates  = 200 // of the team's own; it may have as many cached ones too
 	MaxOpenBuilds = 8
 	MaxKeptBuilds = 100 // of each template
-	MaxSteps      = 256
 )
 
 // TemplateOwner says who made a template, and so who removes it.
@@ -110,6 +106,8 @@ type TemplateSpec struct {
 	Name string `json:"name"`
 	SizeRequest
 	Build BuildSpec `json:"build_spec"`
+	// NoCache makes every step run, even if another template's build has run it.
+	NoCache bool `json:"no_cache,omitempty"`
 }
 
 var templateName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._/-]{0,126}[a-z0-9])?$`)
@@ -143,6 +141,8 @@ func (s *TemplateSpec) Clean() error {
 type TemplateChange struct {
 	SizeRequest
 	Build *BuildSpec `json:"build_spec,omitempty"`
+	// NoCache makes every step run again. So does a rebuild that changes nothing at all.
+	NoCache bool `json:"no_cache,omitempty"`
 }
 
 // Clean returns a BadRequest for the first fault.
@@ -164,136 +164,3 @@ func (c TemplateChange) Over(old BuildSpec) BuildSpec {
 	}
 	return *c.Build
 }
-
-// BuildSpec is how a template is made.
-type BuildSpec struct {
-	// A build starts from either From, an OCI image, or FromTemplate.
-	From         string `json:"from,omitempty"`
-	FromTemplate string `json:"from_template,omitempty"`
-	Steps        []Step `json:"steps,omitempty"`
-	// Agent is added after the steps, and is the agent of the template's sandboxes unless they name another.
-	Agent    *AgentSpec `json:"agent,omitempty"`
-	StartCmd string     `json:"start_cmd,omitempty"`
-	ReadyCmd string     `json:"ready_cmd,omitempty"`
-	// Network holds for the steps and the two commands. If it is nil, the parent template's does.
-	Network *Network `json:"network,omitempty"`
-}
-
-// IsRulesOnly reports whether a spec has rules, and nothing else.
-func (s BuildSpec) IsRulesOnly() bool {
-	return s.Network != nil && s.From+s.FromTemplate+s.StartCmd+s.ReadyCmd == "" && len(s.Steps) == 0 && s.Agent == nil
-}
-
-// Step has exactly one of its fields set. All but Run also set a default for the template's sandboxes.
-type Step struct {
-	Run     string    `json:"run,omitempty"`
-	Env     *StepEnv  `json:"env,omitempty"`
-	Workdir string    `json:"workdir,omitempty"`
-	User    *StepUser `json:"user,omitempty"`
-}
-
-// StepEnv sets a variable.
-type StepEnv struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
-// StepUser makes a user, unless there is one of that name.
-type StepUser struct {
-	Name string `json:"name"`
-	Sudo bool   `json:"sudo,omitempty"`
-}
-
-// Clean trims what may be trimmed, and returns a BadRequest for the first fault.
-func (s *BuildSpec) Clean() error {
-	s.From = strings.TrimSpace(s.From)
-	s.FromTemplate = CleanTemplateName(s.FromTemplate)
-	if (s.From == "") == (s.FromTemplate == "") {
-		return Errorf(BadRequest, "build_spec needs from, an image such as python:3.13-slim, or from_template, but not both")
-	}
-	if err := CheckRange("the number of steps", len(s.Steps), 0, MaxSteps); err != nil {
-		return err
-	}
-	for i := range s.Steps {
-		if err := s.Steps[i].clean(); err != nil {
-			return Errorf(BadRequest, "step %d: %v", i+1, err)
-		}
-	}
-	if err := cleanScript(&s.StartCmd); err != nil {
-		return err
-	}
-	return cleanScript(&s.ReadyCmd)
-}
-
-// cleanScript mends the line ends of a script that was saved on Windows.
-func cleanScript(script *string) error {
-	*script = strings.TrimSpace(strings.ReplaceAll(*script, "\r\n", "\n"))
-	return Shell(*script).Check()
-}
-
-var userName = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,30}$`)
-
-func (s *Step) clean() error {
-	s.Workdir = strings.TrimSpace(s.Workdir)
-	if err := cleanScript(&s.Run); err != nil {
-		return err
-	}
-	switch *s {
-	case Step{}:
-	case Step{Run: s.Run}:
-		return nil
-	case Step{Workdir: s.Workdir}:
-		return Shell(s.Workdir).Check()
-	case Step{Env: s.Env}:
-		s.Env.Key = strings.TrimSpace(s.Env.Key)
-		return CheckEnv(map[string]string{s.Env.Key: s.Env.Value})
-	case Step{User: s.User}:
-		s.User.Name = strings.TrimSpace(s.User.Name)
-		if !userName.MatchString(s.User.Name) {
-			return Errorf(BadRequest, "a user's name must have 1 to 31 small letters, digits, _ or -, "+
-				"and begin with a letter or _, unlike %.40q", s.User.Name)
-		}
-		return nil
-	}
-	return Errorf(BadRequest, "give exactly one of run, env, workdir and user")
-}
-
-// Hash is the same for equal specs.
-func (s BuildSpec) Hash() string {
-	text, _ := json.Marshal(s) // strings and booleans cannot fail
-	return fmt.Sprintf("%x", sha256.Sum256(text))
-}
-
-// Defaults are what a template gives the commands of its sandboxes. They are on its disk, as JSON.
-type Defaults struct {
-	Env  map[string]string `json:"env,omitempty"`
-	User string            `json:"user,omitempty"`
-	Dir  string            `json:"dir,omitempty"`
-}
-
-// MaxDefaultsBytes bounds a template's variables, user and directory together.
-const MaxDefaultsBytes = 256 << 10
-
-// Bytes is the length of all their text.
-func (d Defaults) Bytes() int {
-	n := len(d.User) + len(d.Dir)
-	for key, value := range d.Env {
-		n += len(key) + len(value)
-	}
-	return n
-}
-
-// Origin is the template that a sandbox's disk stems from, and the repository that was put on it.
-// The zero value is BaseTemplate.
-type Origin struct {
-	TemplateID string `json:"template_id,omitempty"`
-	Template   string `json:"template,omitempty"`
-	Image      string `json:"image,omitempty"`
-	User       string `json:"user,omitempty"`
-	Dir        string `json:"dir,omitempty"`
-	// Repo is on the disk too, so it goes with snapshots, forks and rollbacks.
-	Repo Repo `json:"repo,omitzero"`
-}
-
-// WorkingDir is where durable processes and agents start.
-func (o Origin) WorkingDir() string { return cmp.Or(o.Repo.Dir, o.Dir, Workspace) }

@@ -108,9 +108,11 @@ func CheckMetadata(metadata map[string]string) error {
 	return mapLimits{keys: 64, key: 256, value: 2048, total: 16384}.check("metadata", metadata)
 }
 
+var envLimits = mapLimits{keys: 64, key: 256, value: 8192, total: 65536}
+
 // CheckEnv checks the environment that a sandbox keeps for all its commands.
 func CheckEnv(env map[string]string) error {
-	return checkEnv("env_vars", env, mapLimits{keys: 64, key: 256, value: 8192, total: 65536})
+	return checkEnv("env_vars", env, envLimits)
 }
 
 func checkEnv(field string, env map[string]string, limits mapLimits) error {

@@ -918,18 +918,23 @@ paths:
       x-role: member
       tags: [templates]
       summary: Create a template, and start its first build
-      description: A restricted key needs `images` in its ceiling. A team has 200 templates, and 8 builds at once, at most.
+      description: |
+        A restricted key needs `images` in its ceiling. A team has 200 templates, and 8 builds at once, at most.
+
+        If a template has this name, spec and size, it is returned, and is built again only if its latest build failed or `no_cache` is set.
+        If it has the name but another spec or size, the answer is 409.
       requestBody:
         required: true
         content:
           application/json:
             schema: { $ref: "#/components/schemas/TemplateSpec" }
       responses:
-        "202":
-          description: The template, which is `building`, with its `build_id`.
+        "200":
+          description: The template that already had this spec.
           content: &template
             application/json:
               schema: { $ref: "#/components/schemas/Template" }
+        "202": { description: "The template, which is being built, with its `build_id`.", content: *template }
         "400": *error
         "401": *error
         "403": *error
@@ -993,7 +998,7 @@ paths:
       x-role: member
       tags: [templates]
       summary: Build a template again, perhaps with a new spec or size
-      description: A ready template stays usable meanwhile, and if the build fails.
+      description: A ready template stays usable meanwhile, and if the build fails. A request that gives nothing runs every step again.
       requestBody:
         content:
           application/json:
@@ -1002,6 +1007,7 @@ paths:
               additionalProperties: false
               properties:
                 build_spec: { $ref: "#/components/schemas/BuildSpec" }
+                no_cache: &noCache { type: boolean, description: "Run every step, even those whose result is in the cache." }
                 vcpu: &vcpu { type: integer, minimum: 1, maximum: 32 }
                 memory_mib: &memory { type: integer, minimum: 256, maximum: 131072 }
                 disk_mib: &disk { type: integer, minimum: 1024, maximum: 131072 }
@@ -1174,7 +1180,7 @@ paths:
       operationId: hasLayer
       x-role: member
       tags: [templates]
-      summary: Ask whether the team has a part of an image
+      summary: Ask whether the team has a build's context, or a part of an image
       responses:
         "204": { description: It has. }
         "401": *error
@@ -1184,7 +1190,7 @@ paths:
       operationId: putLayer
       x-role: member
       tags: [templates]
-      summary: Upload a part of an image that is in no registry
+      summary: Upload a build's context, or a part of an image that is in no registry
       description: |
         Upload each layer, uncompressed, and then the image's configuration, whose digest is the image's id. That id is
         then an image, for `from` and `image`. Parts that no template names are removed a week after their last use.
@@ -2905,6 +2911,9 @@ components:
           description: Get or create. If a sandbox of the team has exactly this key, it is returned instead. If a restricted key cannot see that one, it gets 409.
         from_template: { type: string, default: emberbox/base, description: "A name or an id. It gives the default size. `superserve/` stands for `emberbox/`." }
         image: { type: string, description: "An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger." }
+        build_spec:
+          allOf: [{ $ref: "#/components/schemas/BuildSpec" }]
+          description: What to build, in place of a template. It is built under the sandbox's rules, and cached like an image.
         agent: { $ref: "#/components/schemas/AgentSpec" }
         repo: { $ref: "#/components/schemas/RepoSpec" }
         keep_run: *keepRun
@@ -3318,24 +3327,61 @@ components:
       type: object
       additionalProperties: false
       description: |
-        It needs `from` or `from_template`. In a rebuild it may instead have only `network`, and the rest stays as it is.
+        It needs exactly one of `from`, `from_template`, `from_snapshot`, `dockerfile` and `devcontainer`. In a rebuild it may instead have
+        only `network`, and the rest stays as it is.
 
         `network` holds for the steps, the start command and the ready check, and sandboxes that name no `network` start with it.
-        If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template`. `{}` is open.
+        If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template` or `from_snapshot`. `{}` is open.
       properties:
         from: { type: string, description: "A linux/amd64 OCI image that has `/bin/sh`, or the id of an uploaded one." }
         from_template: { type: string }
+        from_snapshot: { type: string, description: "A snapshot's id. The template gets its files, but not its running processes." }
+        dockerfile: { $ref: "#/components/schemas/Dockerfile" }
+        devcontainer:
+          type: string
+          description: The path of a `devcontainer.json` in the context. The template's spec then shows what that file stands for.
+        context:
+          type: string
+          description: |
+            The digest of a tar archive, plain or gzipped, that was uploaded with `PUT /layers/{digest}`. It has the files that the build may copy:
+            2 GiB and 500,000 entries at most.
         steps: { type: array, maxItems: 256, items: { $ref: "#/components/schemas/Step" } }
         agent: { $ref: "#/components/schemas/AgentSpec" }
         start_cmd: { type: string, description: "Left running in every sandbox, as the process `start`." }
         ready_cmd: { type: string, description: Tried every 2 s for 10 minutes until it exits with 0. }
+        use_entrypoint: { type: boolean, description: "Make the image's `ENTRYPOINT` and `CMD` the start command." }
+        ports: { type: array, items: { type: integer }, description: "Published in every sandbox, with its `preview_access`." }
         network: { $ref: "#/components/schemas/Network" }
+        secrets:
+          type: object
+          additionalProperties: { type: string }
+          description: |
+            A secret's name for each variable. Steps get its stand-in in that variable, and a Dockerfile as the build secret of that id.
+            The template keeps neither the secret nor the stand-in.
+        cache_of: { type: string, description: "Set by the server: the restricted key that gave the spec, whose builds have a cache of their own." }
+    Dockerfile:
+      type: object
+      additionalProperties: false
+      required: [text]
+      properties:
+        text: { type: string, description: Up to 256 KiB. }
+        name: { type: string, description: "What errors call the file, by default `Dockerfile`." }
+        dir: { type: string, description: "The directory of the context that `COPY` reads from, by default its top." }
+        target: { type: string, description: "The stage to build, by default the last." }
+        args: { type: object, additionalProperties: { type: string }, description: "Values for `ARG`." }
     Step:
       type: object
       additionalProperties: false
-      description: It has exactly one field. All but `run` also set a default for the template's sandboxes.
+      description: It has exactly one field. All but `run` and `copy` also set a default for the template's sandboxes.
       properties:
         run: { type: string, description: A script for `/bin/sh`. }
+        copy:
+          type: object
+          additionalProperties: false
+          required: [from, to]
+          properties:
+            from: { type: string, description: "A file, a directory or a pattern in the context. Of a directory, the content is copied." }
+            to: { type: string, description: "Relative to the working directory. A directory if it ends with `/`, or if `from` is not one file." }
         env:
           type: object
           additionalProperties: false
@@ -3359,6 +3405,7 @@ components:
       properties:
         name: { type: string, maxLength: 128, description: "Letters, digits and `._/-`, folded to small letters. Unique in the team, and not under `emberbox/` or `superserve/`." }
         build_spec: { $ref: "#/components/schemas/BuildSpec" }
+        no_cache: *noCache
         vcpu: *vcpu
         memory_mib: *memory
         disk_mib: *disk

@@ -76,7 +76,7 @@ func (m *diskMaker) fromImage(ctx context.Context, t *core.Template, log *buildL
 	if err != nil {
 		return err
 	}
-	defaults := core.Defaults{Env: image.Env, User: image.User, Dir: image.Dir}
+	defaults := recipe.ImageDefaults(image.Config)
 	t.Latest.Product = core.Product{Image: t.Spec.From, Digest: digest, Defaults: defaults}
 	options.Files = recipe.Files(defaults)
 	return m.host.Store.Put(store.Templates, t.Latest.ID, func(path string) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"emberbox/core"
+	"emberbox/template/oci/format"
 	"emberbox/vm/guest"
 	"emberbox/vm/guest/wire"
 	"emberbox/vm/image"
@@ -26,6 +27,11 @@ const (
 	aptFile    = "/run/emberbox-build/apt.conf"
 )
 
+// ImageDefaults returns the defaults of a template that is made from an OCI image.
+func ImageDefaults(config format.Config) core.Defaults {
+	return core.Defaults{Env: config.Env, User: config.User, Dir: config.Dir}
+}
+
 // Files are what an image needs in order to be a template's disk.
 func Files(defaults core.Defaults) map[string]string {
 	files := image.NetworkFiles()
@@ -42,6 +48,8 @@ func encode(defaults core.Defaults) string {
 type Workshop struct {
 	// Defaults are the template's, as the steps so far have left them.
 	Defaults core.Defaults
+	// StandIns are variables that the steps get, and the template does not.
+	StandIns map[string]string
 
 	guest *guest.Client
 	log   Log
@@ -72,6 +80,7 @@ func (w *Workshop) run(ctx context.Context, what, user string, command core.Comm
 	command.User = cmp.Or(user, "0")
 	command.Dir = w.Defaults.Dir
 	command.Env = maps.Clone(w.Defaults.Env)
+	maps.Copy(command.Env, w.StandIns)
 	maps.Copy(command.Env, wire.TrustVariables(bundleFile, bundleFile))
 	command.Env["APT_CONFIG"] = aptFile
 	command.Env["DEBIAN_FRONTEND"] = "noninteractive"

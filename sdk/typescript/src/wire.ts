@@ -790,6 +790,9 @@ export interface paths {
         /**
          * Create a template, and start its first build
          * @description A restricted key needs `images` in its ceiling. A team has 200 templates, and 8 builds at once, at most.
+         *
+         *     If a template has this name, spec and size, it is returned, and is built again only if its latest build failed or `no_cache` is set.
+         *     If it has the name but another spec or size, the answer is 409.
          */
         post: operations["createTemplate"];
         delete?: never;
@@ -840,7 +843,7 @@ export interface paths {
         put?: never;
         /**
          * Build a template again, perhaps with a new spec or size
-         * @description A ready template stays usable meanwhile, and if the build fails.
+         * @description A ready template stays usable meanwhile, and if the build fails. A request that gives nothing runs every step again.
          */
         post: operations["startBuild"];
         delete?: never;
@@ -991,10 +994,10 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** Ask whether the team has a part of an image */
+        /** Ask whether the team has a build's context, or a part of an image */
         get: operations["hasLayer"];
         /**
-         * Upload a part of an image that is in no registry
+         * Upload a build's context, or a part of an image that is in no registry
          * @description Upload each layer, uncompressed, and then the image's configuration, whose digest is the image's id. That id is
          *     then an image, for `from` and `image`. Parts that no template names are removed a week after their last use.
          */
@@ -2250,6 +2253,8 @@ export interface components {
             from_template?: string;
             /** @description An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger. */
             image?: string;
+            /** @description What to build, in place of a template. It is built under the sandbox's rules, and cached like an image. */
+            build_spec?: components["schemas"]["BuildSpec"];
             agent?: components["schemas"]["AgentSpec"];
             repo?: components["schemas"]["RepoSpec"];
             /** @description Let an agent's run that is in the source go on in the copy. Otherwise it is stopped there. */
@@ -2722,27 +2727,71 @@ export interface components {
             error?: components["schemas"]["Failure"];
         };
         /**
-         * @description It needs `from` or `from_template`. In a rebuild it may instead have only `network`, and the rest stays as it is.
+         * @description It needs exactly one of `from`, `from_template`, `from_snapshot`, `dockerfile` and `devcontainer`. In a rebuild it may instead have
+         *     only `network`, and the rest stays as it is.
          *
          *     `network` holds for the steps, the start command and the ready check, and sandboxes that name no `network` start with it.
-         *     If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template`. `{}` is open.
+         *     If it is left out, the template keeps the rules that it was last given, or else takes those of `from_template` or `from_snapshot`. `{}` is open.
          */
         BuildSpec: {
             /** @description A linux/amd64 OCI image that has `/bin/sh`, or the id of an uploaded one. */
             from?: string;
             from_template?: string;
+            /** @description A snapshot's id. The template gets its files, but not its running processes. */
+            from_snapshot?: string;
+            dockerfile?: components["schemas"]["Dockerfile"];
+            /** @description The path of a `devcontainer.json` in the context. The template's spec then shows what that file stands for. */
+            devcontainer?: string;
+            /**
+             * @description The digest of a tar archive, plain or gzipped, that was uploaded with `PUT /layers/{digest}`. It has the files that the build may copy:
+             *     2 GiB and 500,000 entries at most.
+             */
+            context?: string;
             steps?: components["schemas"]["Step"][];
             agent?: components["schemas"]["AgentSpec"];
             /** @description Left running in every sandbox, as the process `start`. */
             start_cmd?: string;
             /** @description Tried every 2 s for 10 minutes until it exits with 0. */
             ready_cmd?: string;
+            /** @description Make the image's `ENTRYPOINT` and `CMD` the start command. */
+            use_entrypoint?: boolean;
+            /** @description Published in every sandbox, with its `preview_access`. */
+            ports?: number[];
             network?: components["schemas"]["Network"];
+            /**
+             * @description A secret's name for each variable. Steps get its stand-in in that variable, and a Dockerfile as the build secret of that id.
+             *     The template keeps neither the secret nor the stand-in.
+             */
+            secrets?: {
+                [key: string]: string;
+            };
+            /** @description Set by the server: the restricted key that gave the spec, whose builds have a cache of their own. */
+            cache_of?: string;
         };
-        /** @description It has exactly one field. All but `run` also set a default for the template's sandboxes. */
+        Dockerfile: {
+            /** @description Up to 256 KiB. */
+            text: string;
+            /** @description What errors call the file, by default `Dockerfile`. */
+            name?: string;
+            /** @description The directory of the context that `COPY` reads from, by default its top. */
+            dir?: string;
+            /** @description The stage to build, by default the last. */
+            target?: string;
+            /** @description Values for `ARG`. */
+            args?: {
+                [key: string]: string;
+            };
+        };
+        /** @description It has exactly one field. All but `run` and `copy` also set a default for the template's sandboxes. */
         Step: {
             /** @description A script for `/bin/sh`. */
             run?: string;
+            copy?: {
+                /** @description A file, a directory or a pattern in the context. Of a directory, the content is copied. */
+                from: string;
+                /** @description Relative to the working directory. A directory if it ends with `/`, or if `from` is not one file. */
+                to: string;
+            };
             env?: {
                 key: string;
                 /** @description `$NAME` of a variable that is set is replaced. */
@@ -2760,6 +2809,8 @@ export interface components {
             /** @description Letters, digits and `._/-`, folded to small letters. Unique in the team, and not under `emberbox/` or `superserve/`. */
             name: string;
             build_spec: components["schemas"]["BuildSpec"];
+            /** @description Run every step, even those whose result is in the cache. */
+            no_cache?: boolean;
             vcpu?: number;
             memory_mib?: number;
             disk_mib?: number;
@@ -4634,7 +4685,16 @@ export interface operations {
             };
         };
         responses: {
-            /** @description The template, which is `building`, with its `build_id`. */
+            /** @description The template that already had this spec. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"];
+                };
+            };
+            /** @description The template, which is being built, with its `build_id`. */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -4749,6 +4809,8 @@ export interface operations {
             content: {
                 "application/json": {
                     build_spec?: components["schemas"]["BuildSpec"];
+                    /** @description Run every step, even those whose result is in the cache. */
+                    no_cache?: boolean;
                     vcpu?: number;
                     memory_mib?: number;
                     disk_mib?: number;

@@ -428,6 +428,38 @@ class RunEvent(TypedDict):
     error: NotRequired[Failure]
 
 
+class Dockerfile(TypedDict):
+    text: str
+    """
+    Up to 256 KiB.
+    """
+    name: NotRequired[str]
+    """
+    What errors call the file, by default `Dockerfile`.
+    """
+    dir: NotRequired[str]
+    """
+    The directory of the context that `COPY` reads from, by default its top.
+    """
+    target: NotRequired[str]
+    """
+    The stage to build, by default the last.
+    """
+    args: NotRequired[dict[str, str]]
+    """
+    Values for `ARG`.
+    """
+
+
+Copy = TypedDict(
+    "Copy",
+    {
+        "from": str,
+        "to": str,
+    },
+)
+
+
 class Env(TypedDict):
     key: str
     value: str
@@ -446,6 +478,7 @@ class Step(TypedDict):
     """
     A script for `/bin/sh`.
     """
+    copy: NotRequired[Copy]
     env: NotRequired[Env]
     workdir: NotRequired[str]
     """
@@ -1099,11 +1132,19 @@ BuildSpec = TypedDict(
     {
         "from": NotRequired[str],
         "from_template": NotRequired[str],
+        "from_snapshot": NotRequired[str],
+        "dockerfile": NotRequired[Dockerfile],
+        "devcontainer": NotRequired[str],
+        "context": NotRequired[str],
         "steps": NotRequired[list[Step]],
         "agent": NotRequired[AgentSpec],
         "start_cmd": NotRequired[str],
         "ready_cmd": NotRequired[str],
+        "use_entrypoint": NotRequired[bool],
+        "ports": NotRequired[list[int]],
         "network": NotRequired[Network],
+        "secrets": NotRequired[dict[str, str]],
+        "cache_of": NotRequired[str],
     },
 )
 
@@ -1114,6 +1155,10 @@ class TemplateSpec(TypedDict):
     Letters, digits and `._/-`, folded to small letters. Unique in the team, and not under `emberbox/` or `superserve/`.
     """
     build_spec: BuildSpec
+    no_cache: NotRequired[bool]
+    """
+    Run every step, even those whose result is in the cache.
+    """
     vcpu: NotRequired[int]
     memory_mib: NotRequired[int]
     disk_mib: NotRequired[int]
@@ -1171,6 +1216,10 @@ class SandboxSpec(TypedDict):
     image: NotRequired[str]
     """
     An OCI image, in place of a template. If it needs more than `disk_mib`, the disk is made larger.
+    """
+    build_spec: NotRequired[BuildSpec]
+    """
+    What to build, in place of a template. It is built under the sandbox's rules, and cached like an image.
     """
     agent: NotRequired[AgentSpec]
     repo: NotRequired[RepoSpec]
