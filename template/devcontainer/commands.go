@@ -11,6 +11,11 @@ import (
 	"emberbox/core"
 )
 
+// awaitBackground waits while the shell's cgroup has a second process. Each command of a guest has a cgroup of its own,
+// which even a daemon stays in. To wait for ever would keep the sandbox from being idle.
+const awaitBackground = `IFS=: read -r _ _ group </proc/self/cgroup
+while { read -r _ && read -r _; } <"/sys/fs/cgroup$group/cgroup.procs"; do sleep 5; done`
+
 func (f *file) readCommands(c *Container) {
 	for _, name := range []string{"onCreateCommand", "updateContentCommand", "postCreateCommand"} {
 		if script := f.script(name); script != "" {
@@ -18,7 +23,7 @@ func (f *file) readCommands(c *Container) {
 		}
 	}
 	if script := f.script("postStartCommand"); script != "" {
-		c.Start = inShell(script) + " && while :; do sleep 86400; done"
+		c.Start = inShell(script) + " || exit\n" + awaitBackground
 	}
 	const override = "overrideCommand"
 	c.Image.UseEntrypoint = !typed[bool](f, override, "true or false") && f.get(override) != nil

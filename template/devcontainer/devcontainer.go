@@ -21,7 +21,7 @@ var Places = []string{".devcontainer/devcontainer.json", ".devcontainer.json", "
 
 // Container is what a devcontainer.json asks for.
 type Container struct {
-	// Image is all that needs none of the project's files: the source, the variables, the user, and an empty Root.
+	// Image is all that needs none of the project's files: the source, the variables, the user, and the directory Root.
 	Image core.BuildSpec
 	// DockerfilePath is where the project has the Dockerfile of Image, if there is one.
 	DockerfilePath string
@@ -29,13 +29,22 @@ type Container struct {
 	Root, Folder string
 	// Create are the commands that run once, in order, when the files are there.
 	Create []Command
-	// Start is the script of a process. It does not end when it has succeeded, so that what it leaves in the background lives on.
+	// Start is the script of a process. It lasts as long as anything that it has left in the background, which would end with it.
 	Start string
 	Ports []int
 }
 
 // Command is a script for /bin/sh, with the name of the property that gave it.
 type Command struct{ Name, Script string }
+
+// ImageForCheckout is Image with an empty Root, since git clones into no other. An editor's mount would hide what is there too.
+func (c Container) ImageForCheckout() core.BuildSpec {
+	spec := c.Image
+	// The checkout reports what the image's user could not remove.
+	empty := core.Step{Run: "cd " + quote(c.Root) + " 2>/dev/null && rm -rf ./* ./.[!.]* ./..?*; true"}
+	spec.Steps = slices.Concat([]core.Step{empty}, spec.Steps)
+	return spec
+}
 
 // Expand returns the plain spec that a cleaned spec's Devcontainer stands for. The given spec's steps come after the
 // file's, and its start command replaces the file's. The arguments folderName and read are those of Read.

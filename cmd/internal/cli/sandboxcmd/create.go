@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"emberbox/agents"
+	"emberbox/cmd/internal/cli/buildcontext"
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/cmd/internal/cli/networkcmd"
 	"emberbox/cmd/internal/cli/secretcmd"
@@ -30,6 +31,7 @@ The first of each image or agent waits for a build, and the first of each size f
 The rest start from its snapshot.`,
 		Example: `  emberbox create demo
   emberbox create site --repo .
+  emberbox create site --repo . --devcontainer
   emberbox create big --vcpu 2 --memory 4G --disk 20G -e NODE_ENV=test
   emberbox create coder --image ubuntu:22.04 --agent claude-code --credential ANTHROPIC_API_KEY
   emberbox create agent --allow api.openai.com --allow github:acme/site --secret OPENAI_API_KEY --credential GITHUB_TOKEN
@@ -45,10 +47,11 @@ The rest start from its snapshot.`,
 
 // CreateOptions are the flags that describe a new sandbox.
 type CreateOptions struct {
-	Spec        core.SandboxSpec
-	Agent       core.AgentSpec
-	allow, deny []string
-	repo        *string
+	Spec         core.SandboxSpec
+	Agent        core.AgentSpec
+	allow, deny  []string
+	repo         *string
+	devcontainer buildcontext.DevcontainerFlag
 }
 
 func (o *CreateOptions) create(in command.Invocation) error {
@@ -111,6 +114,7 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 	flags.StringVar(&spec.FromTemplate, "template", "", "start from this `template` (default "+core.BaseTemplate+")")
 	flags.Func("repo", "work in a copy of this git `checkout`, with its uncommitted changes, or in a clone of a URL[#BRANCH]",
 		command.Into(&o.repo, command.ParseText))
+	o.devcontainer.Add(flags, "start from the dev container of --repo")
 	flags.StringVar(&spec.FromSnapshot, "snapshot", "", "start from this `snapshot`")
 	flags.BoolVar(&spec.KeepRun, "keep-run", false, "with --snapshot, let an agent that was in mid-run go on")
 	AgentFlags(cmd, &o.Agent)
@@ -153,6 +157,9 @@ func (o *CreateOptions) Begin(in command.Invocation) (sb api.Sandbox, err error)
 		}
 		spec.Network = &network
 	}
+	if err := o.checkDevcontainer(); err != nil {
+		return sb, err
+	}
 	packed, err := o.prepareRepo(in, &spec)
 	if err != nil {
 		return sb, err
@@ -160,10 +167,14 @@ func (o *CreateOptions) Begin(in command.Invocation) (sb api.Sandbox, err error)
 	if packed != nil {
 		defer packed.Close()
 	}
+	plan, err := o.prepareDevcontainer(in, &spec, packed)
+	if err != nil {
+		return sb, err
+	}
 	if err := in.Call(in.Ctx, http.MethodPost, "/sandboxes", spec, &sb); err != nil || o.repo == nil {
 		return sb, err
 	}
-	return o.bringRepo(in, sb, packed)
+	return o.bringRepo(in, sb, packed, plan)
 }
 
 // givesNoKey reports whether the sandbox surely has no key for a model. The variables of a reused sandbox or of a

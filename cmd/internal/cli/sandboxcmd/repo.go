@@ -14,6 +14,7 @@ import (
 
 	"emberbox/cmd/internal/cli/checkout"
 	"emberbox/cmd/internal/cli/command"
+	"emberbox/cmd/internal/cli/devrepo"
 	"emberbox/cmd/internal/cli/filecmd"
 	"emberbox/core"
 	"emberbox/server/api"
@@ -65,16 +66,18 @@ func refuseKeys(untracked []string) error {
 	return nil
 }
 
-// bringRepo waits for a sandbox to start, and gives it a packed checkout unless it has cloned one. After a failure
-// the sandbox is deleted, unless it has a key, by which others may be using it.
-func (o *CreateOptions) bringRepo(in command.Invocation, sb api.Sandbox, packed *checkout.Package) (api.Sandbox, error) {
+// bringRepo waits for a sandbox to start, and gives it a packed checkout unless it has cloned one. The plan may be
+// nil. After a failure the sandbox is deleted, unless it has a key, by which others may be using it.
+func (o *CreateOptions) bringRepo(
+	in command.Invocation, sb api.Sandbox, packed *checkout.Package, plan *devrepo.Plan,
+) (api.Sandbox, error) {
 	if o.Spec.Key != nil && sb.Repo != nil && sb.Status != core.Starting {
 		in.Note("%s already has its repository. To send it new commits: emberbox push %s", sb.Name, command.RefOf(in, sb))
 		return sb, nil
 	}
 	started, err := AwaitStart(in, sb)
 	if err == nil && packed != nil {
-		started, err = sendRepo(in, started, packed)
+		started, err = sendRepo(in, started, packed, plan)
 	}
 	if err == nil && started.Repo == nil {
 		err = fmt.Errorf("%s has this key already, and has no repository; choose another key, or leave out --repo", sb.Name)
@@ -82,6 +85,12 @@ func (o *CreateOptions) bringRepo(in command.Invocation, sb api.Sandbox, packed 
 	if core.CodeOf(err) == core.StorageFull || err != nil && strings.Contains(err.Error(), "No space left") {
 		err = fmt.Errorf("the repository does not fit on the sandbox's disk of %s; give a larger one with --disk",
 			command.InMiB(sb.DiskMiB))
+	}
+	if err == nil {
+		err = settleDevcontainer(in, started, packed, plan)
+		if err != nil && o.Spec.Key != nil {
+			err = fmt.Errorf("%w. The sandbox is not set up, and keeps its key until you run: emberbox rm %.8s", err, sb.ID)
+		}
 	}
 	if err == nil || o.Spec.Key != nil {
 		return started, err
@@ -92,8 +101,11 @@ func (o *CreateOptions) bringRepo(in command.Invocation, sb api.Sandbox, packed 
 	return sb, fmt.Errorf("%w. No sandbox was kept", err)
 }
 
-func sendRepo(in command.Invocation, sb api.Sandbox, packed *checkout.Package) (api.Sandbox, error) {
+func sendRepo(in command.Invocation, sb api.Sandbox, packed *checkout.Package, plan *devrepo.Plan) (api.Sandbox, error) {
 	dir := core.CheckoutDir(filepath.ToSlash(packed.Root))
+	if plan != nil {
+		dir = plan.Root
+	}
 	contents := cmp.Or(packed.Branch, "a detached head")
 	if packed.Uncommitted > 0 {
 		contents += ", with uncommitted changes to " + english.Plural(packed.Uncommitted, "file", "")

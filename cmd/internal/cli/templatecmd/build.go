@@ -1,21 +1,19 @@
 package templatecmd
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"net/http"
-	"reflect"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"emberbox/cmd/internal/cli/buildcontext"
 	"emberbox/cmd/internal/cli/command"
-	"emberbox/cmd/internal/cli/networkcmd"
 	"emberbox/cmd/internal/cli/sandboxcmd"
+	"emberbox/cmd/internal/cli/secretcmd"
 	"emberbox/core"
-	"emberbox/server/api"
 )
 
 // buildOptions are the flags of emberbox template build.
@@ -25,20 +23,31 @@ type buildOptions struct {
 	agent              core.AgentSpec
 	file, archive, tag string
 	allow, deny        []string
-	detach             bool
+	devcontainer       buildcontext.DevcontainerFlag
+	target             string
+	args, secrets      map[string]string
+	all, allowSecrets  bool
+	noCache, detach    bool
 }
 
 func buildTemplateCommand() *cobra.Command {
-	var o buildOptions
+	o := buildOptions{args: map[string]string{}, secrets: map[string]string{}}
 	cmd := &cobra.Command{
-		Use:   "build NAME",
+		Use:   "build NAME [DIR]",
 		Short: "Build a template, or build it again",
-		Long: `Build a template from an image, another template or an archive from docker save, and follow
-its log. Ctrl-C only detaches. --run, --env, --workdir and --user are steps, taken in the order
-given; the last three also become the defaults of the template's sandboxes.
+		Long: `Build a template from a Dockerfile, a dev container, an image, another template, a snapshot or an
+archive from docker save, and follow its log. You need no Docker. Ctrl-C only detaches.
+
+DIR has the files that the build may copy, less what its .dockerignore lists. Unless a flag names
+another source, its Dockerfile is built, or if it has none, its dev container. Without DIR, the
+files are those beside the file that -f names, or else those of this directory.
+
+--run, --copy, --env, --workdir and --user are steps, taken in the order given, after the source.
+The last three also become the defaults of the template's sandboxes.
 
 A template that exists is built again: from the whole new spec if you give one, and else from its
-own. It stays usable meanwhile, and its sandboxes keep the disks that they have.
+own. It stays usable meanwhile, and its sandboxes keep the disks that they have. If you give the
+spec and the files that it already has, nothing is built, unless you add --no-cache.
 
 --allow and --deny lock the network of the steps and the start command, and its sandboxes start with
 those rules. Without them it keeps the rules that it has, or takes its parent's. "--allow all" opens it.
@@ -50,41 +59,85 @@ what it says, and add their steps after its own.
   build_spec:
     from: python:3.13-slim    # or from_template
     steps:
-      - run: pip install flask
+      - copy: {from: requirements.txt, to: /tmp/}
+      - run: pip install -r /tmp/requirements.txt
       - env: {key: PORT, value: 8000}
       - user: {name: dev, sudo: true}
       - workdir: /workspace
     agent: claude-code
     network: {allow_out: [packages.example.com, files.example.net]}
+    ports: [8000]
     start_cmd: python -m http.server $PORT
     ready_cmd: python -c 'import socket; socket.create_connection(("localhost", 8000))'`,
-		Example: `  emberbox template build py --from python:3.13-slim --run 'pip install pytest' --user dev --sudo
+		Example: `  emberbox template build api .
+  emberbox template build api . -f deploy/api.Dockerfile --target runtime --entrypoint --port 8000
+  emberbox template build dev . --devcontainer
+  emberbox template build py --from python:3.13-slim --run 'pip install pytest' --user dev --sudo
   emberbox template build api -f template.yaml
   docker save my-app | emberbox template build my-app --archive -
   emberbox template build py --allow packages.example.com --allow files.example.net
   emberbox create --template py`,
-		Args:              command.ArgCount(1, 1),
-		ValidArgsFunction: command.CompleteTemplates(1),
+		Args:              command.ArgCount(1, 2),
+		ValidArgsFunction: completeNameAndDir,
 		RunE:              command.WithClient(o.run),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.build.From, "from", "", "start from this OCI `image`, such as ubuntu:22.04")
-	flags.StringVar(&o.build.FromTemplate, "from-template", "", "start from this `template`, such as base")
-	flags.StringVar(&o.archive, "archive", "", "start from the image in this `file` from docker save, or - for stdin")
-	flags.StringVar(&o.tag, "tag", "", "the image's `name`, in an archive that has several")
-	flags.StringVarP(&o.file, "file", "f", "", "read the spec from this `file`, or - for stdin")
+	o.addSourceFlags(cmd)
 	o.addStepFlags(cmd)
 	sandboxcmd.AgentFlags(cmd, &o.agent)
 	flags.StringVar(&o.build.StartCmd, "start", "", "a `command` that is already running in each new sandbox")
+	flags.BoolVar(&o.build.UseEntrypoint, "entrypoint", false, "make the image's ENTRYPOINT and CMD that command")
 	flags.StringVar(&o.build.ReadyCmd, "ready", "", "a `command` that succeeds once the started one is ready")
+	flags.Func("port", "publish this `port` in each new sandbox", o.addPort)
+	flags.Func("secret", "give the build alone the stand-in of a `[VARIABLE=]SECRET` of the vault", o.addSecret)
 	flags.StringArrayVar(&o.allow, "allow", nil, "reach only this `rule`'s host, address or URL, and those of the others")
 	flags.StringArrayVar(&o.deny, "deny", nil, "keep it from this `address` or range, or from all")
 	sandboxcmd.SizeFlags(flags, &o.size)
+	flags.BoolVar(&o.noCache, "no-cache", false, "run every step, even if nothing has changed")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return as soon as the build has begun")
-	cmd.MarkFlagsMutuallyExclusive("from", "from-template", "archive")
-	_ = cmd.RegisterFlagCompletionFunc("from-template", command.CompleteTemplates(-1))
+	cmd.MarkFlagsMutuallyExclusive("start", "entrypoint")
 	return cmd
+}
+
+func completeNameAndDir(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 1 {
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
+	return command.CompleteTemplates(1)(cmd, args, prefix)
+}
+
+// addSourceFlags adds the flags that say what a build starts from, and with which files.
+func (o *buildOptions) addSourceFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&o.file, "file", "f", "", "build this `file`: a Dockerfile, a devcontainer.json or a spec; - is stdin")
+	flags.StringVar(&o.target, "target", "", "build this `stage` of the Dockerfile (default: its last)")
+	flags.Func("build-arg", "`NAME=VALUE` for an ARG of the Dockerfile; a bare NAME takes yours", command.AddVariable(cmd, o.args))
+	o.devcontainer.Add(flags, "build DIR's dev container")
+	flags.BoolVar(&o.all, "all", false, "give a dev container .git and what git ignores too")
+	flags.BoolVar(&o.allowSecrets, "allow-secrets", false, "upload a .env or a .git/config even if it holds a key")
+	flags.StringVar(&o.build.From, "from", "", "start from this OCI `image`, such as ubuntu:22.04")
+	flags.StringVar(&o.build.FromTemplate, "from-template", "", "start from this `template`, such as base")
+	flags.StringVar(&o.build.FromSnapshot, "from-snapshot", "", "start from the files of this `snapshot`")
+	flags.StringVar(&o.archive, "archive", "", "start from the image in this `file` from docker save, or - for stdin")
+	flags.StringVar(&o.tag, "tag", "", "the image's `name`, in an archive that has several")
+	cmd.MarkFlagsMutuallyExclusive("from", "from-template", "from-snapshot", "archive", "devcontainer")
+	_ = cmd.RegisterFlagCompletionFunc("from-template", command.CompleteTemplates(-1))
+}
+
+func (o *buildOptions) addPort(text string) error {
+	port, err := command.ParsePort(text)
+	o.build.Ports = append(o.build.Ports, port)
+	return err
+}
+
+func (o *buildOptions) addSecret(text string) error {
+	bind := secretcmd.ParseBind(text)
+	if bind.EnvKey == "id" {
+		return errors.New("a build's secrets come from the vault: run emberbox secret set NAME, and give --secret ID=NAME")
+	}
+	o.secrets[bind.EnvKey] = bind.SecretName
+	return nil
 }
 
 // addStepFlags adds the flags that each append a step to the build.
@@ -96,6 +149,13 @@ func (o *buildOptions) addStepFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Func("run", "step: run this shell `command`", func(text string) error {
 		return add(core.Step{Run: text}, text)
+	})
+	flags.Func("copy", "step: copy `FROM:TO`, from a file, a directory or a pattern in DIR", func(text string) error {
+		from, to, found := strings.Cut(text, ":")
+		if !found || filepath.IsAbs(text) {
+			return errors.New("give FROM:TO, such as src:/app/src, with FROM relative to DIR")
+		}
+		return add(core.Step{Copy: &core.StepCopy{From: filepath.ToSlash(from), To: to}}, text)
 	})
 	flags.FuncP("env", "e", "step: set `NAME=VALUE`; a bare NAME takes yours", func(text string) error {
 		env := map[string]string{}
@@ -126,52 +186,16 @@ func (o *buildOptions) giveSudo(text string) (err error) {
 	return errors.New("put it after the --user who is to have sudo")
 }
 
-// spec lays the flags over the file.
-func (o *buildOptions) spec(in command.Invocation) (spec core.TemplateSpec, err error) {
-	switch {
-	case o.file == "-" && o.archive == "-":
-		return spec, errors.New("only one of --file and --archive can come from stdin")
-	case o.tag != "" && o.archive == "":
-		return spec, errors.New("--tag chooses an image of an --archive; for one in a registry, use --from IMAGE:TAG")
-	case o.file != "":
-		text, err := in.ReadInput(in.Ctx, o.file)
-		if err != nil {
-			return spec, err
-		}
-		if spec, err = parseTemplateSpec(text); err != nil {
-			return spec, command.InFile(o.file, err)
-		}
-	}
-	spec.Name = in.Args[0]
-	spec.VCPU = cmp.Or(o.size.VCPU, spec.VCPU)
-	spec.MemoryMiB = cmp.Or(o.size.MemoryMiB, spec.MemoryMiB)
-	spec.DiskMiB = cmp.Or(o.size.DiskMiB, spec.DiskMiB)
-	b := &spec.Build
-	if o.build.From+o.build.FromTemplate+o.archive != "" {
-		b.From, b.FromTemplate = o.build.From, o.build.FromTemplate
-	}
-	if sandboxcmd.NamesAgent(o.agent) {
-		b.Agent = &o.agent
-	}
-	if o.allow != nil || o.deny != nil {
-		network, err := networkcmd.FromFlags(o.allow, o.deny)
-		if err != nil {
-			return spec, err
-		}
-		b.Network = &network
-	}
-	b.Steps = append(b.Steps, o.build.Steps...)
-	b.StartCmd = cmp.Or(o.build.StartCmd, b.StartCmd)
-	b.ReadyCmd = cmp.Or(o.build.ReadyCmd, b.ReadyCmd)
-	return spec, command.CheckText(b.StartCmd, b.ReadyCmd)
-}
-
 func (o *buildOptions) run(in command.Invocation) error {
-	spec, err := o.spec(in)
+	p, err := o.plan(in)
 	if err != nil {
 		return err
 	}
-	t, b, err := o.begin(in, spec)
+	t, b, err := o.begin(in, p)
+	if errors.Is(err, errUpToDate) {
+		in.Note("%s is up to date: its spec and its files have not changed. To build it anyway, add --no-cache.", t.Name)
+		return in.Show(t, templateRows(t))
+	}
 	if err != nil {
 		return err
 	}
@@ -184,56 +208,4 @@ func (o *buildOptions) run(in command.Invocation) error {
 		return err
 	}
 	return in.Show(t, templateRows(t))
-}
-
-// begin starts the build of a new template, or another build of one that exists.
-func (o *buildOptions) begin(in command.Invocation, spec core.TemplateSpec) (t api.Template, b api.Build, err error) {
-	t, err = in.FindTemplate(in.Ctx, spec.Name)
-	if err != nil && !core.IsNotFound(err) {
-		return t, b, err
-	}
-	exists := err == nil
-	const sources = "--from IMAGE, --from-template NAME, --archive FILE or -f SPEC"
-	change := core.TemplateChange{SizeRequest: spec.SizeRequest}
-	switch {
-	case spec.Build.From+spec.Build.FromTemplate+o.archive != "":
-		if err := o.prepare(in, &spec); err != nil {
-			return t, b, err
-		}
-		change.Build = &spec.Build
-	case spec.Build.IsRulesOnly() && t.Owner == core.TeamTemplate:
-		change.Build = &spec.Build
-	case o.file != "":
-		err := errors.New("the spec needs from, an image such as python:3.13-slim, or from_template")
-		return t, b, command.InFile(o.file, err)
-	case !reflect.ValueOf(spec.Build).IsZero():
-		return t, b, errors.New("a spec replaces the whole of the last one, so say what it starts from, with " + sources)
-	case !exists:
-		return t, b, fmt.Errorf("there is no template %q to build again; say what a new one starts from, with %s",
-			spec.Name, sources)
-	}
-	// The name may have led to a system template, which the team's new one will hide.
-	if change.Build != nil && t.Owner != core.TeamTemplate {
-		err = in.Call(in.Ctx, http.MethodPost, "/templates", spec, &t)
-		return t, api.Build{ID: t.BuildID, TemplateID: t.ID}, err
-	}
-	err = in.Call(in.Ctx, http.MethodPost, "/templates/"+t.ID+"/builds", change, &b)
-	return t, b, err
-}
-
-// prepare checks a spec, and only then uploads its archive, if it has one.
-func (o *buildOptions) prepare(in command.Invocation, spec *core.TemplateSpec) error {
-	if o.archive == "" {
-		return spec.Clean()
-	}
-	image, err := openArchive(in, o.archive, o.tag)
-	if err != nil {
-		return err
-	}
-	defer image.close()
-	spec.Build.From = image.id
-	if err := spec.Clean(); err != nil {
-		return err
-	}
-	return image.upload(in)
 }

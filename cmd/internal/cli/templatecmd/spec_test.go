@@ -35,11 +35,29 @@ func TestASpecMeansTheSameInEveryForm(t *testing.T) {
 	for text, cause := range map[string]string{
 		"": "one object", "FROM ubuntu": "one object", "from: [": "neither",
 		"from: a\n---\nfrom: b": "more than one", "from: a\nfrom: b": "already",
-		"form: a": `"form"`, "build_spec: {steps: [{copy: a}]}": `"copy"`, "agent: {nam: a}": `"nam"`,
+		"form: a": `"form"`, "build_spec: {steps: [{add: a}]}": `"add"`, "agent: {nam: a}": `"nam"`,
 		"steps: [ls]": "steps cannot be",
 	} {
 		if _, err := parseTemplateSpec([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gave %v", text, err)
+		}
+	}
+}
+
+func TestADockerfileIsToldFromASpec(t *testing.T) {
+	for _, c := range []struct {
+		name, text string
+		want       bool
+	}{
+		{"-", "# syntax=docker/dockerfile:1\r\n\r\n  from alpine\r\n", true},
+		{"image", "ARG V=1\nFROM alpine:$V", true},
+		{"deploy/api.Dockerfile", "FORM alpine", true},
+		{"-", "# FROM a\nfrom : alpine", false},
+		{"dockerfiles/api", "from: alpine", false},
+		{"dockerfile.yaml", "dockerfile:\n  text: |\n    FROM alpine", false},
+	} {
+		if isDockerfile(c.name, []byte(c.text)) != c.want {
+			t.Errorf("%+v", c)
 		}
 	}
 }

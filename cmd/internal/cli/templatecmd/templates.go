@@ -16,8 +16,8 @@ import (
 
 func templateCommand() *cobra.Command {
 	parent := &cobra.Command{Use: "template", Aliases: []string{"templates"}, Short: "Build the disks that sandboxes start from"}
-	return command.WithSubcommands(parent, buildTemplateCommand(), listTemplatesCommand(), templateLogsCommand(),
-		templateNetworkCommand(), cancelBuildCommand(), removeTemplatesCommand())
+	return command.WithSubcommands(parent, buildTemplateCommand(), listTemplatesCommand(), showTemplateCommand(),
+		templateLogsCommand(), templateNetworkCommand(), cancelBuildCommand(), removeTemplatesCommand())
 }
 
 func templateRows(templates ...api.Template) [][]string {
@@ -28,7 +28,7 @@ func templateRows(templates ...api.Template) [][]string {
 			status += " (rebuild failed)"
 		}
 		spec := cmp.Or(t.BuildSpec, &core.BuildSpec{})
-		source := command.ShortSource(cmp.Or(spec.From, spec.FromTemplate, "-"))
+		source := command.ShortSource(cmp.Or(sourceOf(*spec), "-"))
 		agent := cmp.Or(spec.Agent, &core.AgentSpec{Name: "-"}).Name
 		unbuilt := "-"
 		if t.Status == core.TemplatePending && t.Owner == core.SystemTemplate {
@@ -87,7 +87,7 @@ func listTemplatesCommand() *cobra.Command {
 			return in.Show(templates, templateRows(templates...))
 		}),
 	}
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "also those that were built and cached for a create's --image or --agent")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "also those that were cached for a create's --image, --agent or --devcontainer")
 	return cmd
 }
 
