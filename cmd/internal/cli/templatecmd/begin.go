@@ -53,11 +53,8 @@ func submit(in command.Invocation, old api.Template, spec core.TemplateSpec) (t 
 	// The name may have led to a system template, which the team's new one will hide.
 	isOwn := old.Owner == core.TeamTemplate
 	if isOwn {
-		// The server compares the two specs, so this one needs all that a rebuild would keep.
+		// The server compares the two specs, so this one needs the rules that a rebuild would keep.
 		spec.Name = old.Name
-		spec.VCPU = cmp.Or(spec.VCPU, &old.VCPU)
-		spec.MemoryMiB = cmp.Or(spec.MemoryMiB, &old.MemoryMiB)
-		spec.DiskMiB = cmp.Or(spec.DiskMiB, &old.DiskMiB)
 		spec.Build.Network = cmp.Or(spec.Build.Network, cmp.Or(old.BuildSpec, &core.BuildSpec{}).Network)
 	}
 	err = in.Call(in.Ctx, http.MethodPost, "/templates", spec, &t)
