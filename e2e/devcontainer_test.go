@@ -75,7 +75,7 @@ func TestSlowCLIBuildsADevContainer(t *testing.T) {
 	local.expectDevcontainer("box", "changed")
 	local.fails("emberbox exec box -- cat .env", "No such file")
 
-	local.sh("emberbox exec box -- 'echo mine >/app/work'; emberbox snapshot box tuned")
+	local.sh("emberbox exec box -- 'echo mine >/app/work'; emberbox snapshot box --name tuned")
 	local.says("emberbox template build kept --from-snapshot tuned --copy package.json:copied", "The context of 1 file ")
 	local.sh("emberbox create again --template kept")
 	local.expect("emberbox exec again -- 'cat work; grep -c PEG copied'", "mine\n1")
