@@ -74,7 +74,10 @@ func (t Template) Title() string {
 	if t.Owner != CachedTemplate {
 		return t.Name
 	}
-	source, _, _ := strings.Cut(cmp.Or(t.Spec.From, t.Spec.FromTemplate), "@")
+	source, _, _ := strings.Cut(cmp.Or(t.Spec.From, t.Spec.FromTemplate, "snapshot "+t.Spec.FromSnapshot), "@")
+	if t.Spec.Dockerfile != nil {
+		source = t.Spec.Dockerfile.Name
+	}
 	if t.Spec.Agent != nil {
 		return source + " + " + t.Spec.Agent.Name
 	}

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"crypto/rand"
+	"crypto/sha3"
 	"slices"
 	"strings"
 
@@ -60,9 +61,21 @@ func (s shape) spell(prefix, random string) string {
 
 // NewStandIn returns random text in the shape of a secret's key. It owes the key nothing but its prefix.
 func NewStandIn(secret core.Secret) string {
-	shape := ProviderNamed(secret.Provider).shape
-	random := make([]byte, 96)
+	random := make([]byte, randomBytes)
 	rand.Read(random)
+	return standInOf(secret, random)
+}
+
+// SteadyStandIn is NewStandIn, but always the same for one secret in one variable.
+func SteadyStandIn(secret core.Secret, variable string) string {
+	return standInOf(secret, sha3.SumSHAKE256([]byte(secret.ID+" "+variable), randomBytes))
+}
+
+// randomBytes is enough for the longest shape.
+const randomBytes = 96
+
+func standInOf(secret core.Secret, random []byte) string {
+	shape := ProviderNamed(secret.Provider).shape
 	for i, b := range random {
 		random[i] = shape.alphabet[int(b)%len(shape.alphabet)]
 	}

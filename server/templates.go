@@ -42,8 +42,10 @@ func (h templateHandlers) create(c call) error {
 	if err := c.decode(&spec); err != nil {
 		return err
 	}
-	t, err := h.templates.Create(c.ctx, c.actor, spec)
-	c.Status(http.StatusAccepted)
+	t, started, err := h.templates.Create(c.ctx, c.actor, spec)
+	if started {
+		c.Status(http.StatusAccepted)
+	}
 	return c.send(show.Template(c.actor, t), err)
 }
 

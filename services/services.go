@@ -129,7 +129,7 @@ func (all *All) wireFoundation(life context.Context, c Config) (err error) {
 	all.Secrets = keyring.New(keyring.Config{DB: c.DB, Vault: c.Vault, Feed: all.History, FlushLog: all.flushNetworkLog})
 	all.Templates = template.New(template.Config{
 		DB: c.DB, Host: c.Host, Egress: all.egress, Secrets: all.Secrets, Feed: all.History, Jobs: all.Jobs,
-		BaseDisk: c.BaseDisk, Building: c.Building, Peers: c.Fleet.Templates,
+		BaseDisk: c.BaseDisk, Building: c.Building, Peers: c.Fleet.Templates, Snapshots: templateSnapshots{all},
 	})
 	all.Sandboxes = sandbox.New(sandbox.Config{
 		DB: c.DB, Accounts: c.Accounts, Host: c.Host, Egress: all.egress, Feed: all.History, Jobs: all.Jobs,
@@ -159,9 +159,16 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		DB: c.DB, Store: store, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Processes: all.Processes,
 	})
 	all.Usage = usage.New(usage.Config{DB: c.DB, Store: store, Jobs: all.Jobs, Sandboxes: all.Sandboxes})
+	all.Ports, err = ports.New(life, ports.Config{
+		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Tokens: all.Tokens,
+	})
+	if err != nil {
+		return err
+	}
 	all.Creator = create.New(create.Config{
 		DB: c.DB, Accounts: c.Accounts, Store: store, Jobs: all.Jobs,
 		Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Policies: all.Policies, Templates: all.Templates, Repos: all.Repos,
+		Ports: all.Ports,
 	})
 	all.Compare = compare.New(compare.Config{
 		Host: c.Host, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Processes: all.Processes,
@@ -184,10 +191,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 	all.timers = timers.New(timers.Config{
 		DB: c.DB, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, IsLeader: c.Fleet.IsLeader,
 	})
-	all.Ports, err = ports.New(life, ports.Config{
-		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Tokens: all.Tokens,
-	})
-	return err
+	return nil
 }
 
 func (all *All) setHooks() {

@@ -14,7 +14,11 @@ import (
 	"emberbox/egress"
 	"emberbox/egress/rules"
 	"emberbox/internal/jobs"
+	"emberbox/secrets"
+	"emberbox/template/buildsecrets"
+	"emberbox/template/recipe"
 	"emberbox/vm"
+	"emberbox/vm/store"
 )
 
 // maxNamedRefusals bounds the refused hosts that a build's own log names. Its network log has them all.
@@ -25,17 +29,26 @@ type booter struct {
 	db     *db.DB
 	host   *vm.Host
 	egress *egress.Egress
+	// hostAuthorities are the host's own certificate authorities, in PEM.
+	hostAuthorities string
 }
 
 // bootSpec describes one such VM.
 type bootSpec struct {
 	disk string // the VM gets a clone of it
-	size core.Size
+	// image, if it is set, is restored, and the disk is not booted.
+	image string
+	size  core.Size
 	// buildID is the build that the VM's traffic is logged under.
 	buildID string
 	network core.Network
 	// bookID names the VM's address book, if that must be stored because the VM's memory will be saved.
-	bookID string
+	bookID  string
+	secrets buildsecrets.Set
+	// trustsHost puts the host's authorities in the guest's own store. That is only for a disk that is no template's.
+	trustsHost bool
+	// divert, if it is set, takes some of the VM's traffic before the gateway gets it.
+	divert func(egress.Outlet) egress.Outlet
 }
 
 // bootSpecOf describes a VM that is under a build's rules.
@@ -68,18 +81,48 @@ func (b *booter) boot(ctx context.Context, spec bootSpec, log *buildLog) (machin
 	}
 
 	began := time.Now() // the network log's ids come from the real clock
-	machine, removeMachine, err := b.host.BootScratch(ctx, spec.disk, spec.size)
+	scratch := vm.Scratch{Image: spec.image, Disk: spec.disk, Size: spec.size}
+	if spec.trustsHost {
+		scratch.Trust = b.hostAuthorities
+	}
+	machine, removeMachine, err := b.host.StartScratch(ctx, scratch)
 	if err != nil {
 		return nil, nil, withCode(ctx, err, core.BootFailed, "the template's VM did not start")
 	}
-	gateway := b.egress.NewBuildGateway(spec.buildID, machine.Outlet(), book, saveBook)
-	gateway.Set(ruleSet, nil)
+	var outlet egress.Outlet = machine.Outlet()
+	if spec.divert != nil {
+		outlet = spec.divert(outlet)
+	}
+	gateway := b.egress.NewBuildGateway(spec.buildID, outlet, book, saveBook)
+	stopFollowing := spec.secrets.Follow(ctx, func(keys []secrets.Key) { gateway.Set(ruleSet, keys) })
 	gateway.Start()
 	return machine, func() {
+		stopFollowing()
 		removeMachine()
 		gateway.Close()
 		b.sayRefusals(context.WithoutCancel(ctx), spec.buildID, began, log)
 	}, nil
+}
+
+// inWorkshop boots a VM for as long as work runs. Work also gets the path of that VM's disk.
+func (b *booter) inWorkshop(
+	ctx context.Context, spec bootSpec, defaults core.Defaults, log *buildLog,
+	work func(w *recipe.Workshop, disk string) error,
+) error {
+	machine, release, err := b.boot(ctx, spec, log)
+	if err != nil {
+		return err
+	}
+	defer release()
+	authorities := b.hostAuthorities + "\n" + b.host.Trust
+	workshop, err := recipe.Open(ctx, machine.Guest, log, defaults, authorities)
+	if err == nil {
+		err = work(workshop, b.host.Store.Path(store.Disks, machine.ID))
+	}
+	if core.CodeOf(err) == core.StorageFull {
+		return core.Errorf(core.ImageTooLarge, "the template's disk is full; give disk_mib more than %d", spec.size.DiskMiB)
+	}
+	return err
 }
 
 // sayRefusals names, in a build's log, the hosts that the build was kept from. A step's own error seldom does.

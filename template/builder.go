@@ -90,7 +90,7 @@ func (b *builder) cancelAll(cause error) {
 
 // start gives a template a new latest build, stores both, and runs the build in the background.
 // The template must have no open build, and the caller holds the templates' lock.
-func (b *builder) start(ctx context.Context, t *core.Template) error {
+func (b *builder) start(ctx context.Context, t *core.Template, noCache bool) error {
 	if err := b.checkOpenCount(ctx, *t); err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (b *builder) start(ctx context.Context, t *core.Template) error {
 	}
 	t.Latest = core.Build{
 		ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, Node: b.node, CreatedAt: b.jobs.Clock.Now(),
-		SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size,
+		SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, NoCache: noCache,
 	}
 	if err := b.db.Templates.Save(context.WithoutCancel(ctx), *t); err != nil {
 		return err
@@ -180,13 +180,19 @@ func (b *builder) run(ctx context.Context, t *core.Template, log *buildLog) erro
 	return b.warmer.warm(ctx, asIfReady, t.Size, log)
 }
 
-// awaitParent returns the template that another starts from, once it is built. For an image it returns the zero value.
+// awaitParent returns, once it is built, the template that another starts from or that builds its Dockerfile.
+// For any other source it returns the zero value.
 func (b *builder) awaitParent(ctx context.Context, t core.Template, log *buildLog) (core.Template, error) {
 	name := t.Spec.FromTemplate
-	if name == "" {
+	switch {
+	case t.Spec.Dockerfile != nil:
+		name = recipe.DockerTemplate
+		log.Say("Getting BuildKit from %s, which is built at its first use", name)
+	case name == "":
 		return core.Template{}, nil
+	default:
+		log.Say("Starting from %s", name)
 	}
-	log.Say("Starting from %s", name)
 	parent, err := b.built(ctx, t.TeamID, name)
 	if err != nil {
 		return core.Template{}, core.Errorf(core.BuildFailed, "%s cannot be used: %v", name, core.Public(err))

@@ -22,6 +22,12 @@ func (s *Service) Rebuild(
 	if err := confine.CheckImages(actor); err != nil {
 		return core.Template{}, false, err
 	}
+	// With nothing new to build, a caller can only want the steps to run again.
+	noCache := change.NoCache || change == core.TemplateChange{}
+	// A dev container is read first, since that can take too long for the lock.
+	if change, err = s.expandChange(ctx, actor, ref, change); err != nil {
+		return core.Template{}, false, err
+	}
 	unlock, err := s.catalog.lock(ctx)
 	if err != nil {
 		return core.Template{}, false, err
@@ -34,11 +40,30 @@ func (s *Service) Rebuild(
 	if t.Latest.Open() {
 		return t, false, nil
 	}
-	if err := s.builder.start(ctx, &t); err != nil {
+	if err := s.builder.start(ctx, &t, noCache); err != nil {
 		return core.Template{}, false, err
 	}
 	s.catalog.record(ctx, actor, core.DidStartBuild, t)
 	return t, true, nil
+}
+
+// expandChange returns a change in which a dev container has become the plain spec that it stands for.
+func (s *Service) expandChange(
+	ctx context.Context, actor core.Actor, ref string, change core.TemplateChange,
+) (core.TemplateChange, error) {
+	if change.Build == nil || change.Build.Devcontainer == "" {
+		return change, nil
+	}
+	t, err := s.getToChange(ctx, actor, ref)
+	if err != nil {
+		return change, err
+	}
+	if err := change.Clean(); err != nil {
+		return change, err
+	}
+	spec, err := s.specs.expand(ctx, actor.TeamID, t.Name, *change.Build)
+	change.Build = &spec
+	return change, err
 }
 
 // PlanRebuild returns a template with the spec and the size that Rebuild would build, and changes nothing.
@@ -58,8 +83,8 @@ func (s *Service) PlanRebuild(
 	t := before
 	// A restricted key's spec is checked even if it is the same: its parent goes by name, and that name may now
 	// belong to a template which the key cannot see.
-	if change != (core.TemplateChange{}) || actor.Restricted {
-		t, err = s.withSpec(ctx, actor, before, change.SizeRequest, change.Over(before.Spec))
+	if change.Build != nil || change.SizeRequest != (core.SizeRequest{}) || actor.Restricted {
+		t, err = s.specs.apply(ctx, actor, before, change.SizeRequest, change.Over(before.Spec))
 		if err != nil {
 			return core.Template{}, err
 		}

@@ -75,7 +75,7 @@ func TestATeamsOpenBuildsAreLimitedButForTheSystems(t *testing.T) {
 		f.create(fmt.Sprint("t", i), fromBase)
 	}
 	more := core.TemplateSpec{Name: "more", Build: fromBase}
-	_, err := f.Create(t.Context(), f.member, more)
+	_, _, err := f.Create(t.Context(), f.member, more)
 	wantError(t, "one too many", err, core.TooManyBuilds, "cancel one")
 
 	must(t, f.CancelBuild(t.Context(), f.member, "t0", core.Latest))

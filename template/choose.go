@@ -7,12 +7,13 @@ import (
 
 	"emberbox/accounts/confine"
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/template/oci"
 	"emberbox/template/recipe"
 )
 
 // Choose returns the template for a create, which may be yet to be built, and the size that its sandbox usually has.
-// For an image, or for an agent that the named template lacks, it adds a cached template if the team has none.
+// For an image, a spec, or an agent that the named template lacks, it adds a cached template if the team has none.
 func (s *Service) Choose(ctx context.Context, actor core.Actor, spec core.SandboxSpec) (core.Template, core.Size, error) {
 	t, usual, err := s.choose(ctx, actor, spec, s.images.resolve)
 	if err != nil {
@@ -66,6 +67,10 @@ func (s *Service) choose(
 		agent = &core.AgentSpec{Name: spec.Agent.Name}
 		usual = recipe.AgentSize
 	}
+	if spec.Build != nil {
+		chosen, err := s.chooseForSpec(ctx, actor, spec, agent, digestOf)
+		return chosen, chosen.Size, err
+	}
 	if spec.Image != "" {
 		chosen, err := s.chooseForImage(ctx, actor, spec.Image, agent, digestOf)
 		return chosen, usual, err
@@ -104,11 +109,61 @@ func (s *Service) chooseForImage(
 	if err != nil {
 		return choice{}, err
 	}
-	// The build must pull what the name means now, even if its tag moves meanwhile.
-	if digest != "" && !oci.IsUploaded(image) && !strings.Contains(image, "@") {
-		image += "@" + digest
+	return s.describeCached(actor.TeamID, digest, core.BuildSpec{From: pin(image, digest), Agent: agent}), nil
+}
+
+// pin makes a build pull what an image's name means now, even if its tag moves meanwhile.
+func pin(image, digest string) string {
+	if digest == "" || oci.IsUploaded(image) || strings.Contains(image, "@") {
+		return image
 	}
-	return s.describeCached(actor.TeamID, digest, core.BuildSpec{From: image, Agent: agent}), nil
+	return image + "@" + digest
+}
+
+// chooseForSpec returns the template for a create that brings its own spec. Unless that has rules, it gets the sandbox's.
+func (s *Service) chooseForSpec(
+	ctx context.Context, actor core.Actor, create core.SandboxSpec, agent *core.AgentSpec, digestOf digestFunc,
+) (choice, error) {
+	if err := confine.CheckImages(actor); err != nil {
+		return choice{}, err
+	}
+	spec := *create.Build
+	if err := spec.Clean(); err != nil {
+		return choice{}, err
+	}
+	network := confine.Ceiling(actor)
+	if create.Network != nil {
+		network = rules.Over(*create.Network, network)
+	}
+	spec.Network = cmp.Or(spec.Network, rulesOrNil(network))
+	spec.Agent = cmp.Or(agent, spec.Agent)
+	planned, err := s.specs.apply(ctx, actor, core.Template{TeamID: actor.TeamID, Name: "workspace"}, core.SizeRequest{}, spec)
+	if err != nil {
+		return choice{}, err
+	}
+	spec = planned.Spec
+	var source string
+	switch {
+	case spec.From != "":
+		source, err = digestOf(ctx, actor.TeamID, spec.From)
+		spec.From = pin(spec.From, source)
+	case spec.FromTemplate != "":
+		var parent core.Template
+		parent, err = s.Get(ctx, actor, spec.FromTemplate)
+		source = contentID(parent)
+	}
+	chosen := s.describeCached(actor.TeamID, source+spec.Hash(), spec)
+	chosen.Size = planned.Size
+	return chosen, err
+}
+
+// contentID identifies what a template has. A team's template is known by its ready build.
+// Any other may not be built yet, so it is known by its spec.
+func contentID(t core.Template) string {
+	if t.Owner == core.TeamTemplate {
+		return t.Ready.ID
+	}
+	return t.Name + t.Spec.Hash()
 }
 
 // chooseWithAgent returns the template that adds an agent to a parent.
@@ -117,13 +172,8 @@ func (s *Service) chooseWithAgent(ctx context.Context, parent core.Template, age
 		t, err := s.catalog.find(ctx, parent.TeamID, core.SystemPrefix+agent.Name)
 		return choice{Template: t}, err
 	}
-	// A team's template is known by its ready build. Any other may not be built yet, so it is known by its spec.
-	source := parent.Ready.ID
-	if parent.Owner != core.TeamTemplate {
-		source = parent.Name + parent.Spec.Hash()
-	}
 	spec := core.BuildSpec{FromTemplate: parent.Name, Agent: agent, Network: parent.Network()}
-	return s.describeCached(parent.TeamID, source, spec), nil
+	return s.describeCached(parent.TeamID, contentID(parent), spec), nil
 }
 
 // describeCached returns a new cached template for a spec. Its name follows from the agent, the recipe's version and

@@ -68,6 +68,7 @@ func (c *collector) collect(ctx context.Context, before cutoffs) error {
 	return errors.Join(
 		c.removeReplacedDisks(kept, before.replaced),
 		c.removeUnusedLayers(kept, before.unused),
+		c.removeUnusedStages(kept, before),
 		c.removeIf(store.Builds, func(id string) bool { return !slices.Contains(buildIDs, id) }),
 		c.removeIf(store.Packages, func(name string) bool {
 			return c.store.Touched(store.Packages, name).Before(before.unused)
@@ -123,12 +124,32 @@ func (c *collector) removeReplacedDisks(templates []core.Template, before time.T
 	return err
 }
 
-// removeUnusedLayers spares the uploaded images that templates start from, since no registry can give those again.
+// removeUnusedStages bounds the step cache. It keeps the stages of each template's ready and latest builds,
+// for as long as builds use them.
+func (c *collector) removeUnusedStages(templates []core.Template, before cutoffs) error {
+	current := map[string]bool{}
+	for _, t := range templates {
+		for _, name := range slices.Concat(t.Ready.Stages, t.Latest.Stages) {
+			current[name] = true
+		}
+	}
+	return c.removeIf(store.Stages, func(name string) bool {
+		if current[name] {
+			return c.store.Touched(store.Stages, name).Before(before.unused)
+		}
+		return c.store.Touched(store.Stages, name).Before(before.replaced)
+	})
+}
+
+// removeUnusedLayers spares the images and contexts that were uploaded for templates, since no registry can give those again.
 func (c *collector) removeUnusedLayers(templates []core.Template, before time.Time) error {
 	uploads := map[string][]string{} // by team
 	for _, t := range templates {
 		if oci.IsUploaded(t.Spec.From) {
 			uploads[t.TeamID] = append(uploads[t.TeamID], t.Spec.From)
+		}
+		if t.Spec.Context != "" {
+			uploads[t.TeamID] = append(uploads[t.TeamID], t.Spec.Context)
 		}
 	}
 	teamIDs, err := c.store.Names(store.Layers)

@@ -179,7 +179,7 @@ func (f *fixture) makeReady(t core.Template) core.Template {
 // create adds a template whose build stays pending.
 func (f *fixture) create(name string, spec core.BuildSpec) core.Template {
 	f.t.Helper()
-	t, err := f.Create(f.t.Context(), f.member, core.TemplateSpec{Name: name, Build: spec})
+	t, _, err := f.Create(f.t.Context(), f.member, core.TemplateSpec{Name: name, Build: spec})
 	must(f.t, err)
 	return t
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"emberbox/internal/jobs"
 	"emberbox/secrets"
 	"emberbox/secrets/keyring"
+	"emberbox/template/buildcontext"
 	"emberbox/template/oci"
 	"emberbox/vm"
 	"emberbox/vm/store"
@@ -41,6 +43,14 @@ func (s *Service) PutLayer(ctx context.Context, actor core.Actor, digest string,
 	return s.images.layers(actor.TeamID).Put(ctx, digest, content)
 }
 
+// PutContext stores a build's context for the actor's team, and returns the digest by which a spec names it.
+func (s *Service) PutContext(ctx context.Context, actor core.Actor, archive io.Reader) (digest string, err error) {
+	if err := confine.CheckImages(actor); err != nil {
+		return "", err
+	}
+	return s.images.layers(actor.TeamID).Add(ctx, archive, buildcontext.MaxArchiveBytes, buildcontext.ErrTooLarge)
+}
+
 // images gets OCI images for a team, with the team's own cache of layers and its own passwords.
 type images struct {
 	db      *db.DB
@@ -52,6 +62,31 @@ type images struct {
 
 func (im *images) layers(teamID string) oci.Cache {
 	return oci.Cache{Dir: im.host.Store.Path(store.Layers, teamID), Room: im.host.AdmitBytes}
+}
+
+func errNoContext(digest string) error {
+	return core.Errorf(core.BadRequest, "the context %.19s is not on the server; upload it again", digest)
+}
+
+// archive returns a context that a team has uploaded.
+func (im *images) archive(teamID, digest string) buildcontext.Archive {
+	return func() (io.ReadCloser, error) {
+		file, err := im.layers(teamID).Open(digest)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, errNoContext(digest)
+		}
+		return file, err
+	}
+}
+
+// pull brings an image that a Dockerfile names into a team's cache, and returns its digest.
+func (im *images) pull(ctx context.Context, teamID, image string, log *buildLog) (digest string, err error) {
+	digest, err = im.resolve(ctx, teamID, image)
+	if err != nil {
+		return "", err
+	}
+	_, err = im.puller(ctx, teamID).Pull(ctx, image, digest, oci.MaxImageBytes, log.Say)
+	return digest, err
 }
 
 func (im *images) puller(ctx context.Context, teamID string) oci.Puller {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"emberbox/core"
 	"emberbox/history"
 	"emberbox/internal/jobs"
 	"emberbox/internal/proclog"
 	"emberbox/internal/runes"
+	"emberbox/internal/tick"
 	"emberbox/internal/wake"
 	"emberbox/sandbox/files"
 	"emberbox/vm/store"
@@ -56,34 +58,70 @@ func (l *logs) open(templateID, buildID string) *buildLog {
 	dir := l.store.Path(store.Builds, buildID)
 	writer, err := proclog.OpenWriter(dir)
 	jobs.LogFailure(err, "open a build's log", "build", buildID)
-	return &buildLog{logs: l, subject: templateID, dir: dir, writer: writer}
+	return l.start(&buildLog{subject: templateID, dir: dir, writer: writer})
 }
 
 // openForBoot returns a log that keeps only the progress, for a boot that is part of no build.
 func (l *logs) openForBoot(templateID string, size core.Size) *buildLog {
-	return &buildLog{logs: l, subject: bootSubject(templateID, size)}
+	return l.start(&buildLog{subject: bootSubject(templateID, size)})
+}
+
+// start gives a log its heartbeat, until it is closed.
+func (l *logs) start(log *buildLog) *buildLog {
+	log.logs = l
+	log.stopBeating = tick.Every(l.jobs.Life, time.Second, log.beat)
+	return log
 }
 
 // buildLog is a recipe.Log. What it says is also the progress of the sandboxes that wait for its build or boot.
 type buildLog struct {
-	logs    *logs
-	subject string // the key of its progress
-	dir     string
+	logs        *logs
+	subject     string // the key of its progress
+	dir         string
+	stopBeating func()
 
 	mu     sync.Mutex
 	writer *proclog.Writer // nil if only the progress is kept
 	// joiners hold back, for each stream, a character that has arrived only in part.
 	joiners [core.Stderr + 1]runes.Joiner
+	// doing is what was last said, at saidAt. Output and heartbeats move only activeAt.
+	doing            string
+	saidAt, activeAt time.Time
 }
 
 // Say adds a line of the server's own.
 func (l *buildLog) Say(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	l.logs.setProgress(l.subject, text)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.doing = text
+	l.saidAt = l.logs.jobs.Clock.Now()
+	l.sayLocked(text)
+}
+
+func (l *buildLog) sayLocked(text string) {
+	l.logs.setProgress(l.subject, text)
 	err := l.appendLocked("system", text+"\n")
 	jobs.LogFailure(err, "write a build's log", "template", l.subject)
+}
+
+// heartbeat is how long a log, or the progress, stays unchanged before it says that the work goes on.
+const heartbeat = 15 * time.Second
+
+// beat shows how long the present work has taken: in the progress always, and in the log if nothing else is written there.
+func (l *buildLog) beat() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clock := l.logs.jobs.Clock
+	taken := clock.Since(l.saidAt).Truncate(heartbeat)
+	if l.doing == "" || taken == 0 {
+		return
+	}
+	text := fmt.Sprintf("%s (%s so far)", l.doing, taken)
+	l.logs.setProgress(l.subject, text)
+	if clock.Since(l.activeAt) >= heartbeat {
+		l.sayLocked(text)
+	}
 }
 
 // Output adds what a command has printed.
@@ -103,13 +141,15 @@ func (l *buildLog) appendLocked(stream, text string) error {
 	if l.writer == nil || text == "" {
 		return nil
 	}
-	output := core.BuildOutput{At: l.logs.jobs.Clock.Now(), Stream: stream, Text: text}
+	l.activeAt = l.logs.jobs.Clock.Now()
+	output := core.BuildOutput{At: l.activeAt, Stream: stream, Text: text}
 	err := proclog.AppendValues(l.writer, proclog.Source{}, output)
 	l.logs.feed.AnnounceOutput(l.dir)
 	return err
 }
 
 func (l *buildLog) close() {
+	l.stopBeating()
 	l.logs.setProgress(l.subject, "")
 	l.mu.Lock()
 	defer l.mu.Unlock()

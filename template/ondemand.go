@@ -67,7 +67,7 @@ func (b *builder) ensureBuild(ctx context.Context, seen core.Template) (core.Bui
 		return t.Latest, nil
 	}
 	t.Ready = core.Build{} // its disk is gone
-	if err := b.start(ctx, &t); err != nil {
+	if err := b.start(ctx, &t, false); err != nil {
 		return core.Build{}, err
 	}
 	return t.Latest, nil

@@ -1,8 +1,9 @@
 // Package template owns the disks that sandboxes start from: their rows, their builds, and their warm images.
 //
 // A template is the team's own, the system's, or a cached one, which the server makes for a create that names an
-// image or adds an agent. A build makes a template's disk, from an OCI image or from another template. A warm image is
-// that disk booted and saved, once for each team and size, so that a create only has to restore it.
+// image, adds an agent or brings a spec. A build makes a template's disk, from an OCI image, a Dockerfile, another
+// template or a snapshot. A warm image is that disk booted and saved, once for each team and size, so that a create
+// only has to restore it.
 //
 // No sandbox or snapshot depends on anything here once it has started, so whatever is unused can be removed and made
 // again. The package works on its own host alone. In a fleet, the caller brings a request to the right node first.
@@ -26,6 +27,7 @@ import (
 	"emberbox/sandbox/quota"
 	"emberbox/secrets/keyring"
 	"emberbox/template/oci"
+	"emberbox/template/stepcache"
 	"emberbox/vm"
 )
 
@@ -33,11 +35,12 @@ import (
 type Config struct {
 	DB *db.DB
 	// Host must have its Trust set, since warm images depend on that.
-	Host    *vm.Host
-	Egress  *egress.Egress
-	Secrets *keyring.Service
-	Feed    *history.Feed
-	Jobs    *jobs.Runner
+	Host      *vm.Host
+	Egress    *egress.Egress
+	Secrets   *keyring.Service
+	Snapshots Snapshots
+	Feed      *history.Feed
+	Jobs      *jobs.Runner
 	// BaseDisk is the path, in the store, of the base template's disk.
 	BaseDisk string
 	Building Building
@@ -57,13 +60,13 @@ type Building struct {
 
 // Service is how front ends and other services use templates. It checks a caller's rights, and its parts do the work.
 type Service struct {
-	db     *db.DB
-	guard  confine.Guard
-	quotas *quota.Service
-	feed   *history.Feed
-	jobs   *jobs.Runner
-	peers  Peers
+	db    *db.DB
+	guard confine.Guard
+	feed  *history.Feed
+	jobs  *jobs.Runner
+	peers Peers
 
+	specs     *specs
 	catalog   *catalog
 	disks     *disks
 	images    *images
@@ -82,13 +85,16 @@ func New(config Config) *Service {
 		db: config.DB, host: config.Host, egress: config.Egress, secrets: config.Secrets, mirrors: config.Building.Mirrors,
 	}
 	logs := &logs{store: store, jobs: config.Jobs, feed: config.Feed, progress: map[string]string{}}
-	booter := &booter{db: config.DB, host: config.Host, egress: config.Egress}
+	booter := &booter{db: config.DB, host: config.Host, egress: config.Egress, hostAuthorities: config.Building.HostAuthorities}
 	warmer := &warmer{
 		store: store, jobs: config.Jobs, disks: disks, logs: logs, booter: booter,
 		stem: warmStem(config.Host, config.BaseDisk),
 	}
+	dockerfiles := &dockerfiles{store: store, disks: disks, images: images, booter: booter, stem: warmer.stem}
 	maker := &diskMaker{
-		host: config.Host, settings: config.Building, disks: disks, images: images, booter: booter,
+		secrets: config.Secrets, disks: disks, images: images, booter: booter, cache: stepcache.Cache{Store: store},
+		sources:  &sources{disks: disks, images: images, dockerfiles: dockerfiles, snapshots: config.Snapshots},
+		packages: &packages{host: config.Host, booter: booter, baseDisk: config.BaseDisk, npmRegistry: config.Building.NPMRegistry},
 	}
 	builder := &builder{
 		db: config.DB, host: config.Host, feed: config.Feed, jobs: config.Jobs, peers: config.Peers, node: store.InstallID,
@@ -99,11 +105,12 @@ func New(config Config) *Service {
 		db: config.DB, store: store, jobs: config.Jobs, peers: config.Peers,
 		catalog: catalog, disks: disks, images: images, keepUnused: config.Building.KeepUnused,
 	}
-	return &Service{
-		db: config.DB, guard: confine.New(config.DB), quotas: quota.New(config.DB),
-		feed: config.Feed, jobs: config.Jobs, peers: config.Peers,
+	s := &Service{
+		db: config.DB, guard: confine.New(config.DB), feed: config.Feed, jobs: config.Jobs, peers: config.Peers,
 		catalog: catalog, disks: disks, images: images, logs: logs, warmer: warmer, builder: builder, collector: collector,
 	}
+	s.specs = &specs{quotas: quota.New(config.DB), secrets: config.Secrets, images: images, snapshots: config.Snapshots, get: s.Get}
+	return s
 }
 
 // Recover clears what the last server on this host left: it fails the builds that were open, and removes the warm

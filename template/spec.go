@@ -3,23 +3,40 @@ package template
 import (
 	"cmp"
 	"context"
+	"path"
 
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/sandbox/quota"
+	"emberbox/secrets/keyring"
+	"emberbox/template/buildsecrets"
+	"emberbox/template/devcontainer"
 	"emberbox/template/oci"
 	"emberbox/template/recipe"
 )
 
-// withSpec returns a template with the spec and the size of its next build, once both have been checked.
+// specs checks the specs that callers give, and completes them.
+type specs struct {
+	quotas    *quota.Service
+	secrets   *keyring.Service
+	images    *images
+	snapshots Snapshots
+	// get returns a template that an actor may see.
+	get func(ctx context.Context, actor core.Actor, ref string) (core.Template, error)
+}
+
+// apply returns a template with the spec and the size of its next build, once both have been checked.
 // Whatever the request leaves out of the size stays as it is, and a new template takes that from its parent.
-func (s *Service) withSpec(
+func (s *specs) apply(
 	ctx context.Context, actor core.Actor, t core.Template, request core.SizeRequest, spec core.BuildSpec,
 ) (core.Template, error) {
-	if spec.Agent != nil {
-		if err := agents.Clean(spec.Agent); err != nil {
-			return core.Template{}, err
-		}
+	spec, err := s.expand(ctx, t.TeamID, t.Name, spec)
+	if err != nil {
+		return core.Template{}, err
+	}
+	if err := s.checkParts(ctx, actor, &spec); err != nil {
+		return core.Template{}, err
 	}
 	parent, err := s.cleanSource(ctx, actor, &spec)
 	if err != nil {
@@ -37,26 +54,67 @@ func (s *Service) withSpec(
 	return t, s.checkSize(ctx, t)
 }
 
-// cleanSource gives a spec the full name of the image or the template that it starts from.
-// It returns that template, or the zero value for an image.
-func (s *Service) cleanSource(ctx context.Context, actor core.Actor, spec *core.BuildSpec) (parent core.Template, err error) {
+// expand returns the plain spec that a dev container stands for. It returns any other spec as it is.
+func (s *specs) expand(ctx context.Context, teamID, templateName string, spec core.BuildSpec) (core.BuildSpec, error) {
+	if spec.Devcontainer == "" {
+		return spec, nil
+	}
+	archive := s.images.archive(teamID, spec.Context)
+	read := func(name string) ([]byte, error) { return archive.ReadFile(ctx, name) }
+	spec, err := devcontainer.Expand(spec, path.Base(templateName), read)
+	if err != nil {
+		return spec, err
+	}
+	return spec, spec.Clean()
+}
+
+// checkParts refuses an agent, a secret or a context that the build could not have, and says whose cache it uses.
+func (s *specs) checkParts(ctx context.Context, actor core.Actor, spec *core.BuildSpec) error {
+	// A build can read and spoil all of its cache, so a restricted key shares none with the team.
+	spec.CacheOf = ""
+	if actor.Restricted {
+		spec.CacheOf = actor.KeyID
+	}
+	if spec.Agent != nil {
+		if err := agents.Clean(spec.Agent); err != nil {
+			return err
+		}
+	}
+	if spec.Context != "" && !s.images.layers(actor.TeamID).Has(spec.Context) {
+		return errNoContext(spec.Context)
+	}
+	_, err := buildsecrets.Bind(ctx, s.secrets, actor, spec.Secrets)
+	return err
+}
+
+// cleanSource gives a spec the full name of the image, the template or the snapshot that it starts from. It returns
+// the parent whose size and rules it inherits, which for an image or a Dockerfile is the zero value.
+func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.BuildSpec) (parent core.Template, err error) {
 	// Anybody might publish an image under the name of a system template, so such a name is never pulled.
 	if name := core.CleanTemplateName(spec.From); isSystemName(name) {
 		spec.From = ""
 		spec.FromTemplate = name
 	}
-	if spec.From != "" {
+	switch {
+	case spec.From != "":
 		spec.From, err = oci.CleanReference(spec.From)
 		if err != nil {
 			return core.Template{}, core.Errorf(core.BadRequest, "from: %v", err)
 		}
-		return core.Template{}, nil
+	case spec.FromSnapshot != "":
+		snapshot, err := s.snapshots.Find(ctx, actor, spec.FromSnapshot)
+		if err != nil {
+			return core.Template{}, err
+		}
+		spec.FromSnapshot = snapshot.ID
+		parent.Ready = core.Build{ID: snapshot.ID, Size: snapshot.Size, Product: productOf(snapshot)}
+	case spec.FromTemplate != "":
+		parent, err = s.get(ctx, actor, spec.FromTemplate)
+		if err != nil {
+			return core.Template{}, err
+		}
+		spec.FromTemplate = parent.Name
 	}
-	parent, err = s.Get(ctx, actor, spec.FromTemplate)
-	if err != nil {
-		return core.Template{}, err
-	}
-	spec.FromTemplate = parent.Name
 	return parent, checkUsable(parent)
 }
 
@@ -98,14 +156,15 @@ func nextRules(t core.Template, next core.BuildSpec, parent core.Template) (*cor
 		return t.Spec.Network, nil
 	}
 	// Rules that the template only inherited must outlast a change to a source that has none.
-	if next.FromTemplate != t.Spec.FromTemplate && parent.Network() == nil {
+	changed := next.FromTemplate != t.Spec.FromTemplate || next.FromSnapshot != t.Spec.FromSnapshot
+	if changed && parent.Network() == nil {
 		return t.Network(), nil
 	}
 	return nil, nil
 }
 
 // checkSize keeps a team from having, in a build, a larger VM than its quota gives all its sandboxes together.
-func (s *Service) checkSize(ctx context.Context, t core.Template) error {
+func (s *specs) checkSize(ctx context.Context, t core.Template) error {
 	fits, err := s.quotas.CouldEverRun(ctx, t.TeamID, t.Size)
 	if err != nil {
 		return err

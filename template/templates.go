@@ -98,32 +98,64 @@ func (s *Service) PlanCreate(ctx context.Context, actor core.Actor, spec core.Te
 	t := core.Template{
 		ID: uuid.NewString(), TeamID: actor.TeamID, Name: spec.Name, Owner: core.TeamTemplate, CreatedAt: s.jobs.Clock.Now(),
 	}
-	return s.withSpec(ctx, actor, t, spec.SizeRequest, spec.Build)
+	return s.specs.apply(ctx, actor, t, spec.SizeRequest, spec.Build)
 }
 
-// Create adds a template to the actor's team, and starts its first build.
-func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.TemplateSpec) (core.Template, error) {
-	t, err := s.PlanCreate(ctx, actor, spec)
+// Create adds a template to the actor's team, and starts its first build. If the team has a template of that name with
+// the same spec and size, it returns that one, and starts a build only if the template is not up to date.
+func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.TemplateSpec) (t core.Template, started bool, err error) {
+	t, err = s.PlanCreate(ctx, actor, spec)
 	if err != nil {
-		return core.Template{}, err
+		return core.Template{}, false, err
 	}
 	unlock, err := s.catalog.lock(ctx)
 	if err != nil {
-		return core.Template{}, err
+		return core.Template{}, false, err
 	}
 	defer unlock()
-	if err := s.catalog.checkCount(ctx, t); err != nil {
-		return core.Template{}, err
+	existing, err := s.getToChange(ctx, actor, t.Name)
+	if err == nil && isSame(existing, t, spec.SizeRequest) {
+		return s.refresh(ctx, actor, existing, spec.NoCache)
 	}
-	if err := s.builder.start(ctx, &t); err != nil {
-		return core.Template{}, err
+	if err := s.catalog.checkCount(ctx, t); err != nil {
+		return core.Template{}, false, err
+	}
+	if err := s.builder.start(ctx, &t, spec.NoCache); err != nil {
+		return core.Template{}, false, err
 	}
 	s.catalog.record(ctx, actor, core.DidCreateTemplate, t)
 	if actor.Restricted {
 		// The share is what lets the key see and change what it has made.
-		return t, s.db.Shares.Add(context.WithoutCancel(ctx), actor.KeyID, t.ID)
+		return t, true, s.db.Shares.Add(context.WithoutCancel(ctx), actor.KeyID, t.ID)
 	}
-	return t, nil
+	return t, true, nil
+}
+
+// isSame reports whether a template is what a create has asked for. What the create leaves out of the size may differ.
+func isSame(existing, planned core.Template, request core.SizeRequest) bool {
+	size, _ := request.Over(existing.Size) // the plan has checked it
+	return existing.Name == planned.Name && existing.Size == size && existing.Spec.Hash() == planned.Spec.Hash()
+}
+
+// refresh builds a template again if its latest build has failed, its parent has been rebuilt since, or noCache is set.
+// The caller holds the templates' lock.
+func (s *Service) refresh(ctx context.Context, actor core.Actor, t core.Template, noCache bool) (core.Template, bool, error) {
+	outdated := noCache || t.Latest.Error != nil
+	if t.Spec.FromTemplate != "" {
+		parent, err := s.catalog.find(ctx, t.TeamID, t.Spec.FromTemplate)
+		if err != nil {
+			return core.Template{}, false, err
+		}
+		outdated = outdated || parent.Ready.EndedAt.After(t.Latest.StartedAt)
+	}
+	if t.Latest.Open() || !outdated {
+		return t, false, nil
+	}
+	if err := s.builder.start(ctx, &t, noCache); err != nil {
+		return core.Template{}, false, err
+	}
+	s.catalog.record(ctx, actor, core.DidStartBuild, t)
+	return t, true, nil
 }
 
 // Delete deletes a template that no sandbox stems from, with its builds. Snapshots are not harmed.

@@ -130,7 +130,7 @@ func TestCreatesThatAreRefused(t *testing.T) {
 		spec core.TemplateSpec
 		code core.Code
 	}{
-		"already":              {core.TemplateSpec{Name: "Pending", Build: fromBase}, core.Conflict},
+		"already":              {core.TemplateSpec{Name: "Pending", Build: core.BuildSpec{From: "other"}}, core.Conflict},
 		"the system's":         {core.TemplateSpec{Name: "emberbox/mine", Build: fromBase}, core.BadRequest},
 		"from: ":               {core.TemplateSpec{Name: "a", Build: core.BuildSpec{From: "not an image"}}, core.BadRequest},
 		"there is no template": {core.TemplateSpec{Name: "a", Build: core.BuildSpec{FromTemplate: "none"}}, core.NotFound},
@@ -139,15 +139,15 @@ func TestCreatesThatAreRefused(t *testing.T) {
 			core.TemplateSpec{Name: "a", Build: fromBase, SizeRequest: core.SizeRequest{VCPU: new(4)}}, core.TooManySandboxes,
 		},
 	} {
-		_, err := f.Create(t.Context(), f.member, row.spec)
+		_, _, err := f.Create(t.Context(), f.member, row.spec)
 		wantError(t, "a create", err, row.code, text)
 	}
 
 	sound := core.TemplateSpec{Name: "a", Build: fromBase}
-	_, err = f.Create(t.Context(), core.Actor{TeamID: team.ID, Role: core.Viewer}, sound)
+	_, _, err = f.Create(t.Context(), core.Actor{TeamID: team.ID, Role: core.Viewer}, sound)
 	wantError(t, "a viewer's create", err, core.Forbidden, "")
 	f.config.Host.SetDraining(true)
-	_, err = f.Create(t.Context(), f.member, sound)
+	_, _, err = f.Create(t.Context(), f.member, sound)
 	wantError(t, "a create on a drained host", err, core.Draining, "")
 	if f.exists("a") {
 		t.Error("a refused template was stored")
@@ -167,7 +167,7 @@ func TestATeamsOwnTemplatesAreLimited(t *testing.T) {
 	f.addRows(core.TeamTemplate, "own-", core.MaxTemplates-1)
 	f.addRows(core.CachedTemplate, core.CachedPrefix, 1)
 	f.create("last", fromBase)
-	_, err := f.Create(t.Context(), f.member, core.TemplateSpec{Name: "more", Build: fromBase})
+	_, _, err := f.Create(t.Context(), f.member, core.TemplateSpec{Name: "more", Build: fromBase})
 	wantError(t, "one too many", err, core.TooManyTemplates, "delete some")
 }
 

@@ -49,3 +49,27 @@ func DebianPackages(name, tree string, packages ...string) string {
 		return err
 	})
 }
+
+// DebianMirror returns where a copy of a part of Debian's archive will be, once Main has fetched it. It has the signed
+// index of a DebianTree's first source, and all that the tree lacks to install some packages, under their URLs' paths.
+// Its file "host" names the host of those URLs.
+func DebianMirror(name, tree string, packages ...string) string {
+	return Want(name, func(ctx context.Context, _ image.Assets, dir string) error {
+		const script = `dir=$1 tree=$2; shift 2; cd "$dir"; mkdir -p apt/partial
+			grep -m 1 '^deb ' "$tree/etc/apt/sources.list" >apt/sources.list
+			read -r _ archive suite _ <apt/sources.list
+			get() {
+				apt-get -qq -o Dir="$tree" -o Dir::State::status="$tree/var/lib/dpkg/status" -o Dir::State::lists="$dir/apt" \
+					-o Dir::Cache="$dir/apt" -o Dir::Etc::sourcelist="$dir/apt/sources.list" -o APT::Sandbox::User=root "$@"
+			}
+			get update
+			urls=$(get install --print-uris --no-install-recommends "$@" | cut -d "'" -f 2)
+			for url in $urls "${archive%/}/dists/$suite/InRelease" "${archive%/}/dists/$suite/main/binary-amd64/Packages.xz"; do
+				file=$(echo "${url#*://*/}" | sed 's/%2b/+/g; s/%7e/~/g'); mkdir -p "${file%/*}"
+				/usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$dir/$file"
+			done
+			echo "$archive" | cut -d / -f 3 >host; rm -r apt`
+		_, err := tool.Program{Name: "sh"}.Run(ctx, append([]string{"-ec", script, "sh", dir, tree}, packages...)...)
+		return err
+	})
+}

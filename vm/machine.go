@@ -50,6 +50,8 @@ type Machine struct {
 	host   *Host
 	record record
 	cell   *Cell
+	// extraTrust is certificates that a wake gives the guest beside the host's.
+	extraTrust string
 	// blame explains a failure to restore, where the host is not the one that saved the image.
 	blame error
 	// running is done when the VMM has ended, or the host has let go of it.

@@ -18,23 +18,48 @@ const scratchPrefix = "00000000-"
 // IsScratch reports whether an id is that of a machine which is no sandbox, and holds nobody's work.
 func IsScratch(id string) bool { return strings.HasPrefix(id, scratchPrefix) }
 
+// Scratch describes a scratch machine.
+type Scratch struct {
+	// The machine is restored from Image if that is set, and else booted from a clone of Disk.
+	Image, Disk string
+	Size        core.Size
+	// Trust is certificates, in PEM, that it trusts beside the host's Trust.
+	Trust string
+}
+
 // BootScratch boots and wakes a clone of a disk in a scratch machine. Release removes the machine and the clone.
 func (h *Host) BootScratch(ctx context.Context, disk string, size core.Size) (machine *Machine, release func(), err error) {
+	return h.StartScratch(ctx, Scratch{Disk: disk, Size: size})
+}
+
+// StartScratch starts and wakes a scratch machine. Release removes the machine and its disk.
+func (h *Host) StartScratch(ctx context.Context, spec Scratch) (machine *Machine, release func(), err error) {
 	id := scratchPrefix + uuid.NewString()[len(scratchPrefix):]
-	unclaim, err := h.Admit(ctx, size, id)
+	unclaim, err := h.Admit(ctx, spec.Size, id)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer unclaim()
-	if err := h.PlaceDisk(id, disk); err != nil {
-		return nil, nil, err
+	machine, err = h.startFrozen(ctx, id, spec)
+	if err == nil {
+		machine.extraTrust = spec.Trust
+		err = machine.Wake(ctx, 0)
 	}
-	machine, err = h.BootAndWake(ctx, id, size, 0)
 	if err != nil {
 		h.removeScratch(id)
 		return nil, nil, err
 	}
 	return machine, func() { h.removeScratch(id) }, nil
+}
+
+func (h *Host) startFrozen(ctx context.Context, id string, spec Scratch) (*Machine, error) {
+	if spec.Image != "" {
+		return h.Restore(ctx, id, spec.Image)
+	}
+	if err := h.PlaceDisk(id, spec.Disk); err != nil {
+		return nil, err
+	}
+	return h.Boot(ctx, id, spec.Size)
 }
 
 func (h *Host) removeScratch(id string) {

@@ -64,7 +64,7 @@ func (m *Machine) greet(ctx context.Context, generation int) error {
 	machineID := strings.ReplaceAll(m.ID, "-", "")
 	identity := wire.Identity{Hostname: machineID[:12], MachineID: machineID, Generation: generation}
 	for {
-		err := m.Guest.Wake(ctx, identity, m.host.Trust, m.KeepSolo)
+		err := m.Guest.Wake(ctx, identity, m.host.Trust+m.extraTrust, m.KeepSolo)
 		passes := slices.ContainsFunc(passingFaults, func(fault error) bool { return errors.Is(err, fault) })
 		if !passes {
 			return err

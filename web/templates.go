@@ -69,7 +69,7 @@ func (p templatePages) create(r *request) error {
 	if err != nil {
 		return err
 	}
-	t, err := p.templates.Create(r.ctx, r.Actor, spec)
+	t, _, err := p.templates.Create(r.ctx, r.Actor, spec)
 	return r.goTo(r.To("templates", t.ID), err)
 }
 

@@ -45,8 +45,13 @@ func (g Guard) Templates(ctx context.Context, actor core.Actor, all []core.Templ
 	return visible, nil
 }
 
-// seesCached goes by what a cached template was made from: an image, or another template with an agent added.
+// seesCached goes by what a cached template was made from: an image, another template with an agent added,
+// or a create's own spec, which may have brought files and used secrets.
 func (g Guard) seesCached(ctx context.Context, actor core.Actor, t core.Template) (bool, error) {
+	bare := core.BuildSpec{From: t.Spec.From, FromTemplate: t.Spec.FromTemplate, Agent: t.Spec.Agent, Network: t.Spec.Network}
+	if bare.Hash() != t.Spec.Hash() {
+		return t.Spec.CacheOf == actor.KeyID, nil
+	}
 	if t.Spec.From != "" {
 		return actor.Ceiling.Images, nil
 	}

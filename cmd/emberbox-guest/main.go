@@ -10,12 +10,20 @@ import (
 	"os"
 
 	"emberbox/vm/guest/agent"
+	"emberbox/vm/guest/scrub"
 )
 
 func main() {
 	if os.Args[0] == agent.WatcherName && os.Getppid() == 1 {
 		fmt.Fprintln(os.Stderr, agent.WatcherName+":", agent.RunWatcher())
 		os.Exit(1)
+	}
+	if scrub.IsAsked(os.Args) {
+		if err := scrub.Run(os.Args, os.Stdout); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
 	}
 	if os.Getpid() != 1 {
 		fmt.Fprintln(os.Stderr, "emberbox-guest runs only as the init of an Emberbox VM; on a host, use emberbox")

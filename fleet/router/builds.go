@@ -15,7 +15,16 @@ func isUploaded(image string) bool {
 	return err == nil && oci.IsUploaded(clean)
 }
 
+// needsUploads reports whether a spec must be read and built where the team's uploads are. A Dockerfile is built
+// there too, so that the team has one builder, with one cache.
+func needsUploads(spec *core.BuildSpec) bool {
+	return spec != nil && (isUploaded(spec.From) || spec.Context != "" || spec.Dockerfile != nil)
+}
+
 func (q *request) createTemplate(spec core.TemplateSpec) (*link.Hop, error) {
+	if needsUploads(&spec.Build) {
+		return q.layers()
+	}
 	t, err := q.config.Templates.PlanCreate(q.ctx, q.actor, spec)
 	if err != nil {
 		return refused(err)
@@ -24,6 +33,14 @@ func (q *request) createTemplate(spec core.TemplateSpec) (*link.Hop, error) {
 }
 
 func (q *request) rebuildTemplate(target route.RebuildTemplate) (*link.Hop, error) {
+	// A system template may have no row.
+	present, err := q.config.DB.Templates.Get(q.ctx, q.actor.TeamID, core.CleanTemplateName(target.Template))
+	if err != nil && !core.IsNotFound(err) {
+		return nil, err
+	}
+	if next := target.Change.Over(present.Spec); needsUploads(&next) {
+		return q.layers()
+	}
 	t, err := q.config.Templates.PlanRebuild(q.ctx, q.actor, target.Template, target.Change)
 	if err != nil {
 		return refused(err)
@@ -35,8 +52,8 @@ func (q *request) rebuildTemplate(target route.RebuildTemplate) (*link.Hop, erro
 }
 
 func (q *request) placeBuild(t core.Template) (*link.Hop, error) {
-	if oci.IsUploaded(t.Spec.From) {
-		return q.layers()
+	if t.Spec.FromSnapshot != "" {
+		return q.toSnapshotsFiles(t.Spec.FromSnapshot)
 	}
 	return q.place(fleet.Need{MemoryMiB: t.Size.MemoryMiB})
 }

@@ -98,12 +98,18 @@ func (q *request) create(spec core.SandboxSpec) (*link.Hop, error) {
 	if spec.FromSnapshot != "" {
 		return q.placeForks(core.CleanID(spec.FromSnapshot), 1)
 	}
+	if needsUploads(spec.Build) {
+		return q.layers()
+	}
 	t, usual, err := q.config.Templates.Predict(q.ctx, q.actor, spec)
 	if err != nil {
 		return refused(err)
 	}
 	if isUploaded(spec.Image) {
 		return q.layers()
+	}
+	if t.Ready.ID == "" && t.Spec.FromSnapshot != "" {
+		return q.toSnapshotsFiles(t.Spec.FromSnapshot)
 	}
 	size, _ := spec.Over(usual) // Clean has checked it
 	build := t.Ready
@@ -134,7 +140,8 @@ func (q *request) placeForks(snapshotID string, count int) (*link.Hop, error) {
 	return q.placeNear(need, source{snapshot.ID, snapshot.Node, stored})
 }
 
-func (q *request) exportSnapshot(id string) (*link.Hop, error) {
+// toSnapshotsFiles returns the hop to a node that has the files of a snapshot, or can fetch them.
+func (q *request) toSnapshotsFiles(id string) (*link.Hop, error) {
 	snapshot, err := q.config.Snapshots.Get(q.ctx, q.actor, id)
 	if err != nil {
 		return refused(err)

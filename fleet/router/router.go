@@ -217,7 +217,7 @@ func (q *request) locateForMember(target route.Target) (*link.Hop, error) {
 	case route.ForkSnapshot:
 		return q.forkSnapshot(t)
 	case route.ExportSnapshot:
-		return q.exportSnapshot(t.ID)
+		return q.toSnapshotsFiles(t.ID)
 	case route.Import:
 		return q.importFile()
 	case route.CreateTemplate:

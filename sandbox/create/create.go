@@ -19,6 +19,7 @@ import (
 	"emberbox/sandbox"
 	"emberbox/sandbox/files"
 	"emberbox/sandbox/policy"
+	"emberbox/sandbox/ports"
 	"emberbox/sandbox/repo"
 	"emberbox/sandbox/snapshot"
 	"emberbox/template"
@@ -36,6 +37,7 @@ type Config struct {
 	Policies  *policy.Service
 	Templates *template.Service
 	Repos     *repo.Service
+	Ports     *ports.Service
 }
 
 // Service makes sandboxes on one host.
@@ -50,6 +52,7 @@ type Service struct {
 	policies  *policy.Service
 	templates *template.Service
 	repos     *repo.Service
+	ports     *ports.Service
 }
 
 // New returns the service.
@@ -57,7 +60,7 @@ func New(config Config) *Service {
 	return &Service{
 		db: config.DB, accounts: config.Accounts, guard: confine.New(config.DB), files: files.In(config.Store),
 		jobs: config.Jobs, sandboxes: config.Sandboxes, snapshots: config.Snapshots, policies: config.Policies,
-		templates: config.Templates, repos: config.Repos,
+		templates: config.Templates, repos: config.Repos, ports: config.Ports,
 	}
 }
 

@@ -179,6 +179,11 @@ func (s *Service) bringUpWarm(ctx context.Context, t core.Template, sb *core.Edi
 			return err
 		}
 	}
+	for _, number := range t.Ready.Product.Ports {
+		if _, err := s.ports.Publish(ctx, sb.By, sb.ID, core.PortSpec{Number: number}); err != nil {
+			return err
+		}
+	}
 	source := sandbox.Source{Image: s.templates.WarmImage(t, sb.Size), Processes: recipe.StartProcess(t.Ready)}
 	if sb.Origin.Repo.URL != "" {
 		source.Furnish = s.repos.Clone

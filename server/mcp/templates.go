@@ -47,8 +47,10 @@ func (c call) listTemplates(in struct {
 
 type templateArguments struct {
 	Name         string   `json:"name" jsonschema:"Its name: letters, digits and . _ / -"`
-	From         string   `json:"from,omitempty" jsonschema:"The container image to start from, such as python:3.13-slim. Give this or from_template."`
+	From         string   `json:"from,omitempty" jsonschema:"The container image to start from, such as python:3.13-slim. Give this, from_template, from_snapshot or dockerfile."`
 	FromTemplate string   `json:"from_template,omitempty" jsonschema:"The template to start from, such as emberbox/base."`
+	FromSnapshot string   `json:"from_snapshot,omitempty" jsonschema:"The snapshot whose files it starts with."`
+	Dockerfile   string   `json:"dockerfile,omitempty" jsonschema:"The text of a Dockerfile to build. It has no local files to COPY."`
 	Steps        []string `json:"run_steps,omitempty" jsonschema:"Shell commands to run in order, such as pip install pandas."`
 	StartCmd     string   `json:"start_cmd,omitempty" jsonschema:"A command that is already running in each of its sandboxes."`
 	ReadyCmd     string   `json:"ready_cmd,omitempty" jsonschema:"A command that succeeds once start_cmd is ready."`
@@ -63,9 +65,13 @@ func (in templateArguments) spec() (core.TemplateSpec, error) {
 	build := core.BuildSpec{
 		From:         in.From,
 		FromTemplate: in.FromTemplate,
+		FromSnapshot: in.FromSnapshot,
 		Steps:        show.All(in.Steps, func(script string) core.Step { return core.Step{Run: script} }),
 		StartCmd:     in.StartCmd,
 		ReadyCmd:     in.ReadyCmd,
+	}
+	if in.Dockerfile != "" {
+		build.Dockerfile = &core.Dockerfile{Text: in.Dockerfile}
 	}
 	if len(in.AllowOut)+len(in.DenyOut) > 0 {
 		build.Network = &core.Network{AllowOut: in.AllowOut, DenyOut: in.DenyOut}
@@ -78,7 +84,7 @@ func (c call) createTemplate(in templateArguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := c.Templates.Create(c.ctx, c.actor, spec)
+	t, _, err := c.Templates.Create(c.ctx, c.actor, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"emberbox/core"
 	"emberbox/internal/fsync"
 	"emberbox/template/oci/format"
@@ -68,20 +66,45 @@ func (c Cache) Put(ctx context.Context, digest string, content io.Reader) error 
 }
 
 func (c Cache) put(ctx context.Context, digest string, content io.Reader, most int64) error {
+	_, err := c.putAny(ctx, digest, content, most)
+	return err
+}
+
+// putAny stores a blob under its digest, which must be the wanted one unless that is empty.
+func (c Cache) putAny(ctx context.Context, wanted string, content io.Reader, most int64) (digest string, err error) {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
-		return err
+		return "", err
 	}
-	draft, err := renameio.NewPendingFile(c.path(digest), renameio.WithTempDir(c.Dir), renameio.WithPermissions(0o600))
+	draft, err := os.CreateTemp(c.Dir, ".draft-")
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer draft.Cleanup() //nolint:errcheck // Collect removes what this cannot.
+	defer os.Remove(draft.Name()) // Collect removes what this cannot.
+	defer draft.Close()
 	sum := sha256.New()
+	if err := c.copyWithRoom(ctx, io.MultiWriter(draft, sum), content, most); err != nil {
+		return "", err
+	}
+	if wanted != "" && !matches(sum, wanted) {
+		return "", errMismatch
+	}
+	if err := draft.Sync(); err != nil {
+		return "", err
+	}
+	digest = fmt.Sprintf("sha256:%x", sum.Sum(nil))
+	if err := os.Rename(draft.Name(), c.path(digest)); err != nil {
+		return "", err
+	}
+	return digest, fsync.Paths(c.Dir)
+}
+
+// copyWithRoom copies up to most bytes, and asks for room as it goes.
+func (c Cache) copyWithRoom(ctx context.Context, to io.Writer, content io.Reader, most int64) error {
 	source := bufio.NewReader(cancellable{ctx, content})
 	for {
 		_, err := source.Peek(1)
 		if errors.Is(err, io.EOF) {
-			break
+			return nil
 		}
 		if err != nil {
 			return err
@@ -94,20 +117,13 @@ func (c Cache) put(ctx context.Context, digest string, content io.Reader, most i
 		if err != nil {
 			return err
 		}
-		written, err := io.Copy(io.MultiWriter(draft, sum), io.LimitReader(source, step))
+		written, err := io.Copy(to, io.LimitReader(source, step))
 		release()
 		if err != nil {
 			return err
 		}
 		most -= written
 	}
-	if !matches(sum, digest) {
-		return errMismatch
-	}
-	if err := draft.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return fsync.Paths(c.Dir)
 }
 
 // Has reports whether a blob is there, and counts as a use of it.

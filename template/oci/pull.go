@@ -92,34 +92,44 @@ func (p Puller) Pull(ctx context.Context, reference, digest string, limit int64,
 	}
 	defer all.close()
 	job := pull{cache: p.Cache, sources: all}
-	m, err := format.FindManifest(digest, func(digest string) ([]byte, error) { return job.manifest(ctx, digest) })
+	image, layers, err := p.Cache.describe(digest, limit,
+		func(digest string) ([]byte, error) { return job.manifest(ctx, digest) },
+		func(digest string) ([]byte, error) { return job.config(ctx, digest) })
 	if err != nil {
 		return Image{}, err
 	}
-	content, err := job.config(ctx, m.Config.Digest.String())
+	return image, job.layers(ctx, layers, say)
+}
+
+// describe reads an image's manifest and config. It returns the layers that the cache must have for the image.
+func (c Cache) describe(
+	digest string, limit int64, readManifest, readConfig func(digest string) ([]byte, error),
+) (Image, []v1.Descriptor, error) {
+	m, err := format.FindManifest(digest, readManifest)
 	if err != nil {
-		return Image{}, err
+		return Image{}, nil, err
+	}
+	content, err := readConfig(m.Config.Digest.String())
+	if err != nil {
+		return Image{}, nil, err
 	}
 	config, err := format.ParseConfig(content)
 	if err != nil {
-		return Image{}, err
+		return Image{}, nil, err
 	}
 	if len(m.Layers) != len(config.Layers) {
-		return Image{}, format.Malformed("its manifest and its config disagree about its layers")
+		return Image{}, nil, format.Malformed("its manifest and its config disagree about its layers")
 	}
-	image := Image{Config: config, cache: p.Cache}
+	image := Image{Config: config, cache: c}
 	left := limit
 	for n, layer := range m.Layers {
 		if layer.Size < 0 || layer.Size > left {
-			return Image{}, tooLarge(limit)
+			return Image{}, nil, tooLarge(limit)
 		}
 		image.Layers[n] = layer.Digest.String()
 		left -= layer.Size
 	}
-	if err := format.CheckLayers(image.Layers); err != nil {
-		return Image{}, err
-	}
-	return image, job.layers(ctx, m.Layers, say)
+	return image, m.Layers, format.CheckLayers(image.Layers)
 }
 
 func (c Cache) uploaded(id string, limit int64) (Image, error) {

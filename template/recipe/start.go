@@ -35,13 +35,16 @@ func asStarter(b core.Build, script string) core.Command {
 	return command
 }
 
+// StartName is the name of the process that runs a template's start command.
+const StartName = "start"
+
 // StartProcess is the process that a build's sandboxes begin with, if it has a start command.
 func StartProcess(b core.Build) []core.Process {
 	if b.Product.StartCmd == "" {
 		return nil
 	}
 	return []core.Process{{
-		ID: b.ID, Name: "start", Command: asStarter(b, b.Product.StartCmd),
+		ID: b.ID, Name: StartName, Command: asStarter(b, b.Product.StartCmd),
 		Restart: core.RestartOnFailure, Status: core.ProcessRunning, CreatedAt: time.Now(),
 	}}
 }

@@ -7,25 +7,21 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"emberbox/core"
+	"emberbox/template/buildcontext"
 	"emberbox/vm/guest/wire"
 )
 
 //go:embed user.sh
 var userScript string
 
-// Do does the steps, in order.
-func (w *Workshop) Do(ctx context.Context, steps []core.Step) error {
-	for i, step := range steps {
-		w.log.Say("Step %d of %d: %s", i+1, len(steps), Describe(step))
-		if err := w.do(ctx, fmt.Sprintf("step %d", i+1), step); err != nil {
-			return err
-		}
-	}
-	return nil
+// Announce words the step at an index for a build's log.
+func Announce(steps []core.Step, index int) string {
+	return fmt.Sprintf("Step %d of %d: %s", index+1, len(steps), Describe(steps[index]))
 }
 
 // Describe words a step in a line. A variable's value is left out.
@@ -35,6 +31,8 @@ func Describe(step core.Step) string {
 		return "env " + step.Env.Key
 	case step.User != nil:
 		return "user " + step.User.Name
+	case step.Copy != nil:
+		return "copy " + firstLine(step.Copy.From) + " to " + firstLine(step.Copy.To)
 	case step.Workdir != "":
 		return "workdir " + step.Workdir
 	}
@@ -50,8 +48,12 @@ func firstLine(script string) string {
 	return first
 }
 
-func (w *Workshop) do(ctx context.Context, what string, step core.Step) error {
+// Do does the step that has an index. Only a copy needs files.
+func (w *Workshop) Do(ctx context.Context, index int, step core.Step, files buildcontext.Selection) error {
+	what := fmt.Sprintf("step %d", index+1)
 	switch {
+	case step.Copy != nil:
+		return w.copy(ctx, what, step.Copy.To, files)
 	case step.Env != nil:
 		w.Defaults.Env[step.Env.Key] = expand(step.Env.Value, w.Defaults.Env)
 		if w.Defaults.Bytes() > core.MaxDefaultsBytes {
@@ -76,6 +78,17 @@ func (w *Workshop) do(ctx context.Context, what string, step core.Step) error {
 		return err
 	}
 	return w.run(ctx, what, w.Defaults.User, core.Shell(step.Run), w.log.Output)
+}
+
+// Settle writes the disk out, and reports whether it now has all that the steps have done.
+// It has not while a program that one of them started is still running.
+func (w *Workshop) Settle(ctx context.Context) (settled bool, err error) {
+	activity, err := w.guest.Activity(ctx)
+	hasServer := slices.ContainsFunc(activity.Ports, func(port int) bool { return port != wire.Port })
+	if err != nil || activity.Working || hasServer {
+		return false, err
+	}
+	return true, w.guest.Sync(ctx)
 }
 
 // owner is the default user, as chown takes one.

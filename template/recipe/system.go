@@ -23,6 +23,7 @@ var System = []core.Template{
 		fromImage("python:3.11-slim", aptBasics, "pip install --no-cache-dir --root-user-action ignore requests")),
 	system("node-22", core.DefaultSize,
 		fromImage("node:22-slim", aptBasics, "npm install --global pnpm typescript && npm cache clean --force")),
+	withDocker(),
 	withAgent("claude-code"),
 	withAgent("codex"),
 	withAgent("opencode"),

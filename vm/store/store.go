@@ -36,6 +36,7 @@ const (
 	Shared    Area = "shared"    // kernels and the base template
 	Templates Area = "templates" // the disk of each build that is in use
 	Builds    Area = "builds"    // the log of each build
+	Stages    Area = "stages"    // the step cache: a build's disk after each of its steps
 	Layers    Area = "layers"    // each team's cache of images
 	Packages  Area = "packages"  // the agents' programs
 	VMMs      Area = "vmm"       // each version of Firecracker that has run here
@@ -43,7 +44,9 @@ const (
 	tmp       Area = "tmp"
 )
 
-var areas = []Area{Disks, Origins, Logs, Images, Machines, Shared, Templates, Builds, Layers, Packages, VMMs, Aside, tmp}
+var areas = []Area{
+	Disks, Origins, Logs, Images, Machines, Shared, Templates, Builds, Stages, Layers, Packages, VMMs, Aside, tmp,
+}
 
 // Store is the store of one data directory. Only one process may have it open.
 type Store struct {

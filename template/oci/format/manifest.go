@@ -23,7 +23,9 @@ const (
 type Config struct {
 	Env       map[string]string
 	User, Dir string
-	Layers    []string // their digests, the lowest first
+	// Entrypoint is the command that Docker would start: ENTRYPOINT, and then CMD.
+	Entrypoint []string
+	Layers     []string // their digests, the lowest first
 }
 
 // Manifest is an image's manifest or an index. Its fields tell which, since a media type is optional.
@@ -129,8 +131,8 @@ func ParseConfig(content []byte) (Config, error) {
 	var config struct {
 		OS, Architecture string
 		Config           struct {
-			Env              []string
-			User, WorkingDir string
+			Env, Entrypoint, Cmd []string
+			User, WorkingDir     string
 		}
 		RootFS struct {
 			DiffIDs []string `json:"diff_ids"`
@@ -144,7 +146,7 @@ func ParseConfig(content []byte) (Config, error) {
 	}
 	image := Config{
 		Env: map[string]string{}, User: config.Config.User, Dir: config.Config.WorkingDir,
-		Layers: config.RootFS.DiffIDs,
+		Entrypoint: slices.Concat(config.Config.Entrypoint, config.Config.Cmd), Layers: config.RootFS.DiffIDs,
 	}
 	for _, variable := range config.Config.Env {
 		if key, value, found := strings.Cut(variable, "="); found && key != "" {

@@ -1,0 +1,2 @@
+FROM registry.test/shell:1
+COPY . /app

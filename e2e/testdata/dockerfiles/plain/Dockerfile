@@ -1,0 +1,5 @@
+FROM registry.test/shell:1
+ENV GREETING="hello there" EMPTY="" PATH=/app/bin:$PATH
+WORKDIR /app
+COPY . .
+RUN echo built >built.txt
