@@ -96,7 +96,7 @@ linters:
           allow: [emberbox/core, emberbox/internal, emberbox/agents, emberbox/cmd/internal/cli/,
             emberbox/cmd/internal/client, emberbox/cmd/internal/compat, emberbox/cmd/internal/tunnel,
             emberbox/egress/rules, emberbox/secrets$, emberbox/secrets/dotenv, emberbox/server/api,
-            emberbox/template/oci/format]
+            emberbox/template/devcontainer, emberbox/template/oci/format]
           <<: *only-these
   exclusions:
     presets: [std-error-handling]

@@ -56,6 +56,8 @@ type RepoSpec struct {
 	URL string `json:"url"`
 	// Branch is a branch or a tag. The default is the repository's own.
 	Branch string `json:"branch,omitempty"`
+	// Dir is where the clone goes. The default is CheckoutDir of the URL.
+	Dir string `json:"dir,omitempty"`
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -115,6 +117,18 @@ func (r *RepoSpec) Clean() error {
 	if len(r.Branch) > maxRepoText || strings.HasPrefix(r.Branch, "-") || strings.ContainsFunc(r.Branch, isUnfit) {
 		return Errorf(BadRequest, "%.80q cannot be the name of a branch or a tag", r.Branch)
 	}
+	return r.cleanDir()
+}
+
+func (r *RepoSpec) cleanDir() error {
+	if r.Dir = strings.TrimSpace(r.Dir); r.Dir == "" {
+		return nil
+	}
+	dir, err := CleanPath(r.Dir)
+	if err != nil || dir == "/" || len(dir) > maxRepoText || strings.ContainsFunc(dir, unicode.IsControl) {
+		return Errorf(BadRequest, "the repository's dir must be an absolute path such as /srv/site, unlike %.80q", r.Dir)
+	}
+	r.Dir = dir
 	return nil
 }
 

@@ -3109,6 +3109,7 @@ components:
           properties:
             url: { type: string }
             branch: { type: string, description: "A branch or a tag. The default is the repository's own." }
+            dir: { type: string, description: "Where the clone goes, in place of `/workspace/NAME`. It must be empty or missing." }
     Repo:
       type: object
       additionalProperties: false

@@ -111,7 +111,7 @@ func takeRepo(sb *core.Edit, spec *core.RepoSpec) error {
 		return err
 	}
 	sb.Network = network
-	sb.Origin.Repo = core.Repo{Dir: core.CheckoutDir(spec.URL), URL: spec.URL, Branch: spec.Branch}
+	sb.Origin.Repo = core.Repo{Dir: cmp.Or(spec.Dir, core.CheckoutDir(spec.URL)), URL: spec.URL, Branch: spec.Branch}
 	return confine.CheckNewRules(sb.By, network)
 }
 

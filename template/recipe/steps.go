@@ -105,20 +105,24 @@ func (w *Workshop) become(ctx context.Context, what string, user core.StepUser) 
 	return w.asRoot(ctx, what, userScript, user.Name, strconv.FormatBool(user.Sudo), core.Workspace)
 }
 
-var variable = regexp.MustCompile(`\$\w+|\$\{\w+\}`)
+var variable = regexp.MustCompile(`\$\w+|\$\{\w+(:-[^}]*)?\}`)
 
-// expand puts in the variables that are set, as in PATH=/opt/bin:$PATH. Any other dollar sign stays.
+// expand puts in the variables that are set, as in PATH=/opt/bin:$PATH. ${NAME:-TEXT} is TEXT if NAME is unset or
+// empty. Any other dollar sign stays.
 // It stops once the value is too long to be kept, since a few steps can double it beyond any memory.
 func expand(value string, env map[string]string) string {
 	added := 0
 	return variable.ReplaceAllStringFunc(value, func(written string) string {
-		name := strings.Trim(written, "${}")
-		if set, ok := env[name]; ok && added <= core.MaxDefaultsBytes {
+		name, fallback, hasFallback := strings.Cut(strings.TrimSuffix(strings.TrimLeft(written, "${"), "}"), ":-")
+		if set, ok := env[name]; ok && (set != "" || !hasFallback) && added <= core.MaxDefaultsBytes {
 			added += len(set)
 			return set
 		}
 		if name == "PATH" {
 			return wire.DefaultPath
+		}
+		if hasFallback {
+			return fallback
 		}
 		return written
 	})

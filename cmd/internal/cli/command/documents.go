@@ -50,7 +50,7 @@ func yamlToJSON(text []byte) ([]byte, error) {
 }
 
 // notText are the only fields of our documents that are numbers or booleans.
-var notText = []string{"vcpu", "memory_mib", "disk_mib", "sudo"}
+var notText = []string{"vcpu", "memory_mib", "disk_mib", "sudo", "ports", "use_entrypoint", "no_cache"}
 
 // keepText keeps values as they were typed, where YAML would make 3.10 a number, and the command true a boolean.
 func keepText(node *yaml.Node) {
