@@ -23,19 +23,21 @@ func (s Stream) String() string {
 // maxArgBytes is Linux's limit on one argument or variable, less its NUL.
 const maxArgBytes = 128<<10 - 1
 
-// Workspace is where durable processes and agents work, unless their template says otherwise.
+// Workspace is where commands start, unless their template says otherwise.
 const Workspace = "/workspace"
 
 // Command is a program to run in a guest.
 type Command struct {
 	Argv    []string          `json:"argv"`
 	Env     map[string]string `json:"env,omitempty"`
-	Dir     string            `json:"dir,omitempty"`     // default: the template's, else the user's home
+	Dir     string            `json:"dir,omitempty"`     // default: the template's, else the layout's
 	User    string            `json:"user,omitempty"`    // name, uid, name:group or uid:gid; default: the template's, else root
 	Timeout time.Duration     `json:"timeout,omitempty"` // zero for none; paused time does not count
 	Stdin   bool              `json:"stdin,omitempty"`   // false connects /dev/null
 	// Checkout takes the place of the default directory, for as long as it exists.
 	Checkout string `json:"checkout,omitempty"`
+	// Layout takes the place of the one on the sandbox's disk.
+	Layout Layout `json:"layout,omitempty"`
 	// Linger lets what a durable process leaves in the background outlive it, as with any other command.
 	Linger bool `json:"linger,omitempty"`
 	// Terminal, if set, gives it a terminal of this size for all three streams.

@@ -7,6 +7,8 @@ type Defaults struct {
 	Env  map[string]string `json:"env,omitempty"`
 	User string            `json:"user,omitempty"`
 	Dir  string            `json:"dir,omitempty"`
+	// Layout may be overridden by a sandbox's Origin.
+	Layout Layout `json:"layout,omitempty"`
 }
 
 // MaxDefaultsBytes bounds a template's variables, user and directory together.
@@ -29,9 +31,10 @@ type Origin struct {
 	Image      string `json:"image,omitempty"`
 	User       string `json:"user,omitempty"`
 	Dir        string `json:"dir,omitempty"`
+	Layout     Layout `json:"layout,omitempty"`
 	// Repo is on the disk too, so it goes with snapshots, forks and rollbacks.
 	Repo Repo `json:"repo,omitzero"`
 }
 
-// WorkingDir is where durable processes and agents start.
+// WorkingDir is where commands start. In SuperserveLayout that may hold only for durable processes and agents.
 func (o Origin) WorkingDir() string { return cmp.Or(o.Repo.Dir, o.Dir, Workspace) }

@@ -8,7 +8,7 @@ import (
 	"emberbox/core"
 )
 
-// Scope says what to compare, and with what. The zero value is the sandbox's repository, or else core.Workspace,
+// Scope says what to compare, and with what. The zero value is the sandbox's working directory,
 // beside the moment when the sandbox was created or forked.
 type Scope struct {
 	// SnapshotID compares with a snapshot instead.
@@ -52,7 +52,7 @@ func (s Scope) check() error {
 // placeIn finds a scope in a sandbox. Inside its repository, paths start at the repository's root, as git's do.
 func (s Scope) placeIn(sb core.Sandbox) (place, error) {
 	checkout := sb.Origin.Repo.Dir
-	dir, err := core.CleanPath(cmp.Or(s.Dir, checkout, core.Workspace))
+	dir, err := core.CleanPath(cmp.Or(s.Dir, core.ComparedDir(sb.Origin.WorkingDir())))
 	if err != nil {
 		return place{}, err
 	}

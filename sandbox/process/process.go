@@ -126,12 +126,13 @@ func guestCommand(instance *sandbox.Instance, p core.Process, offset int64) *gue
 	return guest.NewDurable(p.CommandID(), WithEnv(instance, p.Command), offset).Solo(sandbox.IsRun(p))
 }
 
-// WithEnv gives a command the sandbox's variables under its own.
+// WithEnv gives a command the sandbox's variables and layout, under its own.
 func WithEnv(instance *sandbox.Instance, command core.Command) core.Command {
 	env := map[string]string{}
 	maps.Copy(env, instance.Env())
 	maps.Copy(env, command.Env)
 	command.Env = env
+	command.Layout = cmp.Or(command.Layout, instance.Sandbox.Origin.Layout)
 	return command
 }
 

@@ -16,7 +16,7 @@ import (
 // scrollback is how much of a named terminal's past a new connection gets.
 const scrollback = 256 << 10
 
-// shell is bash, unless the image has none. With no locale it would drop all but ASCII from what is typed.
+// shell is bash, unless the image has none. An old agent sets no locale, and bash would then drop all but ASCII.
 var shell = []string{"/bin/sh", "-c", `export LANG="${LANG:-C.UTF-8}"; test -x /bin/bash && exec /bin/bash; exec /bin/sh`}
 
 func terminalKey(p core.Process) string { return p.SandboxID + "/" + p.ID }

@@ -24,7 +24,8 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 		return core.Errorf(core.BootFailed, "no command can start in the image: %v", err)
 	case err == nil && exit.Code != 0:
 		return core.Errorf(core.BootFailed,
-			"the image has no /bin/sh that runs on x86-64; choose one that has, such as a -slim, -alpine or :debug tag")
+			"the image has no /bin/sh, or sh on its PATH, that runs on x86-64; "+
+				"choose one that has, such as a -slim, -alpine or :debug tag")
 	}
 	return err
 }
@@ -32,6 +33,7 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 func asStarter(b core.Build, script string) core.Command {
 	command := core.Shell(script)
 	command.User, command.Dir = b.Product.StartAs.User, b.Product.StartAs.Dir
+	command.Layout = b.Product.Defaults.Layout
 	return command
 }
 

@@ -19,6 +19,10 @@ fi
 mkdir -p "$3"
 chown -R "$(grep "^$name:" /etc/passwd | head -n 1 | cut -d: -f3,4)" "$3"
 if [ "$2" = true ]; then
+	# On the base template this group may write to /usr/local, where pip and npm install.
+	if [ -e /etc/staff-group-for-usr-local ] && command -v usermod >/dev/null; then
+		usermod --append --groups staff "$name"
+	fi
 	mkdir -p /etc/sudoers.d
 	echo "$name ALL=(ALL:ALL) NOPASSWD: ALL" >"/etc/sudoers.d/emberbox-$(id -u "$name")"
 	chmod 440 "/etc/sudoers.d/emberbox-$(id -u "$name")"

@@ -29,7 +29,7 @@ const (
 
 // ImageDefaults returns the defaults of a template that is made from an OCI image.
 func ImageDefaults(config format.Config) core.Defaults {
-	return core.Defaults{Env: config.Env, User: config.User, Dir: config.Dir}
+	return core.Defaults{Env: config.Env, User: config.User, Dir: config.Dir, Layout: core.StandardLayout}
 }
 
 // Files are what an image needs in order to be a template's disk.
@@ -79,6 +79,7 @@ func (w *Workshop) write(ctx context.Context, path, text string) error {
 func (w *Workshop) run(ctx context.Context, what, user string, command core.Command, output guest.Output) error {
 	command.User = cmp.Or(user, "0")
 	command.Dir = w.Defaults.Dir
+	command.Layout = w.Defaults.Layout
 	command.Env = maps.Clone(w.Defaults.Env)
 	maps.Copy(command.Env, w.StandIns)
 	maps.Copy(command.Env, wire.TrustVariables(bundleFile, bundleFile))
@@ -96,9 +97,10 @@ func (w *Workshop) run(ctx context.Context, what, user string, command core.Comm
 	return core.Errorf(core.StepFailed, "%s exited with code %d", what, exit.Code)
 }
 
-// asRoot runs a script of the server's own, which an image's PATH must not be able to spoil.
+// asRoot runs a script of the server's own. An image's PATH must not be able to spoil that, so it comes last.
 func (w *Workshop) asRoot(ctx context.Context, what, script string, args ...string) error {
-	return w.run(ctx, what, "", core.Shell("set -e; export PATH="+wire.DefaultPath+"\n"+script, args...), w.log.Output)
+	const prelude = "set -e; export PATH=" + wire.DefaultPath + `:"$PATH"` + "\n"
+	return w.run(ctx, what, "", core.Shell(prelude+script, args...), w.log.Output)
 }
 
 // ask runs a script as root, and returns its one short line.
@@ -120,6 +122,14 @@ func (w *Workshop) Close(ctx context.Context) error {
 	}
 	const script = `chown -R 0:0 "${1%/*}"; kill -9 -1 2>/dev/null || true`
 	if err := w.asRoot(ctx, "clearing up", script, wire.DefaultsFile); err != nil {
+		return err
+	}
+	return w.Sync(ctx)
+}
+
+// Sync leaves on the disk all that the steps so far have made, also in /run, which is in the guest's memory.
+func (w *Workshop) Sync(ctx context.Context) error {
+	if err := w.guest.SaveRun(ctx); err != nil {
 		return err
 	}
 	return w.guest.Sync(ctx)

@@ -231,6 +231,11 @@ func (c *Client) Sync(ctx context.Context) error {
 	return c.ask(ctx, wire.Request{Op: wire.OpSync}, nil)
 }
 
+// SaveRun copies what is in the guest's /run, which is in memory, to its disk. Each boot of that disk begins with it.
+func (c *Client) SaveRun(ctx context.Context) error {
+	return c.ask(ctx, wire.Request{Op: wire.OpSaveRun}, nil)
+}
+
 // Usage reports what the guest takes, all but its CPUPercent.
 func (c *Client) Usage(ctx context.Context) (usage core.Usage, err error) {
 	err = c.ask(ctx, wire.Request{Op: wire.OpUsage}, &usage)

@@ -29,6 +29,7 @@ func NewCommand(c core.Command) *Command {
 	spec := wire.Command{
 		Dir:      wire.Raw(c.Dir),
 		Checkout: wire.Raw(c.Checkout),
+		Layout:   c.Layout,
 		User:     c.User,
 		Timeout:  c.Timeout,
 		Stdin:    c.Stdin,

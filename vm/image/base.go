@@ -2,7 +2,9 @@ package image
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,10 +15,21 @@ import (
 	"emberbox/vm/store"
 )
 
+// basePackages must leave room to work on the smallest disk, which is why there is no C++ compiler.
 var basePackages = []string{
-	"bash", "ca-certificates", "curl", "git", "iproute2", "kmod", "less", "make", "netbase", "nodejs", "npm", "openssh-client",
-	"passwd", "procps", "python3", "python3-pip", "python3-venv", "sudo", "tar", "unzip", "xz-utils",
+	"bash", "ca-certificates", "iproute2", "kmod", "lsof", "mount", "netbase", "passwd", "procps", "psmisc", "sudo",
+	"curl", "gh", "git", "openssh-client", "rsync", "wget",
+	"file", "jq", "less", "nano", "patch", "ripgrep", "vim-tiny",
+	"bzip2", "tar", "unzip", "xz-utils", "zip",
+	"gcc", "libc6-dev", "make", "pkgconf",
+	"nodejs", "npm", "python-is-python3", "python3", "python3-dev", "python3-pip", "python3-venv",
 }
+
+// BaseDefaults are the base template's, as its disk has them.
+var BaseDefaults = core.Defaults{Layout: core.StandardLayout}
+
+// authoritiesFile lies beside the base template's disk, and has the public authorities that the disk trusts.
+const authoritiesFile = "authorities.crt"
 
 // NetworkFiles returns what every guest's disk needs in order to resolve names, by path from its root.
 func NetworkFiles() map[string]string {
@@ -28,19 +41,27 @@ func NetworkFiles() map[string]string {
 }
 
 // baseFiles replace what the build copied from the host, and set the defaults
-// for a machine where root and "user" share one home and one workspace.
+// for a machine where root and "user" share one workspace and one /usr/local.
 var baseFiles = map[string]string{
 	"etc/machine-id": "uninitialized\n",
 	"etc/gitconfig":  "[safe]\n\tdirectory = *\n",
 	"etc/pip.conf":   "[global]\nbreak-system-packages = true\nroot-user-action = ignore\nno-cache-dir = true\n",
+	// Debian's packages then make their directories under /usr/local as baseScript leaves the others.
+	"etc/staff-group-for-usr-local": "",
 }
 
+// baseScript gives /usr/local to the group staff, so that what "user" installs with pip or npm is on every PATH.
+// It also removes 55 MB that only those who work on GCC or Python themselves would miss.
 const baseScript = `set -e
-useradd --create-home --uid 1000 --shell /bin/bash user
+umask 022
+useradd --create-home --uid 1000 --groups staff --shell /bin/bash user
 chmod 755 /home/user
 install -d -o user -g user /workspace
 echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
 chmod 440 /etc/sudoers.d/user
+mkdir -p /etc/emberbox /usr/local/lib/node_modules
+find /usr/local -type d -exec chgrp staff {} + -exec chmod 2775 {} +
+rm -f /usr/bin/*lto-dump* /usr/lib/python3*/config-*/libpython*.a /usr/lib/x86_64-linux-gnu/libpython*.a
 `
 
 // buildBase makes the smallest disk that a sandbox may have; guests grow it when they boot.
@@ -67,6 +88,14 @@ func (a Assets) buildBase(ctx context.Context, dir string) error {
 	script.SysProcAttr = &syscall.SysProcAttr{Chroot: tree}
 	if out, err := script.CombinedOutput(); err != nil {
 		return fmt.Errorf("set up the template's user: %w: %s", err, out)
+	}
+	defaults, _ := json.Marshal(BaseDefaults) // strings cannot fail
+	defaultsFile := strings.TrimPrefix(wire.DefaultsFile, "/")
+	if err := writeFiles(tree, map[string]string{defaultsFile: string(defaults) + "\n"}); err != nil {
+		return err
+	}
+	if err := os.Link(filepath.Join(tree, "etc/ssl/certs/ca-certificates.crt"), filepath.Join(dir, authoritiesFile)); err != nil {
+		return err
 	}
 	disk := filepath.Join(dir, store.DiskFile)
 	// node_modules runs a disk out of inodes before it runs it out of bytes.

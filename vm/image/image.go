@@ -26,7 +26,7 @@ import (
 // The assets' directories. A number rises when its recipe changes, so that upgrades rebuild it.
 const (
 	kernelAsset = "kernel-1"
-	baseAsset   = "base-3"
+	baseAsset   = "base-4"
 	// idFile tells one build of an asset from another, whose packages may be newer.
 	idFile = "id"
 )
@@ -113,7 +113,7 @@ func (a Assets) Install(ctx context.Context, s *store.Store, agentPath string) (
 	if err := errors.Join(kernelErr, baseErr); err != nil {
 		return Installed{}, err
 	}
-	boot := fmt.Sprintf("boot-%.8x", sha256.Sum256(slices.Concat(kernelID, agent)))
+	boot := fmt.Sprintf("boot-%.8x", sha256.Sum256(slices.Concat(kernelID, baseID, agent)))
 	base := "base-" + string(baseID)
 	builders := map[string]func(path string) error{
 		boot: func(dir string) error { return a.assembleBoot(dir, agent) },

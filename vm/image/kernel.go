@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"emberbox/core"
+	"emberbox/vm/guest/wire"
 	"emberbox/vm/store"
 	"emberbox/vm/tool"
 )
@@ -123,6 +124,13 @@ func (a Assets) writeInitrd(file *os.File, agent []byte) error {
 		return err
 	}
 	if err := add("init", cpio.TypeReg|0o755, agent); err != nil {
+		return err
+	}
+	authorities, err := os.ReadFile(a.Path(baseAsset, authoritiesFile))
+	if err != nil {
+		return err
+	}
+	if err := add(wire.PublicAuthoritiesFile, cpio.TypeReg|0o644, authorities); err != nil {
 		return err
 	}
 	if err := add("modules", cpio.TypeDir|0o755, nil); err != nil {

@@ -115,6 +115,8 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 		a.commands.flush(ctx)
 		unix.Sync()
 		return c.reply(nil)
+	case wire.OpSaveRun:
+		return saveRun(c)
 	case wire.OpRun:
 		return a.commands.run(ctx, c)
 	case wire.OpKill:

@@ -14,8 +14,6 @@ const (
 	rootDevice    = "/dev/vda"
 	modulesDevice = "/dev/vdb"
 	newRoot       = "/newroot"
-	// rootHome is the default user's home, as on Superserve.
-	rootHome = "/home/user"
 
 	ext4ResizeFS = 0x40086610 // EXT4_IOC_RESIZE_FS
 )
@@ -38,22 +36,26 @@ func (m mount) do() error {
 
 // boot takes the guest from its initramfs to a usable system.
 func boot() error {
-	essential := []func() error{loadBootModules, enterRoot, mountSystem, openDevices, limitCommands, configureNetwork}
+	essential := []func() error{
+		loadBootModules, readPublicAuthorities, enterRoot, openDiskRun, mountSystem, openDevices, limitCommands, configureNetwork,
+	}
 	for _, step := range essential {
 		if err := step(); err != nil {
 			return err
 		}
 	}
 	// A guest whose disk is full or mangled must still come up, so that it can be mended.
-	for _, step := range []func() error{growRoot, mountModules, loadSocketModules, makeHome, loadDefaults, keepNetwork} {
+	wanted := []func() error{
+		growRoot, mountModules, loadSocketModules, loadDefaults, keepNetwork,
+		fillRun, tuneKernel, shareMounts, makeDevices, linkMountTable, linkShell, writeLoginProfile,
+	}
+	for _, step := range wanted {
 		if err := step(); err != nil {
 			log.Print(err)
 		}
 	}
 	return unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 65536, Max: 1 << 20})
 }
-
-func makeHome() error { return os.MkdirAll(rootHome, 0o755) }
 
 // loadBootModules loads the initramfs's drivers, whose names sort in the order they need.
 func loadBootModules() error {
@@ -109,10 +111,11 @@ func mountSystem() error {
 		{"sysfs", "/sys", "sysfs", hardened, ""},
 		{"cgroup2", cgroupRoot, "cgroup2", hardened, ""},
 		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID, "gid=5,mode=620,ptmxmode=666"},
+		{"mqueue", "/dev/mqueue", "mqueue", hardened, ""},
 		// A full tmpfs stays charged to the commands' memory, so these are kept well below it.
 		{"tmpfs", "/dev/shm", "tmpfs", hardened, "size=25%"},
-		{"tmpfs", "/run", "tmpfs", hardened, "size=10%,mode=755"},
-		{"tmpfs", "/run/lock", "tmpfs", hardened, "size=1m"},
+		{"tmpfs", runDir, "tmpfs", hardened, "size=10%,mode=755"},
+		{"tmpfs", runDir + "/lock", "tmpfs", hardened, "size=1m"},
 	} {
 		if err := m.do(); err != nil {
 			return err

@@ -3,18 +3,13 @@ package agent
 import (
 	"cmp"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
-	"github.com/moby/sys/user"
-
 	"emberbox/core"
-	"emberbox/vm/guest/trust"
 	"emberbox/vm/guest/wire"
 )
 
@@ -23,39 +18,24 @@ type launch struct {
 	argv []string
 	env  map[string]string
 	dir  string
-	user *user.ExecUser
+	user account
 }
 
 func resolve(spec wire.Command) (launch, error) {
-	account, name, err := findUser(cmp.Or(spec.User, defaults.User))
+	who, err := findUser(cmp.Or(spec.User, defaults.User))
 	if err != nil {
 		return launch{}, err
 	}
-	l := launch{user: account, env: map[string]string{"PATH": wire.DefaultPath, "HOME": account.Home, "USER": name}}
-	maps.Copy(l.env, trust.Variables())
-	maps.Copy(l.env, defaults.Env)
+	layout := cmp.Or(spec.Layout, defaults.Layout, core.SuperserveLayout)
+	if layout == core.SuperserveLayout {
+		who = who.onSuperserve()
+	}
+	l := launch{user: who, env: environment(who, spec.Env), dir: string(spec.Dir)}
 	for _, arg := range spec.Argv {
 		l.argv = append(l.argv, string(arg))
 	}
-	for _, pair := range spec.Env {
-		key, value, _ := strings.Cut(string(pair), "=")
-		l.env[key] = value
-	}
-	home := account.Home
-	switch {
-	case isDir(string(spec.Checkout)):
-		home = string(spec.Checkout)
-	case isDir(defaults.Dir):
-		home = defaults.Dir
-	case spec.Durable && spec.Terminal == nil && isDir(core.Workspace):
-		home = core.Workspace
-	}
-	if !isDir(home) {
-		home = "/"
-	}
-	l.dir = string(spec.Dir)
 	if !filepath.IsAbs(l.dir) {
-		l.dir = filepath.Join(home, l.dir)
+		l.dir = filepath.Join(defaultDir(spec, layout, who.Home), l.dir)
 	}
 	if !isDir(l.dir) {
 		return launch{}, core.Errorf(core.BadRequest,
@@ -64,24 +44,19 @@ func resolve(spec wire.Command) (launch, error) {
 	return l, nil
 }
 
-// findUser reads a name, uid, name:group or uid:gid, as Docker does.
-func findUser(spec string) (account *user.ExecUser, name string, err error) {
-	account = &user.ExecUser{}
-	// The default must work whatever has become of /etc/passwd.
-	if spec != "" {
-		account, err = user.GetExecUserPath(spec, account, "/etc/passwd", "/etc/group")
-		if err != nil {
-			return nil, "", core.Errorf(core.BadRequest,
-				"the sandbox has no user or group %q; create it, or give a numeric uid:gid", spec)
+// defaultDir is where a command starts, unless it says otherwise. A directory that has been removed gives way to the next.
+func defaultDir(spec wire.Command, layout core.Layout, home string) string {
+	choices := []string{string(spec.Checkout), defaults.Dir}
+	isProcess := spec.Durable && spec.Terminal == nil
+	if isProcess || layout != core.SuperserveLayout {
+		choices = append(choices, core.Workspace)
+	}
+	for _, dir := range append(choices, home) {
+		if isDir(dir) {
+			return dir
 		}
 	}
-	if account.Uid == 0 {
-		account.Home = rootHome
-		return account, "user", nil
-	}
-	entry, _ := user.LookupUid(account.Uid)
-	account.Home = cmp.Or(account.Home, "/")
-	return account, cmp.Or(entry.Name, strconv.Itoa(account.Uid)), nil
+	return "/"
 }
 
 func isDir(name string) bool {
@@ -89,17 +64,21 @@ func isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// program finds argv[0] on the command's own PATH.
-func (l launch) program() (string, error) {
-	if strings.Contains(l.argv[0], "/") {
-		return l.argv[0], nil
+func isProgram(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// findProgram looks for a program on a PATH, as a shell that works in a directory would.
+func findProgram(name, path, workingDir string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
 	}
-	for _, dir := range filepath.SplitList(l.env["PATH"]) {
+	for _, dir := range filepath.SplitList(path) {
 		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(l.dir, dir)
+			dir = filepath.Join(workingDir, dir)
 		}
-		candidate := filepath.Join(dir, l.argv[0])
-		if info, err := os.Stat(candidate); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if candidate := filepath.Join(dir, name); isProgram(candidate) {
 			return candidate, nil
 		}
 	}

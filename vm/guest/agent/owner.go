@@ -18,11 +18,11 @@ func templateUser() (user owner, ok bool) {
 	if defaults.User == "" {
 		return owner{}, false
 	}
-	account, _, err := findUser(defaults.User)
+	who, err := findUser(defaults.User)
 	if err != nil {
 		return owner{}, false
 	}
-	return owner{account.Uid, account.Gid}, true
+	return owner{who.Uid, who.Gid}, true
 }
 
 // ownership decides who gets what one call writes.
@@ -37,11 +37,11 @@ func newOwnership(named string) (ownership, error) {
 		o.template = &user
 	}
 	if named != "" {
-		account, _, err := findUser(named)
+		who, err := findUser(named)
 		if err != nil {
 			return o, err
 		}
-		o.named = &owner{account.Uid, account.Gid}
+		o.named = &owner{who.Uid, who.Gid}
 	}
 	return o, nil
 }

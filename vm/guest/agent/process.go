@@ -62,7 +62,7 @@ func startProcess(children *reaper, id string, spec wire.Command) (_ *process, e
 }
 
 func (p *process) spawn(children *reaper, l launch, files [3]int) (status <-chan syscall.WaitStatus, err error) {
-	program, err := l.program()
+	program, err := findProgram(l.argv[0], l.env["PATH"], l.dir)
 	if err != nil {
 		return nil, err
 	}

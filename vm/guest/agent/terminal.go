@@ -47,7 +47,20 @@ func (p *pipes) setUpTerminal(master, owner int, window core.Window) error {
 	if err := unix.Fchown(p.child[core.Stdin], owner, -1); err != nil {
 		return err
 	}
+	if err := eraseWholeCharacters(p.child[core.Stdin]); err != nil {
+		return err
+	}
 	return resize(p.parent[core.Stdout], window)
+}
+
+// eraseWholeCharacters tells a terminal that its input is UTF-8, or a backspace would take only a character's last byte.
+func eraseWholeCharacters(terminal int) error {
+	settings, err := unix.IoctlGetTermios(terminal, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	settings.Iflag |= unix.IUTF8
+	return unix.IoctlSetTermios(terminal, unix.TCSETS, settings)
 }
 
 func resize(terminal *os.File, window core.Window) error {

@@ -14,6 +14,7 @@ import (
 	"emberbox/vm/guest/execwatch"
 	"emberbox/vm/guest/smallfile"
 	"emberbox/vm/guest/trust"
+	"emberbox/vm/guest/wire"
 )
 
 // WatcherName is the name under which the agent runs its own program a second time, to call RunWatcher.
@@ -26,7 +27,17 @@ const (
 	watcherRest = 5 * time.Second
 )
 
-func system() trust.System { return trust.System{Root: "/", Env: defaults.Env} }
+// publicAuthorities are read at boot, while the initramfs is still in reach.
+var publicAuthorities []byte
+
+func readPublicAuthorities() (err error) {
+	publicAuthorities, err = os.ReadFile("/" + wire.PublicAuthoritiesFile)
+	return err
+}
+
+func system() trust.System {
+	return trust.System{Root: "/", Env: defaults.Env, Public: publicAuthorities}
+}
 
 // takeNSS receives the authorities again, in the form that Chromium reads.
 func (a *agent) takeNSS(c *call) error {

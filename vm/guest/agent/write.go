@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,11 +14,11 @@ import (
 // draftPrefix begins the name of a file that is still being written.
 const draftPrefix = ".emberbox-upload-"
 
-// writeFile replaces a file whole or not at all, and answers once it is on disk.
+// writeFile replaces a file once all of the new content has come, and answers once it is on disk.
 func writeFile(c *call, name string) error {
-	// Write through a link, as a shell would, rather than replacing it.
-	if target, err := filepath.EvalSymlinks(name); err == nil {
-		name = target
+	name, err := followLinks(name)
+	if err != nil {
+		return err
 	}
 	if err := checkOrdinary(name); err != nil {
 		return err
@@ -57,25 +60,108 @@ func writeFile(c *call, name string) error {
 	if _, err := io.Copy(draft, c.Data()); err != nil {
 		return err
 	}
-	// A change of owner clears set-id bits, so the mode comes second.
-	if err := draft.Chown(to.uid, to.gid); err != nil {
+	info, err := putInPlace(draft, name, to, mode)
+	if err != nil {
 		return err
 	}
-	if err := unix.Fchmod(int(draft.Fd()), mode); err != nil {
-		return err
+	return c.reply(describe(info))
+}
+
+// followLinks returns the file that a shell would write for a name, which need not exist yet.
+func followLinks(name string) (string, error) {
+	const maxLinks = 40 // the kernel's
+	for range maxLinks {
+		dir, base := filepath.Split(name)
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
+		name = filepath.Join(dir, base)
+		target, err := os.Readlink(name)
+		if err != nil {
+			return name, nil //nolint:nilerr // It is no link. Any other fault shows when it is written.
+		}
+		name = target
+		if !filepath.IsAbs(target) {
+			// Not filepath.Join, which would take out a ".." that comes after a link.
+			name = dir + "/" + target
+		}
 	}
-	if err := draft.Sync(); err != nil {
-		return err
+	return "", unix.ELOOP
+}
+
+// putInPlace gives a name the content of a whole draft. Only an ordinary rename is safe against a power cut,
+// so the content is copied only where a rename would be wrong.
+func putInPlace(draft *os.File, name string, to owner, mode uint32) (fs.FileInfo, error) {
+	if hasOtherNames(name) {
+		// A program that is running cannot be opened for writing, and is renamed over like any other file.
+		if old, err := os.OpenFile(name, os.O_WRONLY|unix.O_NONBLOCK, 0); err == nil {
+			defer old.Close()
+			if err := overwrite(old, draft); err != nil {
+				return nil, err
+			}
+			return settle(old, to, mode)
+		}
 	}
+	copyAttributes(name, draft)
+	info, err := settle(draft, to, mode)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Rename(draft.Name(), name); err != nil {
+		return nil, err
+	}
+	return info, syncDir(filepath.Dir(name))
+}
+
+// hasOtherNames reports whether a file has hard links, or is mounted where it is.
+func hasOtherNames(name string) bool {
+	var stat unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_NLINK, &stat)
+	return err == nil && (stat.Nlink > 1 || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0)
+}
+
+// overwrite makes sure of the room first, so that a full disk leaves the old content whole.
+func overwrite(old, draft *os.File) error {
 	info, err := draft.Stat()
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Name(), name); err != nil {
+	if err := unix.Fallocate(int(old.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, info.Size()); errors.Is(err, unix.ENOSPC) {
 		return err
 	}
-	if err := syncDir(dir); err != nil {
+	if _, err := io.Copy(old, io.NewSectionReader(draft, 0, info.Size())); err != nil {
 		return err
 	}
-	return c.reply(describe(info))
+	return old.Truncate(info.Size())
+}
+
+// copyAttributes gives a draft the ACL and the other extended attributes of the file that it replaces, if there is one.
+// An attribute that cannot be copied is no reason to refuse the content.
+func copyAttributes(name string, draft *os.File) {
+	const maxBytes = 64 << 10 // the kernel's, for the list and for each value
+	buffer := make([]byte, maxBytes)
+	size, err := unix.Listxattr(name, buffer)
+	if err != nil {
+		return
+	}
+	for attribute := range strings.SplitSeq(string(buffer[:size]), "\x00") {
+		if size, err := unix.Getxattr(name, attribute, buffer); err == nil {
+			_ = unix.Fsetxattr(int(draft.Fd()), attribute, buffer[:size], 0)
+		}
+	}
+}
+
+// settle gives a file its owner and mode, and waits until it is on disk.
+func settle(file *os.File, to owner, mode uint32) (fs.FileInfo, error) {
+	// A change of owner clears set-id bits, so the mode comes second. It also clears capabilities, as any write should.
+	if err := file.Chown(to.uid, to.gid); err != nil {
+		return nil, err
+	}
+	if err := unix.Fchmod(int(file.Fd()), mode); err != nil {
+		return nil, err
+	}
+	if err := file.Sync(); err != nil {
+		return nil, err
+	}
+	return file.Stat()
 }

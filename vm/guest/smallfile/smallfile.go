@@ -109,3 +109,14 @@ func Replace(name string, content []byte, mode fs.FileMode) error {
 	}
 	return os.Rename(draft.Name(), name)
 }
+
+// Ensure is Replace for a file that may have the content already, or whose directory may be missing.
+func Ensure(name string, content []byte, mode fs.FileMode) error {
+	if old, err := Read(name); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return Replace(name, content, mode)
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,11 +122,8 @@ func (c container) equip(own environment) (environment, error) {
 			env.set(variable, variables[variable])
 		}
 	}
-	if err := os.MkdirAll(c.outside(""), 0o755); err != nil {
-		return nil, err
-	}
 	for file, content := range files {
-		if err := replaceIfChanged(c.outside(file), content, 0o644); err != nil {
+		if err := smallfile.Ensure(c.outside(file), content, 0o644); err != nil {
 			return nil, err
 		}
 	}

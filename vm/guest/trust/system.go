@@ -45,6 +45,9 @@ type System struct {
 	Root string
 	// Env is the image's ENV, which may point programs at bundles of the image's own.
 	Env map[string]string
+	// Public are the authorities for an image that has none. Variables turn programs away from the lists that
+	// they bring, so with only the server's authority those would trust no host that the gateway leaves unopened.
+	Public []byte
 }
 
 func (s System) path(name string) string { return filepath.Join(s.Root, name) }
@@ -82,6 +85,9 @@ func (s System) Install(authorities []byte) error {
 	failures = append(failures, s.rewrite(mainBundle, func(bundle []byte) []byte {
 		if len(without(bundle)) == 0 {
 			bundle = systemRoots
+		}
+		if len(bundle) == 0 {
+			bundle = s.Public
 		}
 		return renew(bundle)
 	}))
@@ -129,17 +135,7 @@ func (s System) rewrite(name string, edit func(old []byte) []byte) error {
 }
 
 func (s System) replace(name string, content []byte, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o755); err != nil {
-		return err
-	}
-	return replaceIfChanged(s.path(name), content, mode)
-}
-
-func replaceIfChanged(name string, content []byte, mode fs.FileMode) error {
-	if old, err := smallfile.Read(name); err == nil && bytes.Equal(old, content) {
-		return nil
-	}
-	return smallfile.Replace(name, content, mode)
+	return smallfile.Ensure(s.path(name), content, mode)
 }
 
 func isDir(name string) bool {

@@ -77,3 +77,22 @@ func TestALoginShellGetsTheVariablesThatItLacks(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
+
+func TestOnlyAnImageWithNoAuthoritiesGetsThePublicOnes(t *testing.T) {
+	public, own := newAuthority(t, "public"), newAuthority(t, "own")
+	first, second := newAuthority(t, "first"), newAuthority(t, "second")
+	// An earlier agent has left this one with the server's authority alone.
+	slim := trust.System{Root: t.TempDir()}
+	must(t, slim.Install(first))
+	slim.Public = public
+	for _, ours := range [][]byte{first, second} {
+		must(t, slim.Install(ours))
+		expectBundle(t, slim.Root+mainBundle, public, ours)
+	}
+
+	// Fedora 44 has only this bundle.
+	fedora := trust.System{Root: t.TempDir(), Public: public}
+	put(t, fedora.Root+"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", own)
+	must(t, fedora.Install(first))
+	expectBundle(t, fedora.Root+mainBundle, own, first)
+}

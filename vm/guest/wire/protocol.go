@@ -17,13 +17,16 @@ import (
 )
 
 // Version rises with each addition to the protocol. A wake reports the guest's.
-const Version = 4
+const Version = 5
 
 // DefaultPath is PATH, unless a template sets it.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // DefaultsFile holds a template's core.Defaults, on its disk.
 const DefaultsFile = "/etc/emberbox/defaults.json"
+
+// PublicAuthoritiesFile is in the initramfs, for images that bring no authorities of their own.
+const PublicAuthoritiesFile = "authorities.crt"
 
 // TrustVariables are the variables for programs that bring their own list of authorities.
 // Some programs want a whole bundle, and others only the authorities to add.
@@ -65,6 +68,7 @@ const (
 	OpNSS       Op = "nss"       // host: Data..., End; guest: Reply; the data is the wake's Trust as a cert9.db
 	OpClock     Op = "clock"     // guest: Reply; host: Reply(Clock); guest: Reply
 	OpSync      Op = "sync"      // guest: Reply
+	OpSaveRun   Op = "save-run"  // guest: Reply; what is in /run is then on the disk, and there at each boot
 	OpRun       Op = "run"       // both: Piece, Ack; host: End, Signal; guest: Reply(core.Exit); host: Release
 	OpKill      Op = "kill"      // guest: Reply
 	OpStart     Op = "start"     // guest: Reply; OpRun then joins the command
@@ -161,6 +165,8 @@ type Command struct {
 	Terminal *core.Window  `json:"terminal,omitempty"`
 	// Checkout takes the place of the default directory, if it exists. Agents before version 4 ignore it.
 	Checkout Raw `json:"checkout,omitempty"`
+	// Layout takes the place of the one in DefaultsFile. Agents before version 5 know only core.SuperserveLayout.
+	Layout core.Layout `json:"layout,omitempty"`
 	// Durable keeps its output for the host however long that takes, and in forks too.
 	// Only OpKill releases it. Its default directory is /workspace.
 	Durable bool `json:"durable,omitempty"`
