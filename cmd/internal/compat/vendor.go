@@ -47,6 +47,9 @@ func (rl *relay) call(out *http.Request) (*http.Response, error) {
 	}
 	out.Host = ""
 	rl.standIns.redeemHeaders(out.Header, api.KeyHeader, api.TokenHeader, "Sec-WebSocket-Protocol")
+	if err := askForVendorsLayout(out); err != nil {
+		return nil, err
+	}
 	if !grantingPath.MatchString(out.URL.Path) {
 		return rl.server.Relay(out)
 	}
@@ -60,21 +63,33 @@ func (rl *relay) call(out *http.Request) (*http.Response, error) {
 
 // callNotingWishes is callHidingTokens for a request that may ask for private ports.
 func (rl *relay) callNotingWishes(out *http.Request) (*http.Response, error) {
-	var request []byte
-	if out.Body != nil {
-		// The server refuses a body that is longer than this.
-		var err error
-		if request, err = io.ReadAll(io.LimitReader(out.Body, core.MiB+1)); err != nil {
-			return nil, err
-		}
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(request)), int64(len(request))
+	request, err := takeBody(out)
+	if err != nil {
+		return nil, err
 	}
+	setBody(out, request)
 	path := out.URL.Path
 	response, answer, err := rl.callHidingTokens(out)
 	if err == nil && response.StatusCode < http.StatusMultipleChoices {
 		rl.wishes.note(path, request, answer)
 	}
 	return response, err
+}
+
+// takeBody reads a request's body, or enough of it for the server to refuse it as too long.
+func takeBody(out *http.Request) ([]byte, error) {
+	if out.Body == nil {
+		return nil, nil
+	}
+	return io.ReadAll(io.LimitReader(out.Body, core.MiB+1))
+}
+
+func setBody(out *http.Request, body []byte) {
+	out.Body = http.NoBody
+	if len(body) > 0 {
+		out.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	out.ContentLength = int64(len(body))
 }
 
 // callHidingTokens also returns the answer's body, if that is JSON.
