@@ -10,9 +10,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"emberbox/agents"
@@ -54,6 +56,31 @@ func (w *Workshop) Fetch(ctx context.Context, pkg agents.Package, registry strin
 var systemDir = regexp.MustCompile(`^/?$|^/(home|opt|tmp|var|usr|usr/local)/?$|` +
 	`^/(root|etc|s?bin|lib\w*|usr(/local)?/(s?bin|lib\w*))(/|$)`)
 
+// wants are what an agent asks of an image.
+type wants struct {
+	// packages fail the build if the image's package manager cannot install them. extras never do.
+	packages, extras []string
+	env              map[string]string
+}
+
+func wantsOf(kind agents.Kind, musl bool) wants {
+	w := wants{packages: []string{"bash", "git"}, extras: append([]string{"ca-certificates", "sudo"}, kind.Tools...)}
+	if musl {
+		w.packages = append(w.packages, "libgcc", "libstdc++")
+	}
+	// The ripgrep that Claude Code brings is for glibc.
+	if musl && kind.Name == "claude-code" {
+		w.extras = append(w.extras, "ripgrep")
+		w.env = map[string]string{"USE_BUILTIN_RIPGREP": "0"}
+	}
+	return w
+}
+
+// arguments are those for packagesScript.
+func (w wants) arguments() []string {
+	return slices.Concat([]string{"wanted"}, w.packages, []string{"--"}, w.extras)
+}
+
 // AddAgent gives the image an agent, and the tools and the user that it needs.
 // fetch returns the path of a package on the host.
 func (w *Workshop) AddAgent(ctx context.Context, kind agents.Kind, fetch func(agents.Package) (string, error)) error {
@@ -65,17 +92,16 @@ func (w *Workshop) AddAgent(ctx context.Context, kind agents.Kind, fetch func(ag
 	if err != nil {
 		return err
 	}
-	packages := append([]string{"wanted", "bash", "ca-certificates", "git", "sudo"}, kind.Tools...)
-	if libc == "musl" {
-		packages = append(packages, "libgcc", "libstdc++")
-	}
-	if err := w.asRoot(ctx, what, packagesScript, packages...); err != nil {
+	musl := libc == "musl"
+	wants := wantsOf(kind, musl)
+	if err := w.asRoot(ctx, what, packagesScript, wants.arguments()...); err != nil {
 		return err
 	}
+	maps.Copy(w.Defaults.Env, wants.env)
 	if err := w.addAgentUser(ctx, what); err != nil {
 		return err
 	}
-	pkg := kind.Package(libc == "musl")
+	pkg := kind.Package(musl)
 	if pkg.Spec == "" {
 		return nil
 	}
