@@ -3,7 +3,9 @@ package image
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -16,7 +18,10 @@ import (
 	"emberbox/vm/tool"
 )
 
-const suite = "trixie"
+const (
+	suite       = "trixie"
+	hostKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+)
 
 // archiveKeys are the Debian project's public keys for this suite, from its
 // debian-archive-keyring package. Ubuntu and older Debian hosts lack them.
@@ -70,6 +75,9 @@ func writeAptFiles(ctx context.Context, keys, settings string) error {
 	if err := writeFiles(keys, map[string]string{"debian.asc": string(archiveKeys)}); err != nil {
 		return err
 	}
+	if err := copyHostKeyring(keys); err != nil {
+		return err
+	}
 	// A host without apt settings has none to pass on.
 	acquire, _ := tool.Program{Name: "apt-config"}.Run(ctx, "dump", "Acquire::http", "Acquire::https", "Acquire::ForceIPv4")
 	return os.WriteFile(settings, []byte(acquire+`
@@ -77,6 +85,21 @@ Acquire::Retries "3";
 Dir::Etc::netrc "/etc/apt/auth.conf";
 Dir::Etc::netrcparts "/etc/apt/auth.conf.d";
 `), 0o600)
+}
+
+// copyHostKeyring adds the host's own keys for Debian, if it has any, to a directory of keys.
+//
+// The mmdebstrap of Ubuntu 22.04 ignores --skip=check/signed-by. If the directory lacked any key of that keyring,
+// it would have apt trust that keyring alone, which is older than the suite.
+func copyHostKeyring(keys string) error {
+	keyring, err := os.ReadFile(hostKeyring)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return writeFiles(keys, map[string]string{"host.gpg": string(keyring)})
 }
 
 // sources returns apt's source lines, or none to leave the choice to mmdebstrap.
