@@ -98,7 +98,7 @@ func TestCLICopy(t *testing.T) {
 		`echo odd >"app/$(printf 'caf\351 x')"`)
 	cli.Run("cp", filepath.Join(local, "app"), "box:/workspace")
 	cli.Run("cp", filepath.Join(local, "app/run"), "box:new/")
-	cli.Prints("hi\nhi\nrun", "exec", "box", "--", "/workspace/app/link; /home/user/new/run; readlink /workspace/app/link")
+	cli.Prints("hi\nhi\nrun", "exec", "box", "--", "/workspace/app/link; /workspace/new/run; readlink /workspace/app/link")
 
 	cli.Run("cp", "box:/workspace/app", filepath.Join(local, "out"))
 	cli.Run("cp", "box:/workspace/app/.", filepath.Join(local, "flat"))

@@ -20,7 +20,7 @@ func TestExec(t *testing.T) {
 		"no stdin ends at once": {script("cat"), result{}},
 		"defaults": {
 			script("id -u; pwd; echo $HOME $USER $PATH"),
-			result{Stdout: "0\n/home/user\n/home/user user /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n"},
+			result{Stdout: "0\n/workspace\n/root root /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n"},
 		},
 		"args bypass the shell": {
 			object{"command": "echo", "args": []string{"$HOME;", "a  b"}},
@@ -30,11 +30,11 @@ func TestExec(t *testing.T) {
 			object{"command": "echo $FROM $KEPT", "env": object{"FROM": "request"}},
 			result{Stdout: "request yes\n"},
 		},
-		"a directory":    {object{"command": "pwd", "working_dir": "/workspace"}, result{Stdout: "/workspace\n"}},
+		"a directory":    {object{"command": "pwd", "working_dir": "/usr"}, result{Stdout: "/usr\n"}},
 		"a user by name": {object{"command": "id -un >/dev/stdout", "user": "user"}, result{Stdout: "user\n"}},
 		"a user without a home": {
-			object{"command": "id -u; id -g; pwd", "user": "4000:5000"},
-			result{Stdout: "4000\n5000\n/\n"},
+			object{"command": "id -u; id -g; pwd; echo $HOME", "user": "4000:5000"},
+			result{Stdout: "4000\n5000\n/workspace\n/\n"},
 		},
 		"a signal": {script("kill -TERM $$"), result{ExitCode: 143}},
 		"a missing program": {

@@ -58,7 +58,7 @@ func TestALockedSandboxClonesItsRepositoryAndCannotPush(t *testing.T) {
 	// A sandbox outlives its checkout, and can be given the one that it has moved.
 	b.Call("PUT", b.Path("/repo"), object{"path": "/workspace/site"}).Fails(409, "conflict", "already has")
 	b.sh("mv /workspace/site /workspace/moved")
-	b.expect("pwd", "/home/user")
+	b.expect("pwd", "/workspace")
 	b.Call("PUT", b.Path("/repo"), object{"path": "/workspace/moved/src"}).Fails(422, "git_failed", "not the top")
 	b.Call("PUT", b.Path("/repo"), object{"path": "/workspace/moved"}).Is(200)
 	b.expect("pwd", "/workspace/moved")

@@ -45,7 +45,7 @@ func TestTerminal(t *testing.T) {
 	b := alongside(t).client(t).create(nil)
 	s := b.terminal("")
 	s.typeLine(`echo "$(stty size) $TERM $PWD ${BASH_VERSION:+bash} $(tty | cut -c-9)"`)
-	s.awaitText("24 80 xterm-256color /home/user bash /dev/pts/")
+	s.awaitText("24 80 xterm-256color /workspace bash /dev/pts/")
 	s.typeLine(`word=é日本; echo "${#word} letters"`)
 	s.awaitText("3 letters")
 	s.send(object{"type": "resize", "cols": 132, "rows": 50})

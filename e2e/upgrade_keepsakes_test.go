@@ -21,6 +21,7 @@ var keepsakes = []struct {
 	{"paused sandbox", keepPaused},
 	{"snapshot", keepSnapshot},
 	{"template", keepTemplate},
+	{"home and directory", keepLayout},
 	{"secret", keepSecret},
 	{"previews", keepPreviews},
 	{"finished run", keepRun},
@@ -91,11 +92,23 @@ func keepTemplate(old *legacy) check {
 	image := tinyImage(old.T, "upgrade:1", v1.Config{Env: []string{"FROM_IMAGE=yes"}})
 	made := old.template("kept", object{"from": image, "steps": []object{{"run": "echo " + word + " >/built"}}}).ready()
 	return func(now client) {
-		now.create(object{"from_template": made.Name}).expect("cat /built; echo $FROM_IMAGE", word+"\nyes")
+		b := now.create(object{"from_template": made.Name})
+		b.expect("cat /built; echo $FROM_IMAGE", word+"\nyes")
+		b.expect(whoAndWhere, superserveRoot)
 		builds := as[[]build](now.Call("GET", made.Path("/builds"), nil).Is(200))
 		if len(builds) != 1 || builds[0].ID != made.BuildID {
 			now.T.Errorf("it was built again: %+v", builds)
 		}
+	}
+}
+
+func keepLayout(old *legacy) check {
+	return func(now client) {
+		b := now.forkOf(old.snapshot.Path(), 1)[0]
+		b.expect(whoAndWhere, superserveRoot)
+		// A restart brings today's agent, which LOGNAME shows.
+		b.restart()
+		b.expect(whoAndWhere+" $LOGNAME", superserveRoot+" user")
 	}
 }
 

@@ -72,6 +72,8 @@ func (old *legacy) checkExport(t *testing.T, s *server) {
 	imported := s.client(t).own(jsonOf[box](cli, "import", old.export, "--name", "imported", "--secret", "KEY="+old.secret.Name))
 	imported.resume()
 	old.checkIsWork(imported, atSnapshot)
+	imported.restart()
+	imported.expect(whoAndWhere, superserveRoot)
 }
 
 // reach returns a sandbox as this client's server has it, with the access token that it had before.

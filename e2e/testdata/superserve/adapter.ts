@@ -61,6 +61,7 @@ const path = `/sandboxes/${box.id}`;
 const [listed, ...others] = await control(200, "GET", "/sandboxes?metadata.sandbox-sdk=1");
 assert.deepEqual([listed.id, listed.metadata, others], [box.id, metadata, []]);
 
+await exec(box, 'test "$PWD $HOME $USER" = "/home/user /home/user user"');
 await exec(box, "for tool in python3 git tar nohup; do command -v $tool || exit; done; mkdir -p /workspace && touch /workspace/a /tmp/a /var/lib/a");
 assert.equal(await exec(box, "echo $A $B #".padEnd(96 << 10, "x")), "1 2");
 // A longer command goes on the stdin of a short one.
