@@ -42,6 +42,8 @@ type BuildSpec struct {
 	// Ports are published in each of the template's sandboxes.
 	Ports []int `json:"ports,omitempty"`
 
+	// Layout holds for the steps, the two commands and the template's sandboxes.
+	Layout Layout `json:"layout,omitempty"`
 	// Network holds for the steps and the two commands. If it is nil, the parent template's does.
 	Network *Network `json:"network,omitempty"`
 	// Secrets names a secret of the vault for each variable. Only the build gets their stand-ins.
@@ -79,7 +81,7 @@ func (s *BuildSpec) Clean() error {
 			return err
 		}
 	}
-	return nil
+	return s.Layout.Clean()
 }
 
 func (s *BuildSpec) cleanSource() error {

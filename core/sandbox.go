@@ -97,6 +97,7 @@ type SandboxSpec struct {
 	Build         *BuildSpec        `json:"build_spec,omitempty"`
 	Agent         *AgentSpec        `json:"agent,omitempty"`
 	Repo          *RepoSpec         `json:"repo,omitempty"`
+	Layout        Layout            `json:"layout,omitempty"`   // default: the template's
 	KeepRun       bool              `json:"keep_run,omitempty"` // with FromSnapshot
 	Metadata      map[string]string `json:"metadata,omitempty"`
 	Env           map[string]string `json:"env_vars,omitempty"`
@@ -122,8 +123,13 @@ func (s *SandboxSpec) Clean() error {
 		return Errorf(BadRequest, "a fork has its snapshot's agent; leave agent out")
 	case s.Repo != nil && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's files; leave repo out")
+	case s.Layout != "" && s.FromSnapshot != "":
+		return Errorf(BadRequest, "a fork has its snapshot's layout; leave layout out")
 	case s.KeepRun && s.FromSnapshot == "":
 		return Errorf(BadRequest, "keep_run goes with from_snapshot; leave it out")
+	}
+	if err := s.Layout.Clean(); err != nil {
+		return err
 	}
 	if s.Repo != nil {
 		if err := s.Repo.Clean(); err != nil {

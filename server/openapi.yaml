@@ -1220,7 +1220,7 @@ paths:
       parameters:
         - { name: snapshot_id, in: query, description: Any snapshot of the team. The default is the moment when the sandbox was created or forked., schema: { type: string } }
         - { name: from_start, in: query, description: "Compare with the commit that was brought into the sandbox's repository, also in a fork.", schema: { type: boolean } }
-        - { name: path, in: query, description: "The default is the sandbox's repository, or else `/workspace`.", schema: { type: string } }
+        - { name: path, in: query, description: "The default is the sandbox's `working_dir`.", schema: { type: string } }
         - { name: ignored, in: query, description: Also compare the files that git ignores., schema: { type: boolean } }
         - { name: exclude, in: query, description: "Patterns for names or relative paths, such as `node_modules` or `*.log`.", schema: { type: array, items: { type: string } } }
         - { name: format, in: query, schema: { type: string, enum: [json, patch], default: json } }
@@ -2916,6 +2916,7 @@ components:
           description: What to build, in place of a template. It is built under the sandbox's rules, and cached like an image.
         agent: { $ref: "#/components/schemas/AgentSpec" }
         repo: { $ref: "#/components/schemas/RepoSpec" }
+        layout: { type: string, enum: [standard, superserve], description: "The default is the template's. In `superserve`, root has the name `user` and the home `/home/user`, and `exec` starts in the home unless the template has a directory." }
         keep_run: *keepRun
         from_snapshot: { type: string, description: "A snapshot's id or name. The sandbox has its size, and the variables, secrets and rules that the request does not replace." }
         vcpu: { type: integer, minimum: 1, maximum: 32, description: "The default is the template's: 1, or with an agent, 2." }
@@ -2976,7 +2977,7 @@ components:
         template: { type: string, description: The name of the template that it stems from. }
         image: { type: string }
         user: { type: string, description: "Who commands run as." }
-        working_dir: { type: string, description: "Where processes and runs start: its repository, the template's directory, or `/workspace`." }
+        working_dir: { type: string, description: "Where commands, terminals, processes and runs start: its repository, the template's directory, or `/workspace`." }
         repo: { $ref: "#/components/schemas/Repo" }
         agent: { $ref: "#/components/schemas/Agent" }
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
@@ -3023,7 +3024,7 @@ components:
         command: { type: string, maxLength: 131071, description: "A line for `/bin/sh -c`; or with `args`, the program." }
         args: { type: array, items: { type: string, maxLength: 131071 } }
         env: { type: object, maxProperties: 1024, additionalProperties: { type: string }, description: Laid over the sandbox's. }
-        working_dir: { type: string, description: "The default is the template's, or else the user's home, which for root is `/home/user`." }
+        working_dir: { type: string, description: "The default is the sandbox's `working_dir`. In the layout `superserve`, the user's home takes the place of `/workspace`." }
         timeout_s: { type: number, minimum: 0, maximum: 31622400, description: "Absent or 0 gives 30 over HTTP, and none over a WebSocket. Paused time does not count." }
         user: { type: string, description: "`name`, `uid`, `name:group` or `uid:gid`. The default is the template's, or else root." }
 
@@ -3350,6 +3351,7 @@ components:
         agent: { $ref: "#/components/schemas/AgentSpec" }
         start_cmd: { type: string, description: "Left running in every sandbox, as the process `start`." }
         ready_cmd: { type: string, description: Tried every 2 s for 10 minutes until it exits with 0. }
+        layout: { type: string, enum: [standard, superserve], description: "For the steps and the sandboxes. The default is `standard`, or the parent template's. A spec that is built again keeps the one that it had." }
         use_entrypoint: { type: boolean, description: "Make the image's `ENTRYPOINT` and `CMD` the start command." }
         ports: { type: array, items: { type: integer }, description: "Published in every sandbox, with its `preview_access`." }
         network: { $ref: "#/components/schemas/Network" }

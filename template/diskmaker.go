@@ -50,6 +50,7 @@ func (m *diskMaker) make(ctx context.Context, t *core.Template, parent core.Temp
 	}
 	// Even a build that fails shows what it was to start, and under which rules.
 	overrideProduct(&t.Latest.Product, t.Spec)
+	t.Latest.Product.Defaults.Layout = layoutOf(*t)
 	if err != nil {
 		return err
 	}
@@ -90,6 +91,16 @@ func (m *diskMaker) prepare(ctx context.Context, j *job) (err error) {
 	return nil
 }
 
+// layoutOf returns the layout of a template's latest build, which has its source's so far.
+// A spec that is built again keeps the layout that its steps were written for.
+func layoutOf(t core.Template) core.Layout {
+	layout := t.Latest.Product.Defaults.Layout
+	if t.Ready.SpecHash == t.Latest.SpecHash {
+		layout = t.Ready.Product.Defaults.Layout
+	}
+	return cmp.Or(t.Spec.Layout, layout, core.SuperserveLayout)
+}
+
 // overrideProduct replaces the commands, ports and rules that a product has inherited with those that its spec gives.
 func overrideProduct(product *core.Product, spec core.BuildSpec) {
 	if spec.StartCmd != "" {
@@ -108,7 +119,8 @@ func overrideProduct(product *core.Product, spec core.BuildSpec) {
 // stageNames returns the name of the source's stage, and then that of the stage after each step.
 func (j *job) stageNames(from source) []string {
 	// A disk cannot shrink, so its size is part of a stage.
-	name := stepcache.Name(j.TeamID, j.Spec.CacheOf, j.Owner, j.Size.DiskMiB, recipe.Version(core.BuildSpec{}), from.id)
+	name := stepcache.Name(j.TeamID, j.Spec.CacheOf, j.Owner, j.Size.DiskMiB,
+		recipe.Version(core.BuildSpec{}), j.Latest.Product.Defaults.Layout, from.id)
 	names := []string{name}
 	// What a step made with a secret, or under other rules, must not reach a build that lacks them.
 	standIns, _ := j.secrets.StandIns()

@@ -8,6 +8,7 @@ import (
 	"emberbox/core"
 	"emberbox/internal/jobs"
 	"emberbox/sandbox/files"
+	"emberbox/vm/image"
 	"emberbox/vm/store"
 )
 
@@ -29,7 +30,9 @@ func (d *disks) baseBuild() core.Build {
 		ID:      baseBuildID,
 		Status:  core.BuildReady,
 		EndedAt: d.store.Touched(store.Shared, name),
-		Product: core.Product{DiskMiB: core.MinSize.DiskMiB, Bytes: d.store.Bytes(store.Shared, name)},
+		Product: core.Product{
+			Defaults: image.BaseDefaults, DiskMiB: core.MinSize.DiskMiB, Bytes: d.store.Bytes(store.Shared, name),
+		},
 	}
 }
 

@@ -155,7 +155,7 @@ func productOf(snapshot core.Snapshot) core.Product {
 	origin := snapshot.Origin
 	product := core.Product{
 		Image:    origin.Image,
-		Defaults: core.Defaults{User: origin.User, Dir: cmp.Or(origin.Repo.Dir, origin.Dir)},
+		Defaults: core.Defaults{User: origin.User, Dir: cmp.Or(origin.Repo.Dir, origin.Dir), Layout: origin.Layout},
 		Agent:    snapshot.Agent.Spec,
 		Network:  rulesOrNil(snapshot.Network),
 	}

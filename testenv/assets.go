@@ -55,16 +55,18 @@ func DebianPackages(name, tree string, packages ...string) string {
 // Its file "host" names the host of those URLs.
 func DebianMirror(name, tree string, packages ...string) string {
 	return Want(name, func(ctx context.Context, _ image.Assets, dir string) error {
-		const script = `dir=$1 tree=$2; shift 2; cd "$dir"; mkdir -p apt/partial
+		const script = `dir=$1 tree=$2; shift 2; cd "$dir"; mkdir -p apt/lists/partial
 			grep -m 1 '^deb ' "$tree/etc/apt/sources.list" >apt/sources.list
 			read -r _ archive suite _ <apt/sources.list
 			get() {
-				apt-get -qq -o Dir="$tree" -o Dir::State::status="$tree/var/lib/dpkg/status" -o Dir::State::lists="$dir/apt" \
-					-o Dir::Cache="$dir/apt" -o Dir::Etc::sourcelist="$dir/apt/sources.list" -o APT::Sandbox::User=root "$@"
+				apt-get -qq -o Dir="$tree" -o Dir::State::status="$tree/var/lib/dpkg/status" -o APT::Sandbox::User=root \
+					-o Dir::State::lists="$dir/apt/lists" -o Dir::Cache="$dir/apt" -o Dir::Etc::sourcelist="$dir/apt/sources.list" "$@"
 			}
-			get update
-			urls=$(get install --print-uris --no-install-recommends "$@" | cut -d "'" -f 2)
-			for url in $urls "${archive%/}/dists/$suite/InRelease" "${archive%/}/dists/$suite/main/binary-amd64/Packages.xz"; do
+			get update; get install --print-uris --no-install-recommends "$@" >apt/wanted
+			for index in InRelease main/binary-amd64/Packages.xz main/i18n/Translation-en.xz; do
+				echo "'${archive%/}/dists/$suite/$index'" >>apt/wanted
+			done
+			for url in $(cut -d "'" -f 2 apt/wanted); do
 				file=$(echo "${url#*://*/}" | sed 's/%2b/+/g; s/%7e/~/g'); mkdir -p "${file%/*}"
 				/usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$dir/$file"
 			done

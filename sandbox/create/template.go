@@ -72,6 +72,7 @@ func (s *Service) draftFromTemplate(ctx context.Context, sb *core.Draft, spec co
 	sb.Size, _ = spec.Over(usualSize) // Clean has refused a size that is out of bounds
 	sb.Timers = spec.Apply(core.Timers{})
 	sb.Origin.Image = spec.Image
+	sb.Origin.Layout = spec.Layout
 	takeTemplateRules(&sb.Edit, spec, t)
 	if err := takeRepo(&sb.Edit, spec.Repo); err != nil {
 		return t, err
@@ -122,6 +123,7 @@ func fit(sb *core.Sandbox, t core.Template) error {
 	sb.Origin = core.Origin{
 		TemplateID: t.ID, Template: t.Name, Image: cmp.Or(sb.Origin.Image, image),
 		User: product.Defaults.User, Dir: product.Defaults.Dir, Repo: sb.Origin.Repo,
+		Layout: cmp.Or(sb.Origin.Layout, product.Defaults.Layout),
 	}
 	if sb.Size.DiskMiB >= product.DiskMiB {
 		return nil

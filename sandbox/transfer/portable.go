@@ -201,5 +201,8 @@ func (p *portable) checkTexts() error {
 			return core.Errorf(core.BadRequest, "%.80q is too long, or holds a control character", label)
 		}
 	}
+	if err := p.Origin.Layout.Clean(); err != nil {
+		return err
+	}
 	return p.Origin.Repo.Check()
 }

@@ -88,7 +88,7 @@ func (w *Workshop) Settle(ctx context.Context) (settled bool, err error) {
 	if err != nil || activity.Working || hasServer {
 		return false, err
 	}
-	return true, w.guest.Sync(ctx)
+	return true, w.Sync(ctx)
 }
 
 // owner is the default user, as chown takes one.

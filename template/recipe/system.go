@@ -48,5 +48,5 @@ func withAgent(name string) core.Template {
 // Version changes when this server would build a spec into something else than an older one did.
 func Version(spec core.BuildSpec) string {
 	kind, _ := agents.Find(cmp.Or(spec.Agent, &core.AgentSpec{}).Name)
-	return "1 " + kind.Package(false).Spec
+	return "2 " + kind.Package(false).Spec
 }

@@ -39,18 +39,18 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 			return command.ExitError{Code: code, Err: err}
 		},
 	}
-	commandFlags(cmd, &request, "the user's home")
+	commandFlags(cmd, &request)
 	cmd.Flags().BoolVarP(&noStdin, "no-stdin", "n", false, "give it no input, and leave yours unread")
 	return cmd
 }
 
 // commandFlags adds the flags that exec and start share.
-func commandFlags(cmd *cobra.Command, request *api.Exec, defaultDir string) {
+func commandFlags(cmd *cobra.Command, request *api.Exec) {
 	flags := cmd.Flags()
 	request.Env = map[string]string{}
 	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", command.AddVariable(cmd, request.Env))
 	flags.StringVarP(&request.WorkingDir, "workdir", "w", "",
-		"the `directory` to run in (default: the template's, or "+defaultDir+")")
+		"the `directory` to run in (default: the repository, the template's, or /workspace)")
 	flags.StringVarP(&request.User, "user", "u", "",
 		"the `user` to run as: name, uid or user:group (default: the template's, or root)")
 	flags.Func("timeout", "kill it after this `time`, with exit code 124 (default: none)", func(text string) error {

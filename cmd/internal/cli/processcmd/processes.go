@@ -57,7 +57,7 @@ func startCommand() *cobra.Command {
 			return command.CallAndShowOne(in, http.MethodPost, path+"/processes", request, processRows)
 		}),
 	}
-	commandFlags(cmd, &request.Exec, "/workspace")
+	commandFlags(cmd, &request.Exec)
 	cmd.Flags().StringVar(&request.Name, "name", "", "a `name` to find it by")
 	cmd.Flags().StringVar(&request.Restart, "restart", "never", "start it again: never, on-failure or always")
 	cmd.Flags().IntVar(&port, "port", 0, "wait up to a minute until something listens on this `port`")
