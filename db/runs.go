@@ -80,6 +80,9 @@ func settleRuns(tx engine.Tx, next core.Status, sb *core.Edit) error {
 	return nil
 }
 
+// FailedToStart begins the error of a run whose sandbox never ran.
+const FailedToStart = "the sandbox failed to start"
+
 func failRuns(tx engine.Tx, sb core.Edit) error {
 	open, err := orm.All(tx.Where("sandbox_id = ? AND NOT ended", sb.ID).Order("created"), run.core)
 	if err != nil {
@@ -88,7 +91,7 @@ func failRuns(tx engine.Tx, sb core.Edit) error {
 	for _, r := range open {
 		// The prompt stays. Its MCP servers may hold secrets, and can never be used.
 		r.Spec.MCPServers = nil
-		r.End(&core.Error{Code: core.Unavailable, Message: "the sandbox failed to start: " + sb.LastError})
+		r.End(&core.Error{Code: core.Unavailable, Message: FailedToStart + ": " + sb.LastError})
 		sb.RecordRunEnd(r)
 		if err := saveRun(tx, sb.ID, r); err != nil {
 			return err

@@ -50,7 +50,8 @@ func TestRefusalsBecomeEventsAtABoundedRate(t *testing.T) {
 	} {
 		refuse("quiet", row)
 	}
-	refusals.Note(t.Context(), []core.NetworkEvent{{ID: now.UnixMicro(), SandboxID: "quiet", Host: "ok.test", Verdict: core.Allowed}})
+	allowed := core.NetworkEvent{ID: now.UnixMicro(), SandboxID: "quiet", Host: "ok.test", Verdict: core.Allowed}
+	refusals.Note(t.Context(), []core.NetworkEvent{allowed})
 	if got := told("noisy"); len(got) != refusalsPerWindow {
 		t.Errorf("a flood became %q", got)
 	}

@@ -2,8 +2,10 @@ package webhook
 
 import (
 	"encoding/json"
+	"strings"
 
 	"emberbox/core"
+	"emberbox/db"
 )
 
 // timeLayout is the API's.
@@ -32,6 +34,7 @@ type payloadData struct {
 
 // render returns the body that tells of an event. Dashboard is the origin of the dashboard, if that is known.
 func render(format core.WebhookFormat, e core.Event, dashboard string) ([]byte, error) {
+	e.Error = errorToSend(e)
 	link := ""
 	if dashboard != "" {
 		link = dashboard + pageAbout(e)
@@ -47,6 +50,21 @@ func render(format core.WebhookFormat, e core.Event, dashboard string) ([]byte, 
 			ActorID: e.ActorID, ActorName: e.ActorName, Metadata: e.Details, Error: e.Error, DashboardURL: link,
 		},
 	})
+}
+
+// errorToSend leaves out why a build failed, or a start that may have needed one.
+// That can quote a Dockerfile's command with its arguments filled in, and its output.
+func errorToSend(e core.Event) string {
+	switch {
+	case e.Error == "":
+		return ""
+	case e.Action == core.DidEndBuild:
+		code, _, _ := strings.Cut(e.Error, ":")
+		return code
+	case e.Action == core.DidCreate, strings.HasPrefix(e.Error, db.FailedToStart):
+		return db.FailedToStart
+	}
+	return e.Error
 }
 
 // pageAbout returns the path of the dashboard's page where a person would go on from an event.

@@ -20,7 +20,7 @@ var slackHosts = []string{"hooks.slack.com", "hooks.slack-gov.com"}
 func define(spec core.WebhookSpec) (hook core.Webhook, address string, err error) {
 	// Names are shown to the whole team, so a URL in the wrong field must get no further.
 	if strings.Contains(spec.Name, "/") {
-		return hook, "", core.Errorf(core.BadRequest, "a webhook's name cannot hold a slash; give a short name, and the URL apart")
+		return hook, "", core.Errorf(core.BadRequest, "name cannot hold a slash; give a short name, and the URL apart")
 	}
 	if hook.Name, err = core.CleanName(spec.Name); err != nil {
 		return hook, "", err
@@ -66,7 +66,7 @@ func chooseFormat(asked core.WebhookFormat, target *url.URL) (core.WebhookFormat
 	case format == core.StandardFormat, format == core.SlackFormat:
 		return format, nil
 	case format != "":
-		return "", core.Errorf(core.BadRequest, "format must be %s or %s, not %.40q", core.StandardFormat, core.SlackFormat, asked)
+		return "", core.Errorf(core.BadRequest, "format must be standard or slack, not %.40q", asked)
 	case slices.Contains(slackHosts, target.Hostname()):
 		return core.SlackFormat, nil
 	}

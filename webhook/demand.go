@@ -38,7 +38,8 @@ func (s *Service) Test(ctx context.Context, actor core.Actor, ref string) (core.
 		return core.Delivery{}, err
 	}
 	delivery := core.Delivery{
-		ID: uuid.NewString(), WebhookID: hook.ID, Event: eventAbout(hook, actor, core.DidTestWebhook), Status: core.DeliveryFailed,
+		ID: uuid.NewString(), WebhookID: hook.ID, Event: eventAbout(hook, actor, core.DidTestWebhook),
+		Status: core.DeliveryFailed,
 	}
 	result, err := s.postOnDemand(ctx, hook, delivery)
 	if err != nil {
