@@ -62,10 +62,10 @@ func TestASlackMessageSaysWhatHappened(t *testing.T) {
 
 func TestASlackURLGetsTheSlackFormat(t *testing.T) {
 	for address, want := range map[string]core.WebhookFormat{
-		" HTTPS://Hooks.Slack.com/services/T0/B0/x\r\n": core.SlackFormat,
-		"https://hooks.slack.com.example.test/x":        core.StandardFormat,
+		"HTTPS://Hooks.Slack.com/services/T0/B0/x": core.SlackFormat,
+		"https://hooks.slack.com.example.test/x":   core.StandardFormat,
 	} {
-		if hook, _, err := define(core.WebhookSpec{Name: "chat", URL: address}); err != nil || hook.Format != want {
+		if hook, _, err := define(core.WebhookSpec{Name: "chat", URL: " " + address + "\r\n"}); err != nil || hook.Format != want {
 			t.Errorf("%q has the format %q: %v", address, hook.Format, err)
 		}
 	}
