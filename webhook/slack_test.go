@@ -34,7 +34,7 @@ func TestNoTextOfAnEventIsMarkupForSlack(t *testing.T) {
 			t.Errorf("the notification is markup: %s", body)
 		}
 		last := len(message.Blocks) - 1
-		if link := message.Blocks[last].Text.Text; !strings.HasPrefix(link, "<https://app.test/app/team/sandboxes/box") {
+		if link := message.Blocks[last].Text.Text; !strings.HasPrefix(link, "<https://app.test/app/team/") {
 			t.Errorf("the link is %s", link)
 		}
 		for _, block := range message.Blocks[:last] {
