@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	dockerMirror  = testenv.DebianMirror("test-docker-mirror-1", bareTree, strings.Fields(recipe.DockerPackages)...)
+	dockerMirror  = testenv.DebianMirror("test-docker-mirror-2", bareTree, strings.Fields(recipe.DockerPackages)...)
 	dockerOffered sync.Once
 )
 

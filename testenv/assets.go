@@ -63,7 +63,7 @@ func DebianMirror(name, tree string, packages ...string) string {
 					-o Dir::State::lists="$dir/apt/lists" -o Dir::Cache="$dir/apt" -o Dir::Etc::sourcelist="$dir/apt/sources.list" "$@"
 			}
 			get update; get install --print-uris --no-install-recommends "$@" >apt/wanted
-			for index in InRelease main/binary-amd64/Packages.xz main/i18n/Translation-en.xz; do
+			for index in InRelease main/binary-amd64/Packages.xz; do
 				echo "'${archive%/}/dists/$suite/$index'" >>apt/wanted
 			done
 			for url in $(cut -d "'" -f 2 apt/wanted); do

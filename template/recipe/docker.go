@@ -16,10 +16,15 @@ const DockerPackages = "docker.io docker-cli docker-buildx docker-compose iptabl
 var startDockerScript string
 
 func withDocker() core.Template {
-	// One source that fails must not stop the others from serving.
-	const install = "apt-get update; apt-get install -y --no-install-recommends " + DockerPackages +
-		" && apt-get clean && rm -rf /var/lib/apt/lists/* && usermod --append --groups docker user"
-	addScript := "cat >/usr/local/sbin/start-docker <<'END'\n" + startDockerScript + "END\nchmod 755 /usr/local/sbin/start-docker"
+	const install = `# Install Docker from Debian
+		set -e
+		apt-get update -o Acquire::Languages=none || echo "Going on with the sources that answered"
+		apt-get install -y --no-install-recommends ` + DockerPackages + `
+		apt-get clean
+		rm -rf /var/lib/apt/lists/*
+		usermod --append --groups docker user`
+	const program = "/usr/local/sbin/start-docker"
+	addScript := "cat >" + program + " <<'END'\n" + startDockerScript + "END\nchmod 755 " + program
 	spec := core.BuildSpec{
 		FromTemplate: core.BaseTemplate,
 		Steps:        []core.Step{{Run: install}, {Run: addScript}},
