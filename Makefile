@@ -125,7 +125,7 @@ lint: lint-deps $(GOLANGCI_LINT) $(ACTIONLINT)
 	scripts/with go $(GOLANGCI_LINT) run
 	$(GO) mod tidy -diff
 	$(GO) tool templ generate -check -path web/view
-	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint packaging/deb/p* template/recipe/*.sh
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint packaging/deb/p* template/*/*.sh
 	$(ACTIONLINT) .github/workflows/*.yml
 	$(NODE) npm run --silent lint
 	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat

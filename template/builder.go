@@ -187,7 +187,9 @@ func (b *builder) awaitParent(ctx context.Context, t core.Template, log *buildLo
 	switch {
 	case t.Spec.Dockerfile != nil:
 		name = recipe.DockerTemplate
-		log.Say("Getting BuildKit from %s, which is built at its first use", name)
+		if docker, _ := b.catalog.find(ctx, t.TeamID, name); docker.Ready.ID == "" { // built gives any error
+			log.Say("Installing BuildKit, once for this team; for that log: emberbox template logs %s", name)
+		}
 	case name == "":
 		return core.Template{}, nil
 	default:

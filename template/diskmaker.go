@@ -35,14 +35,14 @@ type job struct {
 	parent  core.Template
 	log     *buildLog
 	secrets buildsecrets.Set
-	context *buildcontext.Context // nil if the spec has none
+	context *buildcontext.Context
 	// copies has the files of each copy step, by the step's index.
 	copies map[int]buildcontext.Selection
 }
 
 // make makes the disk of a template's latest build, and fills in that build's product.
 func (m *diskMaker) make(ctx context.Context, t *core.Template, parent core.Template, log *buildLog) error {
-	j := &job{Template: t, parent: parent, log: log}
+	j := &job{Template: t, parent: parent, log: log, context: buildcontext.Empty()}
 	var from source
 	err := m.prepare(ctx, j)
 	if err == nil {

@@ -35,7 +35,7 @@ type dockerfiles struct {
 
 // build returns the image of a job's Dockerfile, which the team's cache then has, and its digest.
 func (d *dockerfiles) build(ctx context.Context, j *job) (image oci.Image, digest string, err error) {
-	request, err := requestOf(j)
+	request, err := d.requestOf(j)
 	if err != nil {
 		return image, "", err
 	}
@@ -49,9 +49,7 @@ func (d *dockerfiles) build(ctx context.Context, j *job) (image oci.Image, diges
 	}
 	defer unlock()
 
-	registry := buildkit.NewRegistry(d.images.layers(j.TeamID), func(ctx context.Context, reference string) (string, error) {
-		return d.images.pull(ctx, j.TeamID, reference, j.log)
-	})
+	registry := buildkit.NewRegistry(d.images.layers(j.TeamID))
 	machine, release, err := d.start(ctx, j, name, registry)
 	if err != nil {
 		return image, "", err
@@ -68,23 +66,24 @@ func (d *dockerfiles) build(ctx context.Context, j *job) (image oci.Image, diges
 		image, err = builder.Import(ctx, digest, j.imageLimit())
 	}
 	// The steps before a failed one are worth keeping too.
-	if saveErr := d.save(ctx, name, machine, builder, image); saveErr != nil {
+	if saveErr := d.save(ctx, name, machine, builder); saveErr != nil {
 		jobs.LogFailure(saveErr, "save a team's builder", "template", j.ID)
 		d.forgetUnlessCutShort(ctx, name)
 	}
 	return image, digest, err
 }
 
-func requestOf(j *job) (buildkit.Request, error) {
-	request := buildkit.Request{Dockerfile: *j.Spec.Dockerfile, NoCache: j.Latest.NoCache, Secrets: map[string]string{}}
+func (d *dockerfiles) requestOf(j *job) (request buildkit.Request, err error) {
+	request = buildkit.Request{
+		Dockerfile: *j.Spec.Dockerfile, NoCache: j.Latest.NoCache, Previous: j.Ready.Product.Digest, Secrets: map[string]string{},
+		Pull: func(ctx context.Context, reference string) (oci.Image, string, error) {
+			return d.images.pull(ctx, j.TeamID, reference, j.log.Note)
+		},
+	}
 	for _, binding := range j.secrets.Bindings {
 		request.Secrets[binding.EnvKey] = binding.StandIn
 	}
-	if j.context == nil {
-		return request, nil
-	}
-	selected, err := j.context.Select(request.Dockerfile.Dir)
-	request.Files = &selected
+	request.Files, err = j.context.Select(request.Dockerfile.Dir)
 	return request, err
 }
 
@@ -127,8 +126,8 @@ func (d *dockerfiles) start(
 }
 
 // save replaces the saved builder. A build that was cut short leaves the older one.
-func (d *dockerfiles) save(ctx context.Context, name string, machine *vm.Machine, builder buildkit.Builder, last oci.Image) error {
-	if err := builder.Tidy(ctx, last); err != nil {
+func (d *dockerfiles) save(ctx context.Context, name string, machine *vm.Machine, builder buildkit.Builder) error {
+	if err := builder.Tidy(ctx); err != nil {
 		return err
 	}
 	d.store.Discard(store.Images, name)

@@ -79,14 +79,14 @@ func (im *images) archive(teamID, digest string) buildcontext.Archive {
 	}
 }
 
-// pull brings an image that a Dockerfile names into a team's cache, and returns its digest.
-func (im *images) pull(ctx context.Context, teamID, image string, log *buildLog) (digest string, err error) {
-	digest, err = im.resolve(ctx, teamID, image)
+// pull brings an image that a Dockerfile names into a team's cache, and returns it with its digest.
+func (im *images) pull(ctx context.Context, teamID, reference string, say func(string, ...any)) (oci.Image, string, error) {
+	digest, err := im.resolve(ctx, teamID, reference)
 	if err != nil {
-		return "", err
+		return oci.Image{}, "", err
 	}
-	_, err = im.puller(ctx, teamID).Pull(ctx, image, digest, oci.MaxImageBytes, log.Say)
-	return digest, err
+	image, err := im.puller(ctx, teamID).Pull(ctx, reference, digest, oci.MaxImageBytes, say)
+	return image, digest, err
 }
 
 func (im *images) puller(ctx context.Context, teamID string) oci.Puller {

@@ -99,6 +99,13 @@ func (l *buildLog) Say(format string, args ...any) {
 	l.sayLocked(text)
 }
 
+// Note is Say for a part of the work that was last announced.
+func (l *buildLog) Note(format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sayLocked(fmt.Sprintf(format, args...))
+}
+
 func (l *buildLog) sayLocked(text string) {
 	l.logs.setProgress(l.subject, text)
 	err := l.appendLocked("system", text+"\n")

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -164,4 +165,9 @@ func clean(header *tar.Header) error {
 		return core.Errorf(core.BadRequest, "%.200q lies outside the context; make the archive with relative names", header.Name)
 	}
 	return nil
+}
+
+// Empty returns the context of a build that was given none.
+func Empty() *Context {
+	return &Context{archive: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }}
 }

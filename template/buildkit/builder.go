@@ -1,6 +1,8 @@
 package buildkit
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -20,21 +22,22 @@ import (
 	"emberbox/vm/guest"
 )
 
-var (
-	//go:embed daemon.sh
-	daemonScript string
-	//go:embed build.sh
-	buildScript string
+//go:embed daemon.sh
+var daemonScript string
+
+// A build's files in the guest.
+const (
+	workDir     = "/build"
+	dockerfile  = workDir + "/file/Dockerfile"
+	clientFile  = workDir + "/client/config.json"
+	policyFile  = workDir + "/policy.json"
+	contextsDir = workDir + "/contexts"
+	imageDir    = workDir + "/image" // an OCI layout
+	resultFile  = workDir + "/result.json"
 )
 
-// The build's files in the guest.
-const (
-	daemonFile  = "/build/daemon.json"
-	dockerfile  = "/build/file/Dockerfile"
-	contextsDir = "/build/contexts"
-	resultFile  = "/build/result.json"
-	blobsDir    = "/build/image/blobs/sha256"
-)
+// buildx is run without Docker's own client, which would only start it.
+const buildx = "/usr/libexec/docker/cli-plugins/docker-buildx"
 
 // choreLimit bounds the daemon's start, and the clearing up after a build.
 const choreLimit = 10 * time.Minute
@@ -42,11 +45,15 @@ const choreLimit = 10 * time.Minute
 // Request is one Dockerfile to build.
 type Request struct {
 	Dockerfile core.Dockerfile
-	// Files are what it may copy, or nil.
-	Files *buildcontext.Selection
+	// Files are what it may copy.
+	Files buildcontext.Selection
 	// Secrets has a stand-in for each variable. The Dockerfile gets it as a build secret and as an ARG of that name.
 	Secrets map[string]string
 	NoCache bool
+	// Pull brings an image that it names into the team's cache, and returns the image with its digest.
+	Pull func(ctx context.Context, reference string) (oci.Image, string, error)
+	// Previous is the digest of what the template's last build made, if that is known. Most of its layers may come again.
+	Previous string
 }
 
 // Builder is a guest that was booted from the template emberbox/docker, and whose outlet the Registry has diverted.
@@ -58,25 +65,25 @@ type Builder struct {
 
 // Start makes sure that BuildKit runs. A guest that was saved after an earlier build has it running already.
 func (b Builder) Start(ctx context.Context) error {
-	if err := b.write(ctx, daemonFile, encode(daemonSettings())); err != nil {
-		return err
-	}
-	return b.chore(ctx, "start BuildKit", daemonScript, daemonFile)
+	return b.chore(ctx, "start BuildKit", daemonScript, encode(daemonSettings()))
 }
 
 // Build builds an image, and returns the digest by which Import knows it.
 func (b Builder) Build(ctx context.Context, request Request) (digest string, err error) {
-	contextDir, err := b.deliver(ctx, request)
+	password := b.Registry.open(func(ctx context.Context, reference string) (string, error) {
+		image, digest, err := request.Pull(ctx, reference)
+		if err != nil {
+			return "", err
+		}
+		return digest, b.write(ctx, placeholders(image))
+	})
+	contextDir, err := b.deliver(ctx, request, password)
 	if err != nil {
 		return "", err
 	}
-	command := core.Shell(buildScript, append(options(request), contextDir)...)
+	b.Log.Say("Building %s", request.Dockerfile.Name)
 	progress := &transcript{log: b.Log, file: request.Dockerfile.Name}
-	command.Env = map[string]string{}
-	for variable, standIn := range request.Secrets {
-		command.Env[secretPrefix+variable] = standIn
-	}
-	exit, err := b.Guest.Run(ctx, guest.NewCommand(command), progress.write)
+	exit, err := b.Guest.Run(ctx, guest.NewCommand(buildCommand(request, contextDir)), progress.write)
 	switch pullErr := b.Registry.firstFailure(); {
 	case err != nil:
 		return "", err
@@ -91,32 +98,48 @@ func (b Builder) Build(ctx context.Context, request Request) (digest string, err
 // secretPrefix keeps a secret's variable, whatever it is called, from being a setting of Docker's client.
 const secretPrefix = "EMBERBOX_SECRET_"
 
-func options(request Request) []string {
-	options := []string{"--file=" + dockerfile, "--target=" + request.Dockerfile.Target, fmt.Sprint("--no-cache=", request.NoCache)}
+func buildCommand(request Request, contextDir string) core.Command {
+	argv := []string{
+		buildx, "build", "--progress=plain", "--provenance=false", "--metadata-file=" + resultFile,
+		"--output=type=oci,tar=false,compression=uncompressed,dest=" + imageDir,
+		"--file=" + dockerfile, "--target=" + request.Dockerfile.Target, fmt.Sprint("--no-cache=", request.NoCache),
+	}
+	env := map[string]string{
+		"DOCKER_CONFIG": path.Dir(clientFile), "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY": policyFile, "BUILDX_GIT_INFO": "false",
+	}
 	for _, name := range slices.Sorted(maps.Keys(request.Secrets)) {
-		options = append(options, "--secret=id="+name+",env="+secretPrefix+name, "--build-arg="+name+"="+request.Secrets[name])
+		env[secretPrefix+name] = request.Secrets[name]
+		argv = append(argv, "--secret=id="+name+",env="+secretPrefix+name, "--build-arg="+name+"="+request.Secrets[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(request.Dockerfile.Args)) {
-		options = append(options, "--build-arg="+name+"="+request.Dockerfile.Args[name])
+		argv = append(argv, "--build-arg="+name+"="+request.Dockerfile.Args[name])
 	}
-	return options
+	return core.Command{Argv: append(argv, contextDir), Env: env}
+}
+
+// placeholders returns an empty file for each layer of an image that the host has.
+// BuildKit exports no blob whose file is there already, and Import reads none that the host has.
+func placeholders(image oci.Image) map[string]string {
+	files := map[string]string{}
+	for _, layer := range image.Layers {
+		files[blobFile(layer)] = ""
+	}
+	return files
+}
+
+func blobFile(digest string) string {
+	return path.Join(imageDir, "blobs", strings.Replace(digest, ":", "/", 1))
 }
 
 // deliver gives the guest a request's files, and returns the directory of its context.
-func (b Builder) deliver(ctx context.Context, request Request) (contextDir string, err error) {
-	texts := map[string]string{
-		dockerfile:                  request.Dockerfile.Text,
-		"/build/client/config.json": encode(clientSettings(b.Registry)),
-		"/build/policy.json":        encode(sourcePolicy()),
-	}
-	for name, text := range texts {
-		if err := b.write(ctx, name, text); err != nil {
-			return "", err
-		}
-	}
-	if request.Files == nil {
-		contextDir = path.Join(contextsDir, "empty")
-		return contextDir, b.chore(ctx, "make an empty context", `mkdir -p "$1"`, contextDir)
+func (b Builder) deliver(ctx context.Context, request Request, password string) (contextDir string, err error) {
+	previous, _ := b.Registry.cache.Find(ctx, request.Previous) // without it, more is exported
+	files := placeholders(previous)
+	files[dockerfile] = request.Dockerfile.Text
+	files[clientFile] = encode(clientSettings(password))
+	files[policyFile] = encode(sourcePolicy())
+	if err := b.write(ctx, files); err != nil {
+		return "", err
 	}
 	// In a directory whose name it has seen before, BuildKit takes a file of the same size and time for unchanged.
 	contextDir = path.Join(contextsDir, request.Files.Digest())
@@ -142,26 +165,35 @@ func (b Builder) readDigest(ctx context.Context) (string, error) {
 // Import copies to the team's cache those parts of a built image that it lacks.
 func (b Builder) Import(ctx context.Context, digest string, limit int64) (oci.Image, error) {
 	return b.Registry.cache.Import(ctx, digest, limit, func(digest string) (io.ReadCloser, error) {
-		return b.Guest.Open(ctx, path.Join(blobsDir, strings.TrimPrefix(digest, "sha256:")))
+		return b.Guest.Open(ctx, blobFile(digest))
 	})
 }
 
-// Tidy removes a build's files, and trims the cache. The layers of the last image stay where it was exported,
-// so that the next export need not write them again.
-func (b Builder) Tidy(ctx context.Context, last oci.Image) error {
-	const script = `contexts=$1 blobs=$2 keep=$3; shift 3
-		rm -rf "$contexts" /build/client/config.json /build/image/index.json /build/image/ingest
-		for blob in "$blobs"/*; do
-			case " $* " in *" sha256:${blob##*/} "*) ;; *) rm -f "$blob" ;; esac
-		done
+// Tidy removes a build's files, and trims the cache.
+func (b Builder) Tidy(ctx context.Context) error {
+	const script = `rm -rf "$1"
 		curl --silent --show-error --fail --unix-socket /run/docker.sock --output /dev/null --request POST \
-			"http://docker/build/prune?all=true&keep-storage=$keep"`
-	args := append([]string{contextsDir, blobsDir, fmt.Sprint(CacheGiB * core.GiB)}, last.Layers...)
-	return b.chore(ctx, "trim the build cache", script, args...)
+			"http://docker/build/prune?all=true&keep-storage=$2"`
+	return b.chore(ctx, "trim the build cache", script, workDir, fmt.Sprint(CacheGiB*core.GiB))
 }
 
-func (b Builder) write(ctx context.Context, name, text string) error {
-	_, err := b.Guest.Write(ctx, name, nil, strings.NewReader(text))
+// write puts small files in the guest, by their paths. They go as one archive, since each call waits for the disk.
+func (b Builder) write(ctx context.Context, files map[string]string) error {
+	var archive bytes.Buffer
+	out := tar.NewWriter(&archive)
+	for name, text := range files {
+		header := &tar.Header{Name: strings.TrimPrefix(name, "/"), Mode: 0o644, Size: int64(len(text)), ModTime: time.Now()}
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.WriteString(out, text); err != nil {
+			return err
+		}
+	}
+	if err := out.Close(); err != nil {
+		return err
+	}
+	_, err := b.Guest.Unpack(ctx, "/", "0", &archive)
 	return err
 }
 

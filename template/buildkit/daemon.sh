@@ -3,7 +3,9 @@
 answers() { curl --silent --fail --max-time 30 --unix-socket /run/docker.sock --output /dev/null http://docker/_ping; }
 answers && exit
 echo "Starting BuildKit"
-start-docker --config-file "$1" </dev/null >/var/log/docker.log 2>&1 &
+mkdir -p /etc/docker
+printf %s "$1" >/etc/docker/builder.json
+start-docker --config-file /etc/docker/builder.json </dev/null >/var/log/docker.log 2>&1 &
 until answers; do
 	if ! kill -0 $! 2>/dev/null; then
 		tail -n 20 /var/log/docker.log >&2

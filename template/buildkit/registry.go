@@ -18,8 +18,8 @@ import (
 	"emberbox/template/oci/format"
 )
 
-// Pull brings the image that a reference names into the team's cache, and returns its digest.
-type Pull func(ctx context.Context, reference string) (digest string, err error)
+// pullFunc brings the image that a reference names into the team's cache, and returns its digest.
+type pullFunc func(ctx context.Context, reference string) (digest string, err error)
 
 // Registry gives one build the images that it names. It is read-only, and its repositories are called HOST/NAME,
 // or HOST__PORT/NAME, after the registry that they come from.
@@ -28,17 +28,25 @@ type Pull func(ctx context.Context, reference string) (digest string, err error)
 // private images, or reach any registry in spite of the build's rules.
 type Registry struct {
 	cache    oci.Cache
-	pull     Pull
 	password string
 
 	mu      sync.Mutex
+	pull    pullFunc
 	pulled  map[string]bool // by repository
 	failure error
 }
 
 // NewRegistry returns a registry with a password of its own.
-func NewRegistry(cache oci.Cache, pull Pull) *Registry {
-	return &Registry{cache: cache, pull: pull, password: rand.Text(), pulled: map[string]bool{}}
+func NewRegistry(cache oci.Cache) *Registry {
+	return &Registry{cache: cache, password: rand.Text(), pulled: map[string]bool{}}
+}
+
+// open gives the registry its way to pull, and returns the password, without which nobody can ask for that.
+func (r *Registry) open(pull pullFunc) (password string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pull = pull
+	return r.password
 }
 
 var registryPath = regexp.MustCompile(`^/v2/([^/]+)/(.+)/(manifests|blobs)/([^/]+)$`)
@@ -71,15 +79,18 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // resolve returns the digest of a tag, or a digest itself, once the cache has the whole image.
 func (r *Registry) resolve(ctx context.Context, repository, version string) (string, error) {
+	r.mu.Lock()
+	pull, hasPulled := r.pull, r.pulled[repository]
+	r.mu.Unlock()
 	reference := repository + ":" + version
 	if format.IsDigest(version) {
 		// BuildKit asks for each manifest of an image that it has just resolved.
-		if r.hasPulled(repository) && r.cache.Has(version) {
+		if hasPulled && r.cache.Has(version) {
 			return version, nil
 		}
 		reference = repository + "@" + version
 	}
-	digest, err := r.pull(ctx, reference)
+	digest, err := pull(ctx, reference)
 	if err != nil {
 		return "", err
 	}
@@ -87,12 +98,6 @@ func (r *Registry) resolve(ctx context.Context, repository, version string) (str
 	defer r.mu.Unlock()
 	r.pulled[repository] = true
 	return digest, nil
-}
-
-func (r *Registry) hasPulled(repository string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.pulled[repository]
 }
 
 func (r *Registry) fail(err error) {

@@ -38,7 +38,8 @@ func TestTheRegistryPullsWhatADockerfileNamesForItsOwnClientOnly(t *testing.T) {
 	cache := oci.Cache{Dir: t.TempDir()}
 	testenv.Must(t, cache.Put(t.Context(), digest, strings.NewReader(index)))
 	var pulled []string
-	registry := NewRegistry(cache, func(_ context.Context, reference string) (string, error) {
+	registry := NewRegistry(cache)
+	password := registry.open(func(_ context.Context, reference string) (string, error) {
 		pulled = append(pulled, reference)
 		if strings.HasSuffix(reference, ":none") {
 			return "", core.Errorf(core.PullFailed, "no such tag")
@@ -60,13 +61,13 @@ func TestTheRegistryPullsWhatADockerfileNamesForItsOwnClientOnly(t *testing.T) {
 	}{
 		{"GET", "images.test/app", "/manifests/1", "guessed", http.StatusUnauthorized},
 		{"GET", "images.test/app", "/blobs/" + digest, "", http.StatusUnauthorized},
-		{"PUT", "images.test/app", "/manifests/1", registry.password, http.StatusNotFound},
-		{"HEAD", "images.test/team/app", "/manifests/1", registry.password, http.StatusOK},
-		{"GET", "images.test/team/app", "/manifests/" + digest, registry.password, http.StatusOK},
-		{"GET", "images.test:5000/pinned", "/manifests/" + digest, registry.password, http.StatusOK},
-		{"GET", "images.test/team/app", "/blobs/" + digest, registry.password, http.StatusOK},
-		{"GET", "images.test/team/app", "/blobs/..", registry.password, http.StatusNotFound},
-		{"GET", "images.test/team/app", "/manifests/none", registry.password, http.StatusNotFound},
+		{"PUT", "images.test/app", "/manifests/1", password, http.StatusNotFound},
+		{"HEAD", "images.test/team/app", "/manifests/1", password, http.StatusOK},
+		{"GET", "images.test/team/app", "/manifests/" + digest, password, http.StatusOK},
+		{"GET", "images.test:5000/pinned", "/manifests/" + digest, password, http.StatusOK},
+		{"GET", "images.test/team/app", "/blobs/" + digest, password, http.StatusOK},
+		{"GET", "images.test/team/app", "/blobs/..", password, http.StatusNotFound},
+		{"GET", "images.test/team/app", "/manifests/none", password, http.StatusNotFound},
 	} {
 		answer := ask(row.method, row.image, row.rest, row.password)
 		body, _ := io.ReadAll(answer.Body)
@@ -78,7 +79,7 @@ func TestTheRegistryPullsWhatADockerfileNamesForItsOwnClientOnly(t *testing.T) {
 	if !slices.Equal(pulled, want) || core.CodeOf(registry.firstFailure()) != core.PullFailed {
 		t.Errorf("it pulled %q, and failed with %v", pulled, registry.firstFailure())
 	}
-	header := ask("HEAD", "images.test/app", "/manifests/1", registry.password).Header
+	header := ask("HEAD", "images.test/app", "/manifests/1", password).Header
 	if header.Get("Docker-Content-Digest") != digest || !strings.Contains(header.Get("Content-Type"), "image.index") {
 		t.Errorf("an index with no media type is served as %v", header)
 	}

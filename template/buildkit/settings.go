@@ -23,8 +23,8 @@ func daemonSettings() object {
 	}
 }
 
-func clientSettings(registry *Registry) object {
-	login := base64.StdEncoding.EncodeToString([]byte("build:" + registry.password))
+func clientSettings(password string) object {
+	login := base64.StdEncoding.EncodeToString([]byte("build:" + password))
 	return object{"auths": object{registryAddr.String(): object{"auth": login}}}
 }
 

@@ -66,3 +66,8 @@ func (c Cache) Add(ctx context.Context, content io.Reader, most int64, overLimit
 	}
 	return digest, err
 }
+
+// Find returns an image of which the cache has every part, and counts as a use of them. Otherwise it gives an error.
+func (c Cache) Find(ctx context.Context, digest string) (Image, error) {
+	return c.Import(ctx, digest, MaxImageBytes, func(string) (io.ReadCloser, error) { return nil, fs.ErrNotExist })
+}
