@@ -16,7 +16,8 @@ import (
 func (c checkout) addDevcontainer(tag string) {
 	tree := c.t.TempDir()
 	c.sh(`programs="$(command -v git) $(git --exec-path)/git $(git --exec-path)/git-remote-https"
-		cp -L --parents $programs $(ldd $programs | grep -o '[[:space:]]/[^ ]*' | sort -u) ` + tree + `
+		scripts="$(git --exec-path)/git-submodule $(git --exec-path)/git-sh-*"
+		cp -L --parents $programs $scripts $(ldd $programs | grep -o '[[:space:]]/[^ ]*' | sort -u) ` + tree + `
 		chmod 755 ` + tree + `; mkdir ` + tree + `/app; echo old >` + tree + `/app/of-the-image`)
 	image := tinyImage(c.t, "devcontainer/"+tag+":1", v1.Config{Env: []string{"PATH=/usr/bin:/bin"}}, registry.TreeLayer(c.t, tree))
 	text := `{
