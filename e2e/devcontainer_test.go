@@ -19,14 +19,18 @@ func (c checkout) addDevcontainer(tag string) {
 		scripts="$(git --exec-path)/git-submodule $(git --exec-path)/git-sh-*"
 		cp -L --parents $programs $scripts $(ldd $programs | grep -o '[[:space:]]/[^ ]*' | sort -u) ` + tree + `
 		chmod 755 ` + tree + `; mkdir ` + tree + `/app; echo old >` + tree + `/app/of-the-image`)
-	image := tinyImage(c.t, "devcontainer/"+tag+":1", v1.Config{Env: []string{"PATH=/usr/bin:/bin"}}, registry.TreeLayer(c.t, tree))
+	config := v1.Config{Env: []string{"PATH=/usr/bin:/bin"}}
+	image := tinyImage(c.t, "devcontainer/"+tag+":1", config, registry.TreeLayer(c.t, tree))
 	text := `{
 		// Both editors and Emberbox read this.
 		"name": "Site", "image": "` + image + `", "remoteUser": "app", "workspaceFolder": "/app",
 		"containerEnv": {"SITE": "${localWorkspaceFolderBasename}"},
 		"remoteEnv": {"PATH": "${containerEnv:PATH}:/more", "LIBS": "${containerEnv:LIBS}:/lib"},
 		"onCreateCommand": ["mkdir", "node_modules"],
-		"postCreateCommand": {"copy": "cp src/parser node_modules/index.html", "say": "echo made by $(id -un); test -z \"$FAIL\""},
+		"postCreateCommand": {
+			"copy": "cp src/parser node_modules/index.html",
+			"say": "echo made by $(id -un); test -z \"$FAIL\"",
+		},
 		"postStartCommand": "httpd -p 8000 -h node_modules",
 		"forwardPorts": [8000],
 	}`
@@ -51,7 +55,8 @@ func (c checkout) says(script string, texts ...string) {
 // expectDevcontainer checks a sandbox that was made from addDevcontainer's file.
 func (c checkout) expectDevcontainer(name, page string) {
 	c.t.Helper()
-	c.expect("emberbox exec "+name+` -- 'echo $(id -un) $PWD $SITE ${PATH##*:} $LIBS; touch new src/new; ls -d of-* .git 2>/dev/null | wc -l
+	c.expect("emberbox exec "+name+` -- 'echo $(id -un) $PWD $SITE ${PATH##*:} $LIBS
+		touch new src/new; ls -d of-* .git 2>/dev/null | wc -l
 		for i in $(seq 60); do wget -qO- 127.0.0.1:8000 && break; sleep 1; done'`, "app /app site /more :/lib\n1\n"+page)
 	c.expect("emberbox preview "+name+" | grep -c '^8000 .*private'; emberbox ps "+name+" | grep -c 'start .*running'", "1\n1")
 }
@@ -111,6 +116,27 @@ func TestSlowARepositoryBringsItsDevContainer(t *testing.T) {
 	// With nothing left in the background, the start command ends and lets the sandbox be idle.
 	local.sh("emberbox exec here -- 'kill $(pidof httpd)'")
 	local.sh(`for i in $(seq 60); do emberbox ps here | grep -q 'start .*exited' && exit; sleep 1; done; false`)
+}
+
+func TestSlowACloneAndACheckoutGiveADockerfileTheSameContext(t *testing.T) {
+	cli := newOperator(t)
+	local, key := cli.server.newCheckout(t), newKey()
+	local.sh(`mkdir .devcontainer
+		echo '{"build": {"dockerfile": "Dockerfile", "context": ".."}}' >.devcontainer/devcontainer.json
+		printf 'FROM scratch\nCOPY . /' >.devcontainer/Dockerfile; printf 'package.json\n.devcontainer' >.dockerignore
+		ln -s parser src/link; chmod -R go=u-w .; git add . && git commit -qm 'A Dockerfile'; echo ignored >.env`)
+	host := gitHost(t, key, "acme/site.git")
+	sharedWorld(t).handle(t, "context.good.test", host)
+	local.publish(host, key, "acme/site.git")
+	cli.server.client(t).Secret(object{
+		"name": "context_token", "value": key, "hosts": []string{"context.good.test"}, "auth": object{"type": "basic"},
+	})
+
+	// The server refuses the agent after the upload, which spares the test a build.
+	const create = "emberbox create --memory 256 --disk 2G --devcontainer --agent nobody --repo "
+	local.fails(create+".", "The context of 4 files")
+	local.fails(create+"https://context.good.test/acme/site.git --secret TOKEN=context_token", "the server has it")
+	cli.Prints("[]", "ls", "--json")
 }
 
 func TestCLICopiesFilesIntoATemplate(t *testing.T) {

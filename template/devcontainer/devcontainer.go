@@ -80,7 +80,8 @@ func Expand(spec core.BuildSpec, folderName string, read func(name string) ([]by
 func Read(name, folderName string, read func(name string) ([]byte, error)) (Container, error) {
 	text, err := read(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Container{}, core.Errorf(core.BadRequest, "the project has no %.200s; give the path of its devcontainer.json", name)
+		return Container{}, core.Errorf(core.BadRequest, "the project has no %.200s; give the path of its devcontainer.json",
+			name)
 	}
 	if err != nil {
 		return Container{}, err

@@ -23,7 +23,9 @@ var digest = "sha256:" + strings.Repeat("0", 64)
 
 func project(text string) func(string) ([]byte, error) {
 	return fstest.MapFS{
-		place: {Data: []byte(text)}, ".devcontainer/Dockerfile": {Data: []byte("FROM a\n")}, "Dockerfile": {Data: []byte("FROM b\n")},
+		place:                      {Data: []byte(text)},
+		".devcontainer/Dockerfile": {Data: []byte("FROM a\n")},
+		"Dockerfile":               {Data: []byte("FROM b\n")},
 	}.ReadFile
 }
 
@@ -53,7 +55,9 @@ func TestAFileBecomesAPlainSpec(t *testing.T) {
 	"postStartCommand": "npm start",
 	"forwardPorts": [3000, "localhost:5173", "3000",],
 } // the end`, "\n", "\r\n")
-	given := core.BuildSpec{Devcontainer: place, Context: digest, Steps: []core.Step{{Run: "mine"}}, Ports: []int{2000}, StartCmd: "own"}
+	given := core.BuildSpec{
+		Devcontainer: place, Context: digest, Steps: []core.Step{{Run: "mine"}}, Ports: []int{2000}, StartCmd: "own",
+	}
 	got, err := devcontainer.Expand(given, "team/site", project(text))
 	want := core.BuildSpec{From: "node:22", Context: digest, Ports: []int{2000, 3000, 5173}, StartCmd: "own", Steps: []core.Step{
 		env("DATA", "/workspaces/site/web/data"), env("PORT", "3000"), env("TZ", "Etc/UTC"),
@@ -69,9 +73,12 @@ func TestAFileBecomesAPlainSpec(t *testing.T) {
 
 func TestADockerfileIsFoundFromTheFile(t *testing.T) {
 	for text, want := range map[string]core.Dockerfile{
-		`{"image": "x", "build": {"dockerfile": "Dockerfile"}}`: {Text: "FROM a\n", Name: ".devcontainer/Dockerfile", Dir: ".devcontainer"},
-		`{"dockerFile": "..\\Dockerfile", "context": ".."}`:     {Text: "FROM b\n", Name: "Dockerfile", Dir: "."},
-		`{"build": {"dockerfile": "Dockerfile", "context": "${localWorkspaceFolder}/web", "target": "dev", "args": {"V": 3.10}}}`: {
+		`{"image": "x", "build": {"dockerfile": "Dockerfile"}}`: {
+			Text: "FROM a\n", Name: ".devcontainer/Dockerfile", Dir: ".devcontainer",
+		},
+		`{"dockerFile": "..\\Dockerfile", "context": ".."}`: {Text: "FROM b\n", Name: "Dockerfile", Dir: "."},
+		`{"build": {"dockerfile": "Dockerfile", "context": "${localWorkspaceFolder}/web",
+			"target": "dev", "args": {"V": 3.10}}}`: {
 			Text: "FROM a\n", Name: ".devcontainer/Dockerfile", Dir: "web", Target: "dev", Args: map[string]string{"V": "3.10"},
 		},
 	} {
@@ -134,8 +141,8 @@ func TestWhatCannotBeFollowedIsNamed(t *testing.T) {
 }
 
 func TestAFileMaySayWhatToDoWithout(t *testing.T) {
-	c, err := read(`{"image": "a", "features": {"x": {}}, "remoteEnv": {"a.b": "${localEnv:K}", "B": "b"}, "overrideCommand": false,
-		"customizations": {"emberbox": {"skip": ["features", "remoteEnv.a.b", "mounts.none"]}}}`)
+	c, err := read(`{"image": "a", "features": {"x": {}}, "remoteEnv": {"a.b": "${localEnv:K}", "B": "b"},
+		"overrideCommand": false, "customizations": {"emberbox": {"skip": ["features", "remoteEnv.a.b", "mounts.none"]}}}`)
 	want := core.BuildSpec{From: "a", UseEntrypoint: true, Steps: []core.Step{env("B", "b"), {Workdir: "/workspaces/site"}}}
 	if err != nil || !reflect.DeepEqual(c.Image, want) {
 		t.Errorf("got %s, %v", asJSON(c.Image), err)
@@ -183,10 +190,12 @@ func TestAListOfWordsMeetsNoShell(t *testing.T) {
 
 func TestAnyFileGivesACleanSpecOrABadRequest(t *testing.T) {
 	key := rapid.SampledFrom([]string{
-		"image", "build", "dockerfile", "dockerFile", "context", "args", "remoteEnv", "remoteUser", "workspaceFolder", "workspaceMount",
-		"postStartCommand", "forwardPorts", "overrideCommand", "customizations", "emberbox", "skip", "a.b", "",
+		"image", "build", "dockerfile", "dockerFile", "context", "args", "remoteEnv", "remoteUser", "workspaceFolder",
+		"workspaceMount", "postStartCommand", "forwardPorts", "overrideCommand", "customizations", "emberbox", "skip", "a.b", "",
 	})
-	leaf := rapid.SampledFrom([]any{nil, true, 3000, "", "a", "..", "../..", "/a", "Dockerfile", "${", "${env:}", "\x00", "build"})
+	leaf := rapid.SampledFrom([]any{
+		nil, true, 3000, "", "a", "..", "../..", "/a", "Dockerfile", "${", "${env:}", "\x00", "build",
+	})
 	var value func(t *rapid.T, depth int) any
 	value = func(t *rapid.T, depth int) any {
 		inner := rapid.Custom(func(t *rapid.T) any { return value(t, depth-1) })
@@ -203,7 +212,8 @@ func TestAnyFileGivesACleanSpecOrABadRequest(t *testing.T) {
 		for range rapid.IntRange(0, 3).Draw(t, "count") {
 			file[key.Draw(t, "key")] = value(t, 2)
 		}
-		spec, err := devcontainer.Expand(core.BuildSpec{Devcontainer: place, Context: digest}, "", func(name string) ([]byte, error) {
+		given := core.BuildSpec{Devcontainer: place, Context: digest}
+		spec, err := devcontainer.Expand(given, "", func(name string) ([]byte, error) {
 			if !fs.ValidPath(name) {
 				return nil, errors.New("it read outside the project")
 			}

@@ -66,9 +66,11 @@ func TestCLIFindsWhatToBuild(t *testing.T) {
 	for _, args := range [][]string{{dir, "--devcontainer"}, {"-f", filepath.Join(dir, devcontainerFile)}} {
 		spec, said = submitted(c, append(args, "--build-arg", "B=2", "--run", "mine")...)
 		steps := []core.Step{
-			{Workdir: "/workspaces/site"}, {Copy: &core.StepCopy{From: ".", To: "/workspaces/site/"}}, {Run: "make"}, {Run: "mine"},
+			{Workdir: "/workspaces/site"}, {Copy: &core.StepCopy{From: ".", To: "/workspaces/site/"}},
+			{Run: "make"}, {Run: "mine"},
 		}
-		if !reflect.DeepEqual(spec.Steps, steps) || len(spec.Dockerfile.Args) != 2 || !strings.Contains(said, "the server has it") {
+		if !reflect.DeepEqual(spec.Steps, steps) || len(spec.Dockerfile.Args) != 2 ||
+			!strings.Contains(said, "the server has it") {
 			t.Errorf("%q gave %+v: %s", args, spec, said)
 		}
 	}

@@ -35,7 +35,8 @@ func project(t *testing.T, script string) string {
 
 func change(t *testing.T, dir, script string) {
 	t.Helper()
-	shell := exec.Command("sh", "-ec", `umask 022; put() { for f; do mkdir -p "$(dirname "$f")"; echo "$f" >"$f"; done; }; `+script)
+	const prelude = `umask 022; put() { for f; do mkdir -p "$(dirname "$f")"; echo "$f" >"$f"; done; }; `
+	shell := exec.Command("sh", "-ec", prelude+script)
 	shell.Dir = dir
 	if output, err := shell.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
@@ -175,14 +176,17 @@ func TestSkippingIgnoredDirectoriesLosesNoFile(t *testing.T) {
 }
 
 func TestCopyStepsTakeOnlyWhatTheyName(t *testing.T) {
-	dir := project(t, `put a.json b.json c.txt src/x/y src/z real/conf other/big skipped; ln -s real etc; echo skipped >.dockerignore`)
-	expect(t, Selection{Dir: dir, Only: []string{"*.json", "src/x", "etc/conf"}}, "a.json b.json etc real/ real/conf src/ src/x/ src/x/y")
+	dir := project(t, `put a.json b.json c.txt src/x/y src/z real/conf other/big skipped
+		ln -s real etc; echo skipped >.dockerignore`)
+	expect(t, Selection{Dir: dir, Only: []string{"*.json", "src/x", "etc/conf"}},
+		"a.json b.json etc real/ real/conf src/ src/x/ src/x/y")
 	refused(t, Selection{Dir: dir, Only: []string{".", "src/gone"}}, "there is no src/gone")
 	refused(t, Selection{Dir: dir, Only: []string{"skipped"}}, ".dockerignore leaves it out")
 }
 
 func TestAWorkspaceHasAllThatGitTracksAndNothingThatItIgnores(t *testing.T) {
-	dir := project(t, `put app tests/a tests/scratch built/x notes new; echo built >.gitignore; printf 'tests\nnotes\n.*\n' >.dockerignore
+	dir := project(t, `put app tests/a tests/scratch built/x notes new
+		echo built >.gitignore; printf 'tests\nnotes\n.*\n' >.dockerignore
 		git init -q; git add app tests/a`)
 	expect(t, Selection{Dir: dir, AsksGit: true, KeepsTracked: true}, ".dockerignore app new tests/ tests/a")
 	expect(t, Selection{Dir: dir, AsksGit: true}, "app new")

@@ -26,13 +26,15 @@ func (c Cloned) Name() string { return c.Repo.URL }
 // Folder implements Repository.
 func (c Cloned) Folder() string { return path.Base(c.Repo.Path) }
 
-func (c Cloned) devcontainers(ctx context.Context) ([]string, error) {
+// Devcontainers implements Repository.
+func (c Cloned) Devcontainers(ctx context.Context) ([]string, error) {
 	script := `for file in ` + strings.Join(devcontainer.Places, " ") + `; do test ! -f "$file" || echo "$file"; done`
 	result, err := c.Session.Run(ctx, api.Exec{Command: script, WorkingDir: c.Repo.Path, TimeoutS: 60})
 	return strings.FieldsFunc(result.Stdout, func(c rune) bool { return c == '\n' }), err
 }
 
-func (c Cloned) read(ctx context.Context, name string) (text []byte, err error) {
+// Read implements Repository.
+func (c Cloned) Read(ctx context.Context, name string) (text []byte, err error) {
 	err = receive(
 		func(w io.Writer) error { return c.Session.Download(ctx, path.Join(c.Repo.Path, name), w) },
 		func(r io.Reader) (err error) {
@@ -48,7 +50,8 @@ func (c Cloned) read(ctx context.Context, name string) (text []byte, err error) 
 	return text, err
 }
 
-func (c Cloned) pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (archive *buildcontext.Archive, err error) {
+// Pack implements Repository.
+func (c Cloned) Pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (archive *buildcontext.Archive, err error) {
 	err = receive(
 		func(w io.Writer) error {
 			return c.Session.DownloadTar(ctx, path.Join(c.Repo.Path, dir), []string{".git"}, w)

@@ -19,10 +19,10 @@ type Repository interface {
 	// Name is what the user calls it, and Folder what its directory is called.
 	Name() string
 	Folder() string
-	devcontainers(ctx context.Context) ([]string, error)
-	// read returns fs.ErrNotExist for a file that is missing.
-	read(ctx context.Context, name string) ([]byte, error)
-	pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (*buildcontext.Archive, error)
+	Devcontainers(ctx context.Context) ([]string, error)
+	// Read returns fs.ErrNotExist for a file that is missing.
+	Read(ctx context.Context, name string) ([]byte, error)
+	Pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (*buildcontext.Archive, error)
 }
 
 // Plan is a repository's dev container.
@@ -34,7 +34,7 @@ type Plan struct {
 
 // Mention tells the user if a repository has a dev container. It is only a hint, so it never fails.
 func Mention(in command.Invocation, repo Repository) {
-	if found, _ := repo.devcontainers(in.Ctx); len(found) > 0 {
+	if found, _ := repo.Devcontainers(in.Ctx); len(found) > 0 {
 		in.Note("%s has a dev container, %s. To make the sandbox from it, add --devcontainer.", repo.Name(), found[0])
 	}
 }
@@ -45,7 +45,7 @@ var readsContext = regexp.MustCompile(`(?im)^\s*(copy|add)\b|--mount`)
 // Prepare reads the dev container at a path, or finds it if that is empty, and uploads what its Dockerfile sees.
 func Prepare(in command.Invocation, repo Repository, name string) (*Plan, error) {
 	if name == "" {
-		found, err := repo.devcontainers(in.Ctx)
+		found, err := repo.Devcontainers(in.Ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func Prepare(in command.Invocation, repo Repository, name string) (*Plan, error)
 		}
 	}
 	in.Note("Using the dev container %s", name)
-	read := func(name string) ([]byte, error) { return repo.read(in.Ctx, name) }
+	read := func(name string) ([]byte, error) { return repo.Read(in.Ctx, name) }
 	container, err := devcontainer.Read(name, repo.Folder(), read)
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func Prepare(in command.Invocation, repo Repository, name string) (*Plan, error)
 	if err != nil {
 		return nil, err
 	}
-	archive, err := repo.pack(in.Ctx, dir, ignore)
+	archive, err := repo.Pack(in.Ctx, dir, ignore)
 	if err != nil {
 		return nil, err
 	}

@@ -16,15 +16,18 @@ func (l Local) Name() string { return filepath.Base(string(l)) }
 // Folder implements Repository.
 func (l Local) Folder() string { return l.Name() }
 
-func (l Local) devcontainers(context.Context) ([]string, error) {
+// Devcontainers implements Repository.
+func (l Local) Devcontainers(context.Context) ([]string, error) {
 	return buildcontext.Project(l).Devcontainers(), nil
 }
 
-func (l Local) read(_ context.Context, name string) ([]byte, error) {
+// Read implements Repository.
+func (l Local) Read(_ context.Context, name string) ([]byte, error) {
 	return buildcontext.Project(l).Read(name)
 }
 
-func (l Local) pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (*buildcontext.Archive, error) {
+// Pack implements Repository.
+func (l Local) Pack(ctx context.Context, dir string, ignore buildcontext.Ignore) (*buildcontext.Archive, error) {
 	dir, err := buildcontext.Project(l).Path(dir)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,8 @@ func (o *buildOptions) begin(in command.Invocation, p plan) (t api.Template, b a
 	case !reflect.ValueOf(p.Build).IsZero():
 		return t, b, errors.New("a spec replaces the whole of the last one, so say what it starts from, with " + sources)
 	case !exists:
-		return t, b, fmt.Errorf("there is no template %q to build again; say what a new one starts from, with %s", p.Name, sources)
+		return t, b, fmt.Errorf("there is no template %q to build again; say what a new one starts from, with %s",
+			p.Name, sources)
 	}
 	b, err = rebuild(in, t, change)
 	return t, b, err

@@ -112,7 +112,7 @@ func (o *buildOptions) addSourceFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&o.file, "file", "f", "", "build this `file`: a Dockerfile, a devcontainer.json or a spec; - is stdin")
 	flags.StringVar(&o.target, "target", "", "build this `stage` of the Dockerfile (default: its last)")
-	flags.Func("build-arg", "`NAME=VALUE` for an ARG of the Dockerfile; a bare NAME takes yours", command.AddVariable(cmd, o.args))
+	flags.Func("build-arg", "`NAME=VALUE` for a Dockerfile's ARG; a bare NAME takes yours", command.AddVariable(cmd, o.args))
 	o.devcontainer.Add(flags, "build DIR's dev container")
 	flags.BoolVar(&o.all, "all", false, "give a dev container .git and what git ignores too")
 	flags.BoolVar(&o.allowSecrets, "allow-secrets", false, "upload a .env or a .git/config even if it holds a key")

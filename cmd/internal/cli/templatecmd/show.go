@@ -20,7 +20,7 @@ func showTemplateCommand() *cobra.Command {
 		Use:               "show NAME",
 		Aliases:           []string{"inspect"},
 		Short:             "Show how a template is made",
-		Long:              "Show how a template is made. With --json that includes its Dockerfile, and all of its values and scripts.",
+		Long:              "Show how a template is made. With --json that includes its whole Dockerfile and scripts.",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteTemplates(1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -41,7 +41,8 @@ func detailRows(t api.Template) [][]string {
 		{"built", command.Since(t.BuiltAt, "")}, {"from", sourceOf(spec)}, {"image", t.ImageDigest},
 	}
 	if d := spec.Dockerfile; d != nil {
-		rows = append(rows, []string{"target", d.Target}, []string{"build args", strings.Join(slices.Sorted(maps.Keys(d.Args)), " ")})
+		args := strings.Join(slices.Sorted(maps.Keys(d.Args)), " ")
+		rows = append(rows, []string{"target", d.Target}, []string{"build args", args})
 	}
 	rows = append(rows, []string{"context", spec.Context})
 	for _, variable := range slices.Sorted(maps.Keys(spec.Secrets)) {
