@@ -106,6 +106,7 @@ soak:
 bench: bench-operations
 	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench . -skip 'Operations|Repository' -benchtime 15x ./egress ./preview ./e2e
 	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench Repository -benchtime 1x ./e2e
+	$(GO_TEST_SERIAL) -timeout 60m -tags slow -run '^$$' -bench Rebuild -benchtime 1x ./e2e
 	$(GO_TEST_SERIAL) -timeout 60m -run '^$$' -bench Followers -benchtime 300x ./cmd/internal/quick
 	$(MAKE) bench-fleet
 

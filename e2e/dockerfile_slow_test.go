@@ -49,7 +49,7 @@ func (cli operator) buildFrom(name string, args ...string) string {
 func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 	c := withDocker(t)
 	docker := c.patiently(object{"from_template": recipe.DockerTemplate, "vcpu": 1})
-	docker.unpack(testenv.CheckoutFile("e2e/testdata/dockerfiles"), "/src", ".")
+	docker.unpack("testdata/dockerfiles", "/src", ".")
 	// Only the server knows the operator's mirror.
 	docker.sh("docker pull -q " + registryHost + "/library/debian:bare && docker tag " + registryHost + "/library/debian:bare debian:bare")
 
@@ -75,7 +75,8 @@ func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 			cli.buildFrom(name, append(strings.Fields(row.flags), "testdata/dockerfiles/"+row.name)...)
 			got := comparable(c.create(object{"from_template": name, "disk_mib": nil}).sh(probe))
 
-			docker := c.find(docker.ID)
+			docker := docker
+			docker.client = client{c.Inside(docker.Sandbox), c.server}
 			docker.sh("docker build -q -t " + row.name + " " + row.flags + " /src/" + row.name)
 			run := object{"command": `docker run --rm --entrypoint /bin/sh ` + row.name + ` -c "$PROBE"`, "env": object{"PROBE": probe}}
 			want := comparable(strings.TrimSpace(docker.exec(run).Stdout))
@@ -130,7 +131,7 @@ CMD ["echo \"it's $(cat app/main) as $(id -un)\"; exec sleep 99999"]
 	// Neither a mistake nor a build that is cut short takes the template away.
 	const from = "FROM " + registryHost + "/shell:1\n"
 	for text, want := range map[string][]string{
-		from + "\nRUNN true\n": {"step_failed: Dockerfile:3: ", "unknown instruction: RUNN"},
+		from + "\nRUNN true\n":                                 {"step_failed: Dockerfile:3: ", "unknown instruction: RUNN"},
 		from + "RUN true\nRUN echo no such $((6*7)); exit 3\n": {"Dockerfile:3: ", "exit code: 3", "its last output:\nno such 42"},
 		from + "COPY missing /\n":                              {"Dockerfile:2: ", "missing"},
 		"FROM " + registryHost + "/shell:none\n":               {"image_pull_failed: Dockerfile:1: ", "check the name and the tag"},

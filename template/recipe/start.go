@@ -76,8 +76,7 @@ func Start(ctx context.Context, g *guest.Client, b core.Build, log Log) error {
 				fail(core.Errorf(core.StartFailed, "the start command exited with code %d", exit.Code))
 				return
 			}
-			log.Say("The start command has ended, and what it left in the background with it. " +
-				"Keep a server in the foreground.")
+			log.Say("The start command has ended. If it was to leave a server running, keep that in the foreground.")
 		}()
 		// With no check to wait for, a start command that cannot run at all gets a moment to show it.
 		if b.Product.ReadyCmd == "" {
