@@ -106,6 +106,7 @@ soak:
 bench: bench-operations
 	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench . -skip 'Operations|Repository' -benchtime 15x ./egress ./preview ./e2e
 	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench Repository -benchtime 1x ./e2e
+	$(GO_TEST_SERIAL) -timeout 60m -tags slow -run '^$$' -bench Rebuild -benchtime 1x ./e2e
 	$(GO_TEST_SERIAL) -timeout 60m -run '^$$' -bench Followers -benchtime 300x ./cmd/internal/quick
 	$(MAKE) bench-fleet
 
@@ -125,7 +126,7 @@ lint: lint-deps $(GOLANGCI_LINT) $(ACTIONLINT)
 	scripts/with go $(GOLANGCI_LINT) run
 	$(GO) mod tidy -diff
 	$(GO) tool templ generate -check -path web/view
-	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint packaging/deb/p* template/recipe/*.sh
+	shellcheck .ci/run scripts/with scripts/install-packages scripts/build-assets scripts/local-previews scripts/install scripts/dist docker/entrypoint packaging/deb/p* template/*/*.sh
 	$(ACTIONLINT) .github/workflows/*.yml
 	$(NODE) npm run --silent lint
 	$(NODE) node_modules/.bin/tsc -p cmd/internal/compat
