@@ -62,6 +62,11 @@ linters:
             emberbox/history, emberbox/sandbox/files, emberbox/sandbox/quota, emberbox/secrets, emberbox/template,
             emberbox/vm]
           <<: *only-these
+        # Webhooks know nothing of sandboxes, and are given their dialler.
+        webhook:
+          files: ["${base-path}/webhook/**", "!$test"]
+          allow: [emberbox/core, emberbox/internal, emberbox/db, emberbox/history, emberbox/secrets/vault]
+          <<: *only-these
         # Package sandbox knows no feature, no template and no fleet.
         sandbox:
           files: ["${base-path}/sandbox/*.go", "${base-path}/sandbox/files/**", "${base-path}/sandbox/quota/**",
@@ -73,7 +78,7 @@ linters:
         features:
           files: ["${base-path}/sandbox/*/**", "${base-path}/services/**", "!$test"]
           allow: [emberbox/core, emberbox/internal, emberbox/accounts, emberbox/agents, emberbox/db, emberbox/egress,
-            emberbox/history, emberbox/sandbox, emberbox/secrets, emberbox/template, emberbox/vm]
+            emberbox/history, emberbox/sandbox, emberbox/secrets, emberbox/template, emberbox/vm, emberbox/webhook]
           <<: *only-these
         node:
           files: ["${base-path}/fleet/node/**", "!$test"]
@@ -86,7 +91,7 @@ linters:
           allow: [emberbox/core, emberbox/internal, emberbox/accounts, emberbox/agents, emberbox/egress/rules,
             emberbox/fleet/route$, emberbox/history, emberbox/preview$, emberbox/sandbox, emberbox/sdk,
             emberbox/secrets, emberbox/server/api, emberbox/server/edge, emberbox/server/show, emberbox/server/stream,
-            emberbox/services, emberbox/template, emberbox/vm/guest$, emberbox/web/view]
+            emberbox/services, emberbox/template, emberbox/vm/guest$, emberbox/web/view, emberbox/webhook]
           <<: *only-these
         # The commands that only call the API import none of the server.
         clients:

@@ -34,6 +34,7 @@ tags:
   - { name: tries, description: "Several attempts from one moment of a sandbox, and comparing them." }
   - { name: templates, description: What sandboxes start from. }
   - { name: history, description: What has happened to a sandbox. }
+  - { name: webhooks, description: Sending events to Slack or to your own program. }
   - { name: network, description: "What a sandbox may reach, and what it has." }
   - { name: secrets, description: Keys that sandboxes use without holding them. }
   - { name: previews, description: Reaching a sandbox's ports. }
@@ -2320,6 +2321,142 @@ paths:
         "409": *error
         "503": *error
 
+  /webhooks:
+    post:
+      operationId: createWebhook
+      x-role: admin
+      tags: [webhooks]
+      summary: Add a webhook
+      description: |
+        It gets the chosen events from now on, as signed POSTs that follow the Standard Webhooks specification.
+        Each is sent at least once, and tried again for a day. A team may have 20 webhooks.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/WebhookSpec" }
+      callbacks:
+        delivery:
+          "{$request.body#/url}":
+            post:
+              summary: Take an event in the standard format
+              security: []
+              parameters:
+                - { name: webhook-id, in: header, required: true, description: "The delivery's id, the same in every attempt.", schema: { type: string } }
+                - { name: webhook-timestamp, in: header, required: true, description: The attempt's Unix time., schema: { type: integer } }
+                - { name: webhook-signature, in: header, required: true, schema: { type: string } }
+              requestBody:
+                required: true
+                content:
+                  application/json:
+                    schema: { $ref: "#/components/schemas/WebhookPayload" }
+              responses:
+                "2XX": { description: It is delivered. }
+                "410": { description: The webhook is turned off. }
+                default: { description: It is tried again. }
+      responses:
+        "201":
+          description: The webhook, with its `secret`.
+          content: &webhook
+            application/json:
+              schema: { $ref: "#/components/schemas/Webhook" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "409": *error
+    get:
+      operationId: listWebhooks
+      x-role: admin
+      tags: [webhooks]
+      summary: List the team's webhooks
+      responses:
+        "200":
+          description: All of them, by name.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Webhook" } }
+        "401": *error
+        "403": *error
+
+  /webhooks/{webhook}:
+    parameters: &webhookName
+      - $ref: "#/components/parameters/webhook"
+    get:
+      operationId: getWebhook
+      x-role: admin
+      tags: [webhooks]
+      summary: Get a webhook, without its URL or its secret
+      responses:
+        "200": { description: The webhook., content: *webhook }
+        "401": *error
+        "403": *error
+        "404": *error
+    delete:
+      operationId: deleteWebhook
+      x-role: admin
+      tags: [webhooks]
+      summary: Remove a webhook, with its deliveries
+      responses:
+        "204": { description: It is gone. }
+        "401": *error
+        "403": *error
+        "404": *error
+
+  /webhooks/{webhook}/test:
+    parameters: *webhookName
+    post:
+      operationId: testWebhook
+      x-role: admin
+      tags: [webhooks]
+      summary: Send a test now
+      description: Its type is `team.webhook_test`. It is not tried again. If the receiver takes it, a disabled webhook is turned on.
+      responses: &attemptResponses
+        "200":
+          description: The delivery after the attempt. It has an `error` unless the receiver took it.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Delivery" }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+        "429": *error
+
+  /webhooks/{webhook}/deliveries:
+    parameters: *webhookName
+    get:
+      operationId: listDeliveries
+      x-role: admin
+      tags: [webhooks]
+      summary: List a webhook's deliveries
+      parameters:
+        - { name: status, in: query, schema: { type: string, enum: [pending, delivered, failed] } }
+        - { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 200 } }
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page of deliveries, newest first.
+          headers: *total
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Delivery" } }
+        "400": *error
+        "401": *error
+        "403": *error
+        "404": *error
+
+  /webhooks/{webhook}/deliveries/{delivery}/resend:
+    parameters:
+      - $ref: "#/components/parameters/webhook"
+      - { name: delivery, in: path, required: true, description: "A delivery's id, or `latest`.", schema: { type: string } }
+    post:
+      operationId: resendDelivery
+      x-role: admin
+      tags: [webhooks]
+      summary: Make one more attempt at a delivery now
+      description: The request has the same `webhook-id` as before.
+      responses: *attemptResponses
+
   /teams:
     get:
       operationId: listTeams
@@ -2686,6 +2823,7 @@ components:
     run: { name: run, in: path, required: true, description: "A run's id, or `latest`.", schema: { type: string } }
     template: { name: template, in: path, required: true, description: "A template's id, or its name with `/` as `%2F`. To get or delete a template, a bare `/` will do.", schema: { type: string } }
     secret: { name: name, in: path, required: true, description: "A secret's name or id. One that came in `credentials` has only its id.", schema: { type: string } }
+    webhook: { name: webhook, in: path, required: true, description: A webhook's name or id., schema: { type: string } }
     port: { name: port, in: path, required: true, schema: { type: integer } }
     logLimit: { name: limit, in: query, description: More than 200 gives 200., schema: { type: integer, minimum: 1, default: 50 } }
     logBefore: { name: before, in: query, description: "Only rows before this `next_cursor`, id or time.", schema: { type: string } }
@@ -3475,11 +3613,12 @@ components:
           type: string
           description: |
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
-            `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `secret_bound`,
+            `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-            `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-            `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `template_created`, `template_build_started`, `template_build_ended`,
+            `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
+            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+            `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
             `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
         cause:
           type: string
@@ -3498,6 +3637,78 @@ components:
         secret_id: { type: string, nullable: true }
         secret_name: { type: string, nullable: true }
         duration_ms: { type: integer, nullable: true }
+
+    WebhookSpec:
+      type: object
+      additionalProperties: false
+      required: [name, url]
+      properties:
+        name: { type: string, minLength: 1, maxLength: 64 }
+        url: { type: string, maxLength: 2048, description: "It begins with `https://` or `http://`. It is stored encrypted, and never shown again." }
+        events:
+          type: array
+          items: { type: string }
+          description: |
+            Types of event, or `all`. Without any: `sandbox.run_ended`, `sandbox.try_ended`, `template.build_ended`,
+            `sandbox.crashed` and `sandbox.guest_unresponsive`.
+        format: { type: string, enum: [standard, slack], description: "Without it, `slack` for a URL of Slack's, and otherwise `standard`." }
+
+    Webhook:
+      type: object
+      additionalProperties: false
+      required: [id, name, origin, format, events, disabled, created_at]
+      properties:
+        id: { type: string, format: uuid }
+        name: { type: string }
+        origin: { type: string, description: "The URL's scheme, host and port." }
+        format: { type: string, enum: [standard, slack] }
+        events: { type: array, items: { type: string } }
+        disabled: { type: boolean, description: "The receiver has answered 410, and gets no events until it takes a test." }
+        created_at: { $ref: "#/components/schemas/Time" }
+        latest_delivery: { $ref: "#/components/schemas/Delivery" }
+        secret: { type: string, description: "The signing secret, only in the answer that adds the webhook." }
+
+    Delivery:
+      type: object
+      additionalProperties: false
+      required: [id, webhook_id, type, event, status, attempts]
+      properties:
+        id: { type: string, format: uuid, description: The `webhook-id` of its requests. }
+        webhook_id: { type: string, format: uuid }
+        type: { type: string }
+        event: { $ref: "#/components/schemas/Event" }
+        status: { type: string, enum: [pending, delivered, failed] }
+        attempts: { type: integer }
+        last_attempt_at: { $ref: "#/components/schemas/Time" }
+        next_attempt_at: { $ref: "#/components/schemas/Time" }
+        response_status: { type: integer, description: "The HTTP status of the last attempt, if it was answered." }
+        error: { type: string, description: "Why the last attempt failed, if it did." }
+
+    WebhookPayload:
+      type: object
+      additionalProperties: false
+      required: [type, timestamp, data]
+      properties:
+        type: { type: string, description: "The event's category and action, such as `sandbox.run_ended`." }
+        timestamp: { $ref: "#/components/schemas/Time" }
+        data: { $ref: "#/components/schemas/WebhookEvent" }
+
+    WebhookEvent:
+      type: object
+      additionalProperties: false
+      required: [team_id, action, cause, metadata]
+      properties:
+        id: { type: integer, format: int64, description: The event's id. A test has none. }
+        team_id: { type: string }
+        action: { type: string }
+        cause: { type: string }
+        sandbox_id: { type: string, format: uuid }
+        sandbox_name: { type: string }
+        actor_id: { type: string }
+        actor_name: { type: string }
+        metadata: { type: object, additionalProperties: { type: string } }
+        error: { type: string }
+        dashboard_url: { type: string, description: The dashboard's page about it. }
 
     Node:
       type: object

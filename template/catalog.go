@@ -162,9 +162,9 @@ func (c *catalog) drop(ctx context.Context, t core.Template) error {
 
 // record stores an event about a template, and wakes those who wait for the template to change.
 func (c *catalog) record(ctx context.Context, actor core.Actor, action core.Action, t core.Template) {
-	event := core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
-	if action == core.DidEndBuild {
-		event.Error = t.Latest.Failure()
-	}
-	c.feed.NoteEvent(ctx, t.ID, event)
+	c.feed.NoteEvent(ctx, t.ID, eventAbout(t, actor, action))
+}
+
+func eventAbout(t core.Template, actor core.Actor, action core.Action) core.Event {
+	return core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
 }

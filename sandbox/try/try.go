@@ -41,6 +41,8 @@ type Config struct {
 	Compare   *compare.Service
 	// Delete deletes a sandbox on whichever node has it.
 	Delete func(ctx context.Context, actor core.Actor, id string) error
+	// IsLeader reports whether this node is the one that records the ends of tries.
+	IsLeader func() bool
 }
 
 // Service has the tries of one host's sandboxes.

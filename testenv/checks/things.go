@@ -21,6 +21,7 @@ func Belongings(
 	_, agent := c.NewKey(object{"restricted": true})
 	member := c.Person(c.Invite("viewer"), uuid.NewString())
 	invitation := c.Call("POST", apitest.OurTeam+"/invitations", nil).Is(201)
+	hook := c.Call("POST", "/webhooks", object{"name": uuid.NewString(), "url": absentReceiver}).Is(201)
 	return Things{
 		"{sandbox}":    b.ID,
 		"{snapshot}":   snapshot.ID,
@@ -35,6 +36,7 @@ func Belongings(
 		"{agent}":      agent.ID,
 		"{member}":     c.UserID(member.Email),
 		"{invitation}": apitest.As[struct{ ID string }](invitation).ID,
+		"{webhook}":    apitest.As[struct{ ID string }](hook).ID,
 	}
 }
 
@@ -52,13 +54,14 @@ func (ours Things) missing() Things {
 var whatIDMeans = map[string]string{
 	"sandboxes": "{sandbox}", "snapshots": "{snapshot}", "secrets": "{name}", "templates": "{template}", "builds": "{build}",
 	"members": "{member}", "invitations": "{invitation}", "keys": "{key}", "teams": "{team}", "tries": "{try}",
+	"webhooks": "{webhook}",
 }
 
 // fill puts ids and a role's name in a row's text, and reports whether the text named anything of the team's.
 func (ours Things) fill(text string, role core.Role) (filled string, named bool) {
 	text = strings.NewReplacer(
 		":id", "{id}", "{role}", string(role), "{process}", "p", "{env_key}", "KEY", "{port}", "3000",
-		"{node}", "none", "{digest}", LayerDigest, "shares/{key}", "shares/{agent}",
+		"{node}", "none", "{digest}", LayerDigest, "shares/{key}", "shares/{agent}", "{delivery}", core.Latest,
 	).Replace(text)
 	for _, ofAttempt := range []string{"/keep", "/result"} {
 		text = strings.Replace(text, "{id}"+ofAttempt, "{attempt}"+ofAttempt, 1)

@@ -264,7 +264,7 @@ func (d *daemon) openDashboard(ctx context.Context, team, origin string) (string
 	if err != nil {
 		return "", err
 	}
-	if err := d.db.Settings.Set(ctx, dashboardSetting, origin); err != nil {
+	if err := d.db.Settings.Set(ctx, db.DashboardSetting, origin); err != nil {
 		return "", err
 	}
 	switch {
