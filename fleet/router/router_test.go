@@ -166,6 +166,11 @@ func layersStayOnOneNode(r *rig) {
 	r.set(r.running("c"), "memory_mib = 30000")
 	r.a.expect(route.CreateSandbox{}, "b")
 	r.a.expect(route.Layers{}, "c")
+	for _, spec := range []core.BuildSpec{{From: "image", Context: "uploaded"}, {Dockerfile: &core.Dockerfile{}}} {
+		r.a.expect(route.CreateSandbox{Spec: core.SandboxSpec{Build: &spec}}, "c")
+		r.a.expect(route.CreateTemplate{Spec: core.TemplateSpec{Build: spec}}, "c")
+		r.a.expect(route.RebuildTemplate{Template: "any", Change: core.TemplateChange{Build: &spec}}, "c")
+	}
 	r.c.setState(core.NodeDraining)
 	r.a.expect(route.Layers{}, "b")
 }

@@ -11,8 +11,8 @@ import (
 func TestTemplateRequestsThatAreRefused(t *testing.T) {
 	s := start(t)
 	for cause, spec := range map[string]object{
-		"needs from":            {},
-		"not both":              {"from": "a", "from_template": "base"},
+		"needs exactly one":     {},
+		"one of from":           {"from": "a", "from_template": "base"},
 		"step 2: give exa":      {"from": "a", "steps": []object{{"run": "a"}, {"run": "a", "workdir": "b"}}},
 		"user's name":           {"from": "a", "steps": []object{{"user": object{"name": "a b"}}}},
 		"claude-code":           {"from": "a", "agent": "clippy"},
@@ -46,7 +46,7 @@ func TestListingTemplates(t *testing.T) {
 	if base.Name != "emberbox/base" || base.Status != "ready" {
 		t.Errorf("got %+v", base)
 	}
-	if system := apitest.Get[[]apitest.Template](s.Client, "/templates?owner=system"); len(system) != 6 {
+	if system := apitest.Get[[]apitest.Template](s.Client, "/templates?owner=system"); len(system) != 7 {
 		t.Errorf("got %+v", system)
 	}
 	for _, name := range []string{" Team/Site ", "team/child", "other"} {
