@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"net/http"
 	"os"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"emberbox/core"
+	"emberbox/testenv/apitest"
 	"emberbox/testenv/registry"
 )
 
@@ -42,14 +44,14 @@ func TestSlowTheBaseTemplateIsReadyForWork(t *testing.T) {
 	b.expect("by-pip; by-npm", "from pip\nfrom npm")
 }
 
-// TestSlowAnAgentIsAddedDespiteThePackageSources has one source that is gone, and one that lacks sudo.
+// TestSlowAnAgentIsAddedDespiteThePackageSources has one source that is gone, and one that lacks ca-certificates.
 func TestSlowAnAgentIsAddedDespiteThePackageSources(t *testing.T) {
 	c, w := shared(t).client(t), sharedWorld(t)
 	index, err := os.ReadFile(barePackages + "/Packages")
 	must(t, err)
-	index = regexp.MustCompile(`(?m)^Package: sudo$`).ReplaceAll(index, []byte("Package: withdrawn"))
+	index = regexp.MustCompile(`(?m)^Package: ca-certificates$`).ReplaceAll(index, []byte("Package: withdrawn"))
 	w.handle(t, "extra.test", func(out http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/./Packages") || r.URL.Path == "/Packages" {
+		if path.Clean(r.URL.Path) == "/Packages" {
 			_, _ = out.Write(index)
 			return
 		}
@@ -59,13 +61,15 @@ func TestSlowAnAgentIsAddedDespiteThePackageSources(t *testing.T) {
 		registry.File("etc/apt/sources.list",
 			"deb [trusted=yes] http://extra.test/ ./\ndeb http://extra.test/gone oldstable-security main\n"),
 		registry.Entry{Header: tar.Header{Name: "etc/apt/sources.list.d/.wh..wh..opq"}},
+		// Installing git would take minutes, and show nothing more.
+		symlink("usr/bin/git", "true"),
 	)
 	w.images.Push(t, "aged:1", []v1.Layer{registry.TreeLayer(t, bareTree), sources}, v1.Config{})
 
-	aged := c.template("aged", object{"from": registryHost + "/aged:1", "agent": shellAgent})
-	text, status := aged.followLog("")
-	if status != "ready" || !strings.Contains(text, "sources that answered") || !strings.Contains(text, "Going on without sudo") {
-		t.Fatalf("the build is %s:\n%s", status, text)
+	b := c.patiently(small(object{"image": registryHost + "/aged:1", "agent": shellAgent}))
+	b.expect("id -un; sudo id -u", "user\n0")
+	text, _ := template{apitest.Template{Name: b.Template}, c}.followLog("")
+	if !strings.Contains(text, "sources that answered") || !strings.Contains(text, "without ca-certificates") {
+		t.Errorf("the build's log is:\n%s", text)
 	}
-	c.create(object{"from_template": aged.Name}).expect("id -un; git --version | cut -c-3", "user\ngit")
 }

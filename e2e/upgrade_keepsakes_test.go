@@ -103,8 +103,11 @@ func keepTemplate(old *legacy) check {
 }
 
 func keepLayout(old *legacy) check {
+	plain := old.create(object{"name": "plain"})
+	saved := plain.snapshot(nil)
+	plain.remove()
 	return func(now client) {
-		b := now.forkOf(old.snapshot.Path(), 1)[0]
+		b := now.forkOf(saved.Path(), 1)[0]
 		b.expect(whoAndWhere, superserveRoot)
 		// A restart brings today's agent, which LOGNAME shows.
 		b.restart()

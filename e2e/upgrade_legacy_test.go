@@ -73,7 +73,7 @@ func (old *legacy) checkExport(t *testing.T, s *server) {
 	imported.resume()
 	old.checkIsWork(imported, atSnapshot)
 	imported.restart()
-	imported.expect(whoAndWhere, superserveRoot)
+	imported.expectAs("root", "echo $HOME $USER", "/home/user user")
 }
 
 // reach returns a sandbox as this client's server has it, with the access token that it had before.
