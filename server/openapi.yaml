@@ -3489,7 +3489,7 @@ components:
         agent: { $ref: "#/components/schemas/AgentSpec" }
         start_cmd: { type: string, description: "Left running in every sandbox, as the process `start`." }
         ready_cmd: { type: string, description: Tried every 2 s for 10 minutes until it exits with 0. }
-        layout: { type: string, enum: [standard, superserve], description: "For the steps and the sandboxes. The default is `standard`, or the parent template's. A spec that is built again keeps the one that it had." }
+        layout: { type: string, enum: [standard, superserve], description: "For the steps and the sandboxes. The default is `standard`, or the parent template's. A template that is built again keeps the one that it had." }
         use_entrypoint: { type: boolean, description: "Make the image's `ENTRYPOINT` and `CMD` the start command." }
         ports: { type: array, items: { type: integer }, description: "Published in every sandbox, with its `preview_access`." }
         network: { $ref: "#/components/schemas/Network" }

@@ -2,6 +2,7 @@ package template
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -131,5 +132,45 @@ func TestAQuietBuildSaysHowLongItHasTaken(t *testing.T) {
 	must(t, f.CancelBuild(t.Context(), f.member, waiting.Name, core.Latest))
 	if log, _ := f.follow(waiting.Latest); strings.Count(log, "(17m0s so far)\n") != 1 {
 		t.Errorf("the log is:\n%s", log)
+	}
+}
+
+func TestACreatesOwnSpecHasItsParentsRulesAndAgentBeforeItIsBuilt(t *testing.T) {
+	f := newFixture(t)
+	locked := f.addReady("locked", core.BuildSpec{FromTemplate: core.BaseTemplate, Network: &core.Network{AllowOut: []string{"good.test"}}})
+	locked.Ready.Product.Agent = core.AgentSpec{Name: "codex"}
+	f.save(locked)
+	spec := core.BuildSpec{FromTemplate: "locked", Steps: []core.Step{{Run: "true"}}}
+	for want, given := range map[string]*core.Network{
+		"&{[good.test] []}":               nil,
+		"&{[good.test] [203.0.113.9/32]}": {DenyOut: []string{"203.0.113.9"}},
+		"&{[other.test] []}":              {AllowOut: []string{"other.test"}},
+		"&{[] []}":                        {},
+	} {
+		chosen, _, err := f.Choose(t.Context(), f.member, core.SandboxSpec{Build: &spec, Network: given})
+		must(t, err)
+		if got := fmt.Sprint(chosen.Network()); got != want || AgentOf(chosen).Name != "codex" {
+			t.Errorf("with %v, it has the rules %s and the agent %v", given, got, AgentOf(chosen))
+		}
+	}
+}
+
+func TestATeamsTemplateKeepsItsLayoutThroughRebuilds(t *testing.T) {
+	old := core.Template{Owner: core.TeamTemplate, Ready: core.Build{ID: "of the first release"}}
+	old.Latest.Product.Defaults.Layout = core.StandardLayout
+	moved, fresh := old, old
+	moved.Spec.Layout = core.StandardLayout
+	fresh.Ready = core.Build{}
+	if got := fmt.Sprint(layoutOf(old), " ", layoutOf(moved), " ", layoutOf(fresh)); got != "superserve standard standard" {
+		t.Errorf("got %s", got)
+	}
+
+	f := newFixture(t)
+	lost := f.addReady("lost", fromBase)
+	f.DropDisk(lost.Ready.ID)
+	_, err := f.builder.ensureBuild(t.Context(), lost)
+	must(t, err)
+	if got := f.get("lost").Spec.Layout; got != core.SuperserveLayout {
+		t.Errorf("without its disk, it is built with the layout %q", got)
 	}
 }

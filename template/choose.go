@@ -3,6 +3,7 @@ package template
 import (
 	"cmp"
 	"context"
+	"path"
 	"strings"
 
 	"emberbox/accounts/confine"
@@ -21,6 +22,10 @@ func (s *Service) Choose(ctx context.Context, actor core.Actor, spec core.Sandbo
 	}
 	if t.mayLackRow {
 		t.Template, err = s.ensureCached(ctx, t.Template)
+	}
+	// A sandbox gets its agent before its template is built.
+	if t.Ready.ID == "" {
+		t.Ready.Product.Agent = t.inheritedAgent
 	}
 	return t.Template, usual, err
 }
@@ -52,6 +57,8 @@ type choice struct {
 	core.Template
 	// mayLackRow is set for a cached template that has been described, but not yet looked up.
 	mayLackRow bool
+	// inheritedAgent is the agent that such a template will take over from its parent.
+	inheritedAgent core.AgentSpec
 }
 
 // digestFunc returns the digest of a team's image.
@@ -131,39 +138,42 @@ func (s *Service) chooseForSpec(
 	if err := spec.Clean(); err != nil {
 		return choice{}, err
 	}
-	network := confine.Ceiling(actor)
-	if create.Network != nil {
-		network = rules.Over(*create.Network, network)
-	}
-	spec.Network = cmp.Or(spec.Network, rulesOrNil(network))
 	spec.Agent = cmp.Or(agent, spec.Agent)
-	planned, err := s.specs.apply(ctx, actor, core.Template{TeamID: actor.TeamID, Name: "workspace"}, core.SizeRequest{}, spec)
+	spec, parent, err := s.specs.complete(ctx, actor, path.Base(core.Workspace), spec)
 	if err != nil {
 		return choice{}, err
 	}
-	spec = planned.Spec
-	var source string
-	switch {
-	case spec.From != "":
+	spec.Network, err = rulesForCreate(actor, cmp.Or(spec.Network, create.Network), parent)
+	if err != nil {
+		return choice{}, err
+	}
+	source := parent.id
+	if spec.From != "" {
 		source, err = digestOf(ctx, actor.TeamID, spec.From)
 		spec.From = pin(spec.From, source)
-	case spec.FromTemplate != "":
-		var parent core.Template
-		parent, err = s.Get(ctx, actor, spec.FromTemplate)
-		source = contentID(parent)
 	}
 	chosen := s.describeCached(actor.TeamID, source+spec.Hash(), spec)
-	chosen.Size = planned.Size
+	chosen.Size = usualSize(spec, parent)
+	chosen.inheritedAgent = parent.agent
 	return chosen, err
 }
 
-// contentID identifies what a template has. A team's template is known by its ready build.
-// Any other may not be built yet, so it is known by its spec.
-func contentID(t core.Template) string {
-	if t.Owner == core.TeamTemplate {
-		return t.Ready.ID
+// rulesForCreate returns the rules of a create's own build: those that were given, over the parent's, within the actor's
+// ceiling. They are spelled out even if they are the parent's, since the sandbox takes them before the build has run.
+func rulesForCreate(actor core.Actor, given *core.Network, parent inheritance) (*core.Network, error) {
+	network := *cmp.Or(parent.network, new(confine.Ceiling(actor)))
+	if given != nil {
+		var err error
+		network, err = rules.Enter(rules.Over(*given, network), network)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return t.Name + t.Spec.Hash()
+	network = rules.Narrow(network, confine.Ceiling(actor))
+	if parent.network == nil {
+		return rulesOrNil(network), nil
+	}
+	return &network, nil
 }
 
 // chooseWithAgent returns the template that adds an agent to a parent.
@@ -173,7 +183,7 @@ func (s *Service) chooseWithAgent(ctx context.Context, parent core.Template, age
 		return choice{Template: t}, err
 	}
 	spec := core.BuildSpec{FromTemplate: parent.Name, Agent: agent, Network: parent.Network()}
-	return s.describeCached(parent.TeamID, contentID(parent), spec), nil
+	return s.describeCached(parent.TeamID, inheritanceOf(parent).id, spec), nil
 }
 
 // describeCached returns a new cached template for a spec. Its name follows from the agent, the recipe's version and
@@ -183,7 +193,7 @@ func (s *Service) describeCached(teamID, source string, spec core.BuildSpec) cho
 	name := core.CachedPrefix + identity.Hash()[:16]
 	t := core.Template{
 		ID: derivedID(teamID, name), TeamID: teamID, Name: name, Owner: core.CachedTemplate,
-		Size: usualSize(spec, core.Template{}), Spec: spec, CreatedAt: s.jobs.Clock.Now(),
+		Size: usualSize(spec, inheritance{}), Spec: spec, CreatedAt: s.jobs.Clock.Now(),
 	}
 	return choice{Template: t, mayLackRow: true}
 }

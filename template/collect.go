@@ -67,7 +67,7 @@ func (c *collector) collect(ctx context.Context, before cutoffs) error {
 	// A failure in one area must not keep the others from being cleared.
 	return errors.Join(
 		c.removeReplacedDisks(kept, before.replaced),
-		c.removeUnusedLayers(kept, before.unused),
+		c.removeUnusedLayers(kept, before),
 		c.removeUnusedStages(kept, before),
 		c.removeIf(store.Builds, func(id string) bool { return !slices.Contains(buildIDs, id) }),
 		c.removeIf(store.Packages, func(name string) bool {
@@ -141,8 +141,9 @@ func (c *collector) removeUnusedStages(templates []core.Template, before cutoffs
 	})
 }
 
-// removeUnusedLayers spares the images and contexts that were uploaded for templates, since no registry can give those again.
-func (c *collector) removeUnusedLayers(templates []core.Template, before time.Time) error {
+// removeUnusedLayers also bounds each team's cache. It spares the images and contexts that were uploaded for templates,
+// since no registry can give those again.
+func (c *collector) removeUnusedLayers(templates []core.Template, before cutoffs) error {
 	uploads := map[string][]string{} // by team
 	for _, t := range templates {
 		if oci.IsUploaded(t.Spec.From) {
@@ -154,8 +155,10 @@ func (c *collector) removeUnusedLayers(templates []core.Template, before time.Ti
 	}
 	teamIDs, err := c.store.Names(store.Layers)
 	for _, teamID := range teamIDs {
-		collectErr := c.images.layers(teamID).Collect(before, uploads[teamID])
-		err = errors.Join(err, collectErr)
+		cache := c.images.layers(teamID)
+		collectErr := cache.Collect(before.unused, uploads[teamID])
+		trimErr := cache.Trim(oci.MaxCacheBytes, before.replaced, uploads[teamID])
+		err = errors.Join(err, collectErr, trimErr)
 	}
 	return err
 }

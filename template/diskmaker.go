@@ -92,10 +92,10 @@ func (m *diskMaker) prepare(ctx context.Context, j *job) (err error) {
 }
 
 // layoutOf returns the layout of a template's latest build, which has its source's so far.
-// A spec that is built again keeps the layout that its steps were written for.
+// A team's template keeps the layout that its steps were written for, until its spec names another.
 func layoutOf(t core.Template) core.Layout {
 	layout := t.Latest.Product.Defaults.Layout
-	if t.Ready.SpecHash == t.Latest.SpecHash {
+	if t.Owner == core.TeamTemplate && t.Ready.ID != "" {
 		layout = t.Ready.Product.Defaults.Layout
 	}
 	return cmp.Or(t.Spec.Layout, layout, core.SuperserveLayout)
@@ -139,7 +139,11 @@ func (j *job) stageNames(from source) []string {
 // It returns how many steps that disk has behind it.
 func (m *diskMaker) placeDisk(j *job, from source) (done int, err error) {
 	build := &j.Latest
-	if stage, index := m.cache.Last(build.Stages); index >= 0 && !build.NoCache {
+	// If this build fails, the next must not take a later stage from before it.
+	if build.NoCache {
+		m.cache.Remove(build.Stages...)
+	}
+	if stage, index := m.cache.Last(build.Stages); index >= 0 {
 		build.Product.Defaults = stage.Defaults
 		for i := range index {
 			j.log.Say("%s (cached)", recipe.Announce(j.Spec.Steps, i))

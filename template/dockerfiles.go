@@ -10,6 +10,7 @@ import (
 	"emberbox/sandbox/files"
 	"emberbox/template/buildkit"
 	"emberbox/template/oci"
+	"emberbox/template/stepcache"
 	"emberbox/vm"
 	"emberbox/vm/store"
 )
@@ -83,11 +84,15 @@ func (d *dockerfiles) requestOf(j *job) (request buildkit.Request, err error) {
 	for _, binding := range j.secrets.Bindings {
 		request.Secrets[binding.EnvKey] = binding.StandIn
 	}
+	// BuildKit knows nothing of rules, and by itself takes a step from the cache whichever secrets that had.
+	if j.Spec.Network != nil || len(request.Secrets) > 0 {
+		request.Scope = stepcache.Name(j.Spec.Network, request.Secrets)
+	}
 	request.Files, err = j.context.Select(request.Dockerfile.Dir)
 	return request, err
 }
 
-// start restores the saved builder. One that is too small, or does not restore, is booted from its disk,
+// start restores the saved builder. One of another size, or that does not restore, is booted from its disk,
 // and with none, a new one is booted from the template that has Docker.
 func (d *dockerfiles) start(
 	ctx context.Context, j *job, name string, registry *buildkit.Registry,
@@ -107,7 +112,7 @@ func (d *dockerfiles) start(
 		return d.booter.boot(ctx, spec, j.log)
 	}
 	saved, err := d.store.Image(name)
-	if err == nil && saved.Size.VCPU >= size.VCPU && saved.Size.MemoryMiB >= size.MemoryMiB {
+	if err == nil && saved.Size == size {
 		j.log.Say("Waking the builder")
 		restored := spec
 		restored.image = name

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 
 	"emberbox/core"
@@ -66,7 +67,11 @@ func (b *builder) ensureBuild(ctx context.Context, seen core.Template) (core.Bui
 	if b.isUnderWay(t.Latest) {
 		return t.Latest, nil
 	}
-	t.Ready = core.Build{} // its disk is gone
+	// Its disk is gone, so it has no ready build. Only its spec can keep its layout then.
+	if t.Owner == core.TeamTemplate && t.Ready.ID != "" && t.Ready.Product.Defaults.Layout != core.StandardLayout {
+		t.Spec.Layout = cmp.Or(t.Spec.Layout, core.SuperserveLayout)
+	}
+	t.Ready = core.Build{}
 	if err := b.start(ctx, &t, false); err != nil {
 		return core.Build{}, err
 	}

@@ -109,7 +109,10 @@ func New(config Config) *Service {
 		db: config.DB, guard: confine.New(config.DB), feed: config.Feed, jobs: config.Jobs, peers: config.Peers,
 		catalog: catalog, disks: disks, images: images, logs: logs, warmer: warmer, builder: builder, collector: collector,
 	}
-	s.specs = &specs{quotas: quota.New(config.DB), secrets: config.Secrets, images: images, snapshots: config.Snapshots, get: s.Get}
+	s.specs = &specs{
+		guard: s.guard, quotas: quota.New(config.DB), secrets: config.Secrets, images: images,
+		snapshots: config.Snapshots, get: s.Get,
+	}
 	return s
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 
+	"emberbox/accounts/confine"
 	"emberbox/agents"
 	"emberbox/core"
 	"emberbox/egress/rules"
@@ -18,6 +19,7 @@ import (
 
 // specs checks the specs that callers give, and completes them.
 type specs struct {
+	guard     confine.Guard
 	quotas    *quota.Service
 	secrets   *keyring.Service
 	images    *images
@@ -31,14 +33,7 @@ type specs struct {
 func (s *specs) apply(
 	ctx context.Context, actor core.Actor, t core.Template, request core.SizeRequest, spec core.BuildSpec,
 ) (core.Template, error) {
-	spec, err := s.expand(ctx, t.TeamID, t.Name, spec)
-	if err != nil {
-		return core.Template{}, err
-	}
-	if err := s.checkParts(ctx, actor, &spec); err != nil {
-		return core.Template{}, err
-	}
-	parent, err := s.cleanSource(ctx, actor, &spec)
+	spec, parent, err := s.complete(ctx, actor, t.Name, spec)
 	if err != nil {
 		return core.Template{}, err
 	}
@@ -52,6 +47,40 @@ func (s *specs) apply(
 		return core.Template{}, err
 	}
 	return t, s.checkSize(ctx, t)
+}
+
+// inheritance is what a build takes over from the template or the snapshot that it starts from.
+// For an image or a Dockerfile it is the zero value.
+type inheritance struct {
+	// id is the same only for the same content.
+	id      string
+	size    core.Size
+	network *core.Network
+	agent   core.AgentSpec
+}
+
+func inheritanceOf(parent core.Template) inheritance {
+	// A team's template is known by its ready build. Any other may not be built yet, so it is known by its spec.
+	id := parent.Ready.ID
+	if parent.Owner != core.TeamTemplate {
+		id = parent.Name + parent.Spec.Hash()
+	}
+	return inheritance{id: id, size: cmp.Or(parent.Ready.Size, parent.Size), network: parent.Network(), agent: AgentOf(parent)}
+}
+
+// complete checks a spec that a caller has given for a template, and returns it as it is to be stored, but for its rules.
+func (s *specs) complete(
+	ctx context.Context, actor core.Actor, templateName string, spec core.BuildSpec,
+) (_ core.BuildSpec, parent inheritance, err error) {
+	spec, err = s.expand(ctx, actor.TeamID, templateName, spec)
+	if err != nil {
+		return spec, parent, err
+	}
+	if err := s.checkParts(ctx, actor, &spec); err != nil {
+		return spec, parent, err
+	}
+	parent, err = s.cleanSource(ctx, actor, &spec)
+	return spec, parent, err
 }
 
 // expand returns the plain spec that a dev container stands for. It returns any other spec as it is.
@@ -87,9 +116,8 @@ func (s *specs) checkParts(ctx context.Context, actor core.Actor, spec *core.Bui
 	return err
 }
 
-// cleanSource gives a spec the full name of the image, the template or the snapshot that it starts from. It returns
-// the parent whose size and rules it inherits, which for an image or a Dockerfile is the zero value.
-func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.BuildSpec) (parent core.Template, err error) {
+// cleanSource gives a spec the full name of the image, the template or the snapshot that it starts from.
+func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.BuildSpec) (inheritance, error) {
 	// Anybody might publish an image under the name of a system template, so such a name is never pulled.
 	if name := core.CleanTemplateName(spec.From); isSystemName(name) {
 		spec.From = ""
@@ -97,30 +125,33 @@ func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.Bu
 	}
 	switch {
 	case spec.From != "":
-		spec.From, err = oci.CleanReference(spec.From)
+		image, err := oci.CleanReference(spec.From)
 		if err != nil {
-			return core.Template{}, core.Errorf(core.BadRequest, "from: %v", err)
+			return inheritance{}, core.Errorf(core.BadRequest, "from: %v", err)
 		}
+		spec.From = image
 	case spec.FromSnapshot != "":
 		snapshot, err := s.snapshots.Find(ctx, actor, spec.FromSnapshot)
 		if err != nil {
-			return core.Template{}, err
+			return inheritance{}, err
 		}
 		spec.FromSnapshot = snapshot.ID
-		parent.Ready = core.Build{ID: snapshot.ID, Size: snapshot.Size, Product: productOf(snapshot)}
+		parent := inheritance{id: snapshot.ID, size: snapshot.Size, network: rulesOrNil(snapshot.Network), agent: snapshot.Agent.Spec}
+		return parent, s.guard.CheckTemplateSource(ctx, actor, snapshot)
 	case spec.FromTemplate != "":
-		parent, err = s.get(ctx, actor, spec.FromTemplate)
+		parent, err := s.get(ctx, actor, spec.FromTemplate)
 		if err != nil {
-			return core.Template{}, err
+			return inheritance{}, err
 		}
 		spec.FromTemplate = parent.Name
+		return inheritanceOf(parent), checkUsable(parent)
 	}
-	return parent, checkUsable(parent)
+	return inheritance{}, nil
 }
 
 // usualSize is the size of a new template that asks for none.
-func usualSize(spec core.BuildSpec, parent core.Template) core.Size {
-	if size := cmp.Or(parent.Ready.Size, parent.Size, core.DefaultSize); size != core.DefaultSize {
+func usualSize(spec core.BuildSpec, parent inheritance) core.Size {
+	if size := cmp.Or(parent.size, core.DefaultSize); size != core.DefaultSize {
 		return size
 	}
 	if spec.Agent != nil {
@@ -146,9 +177,9 @@ func checkUsable(t core.Template) error {
 
 // nextRules returns the network rules for a template's next spec. Nil means that the parent's rules hold.
 // No rebuild opens a template's network by leaving the rules out, or by giving only a denial.
-func nextRules(t core.Template, next core.BuildSpec, parent core.Template) (*core.Network, error) {
+func nextRules(t core.Template, next core.BuildSpec, parent inheritance) (*core.Network, error) {
 	if next.Network != nil {
-		present := *cmp.Or(t.Spec.Network, parent.Network(), t.Network(), &core.Network{})
+		present := *cmp.Or(t.Spec.Network, parent.network, t.Network(), &core.Network{})
 		network, err := rules.Enter(rules.Over(*next.Network, present), present)
 		return &network, err
 	}
@@ -157,7 +188,7 @@ func nextRules(t core.Template, next core.BuildSpec, parent core.Template) (*cor
 	}
 	// Rules that the template only inherited must outlast a change to a source that has none.
 	changed := next.FromTemplate != t.Spec.FromTemplate || next.FromSnapshot != t.Spec.FromSnapshot
-	if changed && parent.Network() == nil {
+	if changed && parent.network == nil {
 		return t.Network(), nil
 	}
 	return nil, nil

@@ -88,3 +88,16 @@ func (g Guard) CheckTemplateChange(ctx context.Context, actor core.Actor, t core
 	}
 	return refusal("can change only the templates that it made; build one from %s instead", t.Name)
 }
+
+// CheckTemplateSource refuses to make a template of a snapshot whose sandbox a restricted actor does not govern.
+// The template's sandboxes could reach more than that sandbox may.
+func (g Guard) CheckTemplateSource(ctx context.Context, actor core.Actor, snapshot core.Snapshot) error {
+	if !actor.Restricted {
+		return nil
+	}
+	governs, err := g.governs(ctx, actor, snapshot.SandboxID)
+	if err != nil || governs {
+		return err
+	}
+	return refusal("cannot make a template of a sandbox whose rules somebody else decides; fork the snapshot instead")
+}

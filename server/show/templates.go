@@ -29,6 +29,10 @@ func Template(actor core.Actor, t core.Template) api.Template {
 		shown.Network = new(Network(*network))
 	}
 	if actor.Role.Includes(core.Member) && t.Name != core.BaseTemplate {
+		// A context's digest lets a build read all of it, also what the template has left out.
+		if actor.Restricted && t.Spec.CacheOf != actor.KeyID {
+			t.Spec.Context = ""
+		}
 		shown.BuildSpec = &t.Spec
 	}
 	return shown

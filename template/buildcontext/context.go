@@ -23,6 +23,8 @@ import (
 const (
 	// maxNameBytes is Linux's limit on a path.
 	maxNameBytes = 4096
+	// maxIndexBytes bounds the names of all the entries together, which are held in memory.
+	maxIndexBytes = 128 << 20
 	// MaxArchiveBytes leaves room, beside the files, for the header and the padding of each entry.
 	MaxArchiveBytes = core.MaxContextBytes + core.MaxContextEntries*2048
 )
@@ -43,13 +45,22 @@ type entry struct {
 type Context struct {
 	archive Archive
 	entries []entry
+	links   map[string]string // the target of each symbolic link
 }
 
 // Open reads through an archive. What is wrong with it is a core.BadRequest.
 func Open(ctx context.Context, archive Archive) (*Context, error) {
-	c := &Context{archive: archive}
+	c := &Context{archive: archive, links: map[string]string{}}
+	indexBytes := 0
 	sums := map[string][sha256.Size]byte{} // by name, for hard links
 	err := archive.walk(ctx, func(header *tar.Header, content io.Reader) error {
+		indexBytes += len(header.Name) + len(header.Linkname)
+		if indexBytes > maxIndexBytes {
+			return ErrTooLarge
+		}
+		if header.Typeflag == tar.TypeSymlink {
+			c.links[header.Name] = header.Linkname
+		}
 		found := entry{name: header.Name, kind: header.Typeflag, mode: header.Mode, target: header.Linkname}
 		sum := sha256.New()
 		if _, err := io.Copy(sum, content); err != nil {

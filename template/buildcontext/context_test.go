@@ -64,6 +64,7 @@ func TestACopyTakesWhatADockerfilesWould(t *testing.T) {
 		link(tar.TypeDir, "src/", ""), registry.File("src/main.go", "main"), registry.File("src/[id].tsx", "page"),
 		link(tar.TypeLink, "src/again.go", "./src/main.go"), registry.File("implied/only", "only"),
 		link(tar.TypeSymlink, "short", "src/main.go"), link(tar.TypeDir, "empty/", ""),
+		link(tar.TypeSymlink, "up", "../../implied"), link(tar.TypeSymlink, "loop", "/loop"),
 	)
 	for pattern, row := range map[string]struct {
 		want    map[string]string
@@ -75,7 +76,11 @@ func TestACopyTakesWhatADockerfilesWould(t *testing.T) {
 		"src/[id].tsx": {map[string]string{"[id].tsx": "page"}, true},
 		"*/main.go":    {map[string]string{"main.go": "main"}, true},
 		"implied":      {map[string]string{"only": "only"}, false},
-		"short":        {map[string]string{"short": "src/main.go"}, true},
+		"short":        {map[string]string{"short": "main"}, true},
+		"sh*":          {map[string]string{"short": "src/main.go"}, true},
+		"up/only":      {map[string]string{"only": "only"}, true},
+		"up":           {map[string]string{"only": "only"}, false},
+		"loop":         {map[string]string{"loop": "/loop"}, true},
 		"empty":        {map[string]string{}, false},
 	} {
 		selection, err := c.Select(pattern)

@@ -50,6 +50,8 @@ type Request struct {
 	// Secrets has a stand-in for each variable. The Dockerfile gets it as a build secret and as an ARG of that name.
 	Secrets map[string]string
 	NoCache bool
+	// Scope is a short word. A RUN step is taken from the cache only if it ran in the same scope.
+	Scope string
 	// Pull brings an image that it names into the team's cache, and returns the image with its digest.
 	Pull func(ctx context.Context, reference string) (oci.Image, string, error)
 	// Previous is the digest of what the template's last build made, if that is known. Most of its layers may come again.
@@ -103,6 +105,10 @@ func buildCommand(request Request, contextDir string) core.Command {
 		buildx, "build", "--progress=plain", "--provenance=false", "--metadata-file=" + resultFile,
 		"--output=type=oci,tar=false,compression=uncompressed,dest=" + imageDir,
 		"--file=" + dockerfile, "--target=" + request.Dockerfile.Target, fmt.Sprint("--no-cache=", request.NoCache),
+	}
+	if request.Scope != "" {
+		// The host name is part of each RUN step's key in the cache.
+		argv = append(argv, "--build-arg=BUILDKIT_SANDBOX_HOSTNAME=build-"+request.Scope)
 	}
 	env := map[string]string{
 		"DOCKER_CONFIG": path.Dir(clientFile), "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY": policyFile, "BUILDX_GIT_INFO": "false",

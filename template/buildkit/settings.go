@@ -18,7 +18,7 @@ func daemonSettings() object {
 	return object{
 		"features":            object{"containerd-snapshotter": true},
 		"insecure-registries": []string{registryAddr.String()},
-		// A step on the guest's own network could reach the guest's agent.
+		// The builder outlives the build, so no step may use its own network and sockets.
 		"builder": object{"entitlements": object{"network-host": false}},
 	}
 }

@@ -69,7 +69,7 @@ func (s Set) StandIns() (standIns []string, since time.Time) {
 		}
 	}
 	// A guest's clock is only near the host's.
-	return standIns, since.Add(-time.Hour)
+	return standIns, since.Add(-10 * time.Second)
 }
 
 // Follow calls apply with the keys, and again whenever they change, until stop.

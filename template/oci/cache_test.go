@@ -15,6 +15,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/template/oci"
+	"emberbox/testenv"
 )
 
 func put(t *testing.T, cache oci.Cache, content string) string {
@@ -74,5 +75,27 @@ func TestCollect(t *testing.T) {
 	check(t, cache.Collect(old.Add(time.Hour), []string{id, digestOf("gone")}))
 	if got, want := names(cache.Dir), slices.Sorted(slices.Values([]string{id, layer, used})); !slices.Equal(got, want) {
 		t.Errorf("kept %v, want %v", got, want)
+	}
+}
+
+func TestACacheIsTrimmedToWhatWasUsedLast(t *testing.T) {
+	cache := oci.Cache{Dir: t.TempDir()}
+	now := time.Now()
+	digests := map[string]string{}
+	for text, age := range map[string]time.Duration{"in use": 0, "recent": time.Hour, "oldest": 2 * time.Hour, "upload": 3 * time.Hour} {
+		digest, err := cache.Add(t.Context(), strings.NewReader(text), 6, nil)
+		testenv.Must(t, err, os.Chtimes(filepath.Join(cache.Dir, digest), now, now.Add(-age)))
+		digests[text] = digest
+	}
+	for _, round := range []struct {
+		bytes int64
+		gone  string
+	}{{18, ""}, {12, "oldest"}, {0, "oldest recent"}} {
+		testenv.Must(t, cache.Trim(round.bytes, now.Add(-time.Minute), []string{digests["upload"]}))
+		for text, digest := range digests {
+			if _, err := os.Stat(filepath.Join(cache.Dir, digest)); (err != nil) != strings.Contains(round.gone, text) {
+				t.Errorf("with room for %d bytes, %q gives %v", round.bytes, text, err)
+			}
+		}
 	}
 }

@@ -19,6 +19,9 @@ func (w *Workshop) Scrub(ctx context.Context, standIns []string, since time.Time
 		return nil
 	}
 	w.log.Say("Looking for the secrets' stand-ins in the template")
+	if err := w.asRoot(ctx, "ending the steps' programs", "kill -9 -1 2>/dev/null || true"); err != nil {
+		return err
+	}
 	maps.DeleteFunc(w.Defaults.Env, func(_, value string) bool {
 		return slices.ContainsFunc(standIns, func(standIn string) bool { return strings.Contains(value, standIn) })
 	})

@@ -56,9 +56,16 @@ func (c Cache) get(name string) (stage Stage, ok bool) {
 	return stage, err == nil && json.Unmarshal(text, &stage.Defaults) == nil
 }
 
+// Remove removes those of some stages that the cache has.
+func (c Cache) Remove(names ...string) {
+	for _, name := range names {
+		c.Store.Discard(store.Stages, name)
+	}
+}
+
 // Put stores a clone of a stage's disk, in place of any stage of that name.
 func (c Cache) Put(name string, stage Stage) error {
-	c.Store.Discard(store.Stages, name)
+	c.Remove(name)
 	return c.Store.Put(store.Stages, name, func(dir string) error {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err

@@ -37,7 +37,9 @@ func Run(argv []string, report io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return Tree("/", time.Unix(seconds, 0), argv[3:], report)
+	since := time.Unix(seconds, 0)
+	// /run is a file system of its own, which is saved to the template's disk.
+	return errors.Join(Tree("/", since, argv[3:], report), Tree("/run", since, argv[3:], report))
 }
 
 // Tree scrubs the files under a directory that are on its file system, and have changed since a time.
@@ -58,7 +60,7 @@ func Tree(root string, since time.Time, standIns []string, report io.Writer) err
 			return err
 		case info.IsDir() && deviceOf(info) != deviceOf(top):
 			return filepath.SkipDir
-		case !info.Mode().IsRegular() || info.Size() > maxFileBytes || info.ModTime().Before(since):
+		case !info.Mode().IsRegular() || info.Size() > maxFileBytes || changedAt(info).Before(since):
 			return nil
 		}
 		return scrubFile(name, info, standIns, report)
@@ -66,6 +68,11 @@ func Tree(root string, since time.Time, standIns []string, report io.Writer) err
 }
 
 func deviceOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Dev }
+
+// changedAt is a file's ctime, which no step can set.
+func changedAt(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
+}
 
 // scrubFile rewrites a file in place, so that it keeps its owner, mode and links.
 func scrubFile(name string, info fs.FileInfo, standIns []string, report io.Writer) error {

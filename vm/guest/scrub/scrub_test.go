@@ -18,18 +18,22 @@ func TestStandInsLeaveTheFilesThatHaveChanged(t *testing.T) {
 		before, after string
 		changed       time.Time
 	}{
-		"text":   {"url = https://FIRST@host\ntoken=SECOND FIRST\n", "url = https://@host\ntoken= \n", since},
-		"binary": {"\x00FIRST\x01", "\x00xxxxx\x01", since.Add(time.Minute)},
-		"clean":  {"nothing", "nothing", since},
-		"older":  {"FIRST", "FIRST", since.Add(-time.Minute)},
+		"text":      {"url = https://FIRST@host\ntoken=SECOND FIRST\n", "url = https://@host\ntoken= \n", since},
+		"binary":    {"\x00FIRST\x01", "\x00xxxxx\x01", since.Add(time.Minute)},
+		"clean":     {"nothing", "nothing", since},
+		"backdated": {"FIRST", "", since.Add(-time.Minute)},
 	}
 	for name, row := range rows {
 		path := filepath.Join(root, name)
 		testenv.Must(t, os.WriteFile(path, []byte(row.before), 0o600), os.Chtimes(path, row.changed, row.changed))
 	}
-	testenv.Must(t, os.Symlink("older", filepath.Join(root, "link")))
+	testenv.Must(t, os.Symlink("missing", filepath.Join(root, "link")))
 
 	var report strings.Builder
+	testenv.Must(t, scrub.Tree(root, time.Now().Add(time.Hour), []string{"FIRST"}, &report))
+	if report.Len() > 0 {
+		t.Errorf("files that are older than the stand-in were read: %s", &report)
+	}
 	testenv.Must(t, scrub.Tree(root, since, []string{"FIRST", "SECOND"}, &report))
 	for name, row := range rows {
 		path := filepath.Join(root, name)
