@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"emberbox/internal/gitenv"
 )
 
 // Local is a checkout on this machine.
@@ -69,7 +71,7 @@ func (l Local) feed(ctx context.Context, stdin string, args ...string) (string, 
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = l.Root
 	// Otherwise a command that only reads may write the index.
-	cmd.Env = slices.Concat(os.Environ(), []string{"GIT_OPTIONAL_LOCKS=0"}, l.env)
+	cmd.Env = append(gitenv.With("GIT_OPTIONAL_LOCKS=0"), l.env...)
 	cmd.Stdin = strings.NewReader(stdin)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

@@ -11,12 +11,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"emberbox/internal/gitenv"
 )
 
 const gitPatience = 5 * time.Minute
-
-// repositoryVariables would point git at another repository, as they do when cp runs in a hook.
-var repositoryVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}
 
 // runGit returns what git prints in a directory. The repository may have come from a sandbox, so its configuration
 // gets no way to run a program: there is no file system monitor, and no transport.
@@ -24,11 +23,7 @@ func runGit(ctx context.Context, dir string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitPatience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor="}, args...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(repositoryVariables, name)
-	})
-	cmd.Env = append(cmd.Env, "LC_ALL=C", "GIT_ALLOW_PROTOCOL=none")
+	cmd.Env = gitenv.With("LC_ALL=C", "GIT_ALLOW_PROTOCOL=none")
 	cmd.WaitDelay = time.Second
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
