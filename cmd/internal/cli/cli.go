@@ -1,8 +1,9 @@
 // Package cli is the emberbox command. It puts together the commands of the packages below it, one for each subject,
 // and turns their errors into exit codes.
 //
-// Package hostcmd has the commands that work on the server's own machine. The others only call the API, and must not
-// import the server's packages, so that they can be built for a laptop. Package command is what they all share.
+// Package hostcmd has the commands that work on the server's own machine, and is built in only for x86-64 Linux. The others
+// only call the API, and must not import the server's packages, so that they can be built for macOS and Windows too.
+// Package command is what they all share.
 package cli
 
 import (
@@ -12,13 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/cmd/internal/cli/compatcmd"
 	"emberbox/cmd/internal/cli/filecmd"
-	"emberbox/cmd/internal/cli/hostcmd"
 	"emberbox/cmd/internal/cli/keycmd"
 	"emberbox/cmd/internal/cli/mcpcmd"
 	"emberbox/cmd/internal/cli/networkcmd"
@@ -28,6 +29,7 @@ import (
 	"emberbox/cmd/internal/cli/runcmd"
 	"emberbox/cmd/internal/cli/sandboxcmd"
 	"emberbox/cmd/internal/cli/secretcmd"
+	"emberbox/cmd/internal/cli/sshcmd"
 	"emberbox/cmd/internal/cli/templatecmd"
 	"emberbox/cmd/internal/cli/trycmd"
 	"emberbox/core"
@@ -38,7 +40,7 @@ const exitInterrupted = 130
 // Main runs this process's command line, and returns its exit code.
 func Main(version string) int {
 	args := os.Args[1:]
-	if filepath.Base(os.Args[0]) == core.GitHelper {
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == core.GitHelper {
 		args = append([]string{core.GitHelper}, args...)
 	}
 	return Run(context.Background(), version, args, command.ProcessConsole())
@@ -91,8 +93,8 @@ characters of one.`,
 	addGroup(root, "Agents and images:", runcmd.Commands(), trycmd.Commands(), repocmd.Commands(), templatecmd.Commands())
 	addGroup(root, "Long-running work:", processcmd.Commands())
 	addGroup(root, "Network and keys:", networkcmd.Commands(), secretcmd.Commands(), keycmd.Commands())
-	addGroup(root, "The server:", hostcmd.Commands(version), nodecmd.Commands())
-	addGroup(root, "Other clients:", mcpcmd.Commands(version), compatcmd.Commands())
+	addGroup(root, "The server:", serverCommands(version), nodecmd.Commands())
+	addGroup(root, "Other clients:", sshcmd.Commands(), mcpcmd.Commands(version), compatcmd.Commands())
 	root.AddCommand(versionCommand(version))
 	return root
 }

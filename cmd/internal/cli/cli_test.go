@@ -1,6 +1,9 @@
 package cli_test
 
 import (
+	"os"
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +38,22 @@ func TestRunUsesOnlyItsOwnConsole(t *testing.T) {
 		code := cli.Run(t.Context(), "1.2.3", strings.Fields(row.args), console)
 		if code != row.code || !shows(stdout.String(), row.stdout) || !shows(stderr.String(), row.stderr) {
 			t.Errorf("emberbox %s gave %d, with stdout %q and stderr %q", row.args, code, &stdout, &stderr)
+		}
+	}
+}
+
+// Listing a build's packages is cheap. Only make dist compiles them.
+func TestALaptopsBuildHasNoneOfTheServer(t *testing.T) {
+	unwanted := regexp.MustCompile(`(?m)^(emberbox/(db|vm|services|web|cmd/internal/cli/hostcmd)\b|.*/renameio).*`)
+	for _, target := range [][2]string{{"darwin", "arm64"}, {"windows", "amd64"}, {"linux", "arm64"}} {
+		list := exec.Command("go", "list", "-deps", "emberbox/cmd/emberbox")
+		list.Env = append(os.Environ(), "GOOS="+target[0], "GOARCH="+target[1], "CGO_ENABLED=0")
+		packages, err := list.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v: %v: %s", target, err, packages)
+		}
+		if found := unwanted.FindAll(packages, 5); found != nil {
+			t.Errorf("the build for %v has %s", target, found)
 		}
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
 	"emberbox/core"
+	"emberbox/internal/draft"
 )
 
 // WriteArchive has write fill a private file, which gets its name only when it is whole and on disk. "-" is stdout.
@@ -26,16 +25,16 @@ func (c Console) WriteArchive(name string, kind core.ArchiveKind, write func(io.
 	if err := checkReplaceable(name, kind); err != nil {
 		return 0, err
 	}
-	draft, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithPermissions(0o600))
+	file, err := draft.New(name, 0o600)
 	if err != nil {
 		return 0, fmt.Errorf("write %s: %w", name, errors.Unwrap(err))
 	}
-	defer draft.Cleanup() //nolint:errcheck // The first failure is the one to report.
-	counted.Writer = draft
+	defer file.Discard()
+	counted.Writer = file
 	if err := write(counted); err != nil {
 		return 0, err
 	}
-	if err := draft.CloseAtomicallyReplace(); err != nil {
+	if err := file.Commit(); err != nil {
 		return 0, err
 	}
 	dir, err := os.Open(filepath.Dir(name))

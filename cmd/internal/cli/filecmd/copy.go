@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,9 +80,11 @@ that holds a credential. It never overwrites a .git, on either side.`,
 type location struct{ sandbox, path string }
 
 func parseLocation(text string) location {
+	// On Windows, C: is a drive, and backslashes become the slashes that the rest of cp looks for.
+	local := filepath.ToSlash(text)
 	sandbox, name, ok := strings.Cut(text, ":")
-	if !ok || sandbox == "" || strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") {
-		return location{path: text}
+	if !ok || sandbox == "" || strings.HasPrefix(local, "/") || strings.HasPrefix(local, ".") || filepath.VolumeName(text) != "" {
+		return location{path: local}
 	}
 	return location{sandbox, name}
 }

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/google/renameio/v2"
-
 	"emberbox/core"
+	"emberbox/internal/draft"
 )
 
 func (t transfer) download(source, target string) error {
@@ -48,15 +47,15 @@ func (t transfer) download(source, target string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	draft, err := renameio.NewPendingFile(target, renameio.WithPermissions(fs.FileMode(mode).Perm()), renameio.WithTempDir(dir))
+	file, err := draft.New(target, fs.FileMode(mode).Perm())
 	if err != nil {
 		return err
 	}
-	defer draft.Cleanup() //nolint:errcheck // It has nothing to do after a success.
-	if err := t.session.Download(t.Ctx, source, draft); err != nil {
+	defer file.Discard()
+	if err := t.session.Download(t.Ctx, source, file); err != nil {
 		return err
 	}
-	return draft.CloseAtomicallyReplace()
+	return file.Commit()
 }
 
 func (t transfer) downloadTree(source, target string) error {

@@ -67,7 +67,8 @@ func (s *staging) extract(header *tar.Header, content io.Reader) error {
 	if name == "." || s.exclusions.Match(name) {
 		return nil
 	}
-	if !filepath.IsLocal(name) || s.made[path.Dir(name)] != tar.TypeDir {
+	// On Windows a backslash in a name would lead into a directory, or through a link, unchecked.
+	if !filepath.IsLocal(name) || filepath.ToSlash(name) != name || s.made[path.Dir(name)] != tar.TypeDir {
 		return fmt.Errorf("the sandbox sent %.200q, which is in no directory of the copy, so nothing was copied", name)
 	}
 	staged := filepath.Join(s.dir, name)

@@ -11,7 +11,7 @@ import (
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/cmd/internal/client"
 	"emberbox/core"
-	"emberbox/server/mcp"
+	"emberbox/server/api/mcpapi"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 )
 
 func mcpCommand(version string) *cobra.Command {
-	var settings mcp.Settings
+	var settings mcpapi.Settings
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve sandboxes as MCP tools, on stdin and stdout",
@@ -39,8 +39,12 @@ model secret. The flags give it more, for as long as they are given.`,
   codex mcp add emberbox -- emberbox mcp --sandbox dev --secret GITHUB_TOKEN`,
 		Args: command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {
+			catalog, err := readCatalog()
+			if err != nil {
+				return err
+			}
 			relay := &mcpRelay{server: in.Client, settings: settings}
-			return mcp.NewServer(version, relay.call).Run(in.Ctx, &sdk.StdioTransport{MaxLineLength: maxMCPLine})
+			return catalog.NewServer(version, relay.call).Run(in.Ctx, &sdk.StdioTransport{MaxLineLength: maxMCPLine})
 		}),
 	}
 	flags := cmd.Flags()
@@ -58,7 +62,7 @@ type mcpRelay struct {
 	server client.Client
 
 	mu       sync.Mutex
-	settings mcp.Settings
+	settings mcpapi.Settings
 	// found means that the settings have sandboxes' ids in place of their names.
 	found bool
 }
@@ -91,7 +95,7 @@ func (r *mcpRelay) call(ctx context.Context, request *sdk.CallToolRequest) (*sdk
 			"ask for less, or use emberbox cp", maxMCPAnswer/core.MiB)
 	}
 	if failure, ok := errors.AsType[*core.Error](err); ok {
-		return mcp.Failure(failure), nil
+		return mcpapi.Failure(failure), nil
 	}
 	return &result, err
 }

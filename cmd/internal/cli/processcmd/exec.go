@@ -2,13 +2,11 @@ package processcmd
 
 import (
 	"context"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/cmd/internal/client"
@@ -89,32 +87,22 @@ func execute(ctx context.Context, console command.Console, ref string, request a
 	return exit.Code, err
 }
 
-// readable is false for the input that nohup leaves, and for the terminal of a
-// background job, which would be stopped for reading it.
-func readable(stdin io.Reader) bool {
-	file, ok := stdin.(*os.File)
-	if !ok {
-		return true
-	}
-	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
-	if err != nil || flags&unix.O_ACCMODE == unix.O_WRONLY {
-		return false
-	}
-	foreground, notTerminal := unix.IoctlGetUint32(int(file.Fd()), unix.TIOCGPGRP)
-	return notTerminal != nil || int(foreground) == unix.Getpgrp()
+// signalNames has the signals that the API takes.
+var signalNames = map[os.Signal]string{
+	syscall.SIGINT: "SIGINT", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP", syscall.SIGQUIT: "SIGQUIT",
 }
 
 // forwardSignals sends the name of the first signal that arrives, and calls giveUp at the second.
 func forwardSignals(giveUp func()) <-chan string {
 	received := make(chan os.Signal, 2)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+	for s := range signalNames {
 		if !signal.Ignored(s) {
 			signal.Notify(received, s)
 		}
 	}
 	names := make(chan string, 1)
 	go func() {
-		names <- unix.SignalName((<-received).(syscall.Signal))
+		names <- signalNames[<-received]
 		<-received
 		giveUp()
 	}()

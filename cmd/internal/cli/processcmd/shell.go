@@ -5,10 +5,7 @@ import (
 	"context"
 	"io"
 	"net/url"
-	"os"
-	"os/signal"
 	"strconv"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -69,15 +66,12 @@ func joinTerminal(in command.Invocation, terminal *client.Terminal, leave func()
 	if before, err := term.MakeRaw(command.Descriptor(in.Stdin)); err == nil {
 		defer term.Restore(command.Descriptor(in.Stdin), before) //nolint:errcheck // Nothing more can be done for it.
 	}
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	go func() {
-		for range resized {
-			if cols, rows, err := term.GetSize(command.Descriptor(in.Stdout)); err == nil {
-				_ = terminal.Resize(cols, rows) // Show reports a broken connection.
-			}
+	defer allowEscapes(in.Stdout)()
+	onResize(in.Ctx, func() {
+		if cols, rows, err := term.GetSize(command.Descriptor(in.Stdout)); err == nil {
+			_ = terminal.Resize(cols, rows) // Show reports a broken connection.
 		}
-	}()
+	})
 	go func() {
 		if _, err := io.Copy(keyboard{terminal, leave}, in.Stdin); err == nil {
 			_, _ = terminal.Write([]byte{endOfFileKey})

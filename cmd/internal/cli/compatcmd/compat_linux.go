@@ -16,6 +16,11 @@ import (
 // These exit codes are a shell's.
 const exitCannotRun, exitNotFound = 126, 127
 
+// Commands returns the commands of this package.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{compatCommand(), relayCommand()}
+}
+
 func compatCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compat -- COMMAND [ARG...]",

@@ -1,0 +1,4 @@
+package filetree
+
+// onlyPlain is no flag here. The one that follows no link would also leave a cloud drive's files unfetched.
+const onlyPlain = 0
