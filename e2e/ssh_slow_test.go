@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
 
+	"emberbox/server/api"
 	"emberbox/testenv"
 	"emberbox/testenv/registry"
 )
@@ -39,8 +40,8 @@ func TestSlowSSHSessionsAreTheSandboxs(t *testing.T) {
 	for _, terminal := range []string{"-T", "-tt"} {
 		d.prints("ssh "+terminal+` box.emberbox 'curl -sS `+withKey+"https://good.test/ssh"+terminal+"'", "hello")
 		sharedWorld(t).gotKey(t, "/ssh"+terminal, key)
-		d.prints("ssh "+terminal+` -o 'SetEnv=MINE="a b" LANG=xx_XX LC_ALL=xx_XX' box.emberbox 'echo $MINE $(locale charmap) $SHELL'`,
-			"a b UTF-8 /bin/bash")
+		d.prints("ssh "+terminal+` -o 'SetEnv=MINE="a b" LANG=xx_XX LC_ALL=xx_XX' `+
+			`box.emberbox 'echo $MINE $(locale charmap) $SHELL'`, "a b UTF-8 /bin/bash")
 	}
 	d.expect(`ssh box.emberbox 'echo out; echo err >&2' 2>err; cat err`, "out\nerr")
 	d.expect(`echo 'echo ${BASH_VERSION:+bash}' | ssh -T box.emberbox`, "bash")
@@ -178,6 +179,12 @@ func TestSlowSSHForwards(t *testing.T) {
 	forwards := startWatcher(t, d.ssh("-N", "-L", local+":localhost:7000", "-D", socks, "box.emberbox"))
 	d.prints("curl -sS --retry 60 --retry-delay 1 --retry-connrefused --socks5-hostname "+socks+" http://good.test/", "hello")
 	d.prints("curl -sS --socks5-hostname "+socks+" http://other.test/ || true", "curl: (")
+	// A browser's page loses the dashboard's cookie, whichever host it is forwarded to.
+	d.prints("curl -sS -A Mozilla/5.0 -b 'own=1; "+api.SessionCookie+"=2' "+
+		"--socks5-hostname "+socks+" http://good.test/by-ssh", "hello")
+	if cookies := sharedWorld(t).got(t, "/by-ssh").Header.Get("Cookie"); cookies != "own=1" {
+		t.Errorf("the host got the cookies %q", cookies)
+	}
 	b.pause()
 	conn, err := net.Dial("tcp", local)
 	must(t, err)

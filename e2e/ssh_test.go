@@ -116,6 +116,8 @@ func TestSSHFromAPausedSandboxToARevokedKey(t *testing.T) {
 	editor.says("4f2a: end")
 	port := strings.Split(editor.stdout.String(), "==")[1]
 	d.expect("curl -sS --socks5-hostname "+socks+" http://127.0.0.1:"+port+"/version", "editor at x86_64")
+	d.prints("curl -isS -A Mozilla/5.0 -H 'Sec-Fetch-Dest: document' --socks5-hostname "+socks+" http://127.0.0.1:"+port,
+		"Location: http://sandbox-"+b.ID[:8]+".localhost:"+port)
 
 	owner.Call("DELETE", "/teams/current/keys/"+key.ID, nil).Is(204)
 	editor.ends(255, "")

@@ -31,7 +31,8 @@ func TestSSHConfigAndItsUndo(t *testing.T) {
 	run := func(key string, args ...string) (code int) {
 		env := map[string]string{"HOME": home, "EMBERBOX_URL": s.BaseURL, "EMBERBOX_API_KEY": key}
 		var output strings.Builder
-		return cli.Run(t.Context(), "test", args, command.Console{Env: env, ConfigDir: configDir, Stdout: &output, Stderr: &output})
+		console := command.Console{Env: env, ConfigDir: configDir, Stdout: &output, Stderr: &output}
+		return cli.Run(t.Context(), "test", args, console)
 	}
 	sh(`mkdir .ssh dotfiles 'App Support' 'App Support/emberbox'; ln -s ../dotfiles/ssh .ssh/config
 		printf 'Port 2222\nHost *\n  ForwardAgent yes\n  User me' >dotfiles/ssh; chmod 640 dotfiles/ssh`)

@@ -33,7 +33,8 @@ func (s *session) runOnPipes(ctx context.Context, argv []string, env map[string]
 	stderr := writerFunc(func(data []byte) { _, _ = s.channel.Stderr().Write(data) })
 	// The API would take a program with no arguments for a script.
 	request := api.Exec{Command: "/bin/sh", Args: append([]string{"-c", `exec "$@"`, "sh"}, argv...), Env: env}
-	exit, err := s.box.exec(running, request, client.Streams{Stdin: s.channel, Stdout: stdout, Stderr: stderr, Signals: s.signals})
+	streams := client.Streams{Stdin: s.channel, Stdout: stdout, Stderr: stderr, Signals: s.signals}
+	exit, err := s.box.exec(running, request, streams)
 	if exit.OOMKilled {
 		_, _ = io.WriteString(stderr, "emberbox: the sandbox ran out of memory, and killed a process of this command\n")
 	}

@@ -8,10 +8,8 @@ package sshd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"sync"
 	"time"
 
@@ -46,6 +44,8 @@ type Config struct {
 	// Sandbox is a name or an id.
 	Sandbox string
 	HostKey ssh.Signer
+	// Note tells the user why a forwarded connection was cut.
+	Note func(format string, args ...any)
 }
 
 // Serve resumes a sandbox, and serves one client, which it hears on in and answers on out.
@@ -57,8 +57,8 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	conn := join(ctx, in, out)
-	defer conn.Close()
+	conn := pump(in, out)
+	context.AfterFunc(ctx, func() { conn.Close() })
 
 	// The client is let in whatever comes of the login, since it would take a refusal for a wrong password.
 	var loginErr error
@@ -86,7 +86,7 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 		case "session":
 			serving.Go(func() { serveSession(ctx, box, channel) })
 		case "direct-tcpip":
-			serving.Go(func() { serveForward(ctx, box, channel) })
+			serving.Go(func() { serveForward(ctx, box, channel, config.Note) })
 		default:
 			_ = channel.Reject(ssh.UnknownChannelType, "Emberbox serves sessions and forwards to TCP ports, and nothing else")
 		}
@@ -96,26 +96,3 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	serving.Wait()
 	return err
 }
-
-// stdio is a connection over two streams. Closing it ends a read, which closing a process's stdin would not.
-type stdio struct {
-	*io.PipeReader
-	io.Writer
-}
-
-// join returns a connection that lasts until ctx is done.
-func join(ctx context.Context, in io.Reader, out io.Writer) net.Conn {
-	reader, writer := io.Pipe()
-	go func() {
-		_, err := io.Copy(writer, in)
-		writer.CloseWithError(err)
-	}()
-	context.AfterFunc(ctx, func() { reader.Close() })
-	return stdio{reader, out}
-}
-
-func (stdio) LocalAddr() net.Addr              { return &net.UnixAddr{Name: "stdio"} }
-func (stdio) RemoteAddr() net.Addr             { return &net.UnixAddr{Name: "stdio"} }
-func (stdio) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
-func (stdio) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
-func (stdio) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }

@@ -45,22 +45,22 @@ var (
 	browserSign = regexp.MustCompile(`(?i)\n(sec-fetch-site:|user-agent: *mozilla/|cookie:.*` + api.SessionCookie + `)`)
 )
 
-// socket is a *net.TCPConn, without the methods that would read past a buffer.
-type socket interface {
+// Socket is a client's connection. It lacks the methods of a *net.TCPConn that would read past a buffer.
+type Socket interface {
 	net.Conn
 	relay.End
 }
 
 // caller is a client's connection, whose first bytes are looked at and then read again.
 type caller struct {
-	socket
+	Socket
 	reader *bufio.Reader
 	known  chan struct{} // It is closed once kind is set and reader is free.
 	kind   kind
 }
 
-func listenTo(local *net.TCPConn, ownHost string) *caller {
-	c := &caller{socket: local, reader: bufio.NewReaderSize(local, maxOpening), known: make(chan struct{})}
+func listenTo(local Socket, ownHost string) *caller {
+	c := &caller{Socket: local, reader: bufio.NewReaderSize(local, maxOpening), known: make(chan struct{})}
 	go func() {
 		defer close(c.known)
 		if first, err := c.reader.Peek(1); err == nil && first[0] == tlsHandshake {

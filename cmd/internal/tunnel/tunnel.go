@@ -44,7 +44,7 @@ type Tunnel struct {
 func HostOf(sandboxID string) string { return fmt.Sprintf("sandbox-%.8s.localhost", sandboxID) }
 
 // Serve carries a connection to its end. The caller closes it, and after an error resets it.
-func (t Tunnel) Serve(ctx context.Context, local *net.TCPConn) error {
+func (t Tunnel) Serve(ctx context.Context, local Socket) error {
 	if t.Raw {
 		return t.join(ctx, local)
 	}

@@ -15,7 +15,8 @@ func TestTheLineGoesInOnceAndComesOutWithoutATrace(t *testing.T) {
 		mark := rapid.SampledFrom([]string{"", byteOrderMark}).Draw(r, "mark")
 		config := mark + strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(r, "config"), "")
 		included := withInclude(config)
-		if !strings.HasPrefix(included, mark+includeLine) || withInclude(included) != included || withoutInclude(included) != config {
+		isFirst := strings.HasPrefix(included, mark+includeLine)
+		if !isFirst || withInclude(included) != included || withoutInclude(included) != config {
 			r.Fatalf("%q became %q, and then %q", config, included, withoutInclude(included))
 		}
 	})

@@ -39,7 +39,7 @@ func proxyCommand() *cobra.Command {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 			defer stop()
 			sandbox := strings.TrimSuffix(strings.ToLower(args[0]), api.SSHSuffix)
-			settings := sshd.Config{Client: client.Client{Config: config}, Sandbox: sandbox, HostKey: key}
+			settings := sshd.Config{Client: client.Client{Config: config}, Sandbox: sandbox, HostKey: key, Note: console.Note}
 			err = sshd.Serve(ctx, settings, console.Stdin, console.Stdout)
 			if ctx.Err() != nil {
 				return nil

@@ -77,7 +77,8 @@ func (fs *fileSystem) StatVFS(r *sftp.Request) (*sftp.StatVFS, error) {
 		return nil, err
 	}
 	var s sftp.StatVFS
-	if _, err := fmt.Sscan(text, &s.Bsize, &s.Frsize, &s.Blocks, &s.Bfree, &s.Bavail, &s.Files, &s.Ffree, &s.Namemax); err != nil {
+	_, err = fmt.Sscan(text, &s.Bsize, &s.Frsize, &s.Blocks, &s.Bfree, &s.Bavail, &s.Files, &s.Ffree, &s.Namemax)
+	if err != nil {
 		return nil, errUnreadable
 	}
 	s.Favail = s.Ffree
@@ -93,7 +94,8 @@ type entry struct {
 
 func parseEntry(name, numbers string) (*entry, error) {
 	e := &entry{name: name}
-	if _, err := fmt.Sscanf(numbers, "%x %d %d %d %d", &e.stat.Mode, &e.stat.Size, &e.stat.UID, &e.stat.GID, &e.modified); err != nil {
+	_, err := fmt.Sscanf(numbers, "%x %d %d %d %d", &e.stat.Mode, &e.stat.Size, &e.stat.UID, &e.stat.GID, &e.modified)
+	if err != nil {
 		return nil, errUnreadable
 	}
 	return e, nil
