@@ -97,9 +97,9 @@ func TestSSHFromAPausedSandboxToARevokedKey(t *testing.T) {
 	_, key := owner.newKey(object{"role": "member"})
 	d := s.newDesk(t, key.Key)
 
+	dir := b.sh("pwd")
 	b.pause()
-	d.expect(`echo in | ssh desk-work.emberbox 'cat; echo $OF_THE_SANDBOX $PWD; exit 42' || echo $?`,
-		"in\nhere "+b.sh("pwd")+"\n42")
+	d.expect(`echo in | ssh desk-work.emberbox 'cat; echo $OF_THE_SANDBOX $PWD; exit 42' || echo $?`, "in\nhere "+dir+"\n42")
 	d.expect(`export EMBERBOX_URL=`+s.url+` EMBERBOX_API_KEY=`+key.Key+`
 		emberbox ssh user@desk-work -tt 'test -t 0 && id -un; exit 7' 2>/dev/null </dev/null || echo $?`, "user\r\n7")
 	d.sh(`head -c 3000000 /dev/urandom >large; echo 'echo ran' >small; chmod 755 small
