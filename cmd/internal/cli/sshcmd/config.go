@@ -97,12 +97,13 @@ func saveServer(in command.Invocation) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	config := in.Config
 	withoutVariables := client.Lookup{Getenv: func(string) string { return "" }, ConfigDir: in.ConfigDir}
 	// Editors do not see XDG_CONFIG_HOME either.
-	if saved, err := withoutVariables.Config(); err == nil && saved == in.Config && in.Env["XDG_CONFIG_HOME"] == "" {
+	if saved, err := withoutVariables.Config(); err == nil && saved == config && in.Env["XDG_CONFIG_HOME"] == "" {
 		return "", os.RemoveAll(files.server())
 	}
-	return files.server(), in.Config.Write(files.server())
+	return files.server(), config.Write(files.server())
 }
 
 func undoConfig(out command.Output) error {

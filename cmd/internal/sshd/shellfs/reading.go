@@ -60,7 +60,8 @@ func (d download) Close() error {
 func (r *reading) fill(data []byte) (int, error) {
 	n, err := io.ReadFull(r, data)
 	r.offset += int64(n)
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // An error that wraps these is a broken connection.
+	// An error that only wraps one of these is a broken connection.
+	if err == io.EOF || err == io.ErrUnexpectedEOF {
 		r.ended = true
 		return n, io.EOF
 	}
