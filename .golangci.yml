@@ -97,10 +97,10 @@ linters:
         clients:
           files: ["${base-path}/cmd/internal/cli/*/**", "${base-path}/cmd/internal/client/**",
             "${base-path}/cmd/internal/compat/**", "${base-path}/cmd/internal/tunnel/**",
-            "!${base-path}/cmd/internal/cli/hostcmd/**", "!${base-path}/cmd/internal/cli/mcpcmd/**", "!$test"]
+            "${base-path}/cmd/internal/sshd/**", "!${base-path}/cmd/internal/cli/hostcmd/**", "!$test"]
           allow: [emberbox/core, emberbox/internal, emberbox/agents, emberbox/cmd/internal/cli/,
             emberbox/cmd/internal/client, emberbox/cmd/internal/compat, emberbox/cmd/internal/tunnel,
-            emberbox/egress/rules, emberbox/secrets$, emberbox/secrets/dotenv, emberbox/server/api,
+            emberbox/cmd/internal/sshd, emberbox/egress/rules, emberbox/secrets$, emberbox/secrets/dotenv, emberbox/server/api,
             emberbox/template/devcontainer, emberbox/template/oci/format]
           <<: *only-these
   exclusions:

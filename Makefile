@@ -27,7 +27,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve lint-deps test-slow typescript python chromium screenshots templates test-firecracker soak bench bench-fleet bench-operations lint clean
+.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve lint-deps test-slow typescript python chromium screenshots templates mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -41,8 +41,10 @@ run: build
 install: build
 	$(if $(DESTDIR),,$(SUDO)) env DESTDIR='$(DESTDIR)' BINDIR='$(BINDIR)' scripts/install
 
+# The CLI alone is also built for these.
+LAPTOPS ?= darwin/arm64 darwin/amd64 windows/amd64 linux/arm64
 dist: build
-	scripts/dist '$(VERSION)' bin dist
+	scripts/with go scripts/dist '$(VERSION)' bin dist $(LAPTOPS)
 
 test: test-quick test-vms
 
@@ -65,6 +67,7 @@ quick-deps: $(ASSETS)
 	@command -v gcc >/dev/null && [ -e /usr/include/stdlib.h ] || scripts/install-packages gcc libc6-dev
 	@command -v curl >/dev/null || scripts/install-packages curl
 	@command -v git >/dev/null || scripts/install-packages git
+	@command -v ssh >/dev/null || scripts/install-packages openssh-client
 	@command -v qemu-system-x86_64 >/dev/null || scripts/install-packages qemu-system-x86
 
 test-deps: quick-deps typescript python superserve chromium e2e/testdata/mcp/node_modules
@@ -72,6 +75,7 @@ test-deps: quick-deps typescript python superserve chromium e2e/testdata/mcp/nod
 
 # These need large clients and servers, or take minutes.
 test-slow: test-deps $(VERSITYGW) $(SEAWEEDFS) e2e/testdata/vite/node_modules
+	@command -v rsync >/dev/null || scripts/install-packages rsync
 	PATH='$(CURDIR)/$(dir $(VERSITYGW)):$(CURDIR)/$(dir $(SEAWEEDFS))':"$$PATH" $(GO_TEST_SERIAL) -timeout 240m -v -tags slow -run '^TestSlow' ./fleet/... ./e2e
 	$(MAKE) -C sdk/typescript test-install
 	$(MAKE) -C sdk/python test-install
@@ -104,9 +108,10 @@ soak:
 	$(GO_TEST_SERIAL) -timeout 180m -v -run TestChaos ./e2e -args -chaos.seed $(SEED) -chaos.operations 1000 -chaos.kills 50 -chaos.stalls 40
 
 bench: bench-operations
-	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench . -skip 'Operations|Repository' -benchtime 15x ./egress ./preview ./e2e
+	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench . -skip 'Operations|Repository|SCP' -benchtime 15x ./egress ./preview ./e2e
 	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench Repository -benchtime 1x ./e2e
 	$(GO_TEST_SERIAL) -timeout 60m -tags slow -run '^$$' -bench Rebuild -benchtime 1x ./e2e
+	$(GO_TEST_SERIAL) -timeout 120m -run '^$$' -bench SCP -benchtime 5x ./e2e
 	$(GO_TEST_SERIAL) -timeout 60m -run '^$$' -bench Followers -benchtime 300x ./cmd/internal/quick
 	$(MAKE) bench-fleet
 
@@ -141,6 +146,10 @@ $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
 templates:
 	$(GO) tool templ fmt web/view
 	$(GO) tool templ generate -path web/view
+
+# Run this after changing an MCP tool, and commit what it writes.
+mcp-catalog:
+	$(GO_TEST) ./cmd/internal/cli/mcpcmd -update
 
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))

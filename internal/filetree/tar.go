@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // AddToTar writes one entry of dir to an archive. It leaves out a socket, which tar cannot describe, and whatever has
@@ -49,7 +48,7 @@ func addToTar(archive *tar.Writer, path, name string) error {
 		return archive.WriteHeader(header)
 	}
 	// The file may have become a link or a pipe meanwhile.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(path, os.O_RDONLY|onlyPlain, 0)
 	if err != nil {
 		return err
 	}

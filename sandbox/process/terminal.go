@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 	"syscall"
 
@@ -32,14 +33,17 @@ type Terminal struct {
 }
 
 // OpenTerminal joins the live terminal with this name, or starts one. Without a name it starts a terminal
-// that ends when it is closed.
-func (c *Session) OpenTerminal(ctx context.Context, name, user string, window core.Window) (*Terminal, error) {
+// that ends when it is closed. A command with no Argv is a shell.
+func (c *Session) OpenTerminal(ctx context.Context, name string, command core.Command, window core.Window) (*Terminal, error) {
+	if len(command.Argv) == 0 {
+		command.Argv = shell
+	}
+	env := map[string]string{"TERM": "xterm-256color"}
+	maps.Copy(env, command.Env)
 	p := core.Process{
 		ID: uuid.NewString(), SandboxID: c.instance.Sandbox.ID, Name: name,
 		Restart: core.RestartNever, Transient: strings.TrimSpace(name) == "",
-		Command: core.Command{
-			Argv: shell, Env: map[string]string{"TERM": "xterm-256color"}, User: user, Stdin: true, Terminal: &window,
-		},
+		Command: core.Command{Argv: command.Argv, Env: env, User: command.User, Stdin: true, Terminal: &window},
 	}
 	if p.Transient {
 		p.Name = "terminal-" + p.ID[:6]

@@ -6,6 +6,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/server/api"
+	"emberbox/server/api/mcpapi"
 	"emberbox/server/show"
 )
 
@@ -126,7 +127,7 @@ func showEvent(entry core.Entry) core.RunEvent {
 	event.Text = clip(event.Text, eventBytes)
 	event.Raw = ""
 	if len(event.Input) > eventBytes {
-		event.Input = encode(clip(string(event.Input), eventBytes))
+		event.Input = mcpapi.Encode(clip(string(event.Input), eventBytes))
 	}
 	return event
 }

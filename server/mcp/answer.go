@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/internal/runes"
-	"emberbox/server/api"
+	"emberbox/server/api/mcpapi"
 	"emberbox/server/edge"
 )
 
@@ -77,53 +76,15 @@ func (t tool) answer(c call, args json.RawMessage) *sdk.CallToolResult {
 		return t.fail(c, err)
 	}
 	if a, ok := value.(attached); ok {
-		result := resultOf(a.value)
+		result := mcpapi.Result(a.value)
 		result.Content = append(result.Content, &sdk.EmbeddedResource{Resource: a.file})
 		return result
 	}
-	return resultOf(value)
+	return mcpapi.Result(value)
 }
 
 func (t tool) fail(c call, err error) *sdk.CallToolResult {
-	return Failure(edge.Explain(c.ctx, "the tool "+t.Name, err))
-}
-
-func resultOf(value any) *sdk.CallToolResult {
-	text := encode(value)
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: text}
-}
-
-// encode leaves <, > and & as they are, since a model reads the text.
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // answers hold nothing that could fail
-	return bytes.TrimSpace(text.Bytes())
-}
-
-// hints name the tools that help after an error, since the error's own message is worded for the API.
-var hints = map[core.Code]string{
-	core.NotFound: "Check the id or name. sandbox_list and the other list tools show what this team has.",
-	core.NotReady: "Read its output with sandbox_process_logs.",
-	core.MissingCredential: "Find a key with secret_list, and give it to the sandbox with sandbox_attach_secret. " +
-		"Only a person can add one to the vault.",
-	core.NoCapacity:       "Make room with sandbox_pause or sandbox_kill, or ask for a smaller size.",
-	core.TooManySandboxes: "Make room with sandbox_pause or sandbox_kill.",
-	core.TooManySnapshots: "Make room with sandbox_snapshot_delete.",
-	core.TooManyTemplates: "Make room with sandbox_template_delete.",
-	core.Interrupted: "The call may have taken effect. Look before you repeat it: " +
-		"sandbox_list, sandbox_process_list, sandbox_agent_list, sandbox_try_result.",
-}
-
-// Failure is the answer of a tool that has failed.
-func Failure(public *core.Error) *sdk.CallToolResult {
-	result := resultOf(struct {
-		api.Failure
-		Hint string `json:"hint,omitempty"`
-	}{api.Failure{Error: public}, hints[public.Code]})
-	result.IsError = true
-	return result
+	return mcpapi.Failure(edge.Explain(c.ctx, "the tool "+t.Name, err))
 }
 
 // fitting renders as many values as fit in a page, and at least one.
@@ -132,7 +93,7 @@ func fitting[Value, Shown any](values []Value, render func(Value) Shown) []Shown
 	room := pageBytes
 	for _, value := range values {
 		item := render(value)
-		room -= len(encode(item))
+		room -= len(mcpapi.Encode(item))
 		if room < 0 && len(shown) > 0 {
 			break
 		}

@@ -9,31 +9,15 @@ import (
 
 	"emberbox/accounts"
 	"emberbox/core"
+	"emberbox/server/api/mcpapi"
 )
 
 // maxLent is how many sandboxes the settings may name.
 const maxLent = 50
 
-// Settings widen what the model may do. They are the query of the address /mcp, which only its user writes.
-type Settings struct {
-	// Sandboxes, Templates and Secrets are names or ids.
-	Sandboxes, Templates, Secrets []string
-	// Unrestricted gives the model all the rights of the key.
-	Unrestricted bool
-}
+func lendsAny(s mcpapi.Settings) bool { return len(s.Sandboxes)+len(s.Templates)+len(s.Secrets) > 0 }
 
-// Query returns the settings as the server reads them.
-func (s Settings) Query() url.Values {
-	query := url.Values{"sandbox": s.Sandboxes, "template": s.Templates, "secret": s.Secrets}
-	if s.Unrestricted {
-		query.Set("unrestricted", "true")
-	}
-	return query
-}
-
-func (s Settings) lendsAny() bool { return len(s.Sandboxes)+len(s.Templates)+len(s.Secrets) > 0 }
-
-func readSettings(rawQuery string) (settings Settings, err error) {
+func readSettings(rawQuery string) (settings mcpapi.Settings, err error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return settings, core.Errorf(core.BadRequest, "the query of /mcp is malformed: %v", err)
@@ -67,7 +51,7 @@ func (g gate) admitModel(caller *accounts.Pass, rawQuery string) (*accounts.Pass
 	switch {
 	case err != nil:
 		return nil, err
-	case caller.Restricted && (settings.Unrestricted || settings.lendsAny()):
+	case caller.Restricted && (settings.Unrestricted || lendsAny(settings)):
 		return nil, core.Errorf(core.Forbidden,
 			"this key is restricted, and no setting of MCP can widen it; have a member run emberbox share, or use another key")
 	case caller.Restricted, settings.Unrestricted:

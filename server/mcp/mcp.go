@@ -1,13 +1,14 @@
 // Package mcp serves sandboxes as tools of the Model Context Protocol, over Streamable HTTP.
 //
 // It keeps no session: each request brings an API key, so a restart of the server costs a client nothing.
-// A tool runs as a restricted identity that stems from that key, unless the Settings say otherwise.
+// A tool runs as a restricted identity that stems from that key, unless the settings say otherwise.
 // Each tool declares where in a fleet it must be served, and a call is brought there before the tool runs.
 // Tools decode, call the services and render in the API's shapes.
 // No tool takes or returns a secret's value, an API key or an access token.
 package mcp
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"emberbox/core"
 	"emberbox/fleet/route"
 	"emberbox/preview"
+	"emberbox/server/api/mcpapi"
 	"emberbox/services"
 )
 
@@ -56,20 +58,19 @@ type Config struct {
 	Dashboard string
 }
 
-// NewServer returns a server that lists every tool, and leaves all their calls to one handler.
-func NewServer(version string, handler sdk.ToolHandler) *sdk.Server {
-	s := sdk.NewServer(&sdk.Implementation{Name: "emberbox", Title: "Emberbox", Version: version},
-		&sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
-	for _, t := range allTools {
-		s.AddTool(t.Tool, handler)
+// Catalog returns the instructions, and every tool in the order of their names.
+func Catalog() mcpapi.Catalog {
+	catalog := mcpapi.Catalog{Instructions: instructions}
+	for _, name := range slices.Sorted(maps.Keys(allTools)) {
+		catalog.Tools = append(catalog.Tools, allTools[name].Tool)
 	}
-	return s
+	return catalog
 }
 
 // Route serves /mcp, and leaves every other path to others.
 func Route(all *services.All, router route.Router, config Config, others http.Handler) http.Handler {
 	g := gate{All: all, config: config, router: router}
-	tools := NewServer(config.Version, g.callTool)
+	tools := Catalog().NewServer(config.Version, g.callTool)
 	g.transport = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, &sdk.StreamableHTTPOptions{
 		Stateless:           true,
 		JSONResponse:        true,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/gorilla/websocket"
 
@@ -39,7 +40,12 @@ func Terminal(w http.ResponseWriter, r *http.Request, session *process.Session) 
 	}
 	defer leave()
 	window := core.Window{Cols: uint16(cols), Rows: uint16(rows)}
-	t, err := session.OpenTerminal(r.Context(), query.Get("name"), query.Get("user"), window)
+	command := core.Command{Argv: query["argv"], Env: map[string]string{}, User: query.Get("user")}
+	for _, pair := range query["env"] {
+		name, value, _ := strings.Cut(pair, "=")
+		command.Env[name] = value
+	}
+	t, err := session.OpenTerminal(r.Context(), query.Get("name"), command, window)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"emberbox/internal/draft"
 )
 
 const defaultURL = "http://127.0.0.1:8080"
@@ -50,8 +50,7 @@ func (c Config) Write(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, append(text, '\n'), 0o600,
-		renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	return draft.WriteFile(path, append(text, '\n'), 0o600)
 }
 
 // Lookup is where a user's server and key are found.
