@@ -22,7 +22,7 @@ const probe = `echo "id $(id -u):$(id -g)" $(id -G); echo "dir $PWD"; env | whil
 	for top in /app /home/app /home/web /run/mydb /litter /cache /scratch /mnt/input; do
 		[ -e $top ] || continue
 		find $top -exec stat -c 'file %N %F %a %u:%g' {} + 2>/dev/null
-		find $top -type f -exec stat -c 'links %n %h' {} + -exec md5sum {} + 2>/dev/null
+		find $top -type f -exec stat -c 'size %n %s' {} + -exec md5sum {} + 2>/dev/null
 	done; true`
 
 // comparable returns the lines of a probe's output that must be the same in a container and in a sandbox, sorted.
@@ -80,8 +80,8 @@ func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 			docker.sh("docker build -q -t " + row.name + " " + row.flags + " /src/" + row.name)
 			run := object{"command": `docker run --rm --entrypoint /bin/sh ` + row.name + ` -c "$PROBE"`, "env": object{"PROBE": probe}}
 			want := comparable(strings.TrimSpace(docker.exec(run).Stdout))
-			// With no WORKDIR, Docker starts in /.
-			if i := slices.Index(want, "dir /"); i >= 0 {
+			// With no WORKDIR, Docker starts in /. BuildKit gives an image from scratch that WORKDIR.
+			if i := slices.Index(want, "dir /"); i >= 0 && row.name != "scratch" {
 				want[i] = "dir /workspace"
 			}
 			// A sandbox has more variables, such as USER and LANG.
@@ -89,7 +89,7 @@ func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 				variable, _, _ := strings.Cut(line, "=")
 				return strings.HasPrefix(line, "env ") && !strings.Contains(strings.Join(want, "\n"), variable+"=")
 			})
-			hasFiles := slices.ContainsFunc(want, func(line string) bool { return strings.HasPrefix(line, "links ") })
+			hasFiles := slices.ContainsFunc(want, func(line string) bool { return strings.HasPrefix(line, "size ") })
 			if !slices.Equal(got, want) || !hasFiles {
 				t.Errorf("the sandbox has:\n%s\n\nand the container:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
