@@ -1,9 +1,10 @@
 import type { Api } from "./api.ts";
 import { Link } from "./link.ts";
 import { type CreateOptions, wireSpec } from "./options.ts";
+import { wireRecipe } from "./recipe.ts";
 import { buildFailure } from "./templates.ts";
 import type { Wire } from "./types.ts";
-import { checkSignal, sleep, tidy, until } from "./waiting.ts";
+import { checkSignal, ignore, sleep, tidy, until } from "./waiting.ts";
 
 const pollMs = 250;
 
@@ -21,13 +22,15 @@ export async function awaitStart(link: Link, { onProgress, signal }: CreateOptio
 /** Creates a sandbox and waits until it has started. One that fails to is deleted, and so is one whose wait is aborted, unless it has a key. */
 export async function create(api: Api, options: CreateOptions): Promise<Link> {
   const json = wireSpec(options);
-  checkSignal(options.signal);
+  const { build, onProgress = ignore, signal } = options;
+  if (build !== undefined) json.build_spec = await wireRecipe(api, build, { onUpload: onProgress, signal });
+  checkSignal(signal);
   // It does not take the signal: the answer is needed to delete what was made.
   const asked = api
     .json<Wire["Sandbox"]>("POST", "/sandboxes", { json, headers: { prefer: "respond-async" }, safe: json.key !== undefined })
     .then((sandbox) => new Link(api, sandbox));
   try {
-    const link = await until(asked, options.signal);
+    const link = await until(asked, signal);
     await awaitStart(link, options);
     return Object.assign(link, { previewAccess: json.preview_access });
   } catch (error) {

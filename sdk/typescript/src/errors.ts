@@ -39,3 +39,9 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 export function orMissing(error: unknown): undefined {
   if (!hasCode(error, "not_found")) throw error;
 }
+
+export function localFailure(error: unknown): never {
+  if (error instanceof SandboxError) throw error;
+  // The message may hold a name that the sandbox chose.
+  throw invalid(`the local directory could not be read or written: ${JSON.stringify(messageOf(error))}`, error);
+}

@@ -4,7 +4,7 @@ import { planUpload } from "./copy/plan.ts";
 import { overwritesGit, receive } from "./copy/staging.ts";
 import { pack } from "./copy/tar.ts";
 import { collect, toBody } from "./data.ts";
-import { invalid, messageOf, orMissing, SandboxError } from "./errors.ts";
+import { invalid, localFailure, orMissing, SandboxError } from "./errors.ts";
 import { type Reply, readJson, toStream } from "./http.ts";
 import { Part } from "./link.ts";
 import { refuseUnknown } from "./options.ts";
@@ -44,12 +44,6 @@ export interface Skipped {
   ignored: string[];
   /** Pipes, sockets and devices. */
   special: string[];
-}
-
-function localFailure(error: unknown): never {
-  if (error instanceof SandboxError) throw error;
-  // The message may hold a name that the sandbox chose.
-  throw invalid(`the local directory could not be read or written: ${JSON.stringify(messageOf(error))}`, error);
 }
 
 const describe = (entry: Wire["Entry"]): FileInfo => ({

@@ -1,6 +1,7 @@
 // What the friendly options become on the wire.
 import { snake } from "./casing.ts";
 import { invalid } from "./errors.ts";
+import type { Recipe } from "./recipe.ts";
 import type { Access, Agent, CallOptions, Credential, Wire } from "./types.ts";
 
 export type Size = "small" | "medium" | "large" | { vcpu?: number; memoryMib?: number; diskMib?: number };
@@ -30,6 +31,8 @@ export interface CreateOptions extends Settings {
   key?: string;
   template?: string;
   image?: string;
+  /** What to build, such as `{ context: "." }`. It is built under the sandbox's rules, and cached like an image. */
+  build?: Recipe;
   /** A snapshot, or its id or name. */
   from?: string | { id: string };
   /** Let an agent's run that is in that snapshot go on. */
@@ -132,7 +135,7 @@ function wireCredential(credential: string | Credential, name: string): string |
 }
 
 export function wireSpec(options: CreateOptions): Wire["SandboxSpec"] {
-  const { key, template, image, from, keepRun, agent, repo, size, env, credentials, secretBindings, onProgress: _, ...settings } = options;
+  const { key, template, image, from, keepRun, agent, repo, size, env, credentials, secretBindings, build: _build, onProgress: _, ...settings } = options;
   return {
     ...wireSettings("createSandbox", { ...settings, previewAccess: settings.previewAccess ?? "private" }),
     ...wireSize(size),

@@ -14,9 +14,24 @@ import { type Command, type CommandResult, type FollowOptions, type Output, type
 import { Run } from "./run.ts";
 import { Runs } from "./runs.ts";
 import { Bindings } from "./secrets.ts";
+import { type BuildOptions, Templates } from "./templates.ts";
 import { openTerminal, type Terminal, type TerminalOptions } from "./terminal.ts";
 import { Tries } from "./tries.ts";
-import type { Answer, CallOptions, Change, HistoryEvent, PageOptions, Query, RunEvent, RunInfo, SandboxInfo, SnapshotInfo, Usage, Wire } from "./types.ts";
+import type {
+  Answer,
+  CallOptions,
+  Change,
+  HistoryEvent,
+  PageOptions,
+  Query,
+  RunEvent,
+  RunInfo,
+  SandboxInfo,
+  SnapshotInfo,
+  TemplateInfo,
+  Usage,
+  Wire,
+} from "./types.ts";
 import { held, ignore } from "./waiting.ts";
 
 export interface ForkOptions extends CallOptions {
@@ -299,6 +314,11 @@ export class Snapshot {
   /** Makes several: all of them, or none. */
   async forkMany(count: number, options: ForkOptions = {}): Promise<Sandbox[]> {
     return settle(await forkAt(this.#api, this.#path, count, options));
+  }
+
+  /** Builds a template that has its files. Its processes do not go along, so give a `startCommand` for what should run. */
+  makeTemplate(name: string, options: BuildOptions = {}): Promise<TemplateInfo> {
+    return new Templates(this.#api).create(name, { ...options, from: this });
   }
 
   async update(options: SnapshotOptions): Promise<SnapshotInfo> {

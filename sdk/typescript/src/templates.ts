@@ -1,46 +1,33 @@
 import { type Api, route } from "./api.ts";
-import { type Camel, snake } from "./casing.ts";
-import { SandboxError } from "./errors.ts";
+import { camel, snake } from "./casing.ts";
+import { hasCode, orMissing, SandboxError } from "./errors.ts";
+import { type Reply, readJson } from "./http.ts";
 import { type LogOptions, newestRows } from "./network.ts";
-import { refuseUnknown, type Settings, type Size, wireNetwork, wireSize } from "./options.ts";
-import type { Agent, Answer, BuildInfo, BuildOutput, CallOptions, NetworkEvent, PageOptions, Query, TemplateInfo, Wire } from "./types.ts";
+import { type Settings, type Size, wireNetwork, wireSize } from "./options.ts";
+import { type Recipe, wireRecipe } from "./recipe.ts";
+import type { Answer, BuildInfo, BuildOutput, CallOptions, NetworkEvent, PageOptions, Query, TemplateInfo, Wire } from "./types.ts";
 
-export interface BuildOptions extends CallOptions {
-  /** The OCI image to start from. */
-  image?: string;
-  /** Or the template. */
-  template?: string;
-  /** A string is a script to run. */
-  steps?: (string | Camel<Wire["Step"]>)[];
-  agent?: Agent;
-  /** Left running in every sandbox. */
-  startCommand?: string;
-  /** Tried until it exits with 0, before the snapshot is taken. */
-  readyCommand?: string;
+export interface BuildOptions extends Recipe, CallOptions {
   /** All that the steps and the start command may reach. Its sandboxes start with these rules, unless they are given their own. */
   egress?: Settings["egress"];
   /** In place of `egress`; `{}` is open. With neither, it keeps the rules that it has, or takes its parent's. */
   network?: Settings["network"];
   size?: Size;
+  /** Run every step, even those whose result is in the cache. */
+  noCache?: boolean;
   /** Gets the build's output as it comes. */
   onProgress?: (output: BuildOutput) => void;
   /** Whether to wait for the build, as is the default. An abort ends the wait, and not the build. */
   wait?: boolean;
 }
 
-function wireBuild(options: BuildOptions): object {
-  const { image, template, steps, agent, startCommand, readyCommand, egress, network, size, onProgress, wait, signal, ...rest } = options;
-  refuseUnknown(rest, "a build");
-  const spec: Wire["BuildSpec"] = {
-    from: image,
-    from_template: template,
-    steps: steps?.map((step) => (typeof step === "string" ? { run: step } : snake<Wire["Step"]>(step))),
-    agent,
-    start_cmd: startCommand,
-    ready_cmd: readyCommand,
-    network: wireNetwork(egress, network),
-  };
-  return { ...wireSize(size), build_spec: Object.values(spec).some((value) => value !== undefined) ? spec : undefined };
+async function wireBuild(api: Api, options: BuildOptions): Promise<object> {
+  const { egress, network, size, noCache, onProgress, wait, signal, ...recipe } = options;
+  const rules = wireNetwork(egress, network);
+  const request = { ...wireSize(size), no_cache: noCache };
+  const onUpload = (news: string) => onProgress?.({ timestamp: new Date().toISOString(), stream: "system", text: `${news}\n` });
+  const spec = { ...(await wireRecipe(api, recipe, { onUpload, signal })), network: rules };
+  return { ...request, build_spec: Object.values(spec).some((value) => value !== undefined) ? spec : undefined };
 }
 
 /** What sandboxes start from. Each call takes a template's name or its id. */
@@ -52,21 +39,53 @@ export class Templates {
     this.#api = api;
   }
 
+  /** Builds a new template. If one has this name, recipe and size it is returned, and if one has only the name, that is a `conflict`. */
   async create(name: string, options: BuildOptions): Promise<TemplateInfo> {
-    const template = await this.#api.json<Wire["Template"]>("POST", "/templates", { json: { name, ...wireBuild(options) }, signal: options.signal });
-    return this.#finish(template.id, template.build_id ?? "latest", options);
+    return this.#create(name, await wireBuild(this.#api, options), options);
   }
 
-  /** Builds it again, as it was, with other rules or with a whole new recipe. It stays usable meanwhile, and if the build fails. */
+  /** Builds it again: with a whole new recipe, with other rules, or as it was and without the cache. It stays usable meanwhile, and if the build fails. */
   async rebuild(name: string, options: BuildOptions = {}): Promise<TemplateInfo> {
-    const build = await this.#api.json<Wire["Build"]>("POST", route`/templates/${name}/builds`, { json: wireBuild(options), signal: options.signal });
+    return this.#rebuild(name, await wireBuild(this.#api, options), options);
+  }
+
+  /** Makes a template match a recipe: it is created, built again, or returned as it is. */
+  async build(name: string, options: BuildOptions): Promise<TemplateInfo> {
+    const request = await wireBuild(this.#api, options);
+    try {
+      return await this.#create(name, request, options);
+    } catch (error) {
+      // Only a refusal has a status. A failed build has none.
+      if (!hasCode(error, "conflict") || !error.status) throw error;
+      const existing = await this.get(name, options).catch(orMissing);
+      if (existing?.owner !== "team") throw error;
+      return this.#rebuild(existing.id, request, options);
+    }
+  }
+
+  async #create(name: string, request: object, options: BuildOptions): Promise<TemplateInfo> {
+    const { signal } = options;
+    const read = async (reply: Reply) => ({ existed: reply.status === 200, template: await readJson<Wire["Template"]>(reply) });
+    const { existed, template } = await this.#api.send("POST", "/templates", { json: { name, ...request }, signal }, read);
+    const { id, build_id: build = "latest" } = template;
+    // The log of a build that ended long ago is no progress.
+    if (existed && (await this.#findBuild(id, build, signal)).status === "ready") return camel(template);
+    return this.#finish(id, build, options);
+  }
+
+  async #rebuild(name: string, json: object, options: BuildOptions): Promise<TemplateInfo> {
+    const build = await this.#api.json<Wire["Build"]>("POST", route`/templates/${name}/builds`, { json, signal: options.signal });
     return this.#finish(build.template_id, build.id, options);
+  }
+
+  #findBuild(name: string, build: string, signal?: AbortSignal): Promise<Wire["Build"]> {
+    return this.#api.json("GET", route`/templates/${name}/builds/${build}`, { signal });
   }
 
   async #finish(id: string, build: string, { wait = true, onProgress, signal }: BuildOptions): Promise<TemplateInfo> {
     if (wait) {
       for await (const output of this.logs(id, { build, signal })) onProgress?.(output);
-      const { status, error_message } = await this.#api.json<Wire["Build"]>("GET", route`/templates/${id}/builds/${build}`, { signal });
+      const { status, error_message } = await this.#findBuild(id, build, signal);
       if (status !== "ready") throw buildFailure(error_message ?? `the build is ${status}`);
     }
     return this.get(id, { signal });
@@ -74,7 +93,7 @@ export class Templates {
 
   /** Yields a build's output, by default the latest's, from its start to its end. */
   async *logs(name: string, { build = "latest", signal }: CallOptions & { build?: string } = {}): AsyncGenerator<BuildOutput> {
-    const { id } = await this.#api.json<Wire["Build"]>("GET", route`/templates/${name}/builds/${build}`, { signal });
+    const { id } = await this.#findBuild(name, build, signal);
     for await (const output of this.#api.follow<Wire["BuildOutput"]>(route`/templates/${name}/builds/${id}/logs`, { signal })) {
       yield output;
       if (output.finished) return;
@@ -84,7 +103,7 @@ export class Templates {
   /** Returns the newest rows of a build's network log, by default the latest build's, newest first: 200, or `limit`. */
   async networkLog(name: string, { build = "latest", ...filter }: LogOptions & { build?: string } = {}): Promise<NetworkEvent[]> {
     const { signal } = filter;
-    const { id } = await this.#api.json<Wire["Build"]>("GET", route`/templates/${name}/builds/${build}`, { signal });
+    const { id } = await this.#findBuild(name, build, signal);
     return newestRows(filter, (query) => this.#api.camel<Answer<"networkLog">>("GET", route`/templates/${name}/builds/${id}/network`, { query, signal }));
   }
 

@@ -1,14 +1,17 @@
 import { lstat, readdir, realpath } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { checkSignal } from "../waiting.ts";
+import type { Dockerignore } from "./dockerignore.ts";
 import { ignoredFromAbove, ignoredIn } from "./git.ts";
 import { refuseSecrets } from "./keys.ts";
-import { bytesOf, excluder, toName } from "./names.ts";
+import { bytesOf, excluder, textOf, toName } from "./names.ts";
 
 /** What an upload will send. It is made first, so that a refusal comes before any write. Each directory comes before what it holds. */
 export interface Plan {
   dir: string;
   names: string[];
+  /** The bytes of each name's content. */
+  sizes: number[];
   ignored: string[];
   special: string[];
 }
@@ -18,11 +21,17 @@ export interface Rules {
   exclude?: readonly string[];
   allowSecrets?: boolean;
   signal?: AbortSignal;
+  dockerignore?: Dockerignore;
+  /** A file that is sent even if git ignores it, or its directory. */
+  needed?: string;
+  /** The plan is left unfinished once it has more names than this. */
+  maxEntries?: number;
 }
 
-export async function planUpload(local: string, { all, exclude = [], allowSecrets, signal }: Rules): Promise<Plan> {
+export async function planUpload(local: string, rules: Rules): Promise<Plan> {
+  const { all, exclude = [], allowSecrets, signal, dockerignore, needed = "", maxEntries = Number.POSITIVE_INFINITY } = rules;
   const isExcluded = excluder(exclude);
-  const plan: Plan = { dir: toName(await realpath(local)), names: [], ignored: [], special: [] };
+  const plan: Plan = { dir: toName(await realpath(local)), names: [], sizes: [], ignored: [], special: [] };
   const fromAbove = all ? undefined : await ignoredFromAbove(plan.dir);
   // A directory that is named is copied, and whole if git ignores it.
   const asksGit = !all && !fromAbove?.has(plan.dir);
@@ -33,21 +42,30 @@ export async function planUpload(local: string, { all, exclude = [], allowSecret
     const entries = await readdir(bytesOf(dir), "latin1");
     const ignored = asksGit ? await ignoredIn(dir, inherited) : undefined;
     for (const entry of entries.sort()) {
+      if (plan.names.length > maxEntries) return;
       const name = posix.join(relative, entry);
       const path = join(dir, entry);
-      if (isExcluded(name)) continue;
-      if (ignored?.has(path)) {
+      const isUnwanted = dockerignore?.ignores(textOf(name));
+      if (isExcluded(name) || (isUnwanted && !dockerignore?.mayKeepUnder(textOf(name)))) continue;
+      if (ignored?.has(path) && !`${needed}/`.startsWith(`${name}/`)) {
         plan.ignored.push(name);
         continue;
       }
       const info = await lstat(bytesOf(path));
+      if (isUnwanted && !info.isDirectory()) continue;
       if (!info.isFile() && !info.isDirectory() && !info.isSymbolicLink()) {
         plan.special.push(name);
         continue;
       }
       if (!allowSecrets) await refuseSecrets(path);
       plan.names.push(name);
+      plan.sizes.push(info.isFile() ? info.size : 0);
       if (info.isDirectory()) await walk(name, ignored);
+      // An unwanted directory stays only for the sake of what an exception keeps in it.
+      if (isUnwanted && plan.names.at(-1) === name) {
+        plan.names.pop();
+        plan.sizes.pop();
+      }
     }
   }
 

@@ -1,6 +1,6 @@
 """Data on its way into a sandbox."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from typing import IO, Any, TypeAlias
 
 from .._errors import invalid
@@ -45,6 +45,12 @@ async def _chunks(source: Any) -> AsyncIterator[bytes]:
         async for piece in each(source):
             for chunk in _split(piece):
                 yield chunk
+
+
+async def from_blocking(pieces: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
+    """Yields pieces that are never empty, and take a disk's time to make."""
+    while piece := await blocking(next, pieces, b""):
+        yield piece
 
 
 def _split(piece: object) -> list[bytes]:

@@ -13,7 +13,7 @@ from .._errors import invalid
 from .._results import FileInfo, Listing, Skipped, file_info
 from ._runtime import blocking, shielded
 from .api import Request, decode, ignoring
-from .content import Content, chunks, is_whole, to_bytes
+from .content import Content, chunks, from_blocking, is_whole, to_bytes
 from .link import Link, Path
 
 
@@ -76,7 +76,7 @@ class Files:
         params = {"directory": directory, "owner": owner}
         # An empty archive goes first, because a refusal in the middle of a large one may be lost with the connection.
         await self._link.send("POST", "/files", {"params": params})
-        async with aclosing(_archive_of(plan)) as archive:
+        async with aclosing(from_blocking(plan.pack())) as archive:
             await self._link.send("POST", "/files", {"params": params, "content": archive})
         return Skipped(ignored=plan.ignored, special=plan.special)
 
@@ -113,9 +113,3 @@ class Files:
 
     def _about(self, path: Path, **params: Any) -> Request:
         return {"params": {"path": self._link.resolve(path), **params}}
-
-
-async def _archive_of(plan: Plan) -> AsyncGenerator[bytes, None]:
-    pieces = plan.pack()
-    while piece := await blocking(next, pieces, b""):
-        yield piece

@@ -9,6 +9,7 @@ from .._errors import build_failure, invalid
 from .._options import Checkpoints, Duration, Rules, Size, figures, given, pairs, route, rules, strings, timers
 from ._runtime import scoped, sleep, tell
 from .api import Api, undoing
+from .recipe import Recipe, build_spec
 from .sandbox import Sandbox
 from .snapshots import Snapshot, snapshot_id
 from .tries import check_spec, measure
@@ -29,6 +30,7 @@ class Sandboxes:
         image: str | None = None,
         template: str | None = None,
         from_snapshot: Snapshot | str | None = None,
+        build: Recipe | None = None,
         keep_run: bool | None = None,
         agent: wire.AgentSpec | None = None,
         repo: wire.RepoSpec | None = None,
@@ -49,7 +51,7 @@ class Sandboxes:
     ) -> Sandbox:
         """Creates a sandbox, or gets the one that has `key`, and waits until it is active.
 
-        The first of an image, an agent or a size waits for a build or a boot, and a `repo` for its clone, which `on_progress` is told of.
+        The first of an image, a `build`, an agent or a size waits for a build or a boot, and a `repo` for its clone, which `on_progress` is told of.
         """
         spec = given(
             name=name,
@@ -69,6 +71,8 @@ class Sandboxes:
             **figures(size),
             **timers(auto_pause, auto_delete, idle_timeout, max_lifetime, checkpoints),
         )
+        if build is not None:
+            spec["build_spec"] = await build_spec(self._api, build, on_progress)
         box = Sandbox(self._api, await self._api.call("POST", "/sandboxes", json=spec, headers={"Prefer": "respond-async"}, safe=key is not None))
         box._link.preview_access = preview_access
         try:

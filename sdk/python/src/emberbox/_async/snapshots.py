@@ -2,10 +2,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from typing_extensions import Unpack
+
 from .. import wire
 from .._options import KEEP, Duration, Keep, changed, given, route, seconds
 from ._forking import forking
 from .api import Api, ignoring
+from .templates import BuildOptions, Progress, Templates
 
 if TYPE_CHECKING:
     from .sandbox import Sandbox
@@ -31,6 +34,11 @@ class Snapshot:
         from .sandbox import fork
 
         return await fork(self._api, route("snapshots", self.id, "fork"), count, name, keep_run)
+
+    async def make_template(self, name: str, *, on_progress: Progress = None, wait: bool = True, **options: Unpack[BuildOptions]) -> wire.Template:
+        """Builds a template that has its files. Its processes do not go along, so give a `start_command` for what should run."""
+        options["from_snapshot"] = self
+        return await Templates(self._api).create(name, on_progress=on_progress, wait=wait, **options)
 
     async def update(self, *, name: str | None = None, expires_in: Duration | Keep | None = KEEP) -> None:
         """An `expires_in` of None keeps it for good."""

@@ -1,5 +1,6 @@
 """What the upload of a directory will send."""
 
+import math
 import os
 import stat
 import tarfile
@@ -7,6 +8,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from .._errors import invalid
+from .dockerignore import Dockerignore
 from .exclude import Exclusions
 from .git import ignored_from_above, ignored_in
 from .keys import refuse_secrets
@@ -18,13 +20,28 @@ _TYPES = {stat.S_IFREG: tarfile.REGTYPE, stat.S_IFDIR: tarfile.DIRTYPE, stat.S_I
 class Plan:
     """It is made first, so that a refusal comes before any write. Its names are relative, and each directory comes before what it holds."""
 
-    def __init__(self, local: Path, exclusions: Exclusions, everything: bool, allow_secrets: bool) -> None:
+    def __init__(
+        self,
+        local: Path,
+        exclusions: Exclusions,
+        everything: bool,
+        allow_secrets: bool,
+        *,
+        dockerignore: Dockerignore | None = None,
+        needed: str = "",
+        max_entries: float = math.inf,
+    ) -> None:
+        """The file `needed` is sent even if git ignores it, or its directory. The plan is left unfinished once it has more names than `max_entries`."""
         self.names: list[str] = []
+        self.sizes: list[int] = []
         self.ignored: list[str] = []
         self.special: list[str] = []
         self._top = local.resolve(strict=True)
         self._exclusions = exclusions
         self._allow_secrets = allow_secrets
+        self._dockerignore = dockerignore or Dockerignore()
+        self._needed = needed
+        self._max_entries = max_entries
         from_above = None if everything else ignored_from_above(self._top)
         # A directory that is named is copied, and whole if git ignores it.
         self._asks_git = not everything and self._top not in (from_above or ())
@@ -34,21 +51,32 @@ class Plan:
         paths = sorted(directory.iterdir())
         ignored = ignored_in(directory, inherited) if self._asks_git else None
         for path in paths:
+            if len(self.names) > self._max_entries:
+                return
             name = path.relative_to(self._top).as_posix()
-            if self._exclusions.match(name):
+            is_unwanted = self._dockerignore.ignores(name)
+            if self._exclusions.match(name) or (is_unwanted and not self._dockerignore.may_keep_under(name)):
                 continue
-            if ignored and path in ignored:
+            if ignored and path in ignored and not f"{self._needed}/".startswith(f"{name}/"):
                 self.ignored.append(name)
                 continue
-            kind = stat.S_IFMT(path.lstat().st_mode)
+            info = path.lstat()
+            kind = stat.S_IFMT(info.st_mode)
+            if is_unwanted and kind != stat.S_IFDIR:
+                continue
             if kind not in _TYPES:
                 self.special.append(name)
                 continue
             if kind == stat.S_IFREG and not self._allow_secrets:
                 refuse_secrets(path)
             self.names.append(name)
+            self.sizes.append(info.st_size if kind == stat.S_IFREG else 0)
             if kind == stat.S_IFDIR:
                 self._walk(path, ignored)
+            # An unwanted directory stays only for the sake of what an exception keeps in it.
+            if is_unwanted and self.names[-1] == name:
+                self.names.pop()
+                self.sizes.pop()
 
     def pack(self) -> Generator[bytes, None, None]:
         """Yields a tar archive, in pieces that are never empty."""

@@ -1,7 +1,7 @@
 # Generated from _async/content.py by `make -C sdk/python generate`. Do not edit.
 """Data on its way into a sandbox."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import IO, Any, TypeAlias
 
 from .._errors import invalid
@@ -46,6 +46,12 @@ def _chunks(source: Any) -> Iterator[bytes]:
         for piece in each(source):
             for chunk in _split(piece):
                 yield chunk
+
+
+def from_blocking(pieces: Iterator[bytes]) -> Generator[bytes, None]:
+    """Yields pieces that are never empty, and take a disk's time to make."""
+    while piece := blocking(next, pieces, b""):
+        yield piece
 
 
 def _split(piece: object) -> list[bytes]:

@@ -14,7 +14,7 @@ from .._errors import invalid
 from .._results import FileInfo, Listing, Skipped, file_info
 from ._runtime import blocking, shielded
 from .api import Request, decode, ignoring
-from .content import Content, chunks, is_whole, to_bytes
+from .content import Content, chunks, from_blocking, is_whole, to_bytes
 from .link import Link, Path
 
 
@@ -77,7 +77,7 @@ class Files:
         params = {"directory": directory, "owner": owner}
         # An empty archive goes first, because a refusal in the middle of a large one may be lost with the connection.
         self._link.send("POST", "/files", {"params": params})
-        with closing(_archive_of(plan)) as archive:
+        with closing(from_blocking(plan.pack())) as archive:
             self._link.send("POST", "/files", {"params": params, "content": archive})
         return Skipped(ignored=plan.ignored, special=plan.special)
 
@@ -114,9 +114,3 @@ class Files:
 
     def _about(self, path: Path, **params: Any) -> Request:
         return {"params": {"path": self._link.resolve(path), **params}}
-
-
-def _archive_of(plan: Plan) -> Generator[bytes, None]:
-    pieces = plan.pack()
-    while piece := blocking(next, pieces, b""):
-        yield piece

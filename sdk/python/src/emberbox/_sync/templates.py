@@ -4,35 +4,30 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypedDict, cast
+from datetime import datetime, timezone
+from typing import Any, Literal, TypeAlias, cast
 
 from typing_extensions import Unpack
 
 from .. import wire
-from .._errors import build_failure, invalid
+from .._errors import SandboxError, build_failure
 from .._options import Rules, Size, figures, given, route, rules
 from ._runtime import tell
-from .api import Api
+from .api import Api, decode, ignoring
 from .network import Kind, Verdict, newest_rows
+from .recipe import Recipe, build_spec
 
 Progress: TypeAlias = Callable[[wire.BuildOutput], object] | None
 
 
-class Recipe(TypedDict, total=False):
-    image: str | None
-    template: str | None
-    steps: Sequence[str | wire.Step]
-    """A string is a script."""
-    agent: wire.AgentSpec | None
-    start_command: str | None
-    """Left running in every sandbox."""
-    ready_command: str | None
-    """Tried until it exits with 0, before the snapshot is taken."""
+class BuildOptions(Recipe, total=False):
     egress: Sequence[str] | None
     """All that the steps and the start command may reach. Its sandboxes start with these rules, unless they are given their own."""
     network: Literal["none"] | Rules | None
     """In place of `egress`; `{}` is open. With neither, it keeps the rules that it has, or takes its parent's."""
+    size: Size | None
+    no_cache: bool
+    """Runs every step, even those whose result is in the cache."""
 
 
 class Templates:
@@ -41,14 +36,56 @@ class Templates:
     def __init__(self, api: Api) -> None:
         self._api = api
 
-    def create(self, name: str, *, size: Size | None = None, on_progress: Progress = None, wait: bool = True, **recipe: Unpack[Recipe]) -> wire.Template:
-        """Builds a template on an image or on another template, by default the base one."""
-        made: wire.Template = self._api.call("POST", "/templates", json={"name": name, "build_spec": _spec(recipe), **figures(size)})
-        return self.wait(made["id"], build=made["build_id"], on_progress=on_progress) if wait else made
+    def create(self, name: str, *, on_progress: Progress = None, wait: bool = True, **options: Unpack[BuildOptions]) -> wire.Template:
+        """Builds a new template. If one has this name, recipe and size it is returned, and if one has only the name, that is a `conflict`."""
+        return self._create(name, self._request(options, on_progress), on_progress, wait)
 
-    def rebuild(self, name: str, *, size: Size | None = None, on_progress: Progress = None, wait: bool = True, **recipe: Unpack[Recipe]) -> wire.Template:
-        """Builds it again, as it was, with other rules or from a whole new recipe. If it is ready, it stays usable meanwhile, and if the build fails."""
-        build = self._api.call("POST", route("templates", name, "builds"), json=given(build_spec=_change(recipe), **figures(size)))
+    def rebuild(self, name: str, *, on_progress: Progress = None, wait: bool = True, **options: Unpack[BuildOptions]) -> wire.Template:
+        """Builds it again: from a whole new recipe, with other rules, or as it was and without the cache. It stays usable meanwhile, and if the build fails."""
+        return self._rebuild(name, self._request(options, on_progress, has_recipe=True), on_progress, wait)
+
+    def build(self, name: str, *, on_progress: Progress = None, wait: bool = True, **options: Unpack[BuildOptions]) -> wire.Template:
+        """Makes a template match a recipe: it is created, built again, or returned as it is."""
+        request = self._request(options, on_progress)
+        try:
+            return self._create(name, request, on_progress, wait)
+        except SandboxError as error:
+            # Only a refusal has a status. A failed build has none.
+            if error.code != "conflict" or not error.status or not self._is_own(name):
+                raise
+        return self._rebuild(name, request, on_progress, wait)
+
+    def _is_own(self, name: str) -> bool:
+        with ignoring("not_found"):
+            return (self.get(name))["owner"] == "team"
+        return False
+
+    def _request(self, options: BuildOptions, on_progress: Progress, *, has_recipe: bool = False) -> dict[str, Any]:
+        """For a template that `has_recipe`, options without one leave it as it is."""
+
+        def on_upload(news: str) -> None:
+            line: wire.BuildOutput = {"timestamp": datetime.now(timezone.utc).isoformat(), "stream": "system", "text": news + "\n"}
+            tell(on_progress, line)
+
+        recipe = options.copy()
+        request = given(**figures(recipe.pop("size", None)), no_cache=recipe.pop("no_cache", None))
+        spec = given(network=rules(recipe.pop("egress", None), recipe.pop("network", None)))
+        if recipe or not has_recipe:
+            spec |= build_spec(self._api, recipe, on_upload)
+        return request | given(build_spec=spec or None)
+
+    def _create(self, name: str, request: dict[str, Any], on_progress: Progress, wait: bool) -> wire.Template:
+        response = self._api.send("POST", "/templates", {"json": {"name": name, **request}})
+        made: wire.Template = decode(response)
+        if not wait:
+            return made
+        # The log of a build that ended long ago is no progress.
+        if response.status_code == 200 and (self._api.call("GET", route("templates", made["id"], "builds", made["build_id"])))["status"] == "ready":
+            return made
+        return self.wait(made["id"], build=made["build_id"], on_progress=on_progress)
+
+    def _rebuild(self, name: str, request: dict[str, Any], on_progress: Progress, wait: bool) -> wire.Template:
+        build = self._api.call("POST", route("templates", name, "builds"), json=request)
         return self.wait(name, build=build["id"], on_progress=on_progress) if wait else self.get(name)
 
     def wait(self, name: str, *, build: str = "latest", on_progress: Progress = None) -> wire.Template:
@@ -103,24 +140,3 @@ class Templates:
 
     def delete(self, name: str) -> None:
         self._api.call("DELETE", route("templates", name))
-
-
-def _change(recipe: Recipe) -> dict[str, Any] | None:
-    """Rules alone leave the rest of a template's recipe as it is."""
-    if recipe.keys() <= {"egress", "network"}:
-        return given(network=rules(recipe.get("egress"), recipe.get("network"))) or None
-    return _spec(recipe)
-
-
-def _spec(recipe: Recipe) -> dict[str, Any]:
-    if unknown := recipe.keys() - Recipe.__optional_keys__:
-        raise invalid(f"a template's recipe takes {', '.join(sorted(Recipe.__optional_keys__))}; not {', '.join(sorted(unknown))}")
-    steps = recipe.get("steps") or ()
-    return given(
-        **(given(**{"from": recipe.get("image")}, from_template=recipe.get("template")) or {"from_template": "emberbox/base"}),
-        steps=[{"run": step} if isinstance(step, str) else step for step in ([steps] if isinstance(steps, str) else steps)],
-        agent=recipe.get("agent"),
-        start_cmd=recipe.get("start_command"),
-        ready_cmd=recipe.get("ready_command"),
-        network=rules(recipe.get("egress"), recipe.get("network")),
-    )
