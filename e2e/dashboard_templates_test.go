@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -85,4 +87,63 @@ func TestSlowATemplateIsBuiltInTheBrowser(t *testing.T) {
 	b.shows(".facts", image)
 	b.follow("Templates")
 	b.shows("#cached", image)
+}
+
+// chooseArchive packs a directory that a script fills, and chooses the archive as the template form's context.
+func (b tab) chooseArchive(name, script string) {
+	b.t.Helper()
+	archive := filepath.Join(b.t.TempDir(), name)
+	pack := exec.CommandContext(b.t.Context(), "sh", "-ec", script+`; tar -czf "$0" .`, archive)
+	pack.Dir = b.t.TempDir()
+	must(b.t, pack.Run())
+	b.do(chromedp.SetUploadFiles(chromedp.CSS("[data-context]"), []string{archive}))
+	b.shows("#context-note", name+" is uploaded")
+}
+
+func TestSlowFilesAndSnapshotsBecomeTemplatesInTheBrowser(t *testing.T) {
+	cli := newOperator(t)
+	_, made := cli.server.client(t).NewTeam()
+	c := cli.server.client(t).with("X-API-Key", made.APIKey)
+	image := tinyImage(t, "copied:1", v1.Config{})
+	t.Cleanup(c.deleteEverything)
+	b := newTab(cli)
+	b.join(c.Invite("member"), "Con Text", "Join the team")
+	b.follow("Templates")
+	b.follow("New template")
+	b.click("A Dockerfile")
+	b.fill("Dockerfile", "FROM hidden")
+	b.audit()
+	b.click("An image", "Custom")
+	b.choose("step_kind", "copy")
+	b.fill("Name", "files", "Image", image, "Memory, MiB", "256", "Disk, MiB", "2048", "Ports", "3000",
+		"Step", "hello", "Where to", "/app/")
+	b.click("Add a step after this")
+	b.keys("/app/hello; sleep 17")
+	b.chooseArchive("wrong.tgz", "touch wrong")
+	b.expected.Store("400", nil)
+	b.click("Remove the files", "Build the template")
+	b.shows(".form-error", "choose an archive")
+	b.chooseArchive("site.tgz", `printf '#!/bin/sh\necho hello $((6 * 7))\n' >hello; chmod +x hello`)
+	b.audit()
+	b.follow("Build the template")
+	b.shows(".log", "hello 42")
+	b.shows(".log", "(15s so far)")
+	b.shows("#status", "Ready")
+	b.shows(".facts", "hello → /app/")
+
+	b.click("More for files")
+	b.follow("Rebuild with the cache")
+	b.await(`[...document.querySelectorAll("#builds .state")].map((e) => e.innerText)`, "Ready,Ready")
+	b.await(`((log) => [log.dataset.state, log.innerText.includes("hello 42")])(document.querySelector(".log"))`, "ended,false")
+
+	sb := c.create(object{"from_template": "files"})
+	sb.expect("echo kept >/kept; cat /kept", "kept")
+	c.Call("POST", sb.Path("/snapshot"), object{"name": "tuned"}).Is(201)
+	b.follow("Snapshots")
+	b.click("More for tuned")
+	b.follow("Make a template")
+	b.fill("Name", "kept")
+	b.follow("Build the template")
+	b.shows("#status", "Ready")
+	c.create(object{"from_template": "kept"}).expect("cat /kept; /app/hello", "kept\nhello 42")
 }

@@ -2,14 +2,13 @@ package web
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
 )
 
-// This file reads the forms that describe a sandbox or a template. Both a route's target and its handler read them.
+// This file reads the forms that describe a sandbox, and the fields that a template's form shares with them.
+// Both a route's target and its handler read them.
 
 func (r *request) sandboxSpec() (core.SandboxSpec, error) {
 	form := fields{request: r}
@@ -58,44 +57,21 @@ func (r *request) forkSpec() (core.ForkSpec, error) {
 	return core.ForkSpec{Count: &count, KeepRun: r.flag("keep_run"), Name: r.optionalName()}, form.err
 }
 
-func (r *request) templateSpec() (core.TemplateSpec, error) {
-	size, build, err := r.templateFields(core.BuildSpec{})
-	return core.TemplateSpec{Name: r.text("name"), SizeRequest: size, Build: build}, err
-}
-
-// templateFields takes from the old spec what the form does not show: its variables' values, and its agent's details.
-func (r *request) templateFields(old core.BuildSpec) (core.SizeRequest, core.BuildSpec, error) {
-	form := fields{request: r}
-	size := form.chosenSize()
-	image, template, sourceErr := r.source()
-	steps, stepsErr := r.steps(old.Steps)
-	agent, agentErr := r.editedAgent(old.Agent)
-	spec := core.BuildSpec{
-		From:         image,
-		FromTemplate: template,
-		Steps:        steps,
-		Agent:        agent,
-		StartCmd:     r.text("start"),
-		ReadyCmd:     r.text("ready"),
-		Network:      r.chosenRules(),
-	}
-	// The form has no field for denied addresses.
-	if r.text("egress") == "list" && old.Network != nil && len(spec.Network.AllowOut) > 0 {
-		spec.Network.DenyOut = old.Network.DenyOut
-	}
-	return size, spec, cmp.Or(form.err, sourceErr, stepsErr, agentErr)
-}
-
-// chosenSecrets returns the names of the secrets that are ticked, by their variables.
+// chosenSecrets returns the names of the secrets that are ticked, by their variables. A secret may have several.
 func (r *request) chosenSecrets() (map[string]string, error) {
 	secrets := map[string]string{}
 	for _, name := range r.all("secret") {
-		variable := r.text("variable." + name)
-		if other, taken := secrets[variable]; taken {
-			return nil, core.Errorf(core.BadRequest,
-				"%s and %s would both be in %s; give one another variable", other, name, variable)
+		variables := r.words("variable." + name)
+		if len(variables) == 0 {
+			return nil, core.Errorf(core.BadRequest, "give the secret %s a variable, or untick it", name)
 		}
-		secrets[variable] = name
+		for _, variable := range variables {
+			if other, taken := secrets[variable]; taken && other != name {
+				return nil, core.Errorf(core.BadRequest,
+					"%s and %s would both be in %s; give one another variable", other, name, variable)
+			}
+			secrets[variable] = name
+		}
 	}
 	return secrets, nil
 }
@@ -147,37 +123,4 @@ func (r *request) source() (image, template string, err error) {
 		return "", "", core.Errorf(core.BadRequest, "name an image, such as ubuntu:24.04, or start from a template")
 	}
 	return r.text("image"), "", nil
-}
-
-// steps reads a template's steps, and leaves out the rows that are empty.
-// A variable that is given without a value keeps the value that it has among the old steps.
-func (r *request) steps(old []core.Step) (steps []core.Step, err error) {
-	kinds := r.every("step_kind")
-	texts := r.every("step")
-	unused := slices.Clone(old)
-	for i := range min(len(kinds), len(texts)) {
-		var step core.Step
-		switch text := strings.TrimSpace(texts[i]); {
-		case text == "":
-			continue
-		case kinds[i] == "workdir":
-			step.Workdir = text
-		case kinds[i] == "user", kinds[i] == "sudoer":
-			step.User = &core.StepUser{Name: text, Sudo: kinds[i] == "sudoer"}
-		case kinds[i] != "env":
-			step.Run = text
-		case strings.Contains(text, "="):
-			key, value, _ := strings.Cut(text, "=")
-			step.Env = &core.StepEnv{Key: key, Value: value}
-		default:
-			at := slices.IndexFunc(unused, func(s core.Step) bool { return s.Env != nil && s.Env.Key == text })
-			if at < 0 {
-				return nil, core.Errorf(core.BadRequest, "step %d: write a variable as NAME=value", i+1)
-			}
-			step = unused[at]
-			unused = slices.Delete(unused, at, at+1)
-		}
-		steps = append(steps, step)
-	}
-	return steps, nil
 }

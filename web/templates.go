@@ -2,11 +2,16 @@ package web
 
 import (
 	"cmp"
+	"io"
+	"net/http"
 	"slices"
 
 	"emberbox/core"
 	"emberbox/sandbox/policy"
+	"emberbox/secrets/keyring"
+	"emberbox/server/edge"
 	"emberbox/template"
+	"emberbox/template/buildcontext"
 	"emberbox/web/view"
 	"emberbox/web/view/templateview"
 )
@@ -15,6 +20,7 @@ import (
 type templatePages struct {
 	templates *template.Service
 	policies  *policy.Service
+	keyring   *keyring.Service
 }
 
 // allTemplates returns the templates of every owner, by title.
@@ -57,11 +63,26 @@ func (p templatePages) form(r *request) error {
 	if err != nil {
 		return err
 	}
-	var t core.Template
+	vault, _, err := p.keyring.List(r.ctx, r.Actor, core.Page{})
+	if err != nil {
+		return err
+	}
+	t := core.Template{Spec: core.BuildSpec{FromSnapshot: r.text("snapshot")}}
 	if r.id != "" {
 		t, err = p.templates.Get(r.ctx, r.Actor, r.id)
 	}
-	return r.render(templateview.Form(r.Page, t, all), err)
+	return r.render(templateview.Form(r.Page, t, all, vault), err)
+}
+
+// uploadContext stores a tar archive, and answers with the digest by which the form then names it.
+func (p templatePages) uploadContext(w http.ResponseWriter, r *http.Request, actor core.Actor, _ string) error {
+	digest, err := p.templates.PutContext(r.Context(), actor, edge.LimitBody(w, r, buildcontext.MaxArchiveBytes))
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, err = io.WriteString(w, digest)
+	return err
 }
 
 func (p templatePages) create(r *request) error {
@@ -69,7 +90,7 @@ func (p templatePages) create(r *request) error {
 	if err != nil {
 		return err
 	}
-	t, err := p.templates.Create(r.ctx, r.Actor, spec)
+	t, _, err := p.templates.Create(r.ctx, r.Actor, spec)
 	return r.goTo(r.To("templates", t.ID), err)
 }
 
@@ -80,7 +101,7 @@ func (p templatePages) readChange(r *request) (id string, change core.TemplateCh
 		return "", change, err
 	}
 	size, build, err := r.templateFields(t.Spec)
-	return t.ID, core.TemplateChange{SizeRequest: size, Build: &build}, err
+	return t.ID, core.TemplateChange{SizeRequest: size, Build: &build, NoCache: r.flag("no_cache")}, err
 }
 
 func (p templatePages) change(r *request) error {
@@ -92,8 +113,18 @@ func (p templatePages) change(r *request) error {
 	return r.goTo(r.To("templates", id), err)
 }
 
+// rebuild runs every step again, unless the form asks for the cache.
 func (p templatePages) rebuild(r *request) error {
-	t, _, err := p.templates.Rebuild(r.ctx, r.Actor, r.id, core.TemplateChange{})
+	t, err := p.templates.Get(r.ctx, r.Actor, r.id)
+	if err != nil {
+		return err
+	}
+	var change core.TemplateChange
+	if r.flag("cached") {
+		// Only a change that gives a spec uses the cache.
+		change.Build = &t.Spec
+	}
+	_, _, err = p.templates.Rebuild(r.ctx, r.Actor, t.ID, change)
 	return r.goTo(r.To("templates", t.ID), err)
 }
 

@@ -1,5 +1,6 @@
 import "./styles/index.css";
 import "./choices";
+import "./context";
 import "./controls";
 import "./conversation";
 import "./forms";

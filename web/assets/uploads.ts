@@ -7,8 +7,8 @@ function below(directory: string, file: File): URL {
   return address;
 }
 
-/** Resolves to why the upload failed, or "". */
-function upload(address: URL, file: File): Promise<string> {
+/** Resolves to the server's answer, or to why the upload failed. */
+export function upload(address: URL | string, file: File): Promise<{ ok: boolean; text: string }> {
   const progress = toast(`Uploading ${file.name}…`, "busy");
   // Unlike fetch, this reports progress.
   const xhr = new XMLHttpRequest();
@@ -20,7 +20,7 @@ function upload(address: URL, file: File): Promise<string> {
   return new Promise((resolve) => {
     xhr.onloadend = () => {
       progress.remove();
-      resolve(xhr.status === 200 ? "" : xhr.responseText || "the connection broke");
+      resolve({ ok: xhr.status === 200, text: xhr.responseText || "the connection broke" });
     };
   });
 }
@@ -33,9 +33,9 @@ on<HTMLInputElement>("change", "[data-upload]", async (input) => {
   const present = await listing.then(({ entries }) => entries.map(({ name }) => name)).catch((): string[] => []);
   for (const file of [...(input.files ?? [])]) {
     if (present.includes(file.name) && !(await confirmed("Replace", `This directory has a ${file.name} already.`))) continue;
-    const failure = await upload(below(input.dataset.upload ?? "", file), file);
-    if (failure) toast(`${file.name} was not uploaded: ${failure}`, "bad");
-    else toast(`Uploaded ${file.name}.`);
+    const { ok, text } = await upload(below(input.dataset.upload ?? "", file), file);
+    if (ok) toast(`Uploaded ${file.name}.`);
+    else toast(`${file.name} was not uploaded: ${text}`, "bad");
   }
   removeEventListener("beforeunload", stay);
   acted();

@@ -1,5 +1,5 @@
 import { type Api, route } from "./api.ts";
-import { camel, snake } from "./casing.ts";
+import { snake } from "./casing.ts";
 import { hasCode, orMissing, SandboxError } from "./errors.ts";
 import { type Reply, readJson } from "./http.ts";
 import { type LogOptions, newestRows } from "./network.ts";
@@ -69,7 +69,7 @@ export class Templates {
     const { existed, template } = await this.#api.send("POST", "/templates", { json: { name, ...request }, signal }, read);
     const { id, build_id: build = "latest" } = template;
     // The log of a build that ended long ago is no progress.
-    if (existed && (await this.#findBuild(id, build, signal)).status === "ready") return camel(template);
+    if (existed && (await this.#findBuild(id, build, signal)).status === "ready") return this.get(id, { signal });
     return this.#finish(id, build, options);
   }
 

@@ -1,5 +1,8 @@
 // What needs a VM to boot, and so is slow.
 import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { connectSandbox, createSandbox, Emberbox, listSandboxes } from "@emberbox/sdk";
 import { all, fails, first, sh, size } from "./helpers.ts";
@@ -32,6 +35,68 @@ test("a template is built, rebuilt, cancelled and deleted", async () => {
   assert.equal((await templates.list({ namePrefix: "sdk/" })).length, 1);
   await templates.delete("sdk/app");
   await fails(templates.get("sdk/app"), "not_found");
+});
+
+function project(t, files) {
+  const context = mkdtempSync(join(tmpdir(), "emberbox-"));
+  t.after(() => rmSync(context, { recursive: true }));
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(context, name)), { recursive: true });
+    writeFileSync(join(context, name), text, { mode: 0o755 });
+  }
+  return context;
+}
+
+async function logOf(call, name, options) {
+  const seen = [];
+  await templates[call](name, { ...options, size, onProgress: (output) => seen.push(output) });
+  return textOf(seen);
+}
+
+test("a template follows its directory, and a snapshot becomes one", async (t) => {
+  const context = project(t, { "bin/hello": "echo one", "debug.log": "", ".dockerignore": "*.log\n.dockerignore" });
+  const recipe = { image, context, steps: ["echo first-$((1 + 1))", { copy: { from: ".", to: "/app/" } }, "sh /app/bin/hello"], ports: [3000] };
+  assert.match(await logOf("build", "sdk/copied", recipe), /^Uploading the context.*first-2.*one\n/s);
+  assert.equal(await logOf("create", "sdk/copied", recipe), "");
+
+  writeFileSync(join(context, "bin/hello"), "echo two");
+  await fails(templates.create("sdk/copied", { ...recipe, size }), "conflict");
+  const changed = await logOf("build", "sdk/copied", recipe);
+  assert.match(changed, /two\n/);
+  assert.doesNotMatch(changed, /Uploading the context|first-2/);
+  assert.match(await logOf("build", "sdk/copied", { ...recipe, noCache: true }), /first-2/);
+  {
+    await using box = await createSandbox({ template: "sdk/copied" });
+    assert.equal(await sh(box, "echo kept >/kept; ls -A /app; stat -c %a /app/bin/hello"), "bin\n755");
+    const snapshot = await box.snapshot();
+    await snapshot.makeTemplate("sdk/kept");
+    await snapshot.delete();
+  }
+  {
+    await using box = await createSandbox({ template: "sdk/kept" });
+    assert.equal(await box.files.readText("/kept"), "kept\n");
+  }
+  for (const name of ["sdk/kept", "sdk/copied"]) await templates.delete(name);
+});
+
+test("a sandbox is created from a dev container", async (t) => {
+  const file = JSON.stringify({ image, containerEnv: { WHO: "me" }, postCreateCommand: "echo $WHO >made" });
+  const context = project(t, { ".devcontainer.json": `// A comment\n${file}`, ".gitignore": "ignored", ignored: "", source: "" });
+  await using box = await createSandbox({ build: { context }, size });
+  assert.equal(await sh(box, "ls; cat made"), "made\nsource\nme");
+});
+
+test("the server gets a Dockerfile with its options, whose names stay as they are", async (t) => {
+  const { secrets } = new Emberbox();
+  await secrets.create("sdk-build", "a-value-for-the-build", { provider: "github" });
+  const text = `FROM ${image}-missing AS dev\n`;
+  const recipe = { target: "dev", buildArgs: { http_proxy: "none" }, secretBindings: { GH_TOKEN: "sdk-build" }, useEntrypoint: true };
+  const { buildSpec } = await templates.create("sdk/docker", { ...recipe, context: project(t, { Dockerfile: text }), wait: false });
+  await templates.cancel("sdk/docker");
+  assert.deepEqual(buildSpec.dockerfile, { text, name: "Dockerfile", dir: ".", target: "dev", args: recipe.buildArgs });
+  assert.deepEqual([buildSpec.secrets, buildSpec.useEntrypoint], [recipe.secretBindings, true]);
+  await templates.delete("sdk/docker");
+  await secrets.delete("sdk-build");
 });
 
 test("an image is built on first use, with progress", async () => {

@@ -80,7 +80,7 @@ class Templates:
             return made
         # The log of a build that ended long ago is no progress.
         if response.status_code == 200 and (await self._api.call("GET", route("templates", made["id"], "builds", made["build_id"])))["status"] == "ready":
-            return made
+            return await self.get(made["id"])
         return await self.wait(made["id"], build=made["build_id"], on_progress=on_progress)
 
     async def _rebuild(self, name: str, request: dict[str, Any], on_progress: Progress, wait: bool) -> wire.Template:

@@ -81,7 +81,7 @@ class Templates:
             return made
         # The log of a build that ended long ago is no progress.
         if response.status_code == 200 and (self._api.call("GET", route("templates", made["id"], "builds", made["build_id"])))["status"] == "ready":
-            return made
+            return self.get(made["id"])
         return self.wait(made["id"], build=made["build_id"], on_progress=on_progress)
 
     def _rebuild(self, name: str, request: dict[str, Any], on_progress: Progress, wait: bool) -> wire.Template:
