@@ -117,7 +117,7 @@ func (s *server) hasSpec(name string, want core.BuildSpec) {
 func TestTheTemplateFormLosesNothingOfADockerfilesSpec(t *testing.T) {
 	s := start(t)
 	member, viewer := s.person("member"), s.person("viewer")
-	secret := s.Secret(object{"name": "registry", "provider": "github"})
+	secret := s.Secret(object{"name": "registry", "provider": "github", "value": apitest.SecretValue()})
 	value := apitest.SecretValue()
 	made := s.BuildTemplate("api", object{
 		"dockerfile": core.Dockerfile{
@@ -180,7 +180,7 @@ func TestASnapshotsMenuMakesATemplate(t *testing.T) {
 func TestTheTemplateFormNamesWhatABuildLacks(t *testing.T) {
 	s := start(t)
 	member := s.person("member")
-	s.Secret(object{"name": "registry", "provider": "github"})
+	s.Secret(object{"name": "registry", "provider": "github", "value": apitest.SecretValue()})
 	for cause, edits := range map[string][]string{
 		"The Dockerfile is empty":   {"source", "dockerfile"},
 		`"VERSION" as NAME=value`:   {"source", "dockerfile", "dockerfile", "FROM a", "args", "VERSION"},

@@ -78,18 +78,18 @@ def test_a_context(case, directory):
             prepare(recipe)
         return
     spec, plan = prepare(recipe)
-    assert (spec, plan.names) == ({**case["spec"], "steps": []}, case["sent"])
+    assert (spec, plan.names) == ({"steps": [], **case["spec"]}, case["sent"])
 
 
 def test_too_many_entries_are_refused_without_reading_all(directory, monkeypatch):
     monkeypatch.setattr(context, "MAX_ENTRIES", 4)
     with pytest.raises(SandboxError, match=r"over 4 entries.*'many' \(4 entries\), 'a'"):
-        prepare({"image": "x", "context": directory("touch a; mkdir many; cd many; touch 1 2 3 4 5 6")})
+        prepare({"dockerfile_text": "FROM x", "context": directory("touch a; mkdir many; cd many; touch 1 2 3 4 5 6")})
 
 
 def test_the_same_files_give_the_same_archive_with_their_modes_links_and_times(directory):
     finish = "; chmod 750 b; chmod 644 a; ln -s a link; touch -h -d 2020-02-02T00:00Z *"
-    plans = [prepare({"image": "x", "context": directory(writes + finish)})[1] for writes in ["echo 1 >a; echo 22 >b", "echo 22 >b; echo 1 >a"]]
+    plans = [prepare({"dockerfile_text": "FROM x", "context": directory(writes + finish)})[1] for writes in ["echo 1 >a; echo 22 >b", "echo 22 >b; echo 1 >a"]]
     archive = b"".join(context.pack_again(plans[0], context.digest_of(plans[1])))
     listing = subprocess.run(["tar", "-tv", "--utc", "--numeric-owner"], input=archive, stdout=subprocess.PIPE, check=True).stdout.decode()
     assert [" ".join(line.split()) for line in listing.splitlines()] == [
@@ -101,7 +101,7 @@ def test_the_same_files_give_the_same_archive_with_their_modes_links_and_times(d
 
 def test_a_file_that_changes_during_the_upload_is_noticed(directory):
     top = directory("echo 1 >a")
-    _, plan = prepare({"image": "x", "context": top})
+    _, plan = prepare({"dockerfile_text": "FROM x", "context": top})
     digest = context.digest_of(plan)
     (top / "a").write_text("2\n")
     with raises("invalid_argument", "changed while it was read"):

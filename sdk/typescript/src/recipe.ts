@@ -93,9 +93,14 @@ export async function prepare(recipe: Recipe, signal?: AbortSignal): Promise<{ s
     ports: ports?.slice(),
     secrets: defined("secretBindings", secretBindings),
   };
-  if (context !== undefined) return { spec, plan: await planContext(context, source, { exclude, all, allowSecrets, signal }) };
-  if (spec.steps?.some((step) => step.copy)) throw invalid('a copy step needs the directory that it copies from, as in context: "."');
-  return { spec };
+  const copies = spec.steps?.flatMap((step) => step.copy?.from ?? []) ?? [];
+  if (context === undefined) {
+    if (copies.length > 0) throw invalid('a copy step needs the directory that it copies from, as in context: "."');
+    return { spec };
+  }
+  const seesAll = spec.dockerfile !== undefined || spec.devcontainer !== undefined;
+  if (!seesAll && copies.length === 0) throw invalid('nothing copies from context; add a step such as { copy: { from: ".", to: "/workspace" } }');
+  return { spec, plan: await planContext(context, source, { copies: seesAll ? undefined : copies, exclude, all, allowSecrets, signal }) };
 }
 
 /** Returns a recipe's spec, once the server has its context. */

@@ -86,7 +86,7 @@ test("the same files give the same archive, with their modes, links and times", 
   const finish = "chmod 750 b; chmod 644 a; ln -s a link; touch -h -d 2020-02-02T00:00Z *";
   const archives = [];
   for (const writes of ["echo 1 >a; echo 22 >b", "echo 22 >b; echo 1 >a"]) {
-    const { plan } = await prepare({ image: "x", context: directory(`${writes}; ${finish}`) });
+    const { plan } = await prepare({ dockerfileText: "FROM x", context: directory(`${writes}; ${finish}`) });
     archives.push(await collect(pack(plan.dir, plan.names)));
   }
   assert.deepEqual(archives[0], archives[1]);

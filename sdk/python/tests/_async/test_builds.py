@@ -16,7 +16,7 @@ async def test_a_context_is_uploaded_only_when_it_has_changed(client, name, tmp_
     async def uploads(call):
         lines = []
         with raises("image_pull_failed"):
-            await call(name, image=f"registry.test/{name}", context=tmp_path, on_progress=lines.append)
+            await call(name, image=f"registry.test/{name}", context=tmp_path, steps=[{"copy": {"from": ".", "to": "/"}}], on_progress=lines.append)
         return lines[0]["text"] == "Uploading the context: 1 MiB\n"
 
     (tmp_path / name).write_text("one")

@@ -17,7 +17,7 @@ def test_a_context_is_uploaded_only_when_it_has_changed(client, name, tmp_path):
     def uploads(call):
         lines = []
         with raises("image_pull_failed"):
-            call(name, image=f"registry.test/{name}", context=tmp_path, on_progress=lines.append)
+            call(name, image=f"registry.test/{name}", context=tmp_path, steps=[{"copy": {"from": ".", "to": "/"}}], on_progress=lines.append)
         return lines[0]["text"] == "Uploading the context: 1 MiB\n"
 
     (tmp_path / name).write_text("one")

@@ -1,10 +1,11 @@
 // The local side of a build: which file of a directory describes it, and which files it gets.
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, posix, relative, resolve, sep } from "node:path";
 import { invalid } from "../errors.ts";
 import type { Wire } from "../types.ts";
 import { Dockerignore } from "./dockerignore.ts";
-import { quote, toName } from "./names.ts";
+import { listTracked } from "./git.ts";
+import { look, quote, textOf, toName } from "./names.ts";
 import { type Plan, planUpload, type Rules } from "./plan.ts";
 
 const maxBytes = 2 * 2 ** 30;
@@ -15,6 +16,11 @@ const maxDockerfileBytes = 256 << 10;
 export interface Source {
   dockerfile?: string;
   devcontainer?: string;
+}
+
+export interface Selection extends Pick<Rules, "all" | "exclude" | "allowSecrets" | "signal"> {
+  /** The patterns of the copy steps, if nothing else reads the context. */
+  copies?: string[];
 }
 
 const describe = (path: string) => stat(path).catch(() => undefined);
@@ -68,19 +74,25 @@ export async function readDockerfile(context: string, name: string): Promise<Wir
 
 /** As under Docker, a Dockerfile's own ignore file takes the place of the context's. */
 async function readDockerignore(context: string, { dockerfile }: Source): Promise<Dockerignore> {
+  const read = async (file: string) => new Dockerignore((await isFile(file)) ? await readFile(file, "utf8") : "", file);
   const own = dockerfile && resolve(context, `${dockerfile}.dockerignore`);
-  const file = own && (await isFile(own)) ? own : join(context, ".dockerignore");
-  return new Dockerignore((await isFile(file)) ? await readFile(file, "utf8") : "", file);
+  if (!own || !(await isFile(own))) return read(join(context, ".dockerignore"));
+  const dockerignore = await read(own);
+  // The builder would apply the context's file, if it found that there.
+  dockerignore.add("ignore", ".dockerignore");
+  return dockerignore;
 }
 
-/** The server reads a dev container's files from the context, and a .dockerignore often lists them. */
+/** A .dockerignore is written for an image. It often lists what git tracks, which a workspace needs, and the files that the server must read. */
 async function keepDevcontainer(context: string, path: string, dockerignore: Dockerignore): Promise<void> {
   if (path.startsWith("../") || isAbsolute(path)) throw invalid(`devcontainer must be inside the context, unlike ${JSON.stringify(path)}`);
   const folder = posix.dirname(path);
-  dockerignore.keep(folder === "." ? path : folder);
+  dockerignore.add("keep", folder === "." ? path : folder);
+  dockerignore.spare(".dockerignore");
   for (const [, dockerfile = ""] of (await readFile(join(context, path), "utf8")).matchAll(/"dockerfile"\s*:\s*"([^"]+)"/gi)) {
-    dockerignore.keep(posix.join(folder, dockerfile));
+    dockerignore.spare(posix.join(folder, dockerfile));
   }
+  for (const name of await listTracked(toName(await realpath(context)))) dockerignore.spare(textOf(name));
 }
 
 export const inMiB = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20).toLocaleString("en")} MiB`;
@@ -115,12 +127,28 @@ export function checkLimits(plan: Plan): void {
   }
 }
 
+/** Plans only what some copy steps name. If they name a link, which may lead anywhere in the context, it returns nothing. */
+async function planCopies(context: string, patterns: string[], rules: Rules): Promise<Plan | undefined> {
+  const cleaned = patterns.map((pattern) => posix.join(".", String(pattern).trim(), "."));
+  if (cleaned.includes(".")) return undefined;
+  const others = new Dockerignore(["*", ...cleaned.map((pattern) => `!${pattern}`)].join("\n"), "the copy steps");
+  const plan = await planUpload(context, { ...rules, isWanted: (name) => !others.ignores(textOf(name)) || others.mayKeepUnder(textOf(name)) });
+  const depth = Math.max(...cleaned.map((pattern) => pattern.split("/").length));
+  for (const name of plan.names) {
+    if (name.split("/").length <= depth && (await look(join(plan.dir, name)))?.isSymbolicLink()) return undefined;
+  }
+  return plan;
+}
+
 /** Lists what a build gets: all but what .dockerignore names, and for a dev container, what git ignores. */
-export async function planContext(context: string, source: Source, rules: Pick<Rules, "all" | "exclude" | "allowSecrets" | "signal">): Promise<Plan> {
+export async function planContext(context: string, source: Source, { copies, ...options }: Selection): Promise<Plan> {
   const { devcontainer } = source;
   const dockerignore = await readDockerignore(context, source);
   if (devcontainer) await keepDevcontainer(context, devcontainer, dockerignore);
-  const plan = await planUpload(context, { ...rules, all: rules.all || !devcontainer, dockerignore, needed: toName(devcontainer ?? ""), maxEntries });
+  const all = options.all || !devcontainer;
+  const isWanted = (name: string) => all || posix.basename(name) !== ".git";
+  const rules = { ...options, all, dockerignore, isWanted, needed: toName(devcontainer ?? ""), maxEntries };
+  const plan = (copies && (await planCopies(context, copies, rules))) ?? (await planUpload(context, rules));
   checkLimits(plan);
   return plan;
 }

@@ -43,6 +43,7 @@ function compile(line: string): Rule {
 /** The rules of a .dockerignore. Its methods take paths from the top of the context. */
 export class Dockerignore {
   readonly #rules: Rule[] = [];
+  readonly #spared = new Set<string>();
 
   /** `file` is what errors call it. */
   constructor(text: string, file: string) {
@@ -59,12 +60,18 @@ export class Dockerignore {
     }
   }
 
-  /** Brings back a path and all that is under it, whatever the other rules say. */
-  keep(path: string): void {
-    this.#rules.push({ isException: true, expression: new RegExp(`^${literal(path)}(/|$)`, "u"), start: path, depth: path.split("/").length });
+  /** Adds a rule of the SDK's own, for a path and all that is under it. */
+  add(action: "ignore" | "keep", path: string): void {
+    this.#rules.push({ isException: action === "keep", expression: new RegExp(`^${literal(path)}(/|$)`, "u"), start: path, depth: path.split("/").length });
+  }
+
+  /** Is "keep" for a file, but stays quick however many there are. */
+  spare(file: string): void {
+    for (let path = file; path !== posix.dirname(path); path = posix.dirname(path)) this.#spared.add(path);
   }
 
   ignores(path: string): boolean {
+    if (this.#spared.has(path)) return false;
     return this.#rules.reduce((ignored, rule) => (rule.expression.test(path) ? !rule.isException : ignored), false);
   }
 

@@ -49,6 +49,14 @@ async function repositoryTop(dir: string): Promise<string | undefined> {
   return inside === "true" ? resolve(dir, up) : undefined;
 }
 
+/** Returns the paths, from a directory, of the files in it that git tracks. */
+export async function listTracked(dir: string): Promise<string[]> {
+  if ((await repositoryTop(dir)) === undefined) return [];
+  const outcome = await git(dir, "ls-files", "-z", "--recurse-submodules");
+  if (outcome.code !== 0) throw failure(dir, outcome);
+  return outcome.stdout.split("\0").filter((name) => name !== "");
+}
+
 /** The paths include the directory itself if git ignores all that is in it. Git does not look into nested repositories. */
 async function listIgnored(dir: string, ...options: string[]): Promise<Set<string>> {
   const outcome = await git(dir, ...options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory");

@@ -22,6 +22,8 @@ export interface Rules {
   allowSecrets?: boolean;
   signal?: AbortSignal;
   dockerignore?: Dockerignore;
+  /** If given, only what it says yes to is sent. */
+  isWanted?: (name: string) => boolean;
   /** A file that is sent even if git ignores it, or its directory. */
   needed?: string;
   /** The plan is left unfinished once it has more names than this. */
@@ -29,7 +31,7 @@ export interface Rules {
 }
 
 export async function planUpload(local: string, rules: Rules): Promise<Plan> {
-  const { all, exclude = [], allowSecrets, signal, dockerignore, needed = "", maxEntries = Number.POSITIVE_INFINITY } = rules;
+  const { all, exclude = [], allowSecrets, signal, dockerignore, isWanted = () => true, needed = "", maxEntries = Number.POSITIVE_INFINITY } = rules;
   const isExcluded = excluder(exclude);
   const plan: Plan = { dir: toName(await realpath(local)), names: [], sizes: [], ignored: [], special: [] };
   const fromAbove = all ? undefined : await ignoredFromAbove(plan.dir);
@@ -45,14 +47,14 @@ export async function planUpload(local: string, rules: Rules): Promise<Plan> {
       if (plan.names.length > maxEntries) return;
       const name = posix.join(relative, entry);
       const path = join(dir, entry);
-      const isUnwanted = dockerignore?.ignores(textOf(name));
-      if (isExcluded(name) || (isUnwanted && !dockerignore?.mayKeepUnder(textOf(name)))) continue;
+      const isListed = dockerignore?.ignores(textOf(name));
+      if (isExcluded(name) || !isWanted(name) || (isListed && !dockerignore?.mayKeepUnder(textOf(name)))) continue;
       if (ignored?.has(path) && !`${needed}/`.startsWith(`${name}/`)) {
         plan.ignored.push(name);
         continue;
       }
       const info = await lstat(bytesOf(path));
-      if (isUnwanted && !info.isDirectory()) continue;
+      if (isListed && !info.isDirectory()) continue;
       if (!info.isFile() && !info.isDirectory() && !info.isSymbolicLink()) {
         plan.special.push(name);
         continue;
@@ -61,8 +63,8 @@ export async function planUpload(local: string, rules: Rules): Promise<Plan> {
       plan.names.push(name);
       plan.sizes.push(info.isFile() ? info.size : 0);
       if (info.isDirectory()) await walk(name, ignored);
-      // An unwanted directory stays only for the sake of what an exception keeps in it.
-      if (isUnwanted && plan.names.at(-1) === name) {
+      // A directory that .dockerignore lists stays only for the sake of what an exception keeps in it.
+      if (isListed && plan.names.at(-1) === name) {
         plan.names.pop();
         plan.sizes.pop();
       }

@@ -6,7 +6,8 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .. import wire
 from .._errors import SandboxError, invalid
 from .dockerignore import Dockerignore
 from .exclude import Exclusions
+from .git import list_tracked
 from .plan import Plan
 
 MAX_BYTES = 2 << 30
@@ -65,34 +67,51 @@ class Context:
         except UnicodeDecodeError as error:
             raise invalid(f"{name!r} is not UTF-8; save it as UTF-8") from error
 
-    def plan(self, source: Source, exclusions: Exclusions, everything: bool, allow_secrets: bool) -> Plan:
-        """Lists what a build gets: all but what .dockerignore names, and for a dev container, what git ignores."""
+    def plan(self, source: Source, copies: Sequence[str], exclusions: Exclusions, everything: bool, allow_secrets: bool) -> Plan:
+        """Lists what a build gets: all that `copies` name but what .dockerignore names, and for a dev container, what git ignores."""
         dockerignore = self._read_dockerignore(source.dockerfile)
         if source.devcontainer:
             self._keep_devcontainer(source.devcontainer, dockerignore)
         everything = everything or not source.devcontainer
-        plan = Plan(self._top, exclusions, everything, allow_secrets, dockerignore=dockerignore, needed=source.devcontainer or "", max_entries=MAX_ENTRIES)
+        plan_of = partial(
+            Plan, self._top, exclusions, everything, allow_secrets, dockerignore=dockerignore, needed=source.devcontainer or "", max_entries=MAX_ENTRIES
+        )
+        plan = self._plan_copies(copies, plan_of) or plan_of(is_wanted=lambda name: everything or posixpath.basename(name) != ".git")
         if len(plan.names) > MAX_ENTRIES:
             raise self._too_large(f"over {MAX_ENTRIES:,} entries", _heaviest(plan, (1 for _ in plan.names), "{:,} entries".format))
         if sum(plan.sizes) > MAX_BYTES:
             raise self._too_large(f"{in_mib(sum(plan.sizes))}, and 2 GiB is the most", _heaviest(plan, plan.sizes, in_mib))
         return plan
 
+    def _plan_copies(self, patterns: Sequence[str], plan_of: Callable[..., Plan]) -> Plan | None:
+        """Plans only what some copy steps name. If they name a link, which may lead anywhere in the context, it returns None."""
+        cleaned = [posixpath.normpath(f"./{str(pattern).strip()}") for pattern in patterns]
+        if "." in cleaned:
+            return None
+        others = Dockerignore("\n".join(["*", *(f"!{pattern}" for pattern in cleaned)]), "the copy steps")
+        plan = plan_of(is_wanted=lambda name: not others.ignores(name) or others.may_keep_under(name))
+        depth = max(pattern.count("/") for pattern in cleaned)
+        return None if any(name.count("/") <= depth and (self._top / name).is_symlink() for name in plan.names) else plan
+
     def _read_dockerignore(self, dockerfile: str | None) -> Dockerignore:
         """As under Docker, a Dockerfile's own ignore file takes the place of the context's."""
-        for file in (self._top / f"{dockerfile or ''}.dockerignore", self._top / ".dockerignore"):
-            if file.is_file():
-                return Dockerignore(os.fsdecode(file.read_bytes()), str(file))
-        return Dockerignore()
+        has_own = dockerfile and (self._top / f"{dockerfile}.dockerignore").is_file()
+        file = self._top / (f"{dockerfile}.dockerignore" if has_own else ".dockerignore")
+        dockerignore = Dockerignore(os.fsdecode(file.read_bytes()) if file.is_file() else "", str(file))
+        if has_own:
+            # The builder would apply the context's file, if it found that there.
+            dockerignore.add("ignore", ".dockerignore")
+        return dockerignore
 
     def _keep_devcontainer(self, path: str, dockerignore: Dockerignore) -> None:
-        """The server reads a dev container's files from the context, and a .dockerignore often lists them."""
+        """A .dockerignore is written for an image. It often lists what git tracks, which a workspace needs, and the files that the server must read."""
         if path.startswith("../"):
             raise invalid(f"devcontainer must be inside the context, unlike {path!r}")
         folder = posixpath.dirname(path)
-        dockerignore.keep(folder or path)
-        for dockerfile in re.findall(r'"dockerfile"\s*:\s*"([^"]+)"', os.fsdecode((self._top / path).read_bytes()), re.IGNORECASE):
-            dockerignore.keep(posixpath.normpath(posixpath.join(folder, dockerfile)))
+        dockerignore.add("keep", folder or path)
+        dockerfiles = re.findall(r'"dockerfile"\s*:\s*"([^"]+)"', os.fsdecode((self._top / path).read_bytes()), re.IGNORECASE)
+        for name in [".dockerignore", *(posixpath.join(folder, dockerfile) for dockerfile in dockerfiles), *list_tracked(self._top.resolve())]:
+            dockerignore.spare(posixpath.normpath(name))
 
     def _too_large(self, fault: str, largest: str) -> SandboxError:
         return invalid(

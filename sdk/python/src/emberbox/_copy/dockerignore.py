@@ -4,7 +4,7 @@ import math
 import os
 import posixpath
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .._errors import invalid
 
@@ -28,6 +28,7 @@ class Dockerignore:
 
     def __init__(self, text: str = "", file: str = "") -> None:
         self._rules: list[_Rule] = []
+        self._spared: set[str] = set()
         for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
             if line.startswith("#") or not line.strip():
                 continue
@@ -36,12 +37,18 @@ class Dockerignore:
             except re.error as error:
                 raise invalid(f"line {number} of {file!r} is no pattern; look for a lone !, a [ that is not closed, or a \\ at its end") from error
 
-    def keep(self, path: str) -> None:
-        """Brings back a path and all that is under it, whatever the other rules say."""
-        self._rules.append(_Rule(True, re.compile(re.escape(path) + r"(/|\Z)"), path, path.count("/") + 1))
+    def add(self, action: Literal["ignore", "keep"], path: str) -> None:
+        """Adds a rule of the SDK's own, for a path and all that is under it."""
+        self._rules.append(_Rule(action == "keep", re.compile(re.escape(path) + r"(/|\Z)"), path, path.count("/") + 1))
+
+    def spare(self, path: str) -> None:
+        """Is "keep" for a file, but stays quick however many there are."""
+        while path not in self._spared:
+            self._spared.add(path)
+            path = posixpath.dirname(path)
 
     def ignores(self, path: str) -> bool:
-        return next((not rule.is_exception for rule in reversed(self._rules) if rule.expression.match(path)), False)
+        return path not in self._spared and next((not rule.is_exception for rule in reversed(self._rules) if rule.expression.match(path)), False)
 
     def may_keep_under(self, directory: str) -> bool:
         """Whether an exception could bring back something in a directory that is ignored. If not, it need not be read."""

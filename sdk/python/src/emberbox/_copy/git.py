@@ -20,6 +20,13 @@ def is_tracked(file: Path) -> bool:
     return True
 
 
+def list_tracked(directory: Path) -> list[str]:
+    """The paths, from a directory, of the files in it that git tracks."""
+    if _repository_top(directory) is None:
+        return []
+    return [name for name in _git(directory, "ls-files", "-z", "--recurse-submodules").split("\0") if name]
+
+
 def ignored_from_above(directory: Path) -> set[Path] | None:
     """What a repository that begins above a directory ignores in it, if there is such a repository."""
     top = _repository_top(directory)

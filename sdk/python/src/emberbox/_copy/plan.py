@@ -4,7 +4,7 @@ import math
 import os
 import stat
 import tarfile
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from .._errors import invalid
@@ -28,6 +28,7 @@ class Plan:
         allow_secrets: bool,
         *,
         dockerignore: Dockerignore | None = None,
+        is_wanted: Callable[[str], bool] = lambda _: True,
         needed: str = "",
         max_entries: float = math.inf,
     ) -> None:
@@ -40,6 +41,7 @@ class Plan:
         self._exclusions = exclusions
         self._allow_secrets = allow_secrets
         self._dockerignore = dockerignore or Dockerignore()
+        self._is_wanted = is_wanted
         self._needed = needed
         self._max_entries = max_entries
         from_above = None if everything else ignored_from_above(self._top)
@@ -54,15 +56,15 @@ class Plan:
             if len(self.names) > self._max_entries:
                 return
             name = path.relative_to(self._top).as_posix()
-            is_unwanted = self._dockerignore.ignores(name)
-            if self._exclusions.match(name) or (is_unwanted and not self._dockerignore.may_keep_under(name)):
+            is_listed = self._dockerignore.ignores(name)
+            if self._exclusions.match(name) or not self._is_wanted(name) or (is_listed and not self._dockerignore.may_keep_under(name)):
                 continue
             if ignored and path in ignored and not f"{self._needed}/".startswith(f"{name}/"):
                 self.ignored.append(name)
                 continue
             info = path.lstat()
             kind = stat.S_IFMT(info.st_mode)
-            if is_unwanted and kind != stat.S_IFDIR:
+            if is_listed and kind != stat.S_IFDIR:
                 continue
             if kind not in _TYPES:
                 self.special.append(name)
@@ -73,8 +75,8 @@ class Plan:
             self.sizes.append(info.st_size if kind == stat.S_IFREG else 0)
             if kind == stat.S_IFDIR:
                 self._walk(path, ignored)
-            # An unwanted directory stays only for the sake of what an exception keeps in it.
-            if is_unwanted and self.names[-1] == name:
+            # A directory that .dockerignore lists stays only for the sake of what an exception keeps in it.
+            if is_listed and self.names[-1] == name:
                 self.names.pop()
                 self.sizes.pop()
 

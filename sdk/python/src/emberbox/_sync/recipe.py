@@ -89,7 +89,7 @@ def prepare(recipe: Recipe) -> tuple[dict[str, Any], Plan | None]:
         devcontainer=source.devcontainer,
     )
     written = recipe.get("steps") or ()
-    steps = [{"run": step} if isinstance(step, str) else step for step in ([written] if isinstance(written, str) else written)]
+    steps: list[Any] = [{"run": step} if isinstance(step, str) else step for step in ([written] if isinstance(written, str) else written)]
     spec = given(
         **(start or {"from_template": "emberbox/base"}),
         steps=steps,
@@ -100,11 +100,16 @@ def prepare(recipe: Recipe) -> tuple[dict[str, Any], Plan | None]:
         ports=recipe.get("ports"),
         secrets=pairs("secret_bindings", recipe.get("secret_bindings")),
     )
-    if context:
-        return spec, context.plan(source, Exclusions(recipe.get("exclude", ())), recipe.get("all", False), recipe.get("allow_secrets", False))
-    if any(isinstance(step, Mapping) and "copy" in step for step in steps):
-        raise invalid("a copy step needs the directory that it copies from, as in context='.'")
-    return spec, None
+    copies = [step["copy"].get("from", "") for step in steps if isinstance(step, Mapping) and isinstance(step.get("copy"), Mapping)]
+    if context is None:
+        if copies:
+            raise invalid("a copy step needs the directory that it copies from, as in context='.'")
+        return spec, None
+    if "dockerfile" in spec or "devcontainer" in spec:
+        copies = ["."]
+    if not copies:
+        raise invalid("nothing copies from context; add a step such as {'copy': {'from': '.', 'to': '/workspace'}}")
+    return spec, context.plan(source, copies, Exclusions(recipe.get("exclude", ())), recipe.get("all", False), recipe.get("allow_secrets", False))
 
 
 def _choose_source(recipe: Recipe, context: Context | None) -> Source:
