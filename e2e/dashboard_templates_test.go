@@ -48,6 +48,7 @@ func TestSlowATemplateIsBuiltInTheBrowser(t *testing.T) {
 	b.shows("#last-error", "7")
 	b.follow("Change the template")
 	b.clickOne(".step-rows li:nth-child(2) button", "Remove this step")
+	b.click("Build without the cache")
 	b.follow("Build it again")
 	b.shows("#status", "Ready")
 	b.shows(".log", "finished 2")

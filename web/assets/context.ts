@@ -3,6 +3,7 @@ import { on, part } from "./dom";
 import { upload } from "./uploads";
 
 const maxBytes = 2 * 2 ** 30;
+const tooLarge = { ok: false, text: "it is over 2 GiB; leave out what the build does not need" };
 
 on<HTMLInputElement>("change", "[data-context]", async (input) => {
   const [file] = input.files ?? [];
@@ -12,8 +13,7 @@ on<HTMLInputElement>("change", "[data-context]", async (input) => {
   input.setCustomValidity("Wait until the archive has been uploaded.");
   part("#context-remove").hidden = false;
   part("#context-note").textContent = `Uploading ${file.name}…`;
-  const { ok, text } =
-    file.size > maxBytes ? { ok: false, text: "it is over 2 GiB; leave out what the build does not need" } : await upload(input.dataset.context ?? "", file);
+  const { ok, text } = file.size > maxBytes ? tooLarge : await upload(input.dataset.context ?? "", file);
   // Another archive may have been chosen meanwhile, or none.
   if (input.files?.[0] !== file) return;
   input.setCustomValidity(ok ? "" : "Choose another archive, or remove this one.");

@@ -1,7 +1,7 @@
 // The local side of a build: which file of a directory describes it, and which files it gets.
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, posix, relative, resolve, sep } from "node:path";
-import { invalid } from "../errors.ts";
+import { invalid, type SandboxError } from "../errors.ts";
 import type { Wire } from "../types.ts";
 import { Dockerignore } from "./dockerignore.ts";
 import { listTracked } from "./git.ts";
@@ -95,6 +95,7 @@ async function keepDevcontainer(context: string, path: string, dockerignore: Doc
   for (const name of await listTracked(toName(await realpath(context)))) dockerignore.spare(textOf(name));
 }
 
+const inEntries = (count: number): string => `${count.toLocaleString("en")} entries`;
 export const inMiB = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20).toLocaleString("en")} MiB`;
 export const bytesIn = (plan: Plan): number => plan.sizes.reduce((sum, size) => sum + size, 0);
 
@@ -109,21 +110,20 @@ function heaviest({ names }: Plan, weigh: (index: number) => number, show: (weig
   return worst.map(([name, weight]) => `${quote(name)} (${show(weight)})`).join(", ");
 }
 
+const tooLarge = (plan: Plan, fault: string, largest: string): SandboxError =>
+  invalid(
+    `the context ${quote(plan.dir)} has ${fault}, so nothing was uploaded; ` +
+      `its largest parts are ${largest}; list what the build does not need in .dockerignore`,
+  );
+
 export function checkLimits(plan: Plan): void {
-  const refusal = (fault: string, largest: string) =>
-    invalid(
-      `the context ${quote(plan.dir)} has ${fault}, so nothing was uploaded; its largest parts are ${largest}; list what the build does not need in .dockerignore`,
-    );
   if (plan.names.length > maxEntries) {
-    const count = (entries: number) => `${entries.toLocaleString("en")} entries`;
-    throw refusal(
-      `over ${count(maxEntries)}`,
-      heaviest(plan, () => 1, count),
-    );
+    const largest = heaviest(plan, () => 1, inEntries);
+    throw tooLarge(plan, `over ${inEntries(maxEntries)}`, largest);
   }
   if (bytesIn(plan) > maxBytes) {
     const largest = heaviest(plan, (index) => plan.sizes[index] ?? 0, inMiB);
-    throw refusal(`${inMiB(bytesIn(plan))}, and 2 GiB is the most`, largest);
+    throw tooLarge(plan, `${inMiB(bytesIn(plan))}, and 2 GiB is the most`, largest);
   }
 }
 
