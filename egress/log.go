@@ -29,6 +29,9 @@ const (
 
 // Log is the network log of every sandbox on the host. Rows are stored in batches, so traffic never waits for the disk.
 type Log struct {
+	// OnStored, if it is set before the log runs, is given each batch of rows once that is stored. A row may come again.
+	OnStored func(context.Context, []core.NetworkEvent)
+
 	db        *db.DB
 	retention time.Duration
 	// flushing keeps commits in the order of ids, so that a follower who has seen a row has seen all before it.
@@ -91,6 +94,9 @@ func (l *Log) Flush() error {
 		return nil
 	}
 	err := l.db.Traffic.Save(context.Background(), events)
+	if err == nil && l.OnStored != nil {
+		l.OnStored(context.Background(), events)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if errors.Is(err, core.ErrOutage) {

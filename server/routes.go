@@ -60,6 +60,7 @@ func endpoints(all *services.All, config Config) []endpoint {
 		templates = templateHandlers{templates: all.Templates}
 		secrets   = secretHandlers{keyring: all.Secrets}
 		events    = eventHandlers{history: all.History}
+		webhooks  = webhookHandlers{webhooks: all.Webhooks}
 		teams     = teamHandlers{accounts: all.Accounts, quotas: all.Quotas, dashboard: config.Dashboard}
 		keys      = keyHandlers{accounts: all.Accounts}
 	)
@@ -185,6 +186,14 @@ func endpoints(all *services.All, config Config) []endpoint {
 		plain("GET /activity", apiKey, anywhere, events.list),
 		plain("GET /sandboxes/{id}/events", apiKey, anywhere, events.list),
 		streamed("GET /events", apiKey, anywhere, events.follow),
+
+		plain("POST /webhooks", apiKey, anywhere, webhooks.create),
+		plain("GET /webhooks", apiKey, anywhere, webhooks.list),
+		plain("GET /webhooks/{webhook}", apiKey, anywhere, webhooks.get),
+		plain("DELETE /webhooks/{webhook}", apiKey, anywhere, webhooks.delete),
+		plain("POST /webhooks/{webhook}/test", apiKey, anywhere, webhooks.test),
+		plain("GET /webhooks/{webhook}/deliveries", apiKey, anywhere, webhooks.deliveries),
+		plain("POST /webhooks/{webhook}/deliveries/{delivery}/resend", apiKey, anywhere, webhooks.resend),
 
 		plain("GET /teams", apiKey, anywhere, teams.list),
 		plain("POST /teams", apiKey, anywhere, teams.create),

@@ -35,6 +35,7 @@ import (
 	"emberbox/secrets/vault"
 	"emberbox/template"
 	"emberbox/vm"
+	"emberbox/webhook"
 )
 
 // Config is what the services work with.
@@ -60,6 +61,7 @@ type All struct {
 	Quotas     *quota.Service
 	Tokens     *tokens.Signer
 	Secrets    *keyring.Service
+	Webhooks   *webhook.Service
 	Templates  *template.Service
 	Sandboxes  *sandbox.Service
 	Reconciler *sandbox.Reconciler
@@ -127,6 +129,10 @@ func (all *All) wireFoundation(life context.Context, c Config) (err error) {
 	}
 	c.Host.Trust = all.egress.Trust()
 	all.Secrets = keyring.New(keyring.Config{DB: c.DB, Vault: c.Vault, Feed: all.History, FlushLog: all.flushNetworkLog})
+	all.Webhooks = webhook.New(webhook.Config{
+		DB: c.DB, Vault: c.Vault, Feed: all.History, Jobs: all.Jobs,
+		Dial: all.egress.Dial, Roots: all.egress.Roots(), IsLeader: c.Fleet.IsLeader,
+	})
 	all.Templates = template.New(template.Config{
 		DB: c.DB, Host: c.Host, Egress: all.egress, Secrets: all.Secrets, Feed: all.History, Jobs: all.Jobs,
 		BaseDisk: c.BaseDisk, Building: c.Building, Peers: c.Fleet.Templates, Snapshots: templateSnapshots{all},
@@ -175,7 +181,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 	})
 	all.Tries = try.New(try.Config{
 		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots,
-		Creator: all.Creator, Processes: all.Processes, Runs: all.Runs, Compare: all.Compare,
+		Creator: all.Creator, Processes: all.Processes, Runs: all.Runs, Compare: all.Compare, IsLeader: c.Fleet.IsLeader,
 		Delete: func(ctx context.Context, actor core.Actor, id string) error {
 			return all.Cluster.Do(ctx, actor, core.DeleteTask, id)
 		},
@@ -196,6 +202,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 
 func (all *All) setHooks() {
 	all.Accounts.OnEvent = func() { all.History.Announce("") }
+	all.egress.Log.OnStored = history.NewRefusals(all.History).Note
 	all.Secrets.OnChange = all.Policies.ApplySecret
 	all.Sandboxes.Hooks = sandbox.Hooks{
 		// A process is started with the policy's variables, and is not to be supervised if its run has been cancelled.
@@ -237,4 +244,6 @@ func (all *All) run(life context.Context) {
 	all.timers.Run()
 	all.Usage.Run()
 	all.Templates.Run()
+	all.Tries.RecordEnds()
+	all.Webhooks.Run()
 }

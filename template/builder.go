@@ -187,7 +187,9 @@ func (b *builder) awaitParent(ctx context.Context, t core.Template, log *buildLo
 	switch {
 	case t.Spec.Dockerfile != nil:
 		name = recipe.DockerTemplate
-		log.Say("Getting BuildKit from %s, which is built at its first use", name)
+		if docker, _ := b.catalog.find(ctx, t.TeamID, name); docker.Ready.ID == "" { // built gives any error
+			log.Say("Installing BuildKit, once for this team; for that log: emberbox template logs %s", name)
+		}
 	case name == "":
 		return core.Template{}, nil
 	default:
@@ -209,9 +211,9 @@ func (b *builder) advance(ctx context.Context, t *core.Template, status core.Bui
 	return b.save(ctx, *t)
 }
 
-// save stores a template with its latest build. It gives ErrBuildCutShort if that build is no longer open in the
-// database, which happens when another node has taken this one for lost.
-func (b *builder) save(ctx context.Context, t core.Template) error {
+// save stores a template with its latest build, and events in the same commit. It gives ErrBuildCutShort if that
+// build is no longer open in the database, which happens when another node has taken this one for lost.
+func (b *builder) save(ctx context.Context, t core.Template, events ...core.Event) error {
 	unlock, err := b.catalog.lock(ctx)
 	if err != nil {
 		return err
@@ -225,7 +227,10 @@ func (b *builder) save(ctx context.Context, t core.Template) error {
 		if stored.Latest.ID != t.Latest.ID || !stored.Latest.Open() {
 			return ErrBuildCutShort
 		}
-		return tx.Templates.Save(ctx, t)
+		if err := tx.Templates.Save(ctx, t); err != nil {
+			return err
+		}
+		return tx.Events.Add(ctx, events...)
 	})
 }
 
@@ -243,12 +248,14 @@ func (b *builder) end(t core.Template, failure error, log *buildLog) {
 	log.close()
 
 	ctx := context.WithoutCancel(b.jobs.Life)
-	err := b.jobs.Outlast(func() error { return b.save(ctx, t) })
+	ended := eventAbout(t, core.Server(t.TeamID, core.ByHost), core.DidEndBuild)
+	ended.Error = t.Latest.Failure()
+	err := b.jobs.Outlast(func() error { return b.save(ctx, t, ended) })
 	if errors.Is(err, ErrBuildCutShort) {
 		return // another node has ended the build, and has recorded that
 	}
 	jobs.LogFailure(err, "record a build's end", "template", t.ID)
-	b.catalog.record(ctx, core.Server(t.TeamID, core.ByHost), core.DidEndBuild, t)
+	b.catalog.feed.Announce(t.ID)
 }
 
 // explain returns the status of a build that has failed, and the error that its team may see.

@@ -35,14 +35,14 @@ type job struct {
 	parent  core.Template
 	log     *buildLog
 	secrets buildsecrets.Set
-	context *buildcontext.Context // nil if the spec has none
+	context *buildcontext.Context
 	// copies has the files of each copy step, by the step's index.
 	copies map[int]buildcontext.Selection
 }
 
 // make makes the disk of a template's latest build, and fills in that build's product.
 func (m *diskMaker) make(ctx context.Context, t *core.Template, parent core.Template, log *buildLog) error {
-	j := &job{Template: t, parent: parent, log: log}
+	j := &job{Template: t, parent: parent, log: log, context: buildcontext.Empty()}
 	var from source
 	err := m.prepare(ctx, j)
 	if err == nil {
@@ -50,6 +50,7 @@ func (m *diskMaker) make(ctx context.Context, t *core.Template, parent core.Temp
 	}
 	// Even a build that fails shows what it was to start, and under which rules.
 	overrideProduct(&t.Latest.Product, t.Spec)
+	t.Latest.Product.Defaults.Layout = layoutOf(*t)
 	if err != nil {
 		return err
 	}
@@ -90,6 +91,16 @@ func (m *diskMaker) prepare(ctx context.Context, j *job) (err error) {
 	return nil
 }
 
+// layoutOf returns the layout of a template's latest build, which has its source's so far.
+// A spec that is built again keeps the layout that its steps were written for.
+func layoutOf(t core.Template) core.Layout {
+	layout := t.Latest.Product.Defaults.Layout
+	if t.Ready.SpecHash == t.Latest.SpecHash {
+		layout = t.Ready.Product.Defaults.Layout
+	}
+	return cmp.Or(t.Spec.Layout, layout, core.SuperserveLayout)
+}
+
 // overrideProduct replaces the commands, ports and rules that a product has inherited with those that its spec gives.
 func overrideProduct(product *core.Product, spec core.BuildSpec) {
 	if spec.StartCmd != "" {
@@ -108,7 +119,8 @@ func overrideProduct(product *core.Product, spec core.BuildSpec) {
 // stageNames returns the name of the source's stage, and then that of the stage after each step.
 func (j *job) stageNames(from source) []string {
 	// A disk cannot shrink, so its size is part of a stage.
-	name := stepcache.Name(j.TeamID, j.Spec.CacheOf, j.Owner, j.Size.DiskMiB, recipe.Version(core.BuildSpec{}), from.id)
+	name := stepcache.Name(j.TeamID, j.Spec.CacheOf, j.Owner, j.Size.DiskMiB,
+		recipe.Version(core.BuildSpec{}), j.Latest.Product.Defaults.Layout, from.id)
 	names := []string{name}
 	// What a step made with a secret, or under other rules, must not reach a build that lacks them.
 	standIns, _ := j.secrets.StandIns()

@@ -61,6 +61,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		templates = templatePages{templates: all.Templates, policies: all.Policies}
 		secrets   = secretPages{keyring: all.Secrets}
 		team      = teamPages{accounts: all.Accounts, quotas: all.Quotas, history: all.History, cluster: all.Cluster}
+		webhooks  = webhookPages{webhooks: all.Webhooks}
 		keys      = keyPages{accounts: all.Accounts, keyring: all.Secrets, templates: all.Templates}
 	)
 	tab := frame.tab
@@ -181,6 +182,12 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /team/keys", anywhere, keys.create),
 		page("POST /team/keys/:id/rotate", anywhere, keys.rotate),
 		page("POST /team/keys/:id/revoke", anywhere, keys.revoke),
+		page("GET /team/webhooks", anywhere, webhooks.list),
+		page("POST /team/webhooks", anywhere, webhooks.create),
+		page("GET /team/webhooks/:id", anywhere, webhooks.show),
+		page("POST /team/webhooks/:id/test", anywhere, webhooks.test),
+		page("POST /team/webhooks/:id/resend", anywhere, webhooks.resend),
+		page("POST /team/webhooks/:id/remove", anywhere, webhooks.remove),
 		page("GET /team/quotas", anywhere, team.quotasPage),
 		page("GET /team/audit", anywhere, team.audit),
 		page("POST /teams", anywhere, team.create),

@@ -24,7 +24,8 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 		return core.Errorf(core.BootFailed, "no command can start in the image: %v", err)
 	case err == nil && exit.Code != 0:
 		return core.Errorf(core.BootFailed,
-			"the image has no /bin/sh that runs on x86-64; choose one that has, such as a -slim, -alpine or :debug tag")
+			"the image has no /bin/sh, or sh on its PATH, that runs on x86-64; "+
+				"choose one that has, such as a -slim, -alpine or :debug tag")
 	}
 	return err
 }
@@ -32,6 +33,7 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 func asStarter(b core.Build, script string) core.Command {
 	command := core.Shell(script)
 	command.User, command.Dir = b.Product.StartAs.User, b.Product.StartAs.Dir
+	command.Layout = b.Product.Defaults.Layout
 	return command
 }
 
@@ -74,8 +76,7 @@ func Start(ctx context.Context, g *guest.Client, b core.Build, log Log) error {
 				fail(core.Errorf(core.StartFailed, "the start command exited with code %d", exit.Code))
 				return
 			}
-			log.Say("The start command has ended, and what it left in the background with it. " +
-				"Keep a server in the foreground.")
+			log.Say("The start command has ended. If it was to leave a server running, keep that in the foreground.")
 		}()
 		// With no check to wait for, a start command that cannot run at all gets a moment to show it.
 		if b.Product.ReadyCmd == "" {

@@ -22,6 +22,9 @@ const LayerDigest = "sha256:982d9e3eb996f559e633f4d194def3761d909f5a3b647d1a851f
 // Checkout is where the sandbox must have a git checkout, for the routes that need a VM.
 const Checkout = "/workspace/checkout"
 
+// absentReceiver has a name that no test's resolver knows.
+const absentReceiver = "https://receiver.invalid"
+
 // The rows of both tables run in order, and later ones use what earlier ones made.
 var apiRoutes = []Route{
 	{"POST /secrets", core.Admin, "", `{"name": "by_{role}", "value": "a-made-up-key", "provider": "openai"}`},
@@ -31,6 +34,14 @@ var apiRoutes = []Route{
 	{"GET /secrets/{name}/audit", core.Admin, "", nil},
 	{"GET /secrets/{name}/sandboxes", core.Admin, "", nil},
 	{"GET /providers", core.Viewer, "", nil},
+
+	{"POST /webhooks", core.Admin, "", `{"name": "by-{role}", "url": "` + absentReceiver + `"}`},
+	{"GET /webhooks", core.Admin, "", nil},
+	{"GET /webhooks/{webhook}", core.Admin, "", nil},
+	{"POST /webhooks/{webhook}/test", core.Admin, "", nil},
+	{"GET /webhooks/{webhook}/deliveries", core.Admin, "", nil},
+	{"POST /webhooks/{webhook}/deliveries/{delivery}/resend", core.Admin, "", nil},
+	{"DELETE /webhooks/{webhook}", core.Admin, "", nil},
 
 	{"POST /sandboxes", core.Member, "", apitest.Small(nil)},
 	{"GET /sandboxes", core.Viewer, "", nil},
@@ -248,6 +259,12 @@ var pageRoutes = []Route{
 	{"POST /team/keys", core.Admin, "name=made", nil},
 	{"POST /team/keys/:id/rotate", core.Admin, "", nil},
 	{"POST /team/keys/:id/revoke", core.Admin, "", nil},
+	{"GET /team/webhooks", core.Admin, "", nil},
+	{"POST /team/webhooks", core.Admin, "name=by-{role}&event=sandbox.crashed&url=" + absentReceiver, nil},
+	{"GET /team/webhooks/:id", core.Admin, "", nil},
+	{"POST /team/webhooks/:id/test", core.Admin, "", nil},
+	{"POST /team/webhooks/:id/resend", core.Admin, "delivery=latest", nil},
+	{"POST /team/webhooks/:id/remove", core.Admin, "", nil},
 	{"GET /team/quotas", core.Viewer, "", nil},
 	{"GET /team/audit", core.Viewer, "", nil},
 	{"POST /teams", core.Owner, "name=another", nil},

@@ -30,6 +30,7 @@ import (
 	"emberbox/cmd/internal/cli/secretcmd"
 	"emberbox/cmd/internal/cli/templatecmd"
 	"emberbox/cmd/internal/cli/trycmd"
+	"emberbox/cmd/internal/cli/webhookcmd"
 	"emberbox/core"
 )
 
@@ -89,7 +90,7 @@ characters of one.`,
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
 	addGroup(root, "Sandboxes:", sandboxcmd.Commands(), processcmd.ExecCommands(), filecmd.Commands())
 	addGroup(root, "Agents and images:", runcmd.Commands(), trycmd.Commands(), repocmd.Commands(), templatecmd.Commands())
-	addGroup(root, "Long-running work:", processcmd.Commands())
+	addGroup(root, "Long-running work:", processcmd.Commands(), webhookcmd.Commands())
 	addGroup(root, "Network and keys:", networkcmd.Commands(), secretcmd.Commands(), keycmd.Commands())
 	addGroup(root, "The server:", hostcmd.Commands(version), nodecmd.Commands())
 	addGroup(root, "Other clients:", mcpcmd.Commands(version), compatcmd.Commands())

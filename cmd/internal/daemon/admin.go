@@ -10,9 +10,6 @@ import (
 	"emberbox/db"
 )
 
-// dashboardSetting is where the last server's dashboard was, for links that are made without it.
-const dashboardSetting = "dashboard_url"
-
 // Members returns the members of every team.
 func (d Data) Members(ctx context.Context) (all []core.Membership, err error) {
 	err = d.WithDatabase(func(database *db.DB) error {
@@ -71,7 +68,7 @@ func chooseTeam(teams []core.Team, ref string) (core.Team, error) {
 // link returns the address at which the dashboard takes a new token.
 func (d Data) link(ctx context.Context, makeToken func(*db.DB) (string, error)) (link string, err error) {
 	err = d.WithDatabase(func(database *db.DB) error {
-		origin, err := database.Settings.Get(ctx, dashboardSetting)
+		origin, err := database.Settings.Get(ctx, db.DashboardSetting)
 		if err != nil {
 			return err
 		}

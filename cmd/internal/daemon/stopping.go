@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/db"
 )
 
 // errDrainFirst is the cause of a stop that must not leave sandboxes running.
@@ -82,7 +83,7 @@ func (d *daemon) awaitServices() {
 			return
 		case <-time.After(drainLimit):
 		}
-		if _, err := d.db.Settings.Get(context.Background(), dashboardSetting); errors.Is(err, core.ErrOutage) {
+		if _, err := d.db.Settings.Get(context.Background(), db.DashboardSetting); errors.Is(err, core.ErrOutage) {
 			return
 		}
 	}

@@ -66,6 +66,8 @@ type server struct {
 	ca    []byte
 	dns   string
 	clock clockwork.Clock
+	// opened has the private addresses that the next start of its services may reach.
+	opened []string
 
 	all     *services.All
 	handler atomic.Pointer[http.Handler]
@@ -153,7 +155,7 @@ func (s *server) startServices() {
 	must(s.t, err)
 	keys, err := vault.Open(life, s.db, filepath.Join(s.dir, "master.key"))
 	must(s.t, err)
-	wayOut, err := egress.Options{DNS: []string{s.dns}, LogRetention: time.Hour}.Check()
+	wayOut, err := egress.Options{DNS: []string{s.dns}, AllowPrivate: s.opened, LogRetention: time.Hour}.Check()
 	must(s.t, err)
 	all, err := services.Start(life, services.Config{
 		DB:       s.db,

@@ -68,6 +68,7 @@ func describeLosses(losses core.KeyLosses, inFleet bool) string {
 		all     []core.Belonging
 	}{
 		{"secrets, which are revoked", losses.Secrets},
+		{"webhooks, which are removed", losses.Webhooks},
 		{"sandboxes that only the bucket has, with their disks", losses.Sandboxes},
 		{"snapshots that only the bucket has", losses.Snapshots},
 		{"templates' disks that only the bucket has; each is built again at its next use", losses.Templates},
