@@ -17,7 +17,7 @@ func (r *request) templateSpec() (core.TemplateSpec, error) {
 }
 
 // templateFields takes from the old spec what the form does not show: the values of its variables and arguments,
-// and the details of its agent and its Dockerfile.
+// its layout, and the details of its agent and its Dockerfile.
 func (r *request) templateFields(old core.BuildSpec) (core.SizeRequest, core.BuildSpec, error) {
 	form := fields{request: r}
 	size := form.chosenSize()
@@ -34,6 +34,7 @@ func (r *request) templateFields(old core.BuildSpec) (core.SizeRequest, core.Bui
 	spec.UseEntrypoint = r.flag("use_entrypoint")
 	spec.Ports = ports
 	spec.Secrets = secrets
+	spec.Layout = old.Layout
 	spec.Network = r.chosenRules()
 	// The form has no field for denied addresses.
 	if r.text("egress") == "list" && old.Network != nil && len(spec.Network.AllowOut) > 0 {

@@ -127,6 +127,7 @@ func TestTheTemplateFormLosesNothingOfADockerfilesSpec(t *testing.T) {
 		"context":        uploadInTheForm(member, map[string]string{"api/my file": "text"}),
 		"steps":          []object{{"run": "true"}, {"copy": object{"from": "api/my file", "to": "/my app/"}}},
 		"use_entrypoint": true,
+		"layout":         "superserve",
 		"ports":          []int{3000, 8080},
 		"secrets":        object{"GH_TOKEN": secret.Name, "OTHER": secret.Name},
 		"network":        apitest.Rules{AllowOut: []string{"good.test"}},
