@@ -58,7 +58,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		tries     = tryPages{sandboxes: all.Sandboxes, tries: all.Tries}
 		compare   = comparePages{tries: all.Tries, compare: all.Compare, names: all.Names}
 		snapshots = snapshotPages{snapshots: all.Snapshots}
-		templates = templatePages{templates: all.Templates, policies: all.Policies}
+		templates = templatePages{templates: all.Templates, policies: all.Policies, keyring: all.Secrets}
 		secrets   = secretPages{keyring: all.Secrets}
 		team      = teamPages{accounts: all.Accounts, quotas: all.Quotas, history: all.History, cluster: all.Cluster}
 		webhooks  = webhookPages{webhooks: all.Webhooks}
@@ -152,6 +152,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("GET /templates", anywhere, templates.list),
 		page("GET /templates/new", anywhere, forMembers(templates.form)),
 		page("POST /templates", toCreateTemplate, templates.create),
+		streamed("POST /templates/context", toLayers, templates.uploadContext),
 		page("GET /templates/:id", anywhere, templates.show),
 		page("GET /templates/:id/settings", anywhere, forMembers(templates.form)),
 		page("POST /templates/:id/settings", toChangeTemplate(templates), forMembers(templates.change)),

@@ -11,6 +11,7 @@ import (
 type locator func(*request) route.Target
 
 func anywhere(*request) route.Target    { return route.Anywhere{} }
+func toLayers(*request) route.Target    { return route.Layers{} }
 func toChange(r *request) route.Target  { return route.ChangeSandbox{ID: r.id} }
 func toWake(r *request) route.Target    { return route.WakeSandbox{ID: r.id} }
 func toReach(r *request) route.Target   { return route.ReachSandbox{ID: r.id} }

@@ -221,6 +221,7 @@ var pageRoutes = []Route{
 	{"GET /templates", core.Viewer, "", nil},
 	{"GET /templates/new", core.Member, "", nil},
 	{"POST /templates", core.Member, "name=by-{role}&source=image&image=registry.test/none", nil},
+	{"POST /templates/context", core.Member, "", nil},
 	{"GET /templates/:id", core.Viewer, "", nil},
 	{"GET /templates/{template}/builds/{id}/logs", core.Viewer, "", nil},
 	{"GET /templates/:id/settings", core.Member, "", nil},

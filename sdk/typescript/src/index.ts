@@ -11,6 +11,7 @@ export type { LogOptions, Network, NetworkFilter } from "./network.ts";
 export type { CreateOptions, Settings, Size } from "./options.ts";
 export type { Ports, Preview, PreviewOptions } from "./ports.ts";
 export type { Command, CommandOptions, CommandResult, FollowOptions, Output, Process, Processes, StartOptions } from "./process.ts";
+export type { Recipe } from "./recipe.ts";
 export type { Run } from "./run.ts";
 export type { Runs } from "./runs.ts";
 export type { ChangesOptions, ForkOptions, PendingSandbox, Sandbox, SandboxHandle, Snapshot, SnapshotOptions } from "./sandbox.ts";

@@ -4,6 +4,7 @@ from .._results import AgentEvent, CommandResult, FileInfo, Listing, Output, Run
 from .client import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
 from .ports import Preview
 from .processes import Process
+from .recipe import Recipe
 from .runs import Run
 from .sandbox import Sandbox
 from .snapshots import Snapshot
@@ -23,6 +24,7 @@ __all__ = [
     "Output",
     "Preview",
     "Process",
+    "Recipe",
     "Rules",
     "Run",
     "RunResult",
