@@ -55,12 +55,16 @@ func TestAGuestIsLikeAStockMachine(t *testing.T) {
 	b.expect("sysctl -n net.ipv4.ip_unprivileged_port_start vm.max_map_count fs.inotify.max_user_watches", "0\n1048576\n524288")
 	b.expect("findmnt -no PROPAGATION /; readlink /etc/mtab", "shared\n/proc/mounts")
 	checkUploadsToExistingPaths(b)
+
+	b.sh("rm /etc/passwd; mkfifo /etc/passwd")
+	b.expect("echo $USER $HOME", "root /")
 }
 
 // checkUploadsToExistingPaths expects of an upload what a shell's > would do.
 func checkUploadsToExistingPaths(b box) {
 	b.sh(`mkdir /e; cd /e; ln -s ../e/made dangling; ln -s loop loop; echo the old text >linked; ln linked twin
-		touch source mounted marked; mount --bind source mounted; python -Sc 'import os; os.setxattr("marked", "user.a", b"kept")'`)
+		touch source mounted marked; mount --bind source mounted
+		python -Sc 'import os; os.setxattr("marked", "user.a", b"kept")'`)
 	for _, name := range []string{"dangling", "linked", "mounted", "marked"} {
 		b.Call("POST", files("/e/"+name), name+"\n").Is(200)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"github.com/moby/sys/user"
 
 	"emberbox/core"
+	"emberbox/vm/guest/smallfile"
 )
 
 // account is who a command runs as.
@@ -18,21 +20,27 @@ type account struct {
 
 // findUser reads a name, uid, name:group or uid:gid, as Docker does. An empty one is root.
 func findUser(spec string) (account, error) {
-	found, err := user.GetExecUserPath(cmp.Or(spec, "0"), &user.ExecUser{}, "/etc/passwd", "/etc/group")
-	if err != nil && spec != "" {
+	// A file that is missing, or is a pipe, has no entries. Numeric ids work all the same.
+	passwd, _ := smallfile.Read("/etc/passwd")
+	groups, _ := smallfile.Read("/etc/group")
+	found, err := user.GetExecUser(cmp.Or(spec, "0"), &user.ExecUser{}, bytes.NewReader(passwd), bytes.NewReader(groups))
+	switch {
+	case err != nil && spec == "":
+		// The default must work whatever has become of those files.
+		found = &user.ExecUser{}
+	case err != nil:
 		return account{}, core.Errorf(core.BadRequest,
 			"the sandbox has no user or group %q; create it, or give a numeric uid:gid", spec)
 	}
-	// The default must work whatever has become of /etc/passwd.
-	who := account{ExecUser: *cmp.Or(found, &user.ExecUser{})}
-	entry, _ := user.LookupUid(who.Uid)
+	who := account{ExecUser: *found, name: strconv.Itoa(found.Uid)}
 	who.Home = cmp.Or(who.Home, "/")
-	who.shell = entry.Shell
-	who.name = entry.Name
-	if who.Uid == 0 {
-		who.name = cmp.Or(who.name, "root")
+	entries, _ := user.ParsePasswdFilter(bytes.NewReader(passwd), func(entry user.User) bool { return entry.Uid == who.Uid })
+	if len(entries) > 0 {
+		who.name = entries[0].Name
+		who.shell = entries[0].Shell
+	} else if who.Uid == 0 {
+		who.name = "root"
 	}
-	who.name = cmp.Or(who.name, strconv.Itoa(who.Uid))
 	return who, nil
 }
 
