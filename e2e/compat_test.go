@@ -147,7 +147,7 @@ func (p porter) drive(program []string, template, name string) {
 func TestSuperserveNpmClient(t *testing.T) {
 	p := newPorter(t, alongside(t))
 	b := p.build(withNode, "compat/npm")
-	b.expect(whoAndWhere, superserveRoot)
+	b.expect(whoAndWhere, "/srv /home/user user")
 	b.sh("echo before > /tmp/kept")
 	p.prints("before", compat(withNode, "fork", b.snapshot(nil).ID))
 	b.remove()
