@@ -40,6 +40,8 @@ export interface CreateOptions extends Settings {
   agent?: Agent;
   /** A git repository to clone, which becomes the working directory. `#NAME` after a URL names a branch or a tag. */
   repo?: string | { url: string; branch?: string };
+  /** Where commands start, and which home root has. The default is the template's. */
+  layout?: Wire["SandboxSpec"]["layout"];
   size?: Size;
   env?: Record<string, string | undefined>;
   /** Keys that the sandbox can use but never holds, by variable. */
@@ -135,7 +137,8 @@ function wireCredential(credential: string | Credential, name: string): string |
 }
 
 export function wireSpec(options: CreateOptions): Wire["SandboxSpec"] {
-  const { key, template, image, from, keepRun, agent, repo, size, env, credentials, secretBindings, build: _build, onProgress: _, ...settings } = options;
+  const { key, template, image, from, keepRun, agent, repo, layout, size, ...others } = options;
+  const { env, credentials, secretBindings, build: _build, onProgress: _, ...settings } = others;
   return {
     ...wireSettings("createSandbox", { ...settings, previewAccess: settings.previewAccess ?? "private" }),
     ...wireSize(size),
@@ -146,6 +149,7 @@ export function wireSpec(options: CreateOptions): Wire["SandboxSpec"] {
     keep_run: keepRun,
     agent,
     repo,
+    layout,
     env_vars: defined("env", env),
     credentials: mapValues(defined("credentials", credentials), wireCredential),
     secrets: defined("secretBindings", secretBindings),

@@ -35,6 +35,8 @@ export interface Recipe {
   useEntrypoint?: boolean;
   /** Tried until it exits with 0, before the snapshot is taken. */
   readyCommand?: string;
+  /** Where steps and commands start, and which home root has. */
+  layout?: Wire["BuildSpec"]["layout"];
   /** Published in every sandbox. */
   ports?: readonly number[];
   /** Names in the vault, by variable. Only the build can use them. */
@@ -75,7 +77,7 @@ async function wireDockerfile({ context = "", dockerfileText, target, buildArgs 
 
 /** Returns a recipe's spec, and what its context would hold. It needs no server. */
 export async function prepare(recipe: Recipe, signal?: AbortSignal): Promise<{ spec: Wire["BuildSpec"]; plan?: Plan }> {
-  const { image, template, from, steps, agent, startCommand, useEntrypoint, readyCommand, ports, secretBindings, ...local } = recipe;
+  const { image, template, from, steps, agent, startCommand, useEntrypoint, readyCommand, layout, ports, secretBindings, ...local } = recipe;
   const { context, dockerfile, dockerfileText, devcontainer, target, buildArgs, exclude, all, allowSecrets, ...rest } = local;
   refuseUnknown(rest, "a build");
   const source = await chooseSource(recipe);
@@ -90,6 +92,7 @@ export async function prepare(recipe: Recipe, signal?: AbortSignal): Promise<{ s
     start_cmd: startCommand,
     use_entrypoint: useEntrypoint,
     ready_cmd: readyCommand,
+    layout,
     ports: ports?.slice(),
     secrets: defined("secretBindings", secretBindings),
   };

@@ -1854,6 +1854,117 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/webhooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the team's webhooks */
+        get: operations["listWebhooks"];
+        put?: never;
+        /**
+         * Add a webhook
+         * @description It gets the chosen events from now on, as signed POSTs that follow the Standard Webhooks specification.
+         *     Each is sent at least once, and tried again for a day. A team may have 20 webhooks.
+         */
+        post: operations["createWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{webhook}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        /** Get a webhook, without its URL or its secret */
+        get: operations["getWebhook"];
+        put?: never;
+        post?: never;
+        /** Remove a webhook, with its deliveries */
+        delete: operations["deleteWebhook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{webhook}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send a test now
+         * @description Its type is `team.webhook_test`. It is not tried again. If the receiver takes it, a disabled webhook is turned on.
+         */
+        post: operations["testWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{webhook}/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        /** List a webhook's deliveries */
+        get: operations["listDeliveries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{webhook}/deliveries/{delivery}/resend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+                /** @description A delivery's id, or `latest`. */
+                delivery: string;
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make one more attempt at a delivery now
+         * @description The request has the same `webhook-id` as before.
+         */
+        post: operations["resendDelivery"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/teams": {
         parameters: {
             query?: never;
@@ -2257,6 +2368,11 @@ export interface components {
             build_spec?: components["schemas"]["BuildSpec"];
             agent?: components["schemas"]["AgentSpec"];
             repo?: components["schemas"]["RepoSpec"];
+            /**
+             * @description The default is the template's. In `superserve`, root has the name `user` and the home `/home/user`, and `exec` starts in the home unless the template has a directory.
+             * @enum {string}
+             */
+            layout?: "standard" | "superserve";
             /** @description Let an agent's run that is in the source go on in the copy. Otherwise it is stopped there. */
             keep_run?: boolean;
             /** @description A snapshot's id or name. The sandbox has its size, and the variables, secrets and rules that the request does not replace. */
@@ -2327,7 +2443,7 @@ export interface components {
             image?: string;
             /** @description Who commands run as. */
             user: string;
-            /** @description Where processes and runs start: its repository, the template's directory, or `/workspace`. */
+            /** @description Where commands, terminals, processes and runs start: its repository, the template's directory, or `/workspace`. */
             working_dir: string;
             repo?: components["schemas"]["Repo"];
             agent?: components["schemas"]["Agent"];
@@ -2393,7 +2509,7 @@ export interface components {
             env?: {
                 [key: string]: string;
             };
-            /** @description The default is the template's, or else the user's home, which for root is `/home/user`. */
+            /** @description The default is the sandbox's `working_dir`. In the layout `superserve`, the user's home takes the place of `/workspace`. */
             working_dir?: string;
             /** @description Absent or 0 gives 30 over HTTP, and none over a WebSocket. Paused time does not count. */
             timeout_s?: number;
@@ -2490,6 +2606,8 @@ export interface components {
             url: string;
             /** @description A branch or a tag. The default is the repository's own. */
             branch?: string;
+            /** @description Where the clone goes, in place of `/workspace/NAME`. It must be empty or missing. */
+            dir?: string;
         };
         /** @description The git checkout in which commands start. Forks and snapshots have it too. */
         Repo: {
@@ -2753,6 +2871,11 @@ export interface components {
             start_cmd?: string;
             /** @description Tried every 2 s for 10 minutes until it exits with 0. */
             ready_cmd?: string;
+            /**
+             * @description For the steps and the sandboxes. The default is `standard`, or the parent template's. A template that is built again keeps the one that it had.
+             * @enum {string}
+             */
+            layout?: "standard" | "superserve";
             /** @description Make the image's `ENTRYPOINT` and `CMD` the start command. */
             use_entrypoint?: boolean;
             /** @description Published in every sandbox, with its `preview_access`. */
@@ -2889,11 +3012,12 @@ export interface components {
             category: "sandbox" | "template" | "network" | "secret" | "team";
             /**
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
-             *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `secret_bound`,
+             *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
              *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-             *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `template_created`, `template_build_started`, `template_build_ended`,
+             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
+             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+             *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
              *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
             action: string;
@@ -2920,6 +3044,84 @@ export interface components {
             secret_id?: string | null;
             secret_name?: string | null;
             duration_ms?: number | null;
+        };
+        WebhookSpec: {
+            name: string;
+            /** @description It begins with `https://` or `http://`. It is stored encrypted, and never shown again. */
+            url: string;
+            /**
+             * @description Types of event, or `all`. Without any: `sandbox.run_ended`, `sandbox.try_ended`, `template.build_ended`,
+             *     `sandbox.crashed` and `sandbox.guest_unresponsive`.
+             */
+            events?: string[];
+            /**
+             * @description Without it, `slack` for a URL of Slack's, and otherwise `standard`.
+             * @enum {string}
+             */
+            format?: "standard" | "slack";
+        };
+        Webhook: {
+            /** Format: uuid */
+            id: string;
+            name: string;
+            /** @description The URL's scheme, host and port. */
+            origin: string;
+            /** @enum {string} */
+            format: "standard" | "slack";
+            events: string[];
+            /** @description The receiver has answered 410, and gets no events until it takes a test. */
+            disabled: boolean;
+            created_at: components["schemas"]["Time"];
+            latest_delivery?: components["schemas"]["Delivery"];
+            /** @description The signing secret, only in the answer that adds the webhook. */
+            secret?: string;
+        };
+        Delivery: {
+            /**
+             * Format: uuid
+             * @description The `webhook-id` of its requests.
+             */
+            id: string;
+            /** Format: uuid */
+            webhook_id: string;
+            type: string;
+            event: components["schemas"]["Event"];
+            /** @enum {string} */
+            status: "pending" | "delivered" | "failed";
+            attempts: number;
+            last_attempt_at?: components["schemas"]["Time"];
+            next_attempt_at?: components["schemas"]["Time"];
+            /** @description The HTTP status of the last attempt, if it was answered. */
+            response_status?: number;
+            /** @description Why the last attempt failed, if it did. */
+            error?: string;
+        };
+        WebhookPayload: {
+            /** @description The event's category and action, such as `sandbox.run_ended`. */
+            type: string;
+            timestamp: components["schemas"]["Time"];
+            data: components["schemas"]["WebhookEvent"];
+        };
+        WebhookEvent: {
+            /**
+             * Format: int64
+             * @description The event's id. A test has none.
+             */
+            id?: number;
+            team_id: string;
+            action: string;
+            cause: string;
+            /** Format: uuid */
+            sandbox_id?: string;
+            sandbox_name?: string;
+            actor_id?: string;
+            actor_name?: string;
+            metadata: {
+                [key: string]: string;
+            };
+            error?: string;
+            /** @description The dashboard's page about it. */
+            dashboard_url?: string;
         };
         Node: {
             /** Format: uuid */
@@ -3194,6 +3396,8 @@ export interface components {
         template: string;
         /** @description A secret's name or id. One that came in `credentials` has only its id. */
         secret: string;
+        /** @description A webhook's name or id. */
+        webhook: string;
         port: number;
         /** @description More than 200 gives 200. */
         logLimit: number;
@@ -5125,7 +5329,7 @@ export interface operations {
                 snapshot_id?: string;
                 /** @description Compare with the commit that was brought into the sandbox's repository, also in a fork. */
                 from_start?: boolean;
-                /** @description The default is the sandbox's repository, or else `/workspace`. */
+                /** @description The default is the sandbox's `working_dir`. */
                 path?: string;
                 /** @description Also compare the files that git ignores. */
                 ignored?: boolean;
@@ -5804,6 +6008,10 @@ export interface operations {
                 /** @description Join the terminal with this name, and get its last 256 KiB; or start it. Without a name, the shell ends with the connection. */
                 name?: string;
                 user?: string;
+                /** @description The program that a new terminal runs in place of the shell, and then each of its arguments. */
+                argv?: string[];
+                /** @description A new terminal's variables as `NAME=value`. */
+                env?: string[];
                 /** @description Send the text frame `{"type":"replayed"}` where the scrollback ends. */
                 mark_replay?: boolean;
                 cols?: number;
@@ -6776,6 +6984,198 @@ export interface operations {
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
             503: components["responses"]["Error"];
+        };
+    };
+    listWebhooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them, by name. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"][];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+        };
+    };
+    createWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WebhookSpec"];
+            };
+        };
+        responses: {
+            /** @description The webhook, with its `secret`. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    getWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The webhook. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
+    deleteWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
+    testWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The delivery after the attempt. It has an `error` unless the receiver took it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            429: components["responses"]["Error"];
+        };
+    };
+    listDeliveries: {
+        parameters: {
+            query?: {
+                status?: "pending" | "delivered" | "failed";
+                /** @description More than 200 gives 200. */
+                limit?: number;
+                offset?: components["parameters"]["offset"];
+            };
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of deliveries, newest first. */
+            200: {
+                headers: {
+                    /** @description How many match in all. */
+                    "X-Total-Count": number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"][];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+        };
+    };
+    resendDelivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's name or id. */
+                webhook: components["parameters"]["webhook"];
+                /** @description A delivery's id, or `latest`. */
+                delivery: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The delivery after the attempt. It has an `error` unless the receiver took it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            429: components["responses"]["Error"];
         };
     };
     listTeams: {

@@ -112,6 +112,8 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 		command.Into(&spec.Key, command.ParseText))
 	flags.StringVar(&spec.Image, "image", "", "start from this OCI `image`, such as ubuntu:22.04")
 	flags.StringVar(&spec.FromTemplate, "template", "", "start from this `template` (default "+core.BaseTemplate+")")
+	flags.StringVar((*string)(&spec.Layout), "layout", "",
+		"standard, or superserve for the `layout` in which root's home is /home/user (default: the template's)")
 	flags.Func("repo", "work in a copy of this git `checkout`, with its uncommitted changes, or in a clone of a URL[#BRANCH]",
 		command.Into(&o.repo, command.ParseText))
 	o.devcontainer.Add(flags, "start from the dev container of --repo")

@@ -147,7 +147,7 @@ class Exec(TypedDict):
     """
     working_dir: NotRequired[str]
     """
-    The default is the template's, or else the user's home, which for root is `/home/user`.
+    The default is the sandbox's `working_dir`. In the layout `superserve`, the user's home takes the place of `/workspace`.
     """
     timeout_s: NotRequired[float]
     """
@@ -524,11 +524,12 @@ class Event(TypedDict):
     action: str
     """
     `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
-    `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `secret_bound`,
+    `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-    `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_revoked`, `secret_default_changed`,
-    `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `template_created`, `template_build_started`, `template_build_ended`,
+    `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
+    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+    `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
 
     """
@@ -556,6 +557,66 @@ class Event(TypedDict):
     secret_id: NotRequired[str | None]
     secret_name: NotRequired[str | None]
     duration_ms: NotRequired[int | None]
+
+
+class WebhookSpec(TypedDict):
+    name: str
+    url: str
+    """
+    It begins with `https://` or `http://`. It is stored encrypted, and never shown again.
+    """
+    events: NotRequired[list[str]]
+    """
+    Types of event, or `all`. Without any: `sandbox.run_ended`, `sandbox.try_ended`, `template.build_ended`,
+    `sandbox.crashed` and `sandbox.guest_unresponsive`.
+
+    """
+    format: NotRequired[Literal["standard", "slack"]]
+    """
+    Without it, `slack` for a URL of Slack's, and otherwise `standard`.
+    """
+
+
+class Delivery(TypedDict):
+    id: str
+    """
+    The `webhook-id` of its requests.
+    """
+    webhook_id: str
+    type: str
+    event: Event
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    last_attempt_at: NotRequired[Time]
+    next_attempt_at: NotRequired[Time]
+    response_status: NotRequired[int]
+    """
+    The HTTP status of the last attempt, if it was answered.
+    """
+    error: NotRequired[str]
+    """
+    Why the last attempt failed, if it did.
+    """
+
+
+class WebhookEvent(TypedDict):
+    id: NotRequired[int]
+    """
+    The event's id. A test has none.
+    """
+    team_id: str
+    action: str
+    cause: str
+    sandbox_id: NotRequired[str]
+    sandbox_name: NotRequired[str]
+    actor_id: NotRequired[str]
+    actor_name: NotRequired[str]
+    metadata: dict[str, str]
+    error: NotRequired[str]
+    dashboard_url: NotRequired[str]
+    """
+    The dashboard's page about it.
+    """
 
 
 class Node(TypedDict):
@@ -905,6 +966,10 @@ class RepoOptions(TypedDict):
     """
     A branch or a tag. The default is the repository's own.
     """
+    dir: NotRequired[str]
+    """
+    Where the clone goes, in place of `/workspace/NAME`. It must be empty or missing.
+    """
 
 
 class Team(TypedDict):
@@ -974,7 +1039,7 @@ class Sandbox(TypedDict):
     """
     working_dir: str
     """
-    Where processes and runs start: its repository, the template's directory, or `/workspace`.
+    Where commands, terminals, processes and runs start: its repository, the template's directory, or `/workspace`.
     """
     repo: NotRequired[Repo]
     agent: NotRequired[Agent]
@@ -1140,6 +1205,7 @@ BuildSpec = TypedDict(
         "agent": NotRequired[AgentSpec],
         "start_cmd": NotRequired[str],
         "ready_cmd": NotRequired[str],
+        "layout": NotRequired[Literal["standard", "superserve"]],
         "use_entrypoint": NotRequired[bool],
         "ports": NotRequired[list[int]],
         "network": NotRequired[Network],
@@ -1203,6 +1269,36 @@ class Template(TypedDict):
     """
 
 
+class Webhook(TypedDict):
+    id: str
+    name: str
+    origin: str
+    """
+    The URL's scheme, host and port.
+    """
+    format: Literal["standard", "slack"]
+    events: list[str]
+    disabled: bool
+    """
+    The receiver has answered 410, and gets no events until it takes a test.
+    """
+    created_at: Time
+    latest_delivery: NotRequired[Delivery]
+    secret: NotRequired[str]
+    """
+    The signing secret, only in the answer that adds the webhook.
+    """
+
+
+class WebhookPayload(TypedDict):
+    type: str
+    """
+    The event's category and action, such as `sandbox.run_ended`.
+    """
+    timestamp: Time
+    data: WebhookEvent
+
+
 class SandboxSpec(TypedDict):
     name: NotRequired[Name]
     key: NotRequired[str]
@@ -1223,6 +1319,10 @@ class SandboxSpec(TypedDict):
     """
     agent: NotRequired[AgentSpec]
     repo: NotRequired[RepoSpec]
+    layout: NotRequired[Literal["standard", "superserve"]]
+    """
+    The default is the template's. In `superserve`, root has the name `user` and the home `/home/user`, and `exec` starts in the home unless the template has a directory.
+    """
     keep_run: NotRequired[bool]
     """
     Let an agent's run that is in the source go on in the copy. Otherwise it is stopped there.

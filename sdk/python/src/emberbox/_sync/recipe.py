@@ -4,7 +4,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import Any, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from .. import wire
 from .._copy.context import Context, Source, digest_of, in_mib, pack_again
@@ -50,6 +50,8 @@ class Recipe(TypedDict, total=False):
     """Makes the image's `ENTRYPOINT` and `CMD` the start command."""
     ready_command: str | None
     """Tried until it exits with 0, before the snapshot is taken."""
+    layout: Literal["standard", "superserve"] | None
+    """Where steps and commands start, and which home root has."""
     ports: Sequence[int] | None
     """Published in every sandbox."""
     secret_bindings: Mapping[str, str] | None
@@ -97,6 +99,7 @@ def prepare(recipe: Recipe) -> tuple[dict[str, Any], Plan | None]:
         start_cmd=recipe.get("start_command"),
         use_entrypoint=recipe.get("use_entrypoint"),
         ready_cmd=recipe.get("ready_command"),
+        layout=recipe.get("layout"),
         ports=recipe.get("ports"),
         secrets=pairs("secret_bindings", recipe.get("secret_bindings")),
     )
