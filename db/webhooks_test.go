@@ -104,3 +104,17 @@ func TestWebhooksComeAndGoWhileEventsAreStored(t *testing.T) {
 		}
 	})
 }
+
+func TestRefusedHostsPushOutOnlyEachOther(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		d := p.connect(t)
+		sb := add(t, d, core.Active)
+		pause := core.Event{TeamID: sb.TeamID, SandboxID: sb.ID, Action: core.DidPause}
+		refusal := pause
+		refusal.Action = core.DidRefuseHost
+		testenv.Must(t, d.Events.Add(t.Context(), pause), d.Events.Add(t.Context(), slices.Repeat([]core.Event{refusal}, 210)...))
+		if pauses, all := count(t, d, "events WHERE action = '"+string(core.DidPause)+"'"), count(t, d, "events"); pauses != 1 || all != 201 {
+			t.Errorf("%d events are left, with %d pauses", all, pauses)
+		}
+	})
+}

@@ -115,9 +115,13 @@ CMD ["echo \"it's $(cat app/main) as $(id -un)\"; exec sleep 99999"]
 		must(t, err, os.WriteFile(path, []byte(content), 0o644))
 		must(t, os.Chtimes(path, old.ModTime(), old.ModTime()))
 	}
-	cli.buildFrom("api", dir, "--entrypoint")
+	if log := cli.buildFrom("api", dir, "--entrypoint"); !strings.Contains(log, "\nit's one as app\n") {
+		t.Errorf("the entrypoint did not run:\n%s", log)
+	}
 	first := c.create(object{"from_template": "api", "disk_mib": nil})
-	first.awaitLog("start", "it's one as app")
+	if got := first.process("start", "").Status; got != "running" {
+		t.Errorf("the entrypoint is %s", got)
+	}
 
 	must(t, c.server.stop())
 	c.server.start(t)

@@ -17,6 +17,8 @@ import (
 const (
 	// keptEvents bounds what a sandbox's guest and timers can add to its history. What somebody asked for is kept for good.
 	keptEvents = 2000
+	// keptRefusals is the same for refused hosts. They are counted apart, or they would soon be all that is left.
+	keptRefusals = 200
 	// searchedEvents is how many rows one call of Browse reads at most.
 	searchedEvents = 10_000
 )
@@ -84,8 +86,6 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 	if err != nil {
 		return err
 	}
-	const prune = `DELETE FROM events WHERE id IN
-		(SELECT id FROM events WHERE sandbox_id = ? AND actor_id = '' ORDER BY id DESC LIMIT 1 OFFSET ?)`
 	numbered := slices.Clone(events)
 	for i := range numbered {
 		numbered[i].ID = id + 1 + int64(i)
@@ -97,11 +97,22 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 		if e.ActorID != "" || e.SandboxID == "" {
 			continue
 		}
-		if err := tx.Exec(prune, e.SandboxID, keptEvents).Error; err != nil {
+		if err := pruneBehind(tx, e); err != nil {
 			return err
 		}
 	}
 	return webhooks.Enqueue(tx, numbered)
+}
+
+// pruneBehind removes the event that a new one of a sandbox's guest or timers has pushed past the limit.
+func pruneBehind(tx engine.Tx, e core.Event) error {
+	comparison, kept := "<>", keptEvents
+	if e.Action == core.DidRefuseHost {
+		comparison, kept = "=", keptRefusals
+	}
+	prune := `DELETE FROM events WHERE id IN (SELECT id FROM events
+		WHERE sandbox_id = ? AND actor_id = '' AND action ` + comparison + ` ? ORDER BY id DESC LIMIT 1 OFFSET ?)`
+	return tx.Exec(prune, e.SandboxID, core.DidRefuseHost, kept).Error
 }
 
 func lastEventID(g *gorm.DB) (id int64, err error) {

@@ -76,8 +76,10 @@ func writeConfig(in command.Invocation) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	settings := fmt.Sprintf("# emberbox ssh-config writes this file anew each time.\nHost *%s\n\t%s\n",
-		api.SSHSuffix, strings.Join(options, "\n\t"))
+	// A name with a quote could end the one around it in the ProxyCommand, and older versions of OpenSSH do not refuse it.
+	const hosts = "*" + api.SSHSuffix + ` "!*'*"`
+	settings := fmt.Sprintf("# emberbox ssh-config writes this file anew each time.\nHost %s\n\t%s\n",
+		hosts, strings.Join(options, "\n\t"))
 	if err := draft.WriteFile(filepath.Join(dir, settingsName), []byte(settings), 0o600); err != nil {
 		return err
 	}
