@@ -27,7 +27,7 @@ func (c client) uploadContext(dir string) string {
 	archive, err := exec.Command("tar", "-cz", "--sort=name", "--mtime=2020-01-01", "-C", dir, ".").Output()
 	must(c.T, err)
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive))
-	c.Call("PUT", "/layers/"+digest, archive).Is(204)
+	c.Call("PUT", "/layers/"+digest, string(archive)).Is(204)
 	return digest
 }
 
