@@ -56,7 +56,13 @@ func claudeCommand(r request) (core.Command, error) {
 		}
 		argv = append(argv, "--mcp-config="+encode(object{"mcpServers": servers}))
 	}
-	return core.Command{Argv: slices.Concat(argv, r.Args, []string{"--", r.Prompt})}, r.needKey()
+	command := core.Command{Argv: slices.Concat(argv, r.Args, []string{"--", r.Prompt})}
+	if r.endpoint != nil {
+		command.Env = claudeEndpoint(r)
+	} else if !claudeHasOwnAccess(r.env) {
+		return command, r.needKey()
+	}
+	return command, nil
 }
 
 type claudeLine struct {

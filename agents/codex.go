@@ -38,8 +38,12 @@ func codexCommand(r request) (core.Command, error) {
 		return core.Command{}, core.Errorf(core.BadRequest,
 			"Codex reports no cost, and tokens only once it has finished; limit it with budget.seconds")
 	}
+	settings, env, err := codexAccess(r)
+	if err != nil {
+		return core.Command{}, err
+	}
 	argv := []string{r.program(), "exec"}
-	for _, setting := range codexSettings {
+	for _, setting := range slices.Concat(codexSettings, settings) {
 		argv = append(argv, "-c", setting)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.MCPServers)) {
@@ -52,9 +56,9 @@ func codexCommand(r request) (core.Command, error) {
 		r.Prompt += "\n" // A dash alone would mean stdin.
 	}
 	if r.resume != "" {
-		return core.Command{Argv: append(argv, "resume", "--", r.resume, r.Prompt)}, r.needKey()
+		return core.Command{Argv: append(argv, "resume", "--", r.resume, r.Prompt), Env: env}, nil
 	}
-	return core.Command{Argv: append(argv, "--", r.Prompt)}, r.needKey()
+	return core.Command{Argv: append(argv, "--", r.Prompt), Env: env}, nil
 }
 
 // codexServer writes a server in TOML.

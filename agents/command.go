@@ -14,18 +14,29 @@ type request struct {
 	agent        core.AgentSpec
 	resume       string // the id of the conversation to continue, or ""
 	env          map[string]string
+	// endpoint is the binding of the model endpoint that the run uses, or nil.
+	endpoint *core.Binding
 }
 
 // Command returns the Argv and Env of a run. env is the sandbox's environment with Variables in it.
-// conversation comes from an earlier run's tally, or is "".
+// bindings are the sandbox's, the revoked ones too. conversation comes from an earlier run's tally, or is "".
 //
-// It gives a MissingCredential if env has no key, and a BadRequest for what this agent cannot do.
+// It gives a MissingCredential if there is neither an endpoint nor a key, and a BadRequest for what this agent cannot do.
 // The caller enforces the budget, as far as Read reports the spending.
 func (k Kind) Command(
-	agent core.AgentSpec, run core.RunSpec, conversation string, env map[string]string,
+	agent core.AgentSpec, run core.RunSpec, conversation string, env map[string]string, bindings ...core.Binding,
 ) (core.Command, error) {
-	run.Model = cmp.Or(run.Model, agent.Model)
-	command, err := k.command(request{run, k, agent, parseConversation(conversation).ID, env})
+	r := request{RunSpec: run, kind: k, agent: agent, resume: parseConversation(conversation).ID, env: env}
+	r.Model = cmp.Or(run.Model, agent.Model)
+	if b, ok := EndpointOf(agent, bindings); ok {
+		if b.Secret.Revoked {
+			return core.Command{}, core.Errorf(core.MissingCredential,
+				"the model endpoint %s, in %s, has been revoked, and is still bound", b.Secret.Name, b.EnvKey)
+		}
+		r.endpoint = &b
+		r.Model = cmp.Or(r.Model, b.Secret.Endpoint.Model)
+	}
+	command, err := k.command(r)
 	if err != nil {
 		return core.Command{}, err
 	}

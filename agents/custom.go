@@ -3,10 +3,12 @@ package agents
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
 	"emberbox/core"
+	"emberbox/secrets"
 )
 
 var custom = Kind{Name: core.CustomAgent, Display: "Custom agent", command: customCommand, read: readCustom}
@@ -34,7 +36,10 @@ func customCommand(r request) (command core.Command, err error) {
 	if len(r.MCPServers) > 0 {
 		command.Env["EMBERBOX_MCP_SERVERS"] = encode(r.MCPServers)
 	}
-	if r.agent.Provider != "" {
+	if r.endpoint != nil {
+		// For the agent these replace any of the sandbox's own, such as a key for the provider itself.
+		maps.Copy(command.Env, secrets.Env(nil, []core.Binding{*r.endpoint}))
+	} else if r.agent.Provider != "" {
 		_, err = firstWithKey(r.env, "the agent", r.agent.Provider)
 	}
 	return command, err

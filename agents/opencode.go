@@ -68,7 +68,7 @@ func opencodeModel(r request) (string, error) {
 }
 
 func opencodeCommand(r request) (core.Command, error) {
-	model, err := opencodeModel(r)
+	model, env, err := opencodeSetUp(r)
 	if err != nil {
 		return core.Command{}, err
 	}
@@ -78,11 +78,8 @@ func opencodeCommand(r request) (core.Command, error) {
 	if r.resume == "" && !hasTitle {
 		argv = append(argv, "--title=Emberbox")
 	}
-	command := core.Command{Argv: slices.Concat(argv, option("--session", r.resume), r.Args, opencodeMessage(r.Prompt))}
-	if len(r.MCPServers) > 0 {
-		command.Env, err = opencodeServers(r)
-	}
-	return command, err
+	argv = slices.Concat(argv, option("--session", r.resume), r.Args, opencodeMessage(r.Prompt))
+	return core.Command{Argv: argv, Env: env}, nil
 }
 
 // opencodeMessage gives a prompt word by word, because opencode puts quotes around
@@ -98,23 +95,30 @@ func opencodeMessage(prompt string) []string {
 	return argv
 }
 
-// opencodeServers adds a run's servers to the configuration that the sandbox may have in a variable.
-func opencodeServers(r request) (map[string]string, error) {
+// opencodeSetUp returns a run's model, and the variables that give it its endpoint and its servers.
+// Those are added to the configuration that the sandbox may have in a variable.
+func opencodeSetUp(r request) (model string, env map[string]string, err error) {
+	if r.endpoint == nil {
+		model, err = opencodeModel(r)
+		if err != nil || len(r.MCPServers) == 0 {
+			return model, nil, err
+		}
+	}
 	const variable = "OPENCODE_CONFIG_CONTENT"
 	var config object
 	if json.Unmarshal([]byte(cmp.Or(r.env[variable], "{}")), &config) != nil || config == nil {
-		return nil, core.Errorf(core.BadRequest,
-			"mcp_servers are added to %s, so that must be a JSON object, without comments", variable)
+		return "", nil, core.Errorf(core.BadRequest,
+			"mcp_servers and an endpoint are added to %s, so that must be a JSON object, without comments", variable)
 	}
-	servers, ok := config["mcp"].(object)
-	if !ok {
-		servers = object{}
+	env = map[string]string{}
+	if r.endpoint != nil {
+		model, err = opencodeEndpoint(r, config, env)
 	}
 	for name, s := range r.MCPServers {
-		servers[name] = opencodeServer(s)
+		section(config, "mcp")[name] = opencodeServer(s)
 	}
-	config["mcp"] = servers
-	return map[string]string{variable: encode(config)}, nil
+	env[variable] = encode(config)
+	return model, env, err
 }
 
 func opencodeServer(s core.MCPServer) object {
@@ -182,7 +186,10 @@ func readOpencode(text []byte, tally *core.Tally) []core.RunEvent {
 			OutputTokens:     sane(t.Output) + sane(t.Reasoning),
 			CacheReadTokens:  t.Cache.Read,
 			CacheWriteTokens: t.Cache.Write,
-			CostUSD:          part.Cost,
+		}
+		// opencode reports no cost as zero, for a model whose prices it does not know.
+		if part.Cost != nil && *part.Cost != 0 {
+			step.CostUSD = part.Cost
 		}
 		return []core.RunEvent{spend(tally, plus(tally.Spending, step))}
 	case "error":

@@ -20,16 +20,45 @@ type Secret struct {
 	Provider string
 	Auth     Auth
 	Hosts    []string
+	// Endpoint is set if it is the key to a model endpoint. It then has no provider.
+	Endpoint *Endpoint
 	// Prefix is how its stand-ins begin. It is one of a few public texts, such as sk_live_, and tells the key's kind and mode.
 	Prefix string
 	// Inline marks a secret that came with a create. It is in no list, and lasts while anything is bound to it.
 	Inline  bool
 	Revoked bool
-	// Default marks the secret that agents get, if the team has several for one provider.
+	// Default marks the secret that agents get, if the team has several for one provider, or several endpoints.
 	Default bool
 
 	CreatedAt, UpdatedAt, LastUsedAt time.Time
 }
+
+// Endpoint is where agents find their models, in place of a provider's own API.
+type Endpoint struct {
+	Type EndpointType `json:"type,omitempty"`
+	URL  string       `json:"url,omitempty"`
+	// Region is Amazon Bedrock's.
+	Region string `json:"region,omitempty"`
+	// Model is for runs and agents that name none.
+	Model string `json:"model,omitempty"`
+	// NoKey marks a server that wants no key. Its secret has no value.
+	NoKey bool `json:"no_key,omitempty"`
+}
+
+// EndpointType says which APIs an endpoint has.
+type EndpointType string
+
+// The types of endpoints. A gateway has both Anthropic's API and OpenAI's.
+const (
+	GatewayEndpoint   EndpointType = "gateway"
+	AnthropicEndpoint EndpointType = "anthropic"
+	OpenAIEndpoint    EndpointType = "openai"
+	AzureEndpoint     EndpointType = "azure"
+	BedrockEndpoint   EndpointType = "bedrock"
+)
+
+// EndpointTypes lists them all.
+var EndpointTypes = []EndpointType{GatewayEndpoint, AnthropicEndpoint, OpenAIEndpoint, AzureEndpoint, BedrockEndpoint}
 
 // Mode says whether a key acts on real accounts or on test data. It is empty for a key that does not say.
 type Mode string
@@ -76,13 +105,14 @@ type SecretValue struct {
 	SessionToken string `json:"session_token,omitempty"`
 }
 
-// Credential is a key, and where and how to send it: a provider, or else auth and hosts.
+// Credential is a key, and where and how to send it: a provider, a model endpoint, or else auth and hosts.
 type Credential struct {
 	SecretValue
-	Provider            string   `json:"provider,omitempty"`
-	Auth                *Auth    `json:"auth,omitempty"`
-	Hosts               []string `json:"hosts,omitempty"`
-	AllowNewCredentials bool     `json:"allow_new_credentials,omitempty"`
+	Provider            string    `json:"provider,omitempty"`
+	Auth                *Auth     `json:"auth,omitempty"`
+	Hosts               []string  `json:"hosts,omitempty"`
+	Endpoint            *Endpoint `json:"endpoint,omitempty"`
+	AllowNewCredentials bool      `json:"allow_new_credentials,omitempty"`
 }
 
 // SecretSpec describes a secret to add to the vault.
@@ -152,7 +182,16 @@ type SecretUser struct {
 
 // DefaultSecret returns a vault's only secret for a provider, or else its default. It may return the zero Secret.
 func DefaultSecret(vault []Secret, provider string) Secret {
-	own := slices.DeleteFunc(slices.Clone(vault), func(secret Secret) bool { return secret.Provider != provider })
+	return defaultAmong(vault, func(secret Secret) bool { return secret.Provider == provider })
+}
+
+// DefaultEndpoint is DefaultSecret for the secrets that name a model endpoint.
+func DefaultEndpoint(vault []Secret) Secret {
+	return defaultAmong(vault, func(secret Secret) bool { return secret.Endpoint != nil })
+}
+
+func defaultAmong(vault []Secret, counts func(Secret) bool) Secret {
+	own := slices.DeleteFunc(slices.Clone(vault), func(secret Secret) bool { return !counts(secret) })
 	for _, secret := range own {
 		if secret.Default || len(own) == 1 {
 			return secret

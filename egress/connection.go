@@ -139,7 +139,8 @@ func (c *connection) relink(known string) {
 	p := c.policy.Load()
 	early := c.link
 	r, refusal := c.choose(p, c.to, known, c.greeting)
-	if refusal == nil && r == early.route && early.dialled.IsValid() {
+	r.plainHTTP = c.proxy != nil && c.greeting.protocol == rules.HTTP
+	if refusal == nil && r == early.route && early.destination() != "" {
 		return
 	}
 	if early.socket != nil {

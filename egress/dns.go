@@ -147,6 +147,10 @@ func markUnreachable(event *core.NetworkEvent, code string) {
 // resolve fills in a reply from the real resolver. With hideAddresses, a synthetic address replaces the name's own.
 func (g *Gateway) resolve(reply *dns.Msg, name string, hideAddresses bool) error {
 	asked := reply.Question[0]
+	// The connection must come back with its name, for the proxy to resolve.
+	if asked.Qtype == dns.TypeA && g.proxy.Serves(name, rules.TLS.DefaultPort()) {
+		return g.answerSynthetic(reply, name)
+	}
 	answer, err := g.resolver.ask(g.ctx, name, asked.Qtype)
 	if err != nil {
 		return err
@@ -158,8 +162,12 @@ func (g *Gateway) resolve(reply *dns.Msg, name string, hideAddresses bool) error
 		g.book.noteReal(name, addrs)
 		return nil
 	}
+	return g.answerSynthetic(reply, name)
+}
+
+func (g *Gateway) answerSynthetic(reply *dns.Msg, name string) error {
 	addr, err := g.book.addressOf(g.ctx, name)
-	header := dns.RR_Header{Name: asked.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: syntheticTTL}
+	header := dns.RR_Header{Name: reply.Question[0].Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: syntheticTTL}
 	reply.Answer = []dns.RR{&dns.A{Hdr: header, A: addr.AsSlice()}}
 	reply.Ns = nil
 	return err

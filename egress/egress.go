@@ -5,6 +5,8 @@
 // that it has vetted. It reads the requests to a host that a name rule allows, unless that is a tcp:// rule,
 // and those to a secret's hosts. Which sandbox is speaking is known from the socket, and never from
 // anything that the guest sends.
+//
+// With an operator's proxy, the gateway judges as before, and then asks the proxy instead of dialling.
 package egress
 
 import (
@@ -20,6 +22,7 @@ import (
 
 	"emberbox/db"
 	"emberbox/internal/authority"
+	"emberbox/internal/webproxy"
 	"emberbox/secrets/vault"
 )
 
@@ -28,6 +31,7 @@ type Options struct {
 	DNS          []string // resolvers to use in place of the host's
 	AllowPrivate []string // ranges to open that are closed by default
 	CAFile       string   // authorities to trust beside the host's
+	Proxy        webproxy.Options
 	LogRetention time.Duration
 }
 
@@ -35,6 +39,7 @@ type Options struct {
 type Settings struct {
 	resolver  resolver
 	guard     guard
+	proxy     *webproxy.Proxy
 	extraCAs  []byte
 	retention time.Duration
 }
@@ -64,6 +69,9 @@ func (o Options) Check() (s Settings, err error) {
 		}
 		s.guard.opened = append(s.guard.opened, block)
 	}
+	if s.proxy, err = o.Proxy.Check(); err != nil {
+		return s, err
+	}
 	if o.CAFile != "" {
 		s.extraCAs, err = readCertificates(o.CAFile)
 	}
@@ -82,13 +90,13 @@ func readCertificates(path string) (certificates []byte, err error) {
 		}
 	}
 	if len(certificates) == 0 || len(certificates) > maxExtraCAs {
-		return nil, fmt.Errorf("--egress-ca: %s must hold certificates in PEM, %d KiB at most; "+
-			"give only your own authorities", path, maxExtraCAs>>10)
+		return nil, fmt.Errorf("--egress-ca: %s must hold certificates in PEM, %d MiB at most", path, maxExtraCAs>>20)
 	}
 	return certificates, nil
 }
 
-const maxExtraCAs = 64 << 10
+// maxExtraCAs is about four times a system's whole bundle.
+const maxExtraCAs = 1 << 20
 
 // Egress is what the gateways of one host share.
 type Egress struct {

@@ -12,6 +12,7 @@ import (
 	"emberbox/core"
 	"emberbox/egress/github"
 	"emberbox/egress/rules"
+	"emberbox/internal/webproxy"
 	"emberbox/secrets"
 )
 
@@ -81,6 +82,9 @@ var tooManyRequests = newFailure(http.StatusTooManyRequests, "too_many_requests"
 
 // explain words an error without its own text, which may hold the host's addresses or what the upstream sent.
 func explain(err error) string {
+	if atProxy, ok := errors.AsType[*webproxy.Error](err); ok {
+		return atProxy.Error()
+	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return "the connection failed: " + errno.Error()
 	}

@@ -41,7 +41,7 @@ func (c *connection) inspect(host string) {
 		})
 	}
 	seen := &progress{began: time.Now()}
-	transport := c.newTransport()
+	transport := c.newCarrier()
 	defer transport.CloseIdleConnections()
 	// Handlers outlive a closed connection by a moment, and have rows to log. Each holds this lock
 	// for reading, so taking it for writing waits for them and keeps later ones from starting.
@@ -88,6 +88,19 @@ func (c *connection) inspect(host string) {
 	handling.Lock()
 }
 
+// carrier takes a connection's requests upstream.
+type carrier interface {
+	http.RoundTripper
+	CloseIdleConnections()
+}
+
+func (c *connection) newCarrier() carrier {
+	if c.link.forwardedByProxy() {
+		return c.newForwarder()
+	}
+	return c.newTransport()
+}
+
 // newTransport returns a transport that only ever reaches the address that was vetted,
 // and verifies the upstream by the name that led there.
 func (c *connection) newTransport() *http.Transport {
@@ -98,7 +111,7 @@ func (c *connection) newTransport() *http.Transport {
 			if isFirst && time.Since(c.link.made) < staleLink {
 				return c.link.socket, nil
 			}
-			return c.redial()
+			return c.redial(c.link)
 		},
 		TLSClientConfig: &tls.Config{
 			RootCAs: c.roots, ServerName: c.link.name,
@@ -123,11 +136,11 @@ func (c *connection) newTransport() *http.Transport {
 
 // redial makes another connection to the vetted address. These have a limit of their own,
 // because they outlive the requests that were given up.
-func (c *connection) redial() (net.Conn, error) {
+func (c *connection) redial(l link) (net.Conn, error) {
 	if !c.redials.TryAcquire(1) {
 		return nil, &tooManyRequests.Refusal
 	}
-	socket, err := c.dial(c.ctx, c.link.dialled)
+	socket, err := c.reach(c.ctx, l)
 	if err != nil {
 		c.redials.Release(1)
 		return nil, err

@@ -158,14 +158,12 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 
 // addKeys has the broker prepare a request, and makes the connection depend on the keys that it took.
 func (c *connection) addKeys(r *http.Request) (*secrets.Exchange, error) {
-	p := c.policy.Load()
-	_, check := c.judge(p.rules)
-	// A request that is read only for its host goes on as it is, even with a stand-in, which is worthless there.
-	if c.greeting.protocol != rules.TLS || check == rules.SameHost && !p.broker.Covers(c.link.name, true) {
-		return &secrets.Exchange{}, nil
-	}
-	exchange, err := p.broker.Prepare(r, c.link.name, c.budget)
+	broker, err := c.brokerFor(c.policy.Load(), r)
 	if err != nil {
+		return &secrets.Exchange{}, err
+	}
+	exchange, err := broker.Prepare(r, c.link.name, c.budget)
+	if err != nil || len(exchange.Used) == 0 {
 		return exchange, err
 	}
 	c.mu.Lock()
@@ -183,7 +181,7 @@ func (c *connection) addKeys(r *http.Request) (*secrets.Exchange, error) {
 }
 
 func (c *connection) send(r *http.Request, exchange *secrets.Exchange, transport http.RoundTripper) (*http.Response, error) {
-	r.URL.Scheme, r.URL.Host = c.scheme(), c.link.dialled.String()
+	r.URL.Scheme, r.URL.Host = c.scheme(), c.link.destination()
 	if exchange.Scrubs() {
 		r.Header.Del("Sec-Websocket-Extensions")
 		r = forward.OnInterim(r, exchange.ScrubHeader)

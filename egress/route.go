@@ -25,6 +25,8 @@ type route struct {
 	addr netip.Addr
 	// byName is the rule that lets the name through, if one does. Otherwise its address must be allowed.
 	byName rules.Decision
+	// plainHTTP is set if the server has a proxy and the guest speaks plain HTTP, which a proxy takes without a tunnel.
+	plainHTTP bool
 }
 
 // choose finds the route for a connection to an address. known is the name that the guest was given the address for, if any.
@@ -46,7 +48,7 @@ func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) 
 	byAddress := p.rules.Address(addr)
 	brokered := p.brokers(name, to.Port(), g)
 	// A key goes only to where its host's name leads, whichever address the guest had in mind.
-	if byAddress.Allowed && brokered && e.judgeLookup(p.rules, name).Allowed {
+	if byAddress.Allowed && (brokered || p.brokersInClear(name, to.Port(), g)) && e.judgeLookup(p.rules, name).Allowed {
 		return route{name: name, byName: byName}, nil
 	}
 	// If only the name is allowed, the connection likewise goes to where the name leads.
@@ -72,27 +74,56 @@ func (e *Egress) choose(p *policy, to netip.AddrPort, known string, g greeting) 
 // link is the outcome of following a route.
 type link struct {
 	route
-	socket  *net.TCPConn
+	socket *net.TCPConn
+	// dialled has only a port if the proxy was left to resolve the name.
 	dialled netip.AddrPort
+	// target is the host and port that the proxy was asked for. It is empty for a direct connection.
+	target  string
 	rule    rules.Decision
 	made    time.Time
 	failure *failure
 }
 
-// follow dials the first of a route's addresses that is allowed and answers.
-// It dials the very address that it has vetted: a second lookup could return a private one.
+// destination is the host and port that a link was to reach. It is empty if nothing was dialled.
+func (l link) destination() string {
+	if l.target == "" && l.dialled.IsValid() {
+		return l.dialled.String()
+	}
+	return l.target
+}
+
+// follow resolves a route's name, if it has no address, and dials.
 func (e *Egress) follow(ctx context.Context, set *rules.Set, r route, port uint16) link {
-	l := link{route: r, rule: r.byName}
-	addrs := []netip.Addr{r.addr}
-	if !r.addr.IsValid() {
-		var err error
-		addrs, err = e.resolver.addresses(ctx, r.name)
-		if errors.Is(err, errNoAddress) {
-			l.failure = unreachable(r.name, "it has no IPv4 address")
-		} else if err != nil {
-			l.failure = unreachable(r.name, "the server's DNS did not answer for it")
+	if r.addr.IsValid() {
+		return e.followAddresses(ctx, set, r, []netip.Addr{r.addr}, port)
+	}
+	proxied := e.proxy.Serves(r.name, port)
+	lookup := ctx
+	if proxied {
+		// Behind a proxy, questions about public names may never be answered.
+		var cancel context.CancelFunc
+		lookup, cancel = context.WithTimeout(ctx, questionLimit)
+		defer cancel()
+	}
+	addrs, err := e.resolver.addresses(lookup, r.name)
+	if proxied {
+		if l, ok := e.followName(ctx, set, r, addrs, port); ok {
+			return l
 		}
 	}
+	switch {
+	case errors.Is(err, errNoAddress):
+		return link{route: r, rule: r.byName, failure: unreachable(r.name, "it has no IPv4 address")}
+	case err != nil:
+		return link{route: r, rule: r.byName, failure: unreachable(r.name, "the server's DNS did not answer for it")}
+	}
+	return e.followAddresses(ctx, set, r, addrs, port)
+}
+
+// followAddresses dials the first of a route's addresses that is allowed and answers.
+// It dials the very address that it has vetted: a second lookup could return a private one.
+func (e *Egress) followAddresses(ctx context.Context, set *rules.Set, r route, addrs []netip.Addr, port uint16) link {
+	l := link{route: r, rule: r.byName}
 	attempts := 0
 	for _, addr := range addrs {
 		rule := r.byName
@@ -107,22 +138,39 @@ func (e *Egress) follow(ctx context.Context, set *rules.Set, r route, port uint1
 			}
 			continue
 		}
-		l.dialled = netip.AddrPortFrom(addr, port)
-		l.rule = rule
-		socket, err := e.dial(ctx, l.dialled)
-		if err == nil {
-			l.socket = socket
-			l.made = time.Now()
-			l.failure = nil
-			break
+		l = link{route: r, rule: rule, dialled: netip.AddrPortFrom(addr, port)}
+		if e.proxy.Serves(r.name, port) && e.proxy.Serves(addr.String(), port) {
+			l.target = l.dialled.String()
 		}
-		l.failure = unreachable(r.name, explain(err))
+		e.open(ctx, &l)
 		attempts++
-		if attempts == maxDialAttempts {
+		if l.failure == nil || attempts == maxDialAttempts {
 			break
 		}
 	}
 	return l
+}
+
+// open gives a link that has been vetted its socket, or its failure.
+func (e *Egress) open(ctx context.Context, l *link) {
+	socket, err := e.reach(ctx, *l)
+	if err != nil {
+		l.failure = unreachable(l.name, explain(err))
+		return
+	}
+	l.socket = socket
+	l.made = time.Now()
+}
+
+// reach makes a connection for a link that has been vetted.
+func (e *Egress) reach(ctx context.Context, l link) (*net.TCPConn, error) {
+	switch {
+	case l.forwardedByProxy():
+		return e.proxy.Dial(ctx)
+	case l.target != "":
+		return e.proxy.Tunnel(ctx, l.target)
+	}
+	return e.dial(ctx, l.dialled)
 }
 
 func dialTCP(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {

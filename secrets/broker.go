@@ -52,7 +52,7 @@ func refuse(status int, code, format string, args ...any) error {
 }
 
 func (k Key) covers(host string) bool {
-	if k.isAWS() {
+	if k.isAWS() && k.Secret.Endpoint == nil {
 		return awsHostMatches(k.Secret.Hosts, host)
 	}
 	return hostMatches(k.Secret.Hosts, host)
@@ -92,6 +92,7 @@ type Exchange struct {
 	// keysInHeaders is set if the host may know a key, and not just signatures made with one.
 	keysInHeaders bool
 	wanted        *span
+	signed        bool
 }
 
 // Prepare puts real keys in a request for host, in place of the stand-ins that it has in their secrets'
@@ -103,24 +104,32 @@ func (b Broker) Prepare(r *http.Request, host string, budget *Budget) (*Exchange
 	for i, key := range b.keys {
 		if key.covers(host) {
 			x.needles = append(x.needles, b.needles[i]...)
-			if !key.isAWS() && !key.Secret.Revoked {
+			if !key.isAWS() && !key.Secret.Revoked && key.Value != "" {
 				x.keysInHeaders = true
 			}
 		}
 	}
 	for _, key := range b.keys {
-		if key.isAWS() || !key.selectedBy(sent) {
+		if key.isAWS() && key.Secret.Endpoint == nil || !key.selectedBy(sent) {
 			continue
 		}
 		rule, ok := ruleFor(key.Secret, host)
 		if err := x.use(key, host, ok); err != nil {
 			return x, err
 		}
-		x.put(r.Header, sent, key, rule)
+		if key.Secret.Endpoint == nil {
+			x.put(r.Header, sent, key, rule)
+		} else if err := x.putForEndpoint(r, sent, key, rule, budget); err != nil {
+			return x, err
+		}
 	}
 	if x.keysInHeaders {
 		askForReadable(r.Header)
 		x.widenRange(r.Header)
+	}
+	// A request that has just been signed for Bedrock is not the guest's to sign again.
+	if x.signed {
+		return x, nil
 	}
 	return x, b.signAgain(x, r, host, budget)
 }
@@ -169,6 +178,9 @@ func (k Key) selectedBy(header http.Header) bool {
 	}
 	if names == nil {
 		names = headersOf(k.Secret.Auth.AuthRule)
+	}
+	if k.Secret.Endpoint != nil {
+		names = append(names, clientHeaders...)
 	}
 	wanted := selector(k.Binding)
 	return slices.ContainsFunc(names, func(name string) bool {

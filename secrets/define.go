@@ -52,13 +52,20 @@ func Revalue(secret *core.Secret, old, next core.SecretValue) (core.SecretValue,
 				"%s: the value is sent in a header, so it must be one line of %d bytes at most", secret.Name, core.MaxSecretBytes)
 		}
 	}
+	if secret.Endpoint != nil {
+		if err := checkEndpointKey(*secret, next); err != nil {
+			return next, core.Errorf(core.BadRequest, "%s: %v", secret.Name, err)
+		}
+	}
 	switch {
+	case secret.Endpoint != nil && secret.Endpoint.NoKey:
+		return next, nil
 	case next.Value == "":
 		return next, core.Errorf(core.BadRequest,
 			"%s: the value is empty; if it comes from a variable, check that it is set", secret.Name)
 	case secret.Auth.AWS == nil && next.AccessKeyID+next.SessionToken != "":
 		return next, core.Errorf(core.BadRequest,
-			"%s: access_key_id and session_token are for the provider aws alone", secret.Name)
+			"%s: access_key_id and session_token are for the provider aws and Bedrock endpoints alone", secret.Name)
 	case secret.Auth.AWS == nil:
 		return next, takePrefix(secret, next.Value)
 	case next.AccessKeyID == "":
@@ -73,6 +80,9 @@ func Revalue(secret *core.Secret, old, next core.SecretValue) (core.SecretValue,
 }
 
 func define(secret *core.Secret, c core.Credential) (err error) {
+	if c.Endpoint != nil {
+		return defineEndpoint(secret, c)
+	}
 	secret.Provider = strings.ToLower(strings.TrimSpace(c.Provider))
 	if secret.Provider == "" && c.Auth == nil {
 		secret.Provider = ProviderOf(secret.Name)
@@ -130,6 +140,11 @@ func cleanHosts(hosts []string) (clean []string, err error) {
 		clean = append(clean, host)
 	}
 	return clean, nil
+}
+
+// IsFor reports whether a secret's key may go to a host.
+func IsFor(secret core.Secret, host string) bool {
+	return Key{Binding: core.Binding{Secret: secret}}.covers(host)
 }
 
 // hostMatches reports whether any pattern covers a host. A wildcard spans one label, as in a certificate.

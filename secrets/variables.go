@@ -63,7 +63,7 @@ func Gather(variables map[string]core.InlineCredential) (specs []core.SecretSpec
 func Env(own map[string]string, bindings []core.Binding) map[string]string {
 	env := map[string]string{}
 	for _, b := range bindings {
-		if b.Secret.Auth.AWS != nil {
+		if b.Secret.Auth.AWS != nil && b.Secret.Endpoint == nil {
 			addAWSVariables(env, b)
 		}
 	}
@@ -74,6 +74,11 @@ func Env(own map[string]string, bindings []core.Binding) map[string]string {
 	maps.Copy(env, own)
 	for _, b := range bindings {
 		env[b.EnvKey] = b.StandIn
+	}
+	for _, b := range bindings {
+		if b.Secret.Endpoint != nil && !b.Secret.Revoked {
+			addEndpointVariables(env, b)
+		}
 	}
 	return env
 }

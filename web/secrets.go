@@ -44,7 +44,35 @@ func (r *request) secretValue() core.SecretValue {
 	return core.SecretValue{Value: r.text("value"), AccessKeyID: r.text("access_key_id")}
 }
 
+// keyHeader returns the header that the form names for the key, or nil.
+func (r *request) keyHeader() *core.Auth {
+	if header := r.text("header"); header != "" {
+		return &core.Auth{AuthRule: secrets.InHeader(header)}
+	}
+	return nil
+}
+
+// endpointSpec reads the form for a model endpoint. It leaves out the fields that were hidden for the chosen type.
+func (r *request) endpointSpec() core.SecretSpec {
+	endpoint := core.Endpoint{Type: core.EndpointType(r.text("type")), URL: r.text("url"), Model: r.text("model")}
+	spec := core.SecretSpec{Name: r.text("name"), Default: r.flag("default")}
+	spec.SecretValue = r.secretValue()
+	spec.Endpoint = &endpoint
+	if endpoint.Type == core.BedrockEndpoint {
+		endpoint.Region = r.text("region")
+		return spec
+	}
+	endpoint.NoKey = r.flag("no_key")
+	spec.AccessKeyID = ""
+	spec.Auth = r.keyHeader()
+	return spec
+}
+
 func (p secretPages) create(r *request) error {
+	if r.flag("endpoint") {
+		secret, err := p.keyring.Create(r.ctx, r.Actor, r.endpointSpec())
+		return r.done(err, "Added %s.", secret.Name)
+	}
 	credential := core.Credential{SecretValue: r.secretValue(), Provider: r.text("provider")}
 	spec := core.SecretSpec{Name: r.text("name"), Credential: credential}
 	// The form's other fields were hidden, and may hold what was typed for another provider.
@@ -53,10 +81,7 @@ func (p secretPages) create(r *request) error {
 	}
 	if spec.Provider == "" {
 		spec.Hosts = r.words("hosts")
-		spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.Bearer}}
-		if header := r.text("header"); header != "" {
-			spec.Auth.AuthRule = secrets.InHeader(header)
-		}
+		spec.Auth = cmp.Or(r.keyHeader(), &core.Auth{AuthRule: core.AuthRule{Type: secrets.Bearer}})
 	}
 	spec.Name = cmp.Or(spec.Name, secrets.UsualVariable(spec.Provider))
 	secret, err := p.keyring.Create(r.ctx, r.Actor, spec)

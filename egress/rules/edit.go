@@ -140,7 +140,7 @@ func DenyBeside(network core.Network, beside, texts []string) (_ core.Network, l
 		names := sameAs(text)
 		closesAll := IsAll(text) || text == Everywhere
 		left = slices.DeleteFunc(left, func(rule string) bool {
-			return closesAll || names(rule) || names(strings.TrimPrefix(rule, "https://"))
+			return closesAll || names(rule) || names(hostOf(rule))
 		})
 		// Deny also gets what the sandbox's own rules would still allow, to take it out or to refuse.
 		if len(left) == before || closesAll || !Restricts(network) || own.stillAllowing(text) != "" {
@@ -151,12 +151,21 @@ func DenyBeside(network core.Network, beside, texts []string) (_ core.Network, l
 	return network, left, err
 }
 
+// hostOf returns the host of a rule for an agent's model, which is a URL.
+func hostOf(rule string) string {
+	address, err := url.Parse(rule)
+	if err != nil {
+		return rule
+	}
+	return address.Hostname()
+}
+
 // Beside returns the rules in more whose hosts the network's own rules do not name.
 // A rule of its own for a part of a host must not be widened.
 func Beside(network core.Network, more []string) []string {
 	own, err := Parse(network)
 	return slices.DeleteFunc(slices.Clone(more), func(rule string) bool {
-		return err != nil || len(own.About(strings.TrimPrefix(rule, "https://"))) > 0
+		return err != nil || len(own.About(hostOf(rule))) > 0
 	})
 }
 

@@ -180,14 +180,15 @@ func (s *Set) HasPort(port uint16) bool {
 }
 
 // Address judges traffic to an address, whatever its name.
+// The zero address is one that is not known, and is allowed only if every address is.
 func (s *Set) Address(addr netip.Addr) Decision {
 	for _, rule := range s.allowed {
-		if rule.block.Contains(addr) {
+		if rule.block.Contains(addr) || !addr.IsValid() && rule.block.Bits() == 0 {
 			return Decision{true, ByCIDR, rule.text}
 		}
 	}
 	for _, rule := range s.denied {
-		if rule.block.Contains(addr) {
+		if rule.block.Contains(addr) || !addr.IsValid() {
 			return Decision{false, ByCIDR, rule.text}
 		}
 	}

@@ -21,26 +21,25 @@ func ProvidersOf(spec core.AgentSpec) []string {
 	return kind.Providers
 }
 
-// GiveAgent gives an equipped sandbox an agent, its model's host and, unless it has a key for that, the team's.
+// GiveAgent gives an equipped sandbox an agent, its model's host and, unless it has a way to a model, the team's key.
 // A restricted actor's sandbox gets them only as far as the actor's ceiling has them.
 func (s *Service) GiveAgent(ctx context.Context, sb *core.Draft, spec core.AgentSpec) error {
 	sb.Agent.Spec = spec
-	if len(ProvidersOf(spec)) == 0 {
-		return nil
-	}
-	providers := providersWithKeys(spec, Env(sb.Sandbox, sb.NetworkState.Bindings))
-	if len(providers) == 0 {
-		provider, err := s.bindTeamsKey(ctx, sb)
-		if err != nil {
+	if needsTeamsKey(sb) {
+		if err := s.bindTeamsKey(ctx, sb); err != nil {
 			return err
 		}
-		providers = []string{provider}
 	}
-	for _, provider := range providers {
-		hosts := confine.AgentHosts(sb.By, agents.Hosts(provider))
-		sb.Agent.AllowOut = append(sb.Agent.AllowOut, rules.Beside(sb.Network, hosts)...)
-	}
+	openModel(&sb.Edit, sb.NetworkState.Bindings)
 	return CheckBindingCount(len(sb.NetworkState.Bindings))
+}
+
+// needsTeamsKey reports whether a sandbox's agent needs a key, and was given neither one nor any endpoint.
+func needsTeamsKey(sb *core.Draft) bool {
+	bindings := sb.NetworkState.Bindings
+	hasEndpoint := slices.ContainsFunc(bindings, func(b core.Binding) bool { return b.Secret.Endpoint != nil })
+	hasKey := len(providersWithKeys(sb.Agent.Spec, Env(sb.Sandbox, bindings))) > 0
+	return len(ProvidersOf(sb.Agent.Spec)) > 0 && !hasEndpoint && !hasKey
 }
 
 // providersWithKeys returns those of an agent's providers for which env has a key's variable.
@@ -52,31 +51,88 @@ func providersWithKeys(spec core.AgentSpec, env map[string]string) []string {
 	return slices.DeleteFunc(slices.Clone(ProvidersOf(spec)), func(provider string) bool { return !hasKey[provider] })
 }
 
-// bindTeamsKey binds the team's default key for the sandbox's agent, and returns its provider.
-// If the team has no such key, it returns the agent's preferred provider.
-func (s *Service) bindTeamsKey(ctx context.Context, sb *core.Draft) (provider string, err error) {
+// bindTeamsKey binds the team's default secret for the sandbox's agent, unless the sandbox's variables lead elsewhere.
+func (s *Service) bindTeamsKey(ctx context.Context, sb *core.Draft) error {
 	vault, err := s.guard.Secrets(ctx, sb.By)
 	if err != nil {
-		return "", err
+		return err
 	}
 	secret := DefaultSecret(vault, sb.Agent.Spec)
 	if secret.ID == "" {
-		return ProvidersOf(sb.Agent.Spec)[0], nil
+		return nil
 	}
-	binding := bindingOf(secrets.UsualVariable(secret.Provider), secret)
-	sb.NetworkState.Bindings = append(sb.NetworkState.Bindings, binding)
-	return secret.Provider, nil
+	variable := secrets.VariableFor(secret)
+	env := secrets.Env(sb.Env, sb.NetworkState.Bindings)
+	if _, taken := env[variable]; !taken && !agents.Bypasses(sb.Agent.Spec, env, secret) {
+		sb.NetworkState.Bindings = append(sb.NetworkState.Bindings, bindingOf(variable, secret))
+	}
+	return nil
 }
 
-// DefaultSecret returns the vault's default secret for the first of an agent's providers that has one.
-// Its ID is empty if none has.
+// DefaultSecret returns the secret that an agent gets from a vault. Its ID is empty if there is none.
+//
+// An endpoint that is marked as the default comes first, unless the agent names a provider. Then comes the default key of
+// the first of the agent's providers that has one. Without a mark, an endpoint serves only a team that has no such keys,
+// so that adding one does not send the others' prompts there.
 func DefaultSecret(vault []core.Secret, agent core.AgentSpec) core.Secret {
-	for _, provider := range ProvidersOf(agent) {
+	providers := ProvidersOf(agent)
+	endpoint := core.DefaultEndpoint(vault)
+	if endpoint.ID != "" && agents.CanUse(agent, *endpoint.Endpoint) {
+		isProvidersKey := func(secret core.Secret) bool { return slices.Contains(providers, secret.Provider) }
+		if !slices.ContainsFunc(vault, isProvidersKey) || endpoint.Default && agent.Provider == "" {
+			return endpoint
+		}
+	}
+	for _, provider := range providers {
 		if secret := core.DefaultSecret(vault, provider); secret.ID != "" {
 			return secret
 		}
 	}
 	return core.Secret{}
+}
+
+// modelHosts returns the rules that open an agent's model: its endpoint, or the providers whose keys it has.
+// With neither they open its preferred provider, whose key may be bound later.
+func modelHosts(sb core.Sandbox, bindings []core.Binding) (hosts []string) {
+	spec := sb.Agent.Spec
+	if b, ok := agents.EndpointOf(spec, bindings); ok {
+		return []string{secrets.Origin(*b.Secret.Endpoint)}
+	}
+	env := Env(sb, bindings)
+	providers := providersWithKeys(spec, env)
+	if all := ProvidersOf(spec); len(providers) == 0 && len(all) > 0 {
+		preferred := core.Secret{Provider: all[0], Hosts: secrets.ProviderNamed(all[0]).Hosts}
+		if !agents.Bypasses(spec, env, preferred) {
+			providers = all[:1]
+		}
+	}
+	for _, provider := range providers {
+		hosts = append(hosts, agents.Hosts(provider)...)
+	}
+	return hosts
+}
+
+// openModel gives a sandbox's agent the hosts that it needs with some bindings, in place of those that it had.
+func openModel(sb *core.Edit, bindings []core.Binding) {
+	sb.Agent.AllowOut = rules.Beside(sb.Network, confine.AgentHosts(sb.By, modelHosts(sb.Sandbox, bindings)))
+}
+
+// followEndpoint is openModel for a change of bindings, if that gives the agent another endpoint or takes its endpoint away.
+// It reports whether it did anything. It opens nothing in a sandbox that has been shut.
+func followEndpoint(sb *core.Edit, before, after []core.Binding) bool {
+	old, _ := agents.EndpointOf(sb.Agent.Spec, before)
+	next, hasNext := agents.EndpointOf(sb.Agent.Spec, after)
+	isNew := hasNext && !slices.ContainsFunc(before, func(b core.Binding) bool { return b.Secret.ID == next.Secret.ID })
+	wasClosed := len(sb.Agent.AllowOut) == 0
+	switch {
+	case old.Secret.ID == next.Secret.ID, wasClosed && (!isNew || rules.Shuts(sb.Network)):
+		return false
+	// Any key may unbind, and that must not let a restricted one open a host.
+	case sb.By.Restricted && !isNew:
+		return false
+	}
+	openModel(sb, after)
+	return true
 }
 
 // Env returns a sandbox's variables with its stand-ins, also under the names that its agent reads.

@@ -83,6 +83,9 @@ func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secret
 		if err := secrets.CheckRebinding(binding, pastModes[envKey]); err != nil {
 			return err
 		}
+		if err := s.moveModel(ctx, sb, bound, append(slices.Clone(bound), binding)); err != nil {
+			return err
+		}
 		recordBinding(sb, core.DidBindSecret, binding)
 		return s.db.Bindings.Add(ctx, sb, binding)
 	})
@@ -96,9 +99,21 @@ func (s *Service) Unbind(ctx context.Context, actor core.Actor, id, envKey strin
 		if !ok {
 			return core.Errorf(core.NotFound, "sandbox %q has no secret in %.128q", sb.Name, envKey)
 		}
+		left := slices.DeleteFunc(slices.Clone(bound), func(b core.Binding) bool { return b.EnvKey == envKey })
+		if err := s.moveModel(ctx, sb, bound, left); err != nil {
+			return err
+		}
 		recordBinding(sb, core.DidUnbindSecret, binding)
 		return s.db.Bindings.Remove(ctx, sb, envKey, secrets.ModeOf(binding.Secret))
 	})
+}
+
+// moveModel stores the agent's hosts for a change of bindings, before that is stored. If the change then fails, a retry mends it.
+func (s *Service) moveModel(ctx context.Context, sb *core.Edit, before, after []core.Binding) error {
+	if moved := followEndpoint(sb, before, after); !moved {
+		return nil
+	}
+	return s.db.Sandboxes.SetNetwork(ctx, sb)
 }
 
 func recordBinding(sb *core.Edit, action core.Action, b core.Binding) {

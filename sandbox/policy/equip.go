@@ -43,8 +43,9 @@ func (s *Service) Equip(ctx context.Context, sb *core.Draft, spec core.SandboxSp
 			bindings = append(bindings, inherited)
 		}
 	}
-	sb.NetworkState.Bindings = bindings
 	maps.Copy(sb.Env, spec.Env)
+	followEndpoint(&sb.Edit, sb.NetworkState.Bindings, bindings)
+	sb.NetworkState.Bindings = bindings
 	if err := core.CheckEnv(sb.Env); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -145,15 +146,30 @@ func (s *Service) agentCommand(ctx context.Context, sb core.Sandbox, run core.Ru
 	if err != nil {
 		return core.Command{}, err
 	}
-	usable := slices.DeleteFunc(bindings, func(b core.Binding) bool { return b.Secret.Revoked })
-	command, err := kind.Command(sb.Agent.Spec, run.Spec, run.Tally.Conversation, policy.Env(sb, usable))
+	usable := slices.DeleteFunc(slices.Clone(bindings), func(b core.Binding) bool { return b.Secret.Revoked })
+	command, err := kind.Command(sb.Agent.Spec, run.Spec, run.Tally.Conversation, policy.Env(sb, usable), bindings...)
 	if core.CodeOf(err) == core.MissingCredential {
-		variable := secrets.UsualVariable(policy.ProvidersOf(sb.Agent.Spec)[0])
-		err = core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: "+
-			"emberbox secret bind %s %[2]s. New sandboxes get the team's only key for the provider by themselves, "+
-			"or the one marked with --default", err, variable, sb.ID[:8])
+		err = withCure(err, sb, bindings)
 	}
 	return command, err
+}
+
+// withCure adds to a MissingCredential what to do about it.
+func withCure(err error, sb core.Sandbox, bindings []core.Binding) error {
+	id := sb.ID[:8]
+	if revoked, ok := agents.EndpointOf(sb.Agent.Spec, bindings); ok {
+		return core.Errorf(core.MissingCredential,
+			"%v. Bind another, or unbind it with: emberbox secret unbind %s %s", err, id, revoked.EnvKey)
+	}
+	for _, b := range bindings {
+		if e := b.Secret.Endpoint; e != nil && !b.Secret.Revoked {
+			err = fmt.Errorf("%w, and cannot use the endpoint %s, whose type is %s", err, b.Secret.Name, e.Type)
+		}
+	}
+	variable := secrets.UsualVariable(policy.ProvidersOf(sb.Agent.Spec)[0])
+	return core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: "+
+		"emberbox secret bind %s %[2]s. New sandboxes get the team's only key for the provider by themselves, "+
+		"or the one marked with --default", err, variable, id)
 }
 
 // continuation goes before the earlier prompt, which is repeated because a run that ends early may not

@@ -39,8 +39,9 @@ func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.Secret
 }
 
 func checkDefault(secret core.Secret) error {
-	if secret.Default && (secret.Provider == "" || secret.Inline) {
-		return core.Errorf(core.BadRequest, "%s: only a secret of the vault that has a provider can be a default", secret.Name)
+	if secret.Default && (secret.Provider == "" && secret.Endpoint == nil || secret.Inline) {
+		return core.Errorf(core.BadRequest,
+			"%s: only a secret of the vault that has a provider or an endpoint can be a default", secret.Name)
 	}
 	return nil
 }

@@ -34,13 +34,14 @@ type Secret struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	Auth
-	Provider   string   `json:"provider_shortcut,omitempty"`
-	Hosts      []string `json:"hosts"`
-	Default    bool     `json:"default,omitempty"`
-	CreatedAt  Time     `json:"created_at"`
-	UpdatedAt  Time     `json:"updated_at"`
-	LastUsedAt Time     `json:"last_used_at,omitzero"`
-	RevokedAt  Time     `json:"revoked_at,omitzero"`
+	Provider   string         `json:"provider_shortcut,omitempty"`
+	Hosts      []string       `json:"hosts"`
+	Endpoint   *core.Endpoint `json:"endpoint,omitempty"`
+	Default    bool           `json:"default,omitempty"`
+	CreatedAt  Time           `json:"created_at"`
+	UpdatedAt  Time           `json:"updated_at"`
+	LastUsedAt Time           `json:"last_used_at,omitzero"`
+	RevokedAt  Time           `json:"revoked_at,omitzero"`
 }
 
 // Provider is a service whose hosts and headers are known.

@@ -35,6 +35,7 @@ func Secret(secret core.Secret) api.Secret {
 		Auth:       auth(secret.Auth),
 		Provider:   secret.Provider,
 		Hosts:      secret.Hosts,
+		Endpoint:   secret.Endpoint,
 		Default:    secret.Default,
 		CreatedAt:  api.Time{Time: secret.CreatedAt},
 		UpdatedAt:  api.Time{Time: secret.UpdatedAt},

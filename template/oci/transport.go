@@ -46,9 +46,21 @@ type wire struct {
 func (p Puller) newWire(base *url.URL, repository string, isMirror bool) wire {
 	defaultPort := map[string]string{"http": "80", "https": "443"}[base.Scheme]
 	baseAddress := net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), defaultPort))
+	// The operator has named a mirror, so the way to it passes no guard, be that its own address or the proxy's.
+	unguarded := baseAddress
+	proxy := p.Proxy.For(baseAddress)
+	if proxy != nil {
+		unguarded = proxy.Host
+	}
 	return wire{base: base, repository: repository, isMirror: isMirror, transport: &http.Transport{
+		Proxy: func(request *http.Request) (*url.URL, error) {
+			if isMirror && request.URL.Host == base.Host {
+				return proxy, nil
+			}
+			return nil, nil
+		},
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if isMirror && address == baseAddress {
+			if isMirror && address == unguarded {
 				return new(net.Dialer).DialContext(ctx, network, address)
 			}
 			return p.Dial(ctx, network, address)

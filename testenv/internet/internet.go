@@ -119,6 +119,17 @@ func onThread(do func() error) error {
 	return errors.Join(err, netns.Set(home))
 }
 
+// AddAddress gives the far namespace an address outside Hosts, to which the tests' own namespace has no route.
+func (f Far) AddAddress(address string) (remove func() error, err error) {
+	addr, err := netlink.ParseAddr(address)
+	if err != nil {
+		return nil, err
+	}
+	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
+	remove = func() error { return f.Do(func() error { return netlink.AddrDel(loopback, addr) }) }
+	return remove, f.Do(func() error { return netlink.AddrAdd(loopback, addr) })
+}
+
 // Listen listens for TCP on a far address.
 func (f Far) Listen(address string) (listener net.Listener, err error) {
 	err = f.Do(func() (err error) {

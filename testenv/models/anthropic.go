@@ -20,6 +20,23 @@ func Anthropic(key string) *Model {
 }
 
 func messages(w http.ResponseWriter, r *http.Request) {
+	answer, ok := answerMessages(w, r)
+	if ok && answer.streams {
+		stream(w, answer.events...)
+	} else if ok {
+		reply(w, http.StatusOK, answer.message)
+	}
+}
+
+// messagesAnswer is one answer of the Messages API, whole and as events.
+type messagesAnswer struct {
+	message object
+	events  []object
+	streams bool
+}
+
+// answerMessages reads a request. If that is malformed, it tells the client, and ok is false.
+func answerMessages(w http.ResponseWriter, r *http.Request) (answer messagesAnswer, ok bool) {
 	var request struct {
 		Model    string
 		Stream   bool
@@ -30,7 +47,7 @@ func messages(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if !decode(w, r, &request) {
-		return
+		return answer, false
 	}
 	var heard conversation
 	for _, message := range request.Messages {
@@ -71,20 +88,17 @@ func messages(w http.ResponseWriter, r *http.Request) {
 		"type": "message", "id": newID("msg"), "role": "assistant", "model": request.Model,
 		"content": []object{whole}, "stop_reason": reason, "usage": usage,
 	}
-	if !request.Stream {
-		reply(w, http.StatusOK, message)
-		return
-	}
 	// As in the real API, the output is only counted at the end.
 	begun := with(message, object{"content": []object{}, "stop_reason": nil, "usage": with(usage, object{"output_tokens": 1})})
-	stream(w,
-		object{"type": "message_start", "message": begun},
-		object{"type": "content_block_start", "index": 0, "content_block": empty},
-		object{"type": "content_block_delta", "index": 0, "delta": delta},
-		object{"type": "content_block_stop", "index": 0},
-		object{"type": "message_delta", "delta": object{"stop_reason": reason, "stop_sequence": nil}, "usage": usage},
-		object{"type": "message_stop"},
-	)
+	events := []object{
+		{"type": "message_start", "message": begun},
+		{"type": "content_block_start", "index": 0, "content_block": empty},
+		{"type": "content_block_delta", "index": 0, "delta": delta},
+		{"type": "content_block_stop", "index": 0},
+		{"type": "message_delta", "delta": object{"stop_reason": reason, "stop_sequence": nil}, "usage": usage},
+		{"type": "message_stop"},
+	}
+	return messagesAnswer{message, events, request.Stream}, true
 }
 
 func with(base, changes object) object {

@@ -5,7 +5,7 @@ import { Part } from "./link.ts";
 import type { Answer, Binding, CallOptions, Credential, NetworkEvent, PageOptions, Provider, Query, SecretInfo, Wire } from "./types.ts";
 
 export interface SecretOptions extends Omit<Credential, "value">, CallOptions {
-  /** Agents get this key for its provider, where the team has several. */
+  /** Agents get this key for its provider, where the team has several. An endpoint that is the default comes before all keys. */
   default?: boolean;
 }
 
@@ -20,10 +20,10 @@ export class Secrets {
     this.#api = api;
   }
 
-  /** A well-known name implies its provider. Any other needs `provider` or `hosts`. */
+  /** A well-known name implies its provider. Any other needs `provider`, `hosts`, or a model `endpoint`, which may have `noKey`. */
   async create(name: string, value: string | undefined, { signal, ...options }: SecretOptions = {}): Promise<SecretInfo> {
-    if (!value) throw invalid(`the secret ${name} has no value`);
-    return this.#api.camel<Wire["Secret"]>("POST", "/secrets", { json: { ...snake<object>(options), name, value }, signal });
+    if (!value && !options.endpoint?.noKey) throw invalid(`the secret ${name} has no value`);
+    return this.#api.camel<Wire["Secret"]>("POST", "/secrets", { json: { ...snake<object>(options), name, value: value ?? "" }, signal });
   }
 
   /** Rotates a secret, or makes it the default. Sandboxes need not be touched. */

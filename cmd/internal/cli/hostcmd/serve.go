@@ -29,6 +29,9 @@ the server leaves sandboxes running, unless it has --drain-on-stop.`,
 			if !(options.Overcommit >= 1) {
 				return fmt.Errorf("--overcommit must be 1 or more, not %v", options.Overcommit)
 			}
+			if err := exportProxy(options.Egress.Proxy); err != nil {
+				return err
+			}
 			// Keys have no flags, because other users can read a process's command line.
 			env := command.ConsoleOf(cmd).Env
 			options.BootstrapKey = strings.TrimSpace(env["EMBERBOX_BOOTSTRAP_KEY"])
@@ -56,6 +59,7 @@ the server leaves sandboxes running, unless it has --drain-on-stop.`,
 	flags.StringSliceVar(&options.Egress.AllowPrivate, "egress-allow-private", nil,
 		"let sandboxes reach this private `range`, as far as their rules do")
 	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")
+	proxyFlags(flags, &options.Egress.Proxy)
 	keepFlag(flags, &options.Egress.LogRetention, "network-log-retention", 30, "keep the network log for this `time`")
 	flags.StringSliceVar(&options.Building.Mirrors, "registry-mirror", nil,
 		"ask this `URL` first for Docker Hub's images, or as REGISTRY=URL, for another registry's")

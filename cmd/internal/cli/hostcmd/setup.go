@@ -11,12 +11,14 @@ import (
 
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/core"
+	"emberbox/internal/webproxy"
 	"emberbox/vm/setup"
 )
 
 func setupCommand() *cobra.Command {
 	var options setup.Options
 	var installTo string
+	var proxy webproxy.Options
 	cmd := hostCommand(&options, &cobra.Command{
 		Use:   "setup",
 		Short: "Fetch and build what the server needs",
@@ -24,6 +26,9 @@ func setupCommand() *cobra.Command {
 and make the store. After that the server works offline. What is there already is kept.`,
 		Example: "  sudo emberbox setup",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := exportProxy(proxy); err != nil {
+				return err
+			}
 			ctx, stop := command.Interruptible(cmd.Context())
 			defer stop()
 			install, err := setup.Open(ctx, options)
@@ -40,6 +45,7 @@ and make the store. After that the server works offline. What is there already i
 			return nil
 		},
 	})
+	proxyFlags(cmd.Flags(), &proxy)
 	cmd.Flags().StringVar(&installTo, "install-to", "",
 		"also copy emberbox, its guest agent and its helper for git into this `directory`")
 	return cmd

@@ -208,7 +208,8 @@ func (o *runOptions) discardRefused(in command.Invocation, sb api.Sandbox, refus
 	// The cures that the server names are for a sandbox that is still there.
 	if core.CodeOf(refusal) == core.MissingCredential {
 		refusal = fmt.Errorf("%s has no key for its model. Store one with: emberbox secret set %s; "+
-			"choose among several with: emberbox secret default NAME; or pass yours with --credential %[2]s",
+			"choose among several with: emberbox secret default NAME; pass yours with --credential %[2]s; "+
+			"or give it an endpoint that it can use, with --secret NAME",
 			sb.Agent.Name, sandboxcmd.KeyVariable(sb))
 	} else if sb.Agent == nil {
 		refusal = fmt.Errorf("%s has no agent; add --agent", cmp.Or(o.sandbox.Spec.FromSnapshot, sb.Template))

@@ -24,12 +24,13 @@ func bindCommand() *cobra.Command {
 	}
 }
 
-// ParseBind reads [VARIABLE=]SECRET. Without a variable, the secret's name serves as one.
+// ParseBind reads [VARIABLE=]SECRET. Without a variable, the secret's name serves as one, with _ for each -.
 func ParseBind(text string) api.Bind {
 	variable, name, named := strings.Cut(text, "=")
 	variable = strings.TrimSpace(variable)
 	if !named {
 		name = variable
+		variable = strings.ReplaceAll(name, "-", "_")
 	}
 	return api.Bind{EnvKey: variable, SecretName: name}
 }

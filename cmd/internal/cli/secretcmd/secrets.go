@@ -39,11 +39,16 @@ func secretRows(list ...api.Secret) [][]string {
 	rows := [][]string{{"NAME", "PROVIDER", "HOSTS", "UPDATED", "LAST USED"}}
 	for _, s := range list {
 		provider := cmp.Or(s.Provider, "-")
+		hosts := strings.Join(s.Hosts, ",")
+		if s.Endpoint != nil {
+			provider = string(s.Endpoint.Type) + " endpoint"
+			hosts = s.Endpoint.URL
+		}
 		if s.Default {
 			provider += " (default)"
 		}
 		rows = append(rows, []string{
-			s.Name, provider, strings.Join(s.Hosts, ","), humanize.Time(s.UpdatedAt.Time), command.Since(s.LastUsedAt, "never"),
+			s.Name, provider, hosts, humanize.Time(s.UpdatedAt.Time), command.Since(s.LastUsedAt, "never"),
 		})
 	}
 	return rows
@@ -51,15 +56,19 @@ func secretRows(list ...api.Secret) [][]string {
 
 func setSecretCommand() *cobra.Command {
 	var spec core.SecretSpec
+	var endpoint core.Endpoint
 	var header, basic string
 	cmd := &cobra.Command{
 		Use:   "set NAME",
 		Short: "Add a secret, or give one a new value",
 		Long: `Add a secret, or give one a new value. The value comes from stdin or a prompt, so that
-no shell history has it. A well-known NAME needs nothing more; any other needs --provider or --host.`,
+no shell history has it. A well-known NAME needs nothing more; any other needs --provider or --host.
+With --endpoint or --region it is the key to a model endpoint, which agents then use in place of their provider.`,
 		Example: `  emberbox secret set OPENAI_API_KEY
   gh auth token | emberbox secret set ci --provider github
-  emberbox secret set acme --host api.acme.com --header 'X-Api-Key'`,
+  emberbox secret set acme --host api.acme.com --header 'X-Api-Key'
+  emberbox secret set litellm --endpoint https://llm.example.com --default
+  emberbox secret set bedrock --region us-east-1 --access-key-id AKIA...`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 || len(args) == 1 && strings.Contains(args[0], "=") {
 				return errors.New("give only the name here, and the value on stdin or at the prompt, " +
@@ -78,14 +87,19 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 				spec.Auth = &core.Auth{AuthRule: core.AuthRule{Type: secrets.Basic, Username: basic}}
 			}
 			spec.Name = in.Args[0]
-			if spec.Value, err = readSecretValue(in, spec.Name); err != nil {
-				return err
+			if endpoint != (core.Endpoint{}) {
+				spec.Endpoint = &endpoint
+			}
+			if !endpoint.NoKey {
+				if spec.Value, err = readSecretValue(in, spec.Name); err != nil {
+					return err
+				}
 			}
 			secret, existed, err := putSecret(in, spec, true)
 			if err != nil {
 				return err
 			}
-			if existed {
+			if existed && !endpoint.NoKey {
 				in.Note("Replaced the value of %s. Running sandboxes use the new one from their next request.", secret.Name)
 			}
 			return in.Show(secret, secretRows(secret))
@@ -96,12 +110,24 @@ no shell history has it. A well-known NAME needs nothing more; any other needs -
 	flags.StringSliceVar(&spec.Hosts, "host", nil, "a `host` that may get the key, as a bearer token unless you say otherwise")
 	flags.StringVar(&header, "header", "", "send it in this `header`, perhaps after a prefix: 'Authorization: Token'")
 	flags.StringVar(&basic, "basic", "", "send it as the password of this `user`")
-	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws, the key's `id`")
+	endpointFlags(cmd, &endpoint)
+	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws or Bedrock, the key's `id`")
 	flags.BoolVar(&spec.AllowNewCredentials, "allow-new-credentials", false,
 		"for aws, permit calls that return real credentials")
 	flags.BoolVar(&spec.Default, "default", false,
-		"make it the key that new sandboxes' agents get, of several for its provider")
+		"make it the key that new sandboxes' agents get, of several for its provider; an endpoint then comes before all keys")
 	return cmd
+}
+
+func endpointFlags(cmd *cobra.Command, endpoint *core.Endpoint) {
+	flags := cmd.Flags()
+	flags.StringVar(&endpoint.URL, "endpoint", "",
+		"the `URL` of a model gateway, an Azure OpenAI resource or your own model server")
+	flags.StringVar((*string)(&endpoint.Type), "endpoint-type", "",
+		"its `type`: gateway, anthropic, openai, azure or bedrock (default: by its URL, else gateway, which has both APIs)")
+	flags.StringVar(&endpoint.Region, "region", "", "the endpoint is Amazon Bedrock, in this `region`")
+	flags.StringVar(&endpoint.Model, "model", "", "the endpoint's `model`, for prompts that name none")
+	flags.BoolVar(&endpoint.NoKey, "no-key", false, "the endpoint wants no key, so ask for no value")
 }
 
 func defaultSecretCommand() *cobra.Command {
@@ -110,7 +136,8 @@ func defaultSecretCommand() *cobra.Command {
 		Use:   "default NAME",
 		Short: "Choose the key that new sandboxes' agents get",
 		Long: `Make a secret its provider's default. A new sandbox whose agent is given no key gets
-the team's only secret for the provider, or of several, the default.`,
+the team's only secret for the provider, or of several, the default.
+A model endpoint that is the default comes before those, for every agent that can use it.`,
 		Example:           "  emberbox secret default work-anthropic",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -155,17 +182,21 @@ func putSecret(in command.Invocation, spec core.SecretSpec, replace bool) (secre
 		return secret, true, err
 	case !core.IsNotFound(err):
 		return secret, err == nil, err
-	case spec.Provider == "" && spec.Hosts == nil && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "":
-		const cure = "say who may get the key, with --provider NAME or --host api.example.com"
+	case !saysWhere(spec) && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "":
+		const cure = "say who may get the key, with --provider NAME, --host api.example.com or --endpoint URL"
 		return secret, false, fmt.Errorf("%s: %w; %s", spec.Name, errUnknownProvider, cure)
 	}
 	err = in.Call(in.Ctx, http.MethodPost, "/secrets", spec, &secret)
 	return secret, false, err
 }
 
+func saysWhere(spec core.SecretSpec) bool {
+	return spec.Provider != "" || spec.Hosts != nil || spec.Endpoint != nil
+}
+
 // checkSameSettings refuses a spec whose hosts or settings, if it has any, are not those of the secret.
 func checkSameSettings(secret api.Secret, spec core.SecretSpec) error {
-	if spec.Provider == "" && spec.Hosts == nil && spec.Auth == nil && !spec.AllowNewCredentials {
+	if !saysWhere(spec) && spec.Auth == nil && !spec.AllowNewCredentials {
 		return nil
 	}
 	wanted, _, err := secrets.Define(spec)
@@ -177,7 +208,8 @@ func checkSameSettings(secret api.Secret, spec core.SecretSpec) error {
 		wanted.Auth.AWS.HasKeyID = secret.Config.AWS.HasKeyID
 	}
 	wanted.Auth.Type = ""
-	if !slices.Equal(wanted.Hosts, secret.Hosts) || !reflect.DeepEqual(wanted.Auth, secret.Config) {
+	samePlace := slices.Equal(wanted.Hosts, secret.Hosts) && reflect.DeepEqual(wanted.Endpoint, secret.Endpoint)
+	if !samePlace || !reflect.DeepEqual(wanted.Auth, secret.Config) {
 		return fmt.Errorf("%s exists with other hosts or settings, and only its value can change; "+
 			"leave those out, or first run: emberbox secret rm %[1]s", secret.Name)
 	}
@@ -191,7 +223,7 @@ func rotateSecret(in command.Invocation, secret api.Secret, spec core.SecretSpec
 	}
 	update := core.SecretUpdate{SecretValue: spec.SecretValue}
 	// Beside a change of the default, the server would take an empty value for no new value, and not refuse it.
-	if spec.Default && spec.Value != "" {
+	if spec.Default && (spec.Value != "" || spec.Endpoint != nil && spec.Endpoint.NoKey) {
 		update.Default = &spec.Default
 	}
 	err := in.Call(in.Ctx, http.MethodPatch, secretPath(spec.Name), update, &secret)

@@ -21,19 +21,21 @@ class Secrets:
     def create(
         self,
         name: str,
-        value: str | None,
+        value: str | None = None,
         *,
         provider: str | None = None,
         hosts: Sequence[str] | None = None,
         auth: wire.Auth | None = None,
+        endpoint: wire.Endpoint | None = None,
         access_key_id: str | None = None,
         session_token: str | None = None,
         allow_new_credentials: bool | None = None,
         default: bool | None = None,
     ) -> wire.Secret:
-        """Adds a secret. Give `provider` or `hosts`, unless its name is well known."""
-        credentials({name: value})
-        spec = given(name=name, value=value, provider=provider, hosts=strings(hosts), auth=auth, default=default)
+        """Adds a secret. Give `provider`, `hosts` or a model `endpoint`, unless its name is well known."""
+        if not (endpoint and endpoint.get("no_key")):
+            credentials({name: value})
+        spec = given(name=name, value=value or "", provider=provider, hosts=strings(hosts), auth=auth, endpoint=endpoint, default=default)
         aws = given(access_key_id=access_key_id, session_token=session_token, allow_new_credentials=allow_new_credentials)
         return cast(wire.Secret, self._api.call("POST", "/secrets", json=spec | aws))
 
