@@ -275,7 +275,8 @@ func TestNoKeyGoesInClearThroughAProxy(t *testing.T) {
 	p := newProxiedRig(t)
 	p.Set(rules.Open, []secrets.Key{endpointKey(t, "http://good.test")})
 	p.startFor("good.test", 80)
-	if _, body := p.sendPlain(plainWithKey + "good.test"); !strings.Contains(body, "credential_needs_tls") || p.takeAsked() != "" {
+	_, body := p.sendPlain(plainWithKey + "good.test")
+	if !strings.Contains(body, "credential_needs_tls") || p.takeAsked() != "" {
 		t.Errorf("got %s", body)
 	}
 }

@@ -93,7 +93,8 @@ func TestMistakesInAnEndpointNameTheirCure(t *testing.T) {
 		"Bedrock endpoints":      with(func(c *core.Credential) { c.AccessKeyID = "AKIA1" }),
 	} {
 		_, _, err := Define(core.SecretSpec{Name: "models", Credential: c})
-		if core.CodeOf(err) != core.BadRequest || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), endpointsKey) {
+		if core.CodeOf(err) != core.BadRequest || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), endpointsKey) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -31,6 +31,7 @@ func TestWhichKeyAndHostANewAgentGets(t *testing.T) {
 	type list = []core.Secret
 	type env = map[string]string
 	const direct, viaGateway = "[ANTHROPIC_API_KEY] [https://api.anthropic.com]", "[gateway] [http://llm.test:4000]"
+	usualBase := env{"ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
 	for name, row := range map[string]struct {
 		vault, bound list
 		env          env
@@ -47,9 +48,9 @@ func TestWhichKeyAndHostANewAgentGets(t *testing.T) {
 		"a default for other agents":   {vault: list{anthropic, marked(azure)}, want: direct},
 		"a provider that is named":     {vault: list{anthropic, marked(gateway)}, provider: "anthropic", want: direct},
 		"a base URL of its own":        {vault: list{anthropic}, env: env{"ANTHROPIC_BASE_URL": "https://x.test"}, want: "[] []"},
-		"the usual base URL":           {vault: list{anthropic}, env: env{"ANTHROPIC_BASE_URL": "https://api.anthropic.com"}, want: direct},
+		"the usual base URL":           {vault: list{anthropic}, env: usualBase, want: direct},
 		"a cloud of its own":           {vault: list{marked(gateway)}, env: env{"CLAUDE_CODE_USE_BEDROCK": "1"}, want: "[] []"},
-		"a rule of its own":            {vault: list{gateway}, allowed: []string{"http://llm.test:4000/v1"}, want: "[gateway] []"},
+		"a rule of its own":            {vault: list{gateway}, allowed: []string{"http://llm.test/v1"}, want: "[gateway] []"},
 		"a ceiling without secrets":    {vault: list{gateway}, ceiling: &core.Ceiling{}, want: "[] []"},
 		"a ceiling with models' keys":  {vault: list{gateway}, ceiling: &core.Ceiling{ModelSecrets: true}, want: "[gateway] []"},
 	} {
