@@ -94,8 +94,10 @@ type SandboxSpec struct {
 	FromTemplate  string            `json:"from_template,omitempty"`
 	FromSnapshot  string            `json:"from_snapshot,omitempty"`
 	Image         string            `json:"image,omitempty"`
+	Build         *BuildSpec        `json:"build_spec,omitempty"`
 	Agent         *AgentSpec        `json:"agent,omitempty"`
 	Repo          *RepoSpec         `json:"repo,omitempty"`
+	Layout        Layout            `json:"layout,omitempty"`   // default: the template's
 	KeepRun       bool              `json:"keep_run,omitempty"` // with FromSnapshot
 	Metadata      map[string]string `json:"metadata,omitempty"`
 	Env           map[string]string `json:"env_vars,omitempty"`
@@ -115,12 +117,19 @@ func (s *SandboxSpec) Clean() error {
 		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
 	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
 		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
+	case s.Build != nil && s.Image+s.FromTemplate+s.FromSnapshot != "":
+		return Errorf(BadRequest, "build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
 	case s.Agent != nil && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's agent; leave agent out")
 	case s.Repo != nil && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's files; leave repo out")
+	case s.Layout != "" && s.FromSnapshot != "":
+		return Errorf(BadRequest, "a fork has its snapshot's layout; leave layout out")
 	case s.KeepRun && s.FromSnapshot == "":
 		return Errorf(BadRequest, "keep_run goes with from_snapshot; leave it out")
+	}
+	if err := s.Layout.Clean(); err != nil {
+		return err
 	}
 	if s.Repo != nil {
 		if err := s.Repo.Clean(); err != nil {

@@ -72,6 +72,7 @@ func (s *Service) draftFromTemplate(ctx context.Context, sb *core.Draft, spec co
 	sb.Size, _ = spec.Over(usualSize) // Clean has refused a size that is out of bounds
 	sb.Timers = spec.Apply(core.Timers{})
 	sb.Origin.Image = spec.Image
+	sb.Origin.Layout = spec.Layout
 	takeTemplateRules(&sb.Edit, spec, t)
 	if err := takeRepo(&sb.Edit, spec.Repo); err != nil {
 		return t, err
@@ -111,7 +112,7 @@ func takeRepo(sb *core.Edit, spec *core.RepoSpec) error {
 		return err
 	}
 	sb.Network = network
-	sb.Origin.Repo = core.Repo{Dir: core.CheckoutDir(spec.URL), URL: spec.URL, Branch: spec.Branch}
+	sb.Origin.Repo = core.Repo{Dir: cmp.Or(spec.Dir, core.CheckoutDir(spec.URL)), URL: spec.URL, Branch: spec.Branch}
 	return confine.CheckNewRules(sb.By, network)
 }
 
@@ -122,6 +123,7 @@ func fit(sb *core.Sandbox, t core.Template) error {
 	sb.Origin = core.Origin{
 		TemplateID: t.ID, Template: t.Name, Image: cmp.Or(sb.Origin.Image, image),
 		User: product.Defaults.User, Dir: product.Defaults.Dir, Repo: sb.Origin.Repo,
+		Layout: cmp.Or(sb.Origin.Layout, product.Defaults.Layout),
 	}
 	if sb.Size.DiskMiB >= product.DiskMiB {
 		return nil
@@ -176,6 +178,11 @@ func (s *Service) bringUpWarm(ctx context.Context, t core.Template, sb *core.Edi
 			return err
 		}
 		if err := s.db.AddressBooks.Save(ctx, sb.ID, book); err != nil {
+			return err
+		}
+	}
+	for _, number := range t.Ready.Product.Ports {
+		if _, err := s.ports.Publish(ctx, sb.By, sb.ID, core.PortSpec{Number: number}); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,8 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 		return core.Errorf(core.BootFailed, "no command can start in the image: %v", err)
 	case err == nil && exit.Code != 0:
 		return core.Errorf(core.BootFailed,
-			"the image has no /bin/sh that runs on x86-64; choose one that has, such as a -slim, -alpine or :debug tag")
+			"the image has no /bin/sh, or sh on its PATH, that runs on x86-64; "+
+				"choose one that has, such as a -slim, -alpine or :debug tag")
 	}
 	return err
 }
@@ -32,8 +33,12 @@ func CheckShell(ctx context.Context, g *guest.Client) error {
 func asStarter(b core.Build, script string) core.Command {
 	command := core.Shell(script)
 	command.User, command.Dir = b.Product.StartAs.User, b.Product.StartAs.Dir
+	command.Layout = b.Product.Defaults.Layout
 	return command
 }
+
+// StartName is the name of the process that runs a template's start command.
+const StartName = "start"
 
 // StartProcess is the process that a build's sandboxes begin with, if it has a start command.
 func StartProcess(b core.Build) []core.Process {
@@ -41,7 +46,7 @@ func StartProcess(b core.Build) []core.Process {
 		return nil
 	}
 	return []core.Process{{
-		ID: b.ID, Name: "start", Command: asStarter(b, b.Product.StartCmd),
+		ID: b.ID, Name: StartName, Command: asStarter(b, b.Product.StartCmd),
 		Restart: core.RestartOnFailure, Status: core.ProcessRunning, CreatedAt: time.Now(),
 	}}
 }

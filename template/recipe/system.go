@@ -23,6 +23,7 @@ var System = []core.Template{
 		fromImage("python:3.11-slim", aptBasics, "pip install --no-cache-dir --root-user-action ignore requests")),
 	system("node-22", core.DefaultSize,
 		fromImage("node:22-slim", aptBasics, "npm install --global pnpm typescript && npm cache clean --force")),
+	withDocker(),
 	withAgent("claude-code"),
 	withAgent("codex"),
 	withAgent("opencode"),
@@ -47,5 +48,5 @@ func withAgent(name string) core.Template {
 // Version changes when this server would build a spec into something else than an older one did.
 func Version(spec core.BuildSpec) string {
 	kind, _ := agents.Find(cmp.Or(spec.Agent, &core.AgentSpec{}).Name)
-	return "1 " + kind.Package(false).Spec
+	return "2 " + kind.Package(false).Spec
 }
