@@ -738,7 +738,7 @@ func addEndpoint(p view.Page) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = view.Checkbox("no_key", "It wants no key", "As many servers on your own network.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.Checkbox("no_key", "It wants no key", "Such as your own server.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -746,13 +746,13 @@ func addEndpoint(p view.Page) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = view.Checkbox("default", "Make it the default", "New sandboxes' agents use it, and not the team's provider keys.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.Checkbox("default", "Make it the default", "New agents get it, and not the team's provider keys.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = view.DialogForm("endpoint", "Add a model endpoint", "Agents that have it call it in place of their provider, and never see its key.", view.With(p.To("secrets"), "endpoint", "1"), "Add the endpoint").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = view.DialogForm("endpoint", "Add a model endpoint", "Agents call it in place of their provider, and never see its key.", view.With(p.To("secrets"), "endpoint", "1"), "Add the endpoint").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
