@@ -20,8 +20,9 @@ type Secrets struct{ conn *engine.Conn }
 type secret struct {
 	ID, TeamID, Name, Provider string
 	Prefix                     string
-	Auth                       core.Auth `gorm:"serializer:json"`
-	Hosts                      []string  `gorm:"serializer:json"`
+	Auth                       core.Auth      `gorm:"serializer:json"`
+	Hosts                      []string       `gorm:"serializer:json"`
+	Endpoint                   *core.Endpoint `gorm:"serializer:json"`
 	Inline, Revoked, IsDefault bool
 	Created, Updated, LastUsed int64
 }
@@ -29,7 +30,7 @@ type secret struct {
 func (r secret) core() core.Secret {
 	return core.Secret{
 		ID: r.ID, TeamID: r.TeamID, Name: r.Name, Provider: r.Provider, Auth: r.Auth, Hosts: r.Hosts,
-		Inline: r.Inline, Revoked: r.Revoked, Default: r.IsDefault, Prefix: r.Prefix,
+		Inline: r.Inline, Revoked: r.Revoked, Default: r.IsDefault, Prefix: r.Prefix, Endpoint: r.Endpoint,
 		CreatedAt: orm.Time(r.Created), UpdatedAt: orm.Time(r.Updated), LastUsedAt: orm.Time(r.LastUsed),
 	}
 }
@@ -50,7 +51,7 @@ func (q Secrets) Add(ctx context.Context, s core.Secret, sealed string) error {
 func addSecret(tx engine.Tx, s core.Secret, sealed string) error {
 	row := secret{
 		ID: s.ID, TeamID: s.TeamID, Name: s.Name, Provider: s.Provider, Prefix: s.Prefix, Auth: s.Auth, Hosts: s.Hosts,
-		Inline: s.Inline, Created: orm.Micros(s.CreatedAt), Updated: orm.Micros(s.UpdatedAt),
+		Endpoint: s.Endpoint, Inline: s.Inline, Created: orm.Micros(s.CreatedAt), Updated: orm.Micros(s.UpdatedAt),
 	}
 	if err := tx.Create(&row).Error; err != nil {
 		return err
@@ -90,6 +91,7 @@ func (q Secrets) Unrevoked(ctx context.Context) ([]core.Secret, error) {
 }
 
 // SetDefault stores whether a secret is its provider's default. If it is, the team's other secrets are not.
+// Endpoints have no provider, so a team has one default among them all.
 func (q Secrets) SetDefault(ctx context.Context, s core.Secret) error {
 	if !s.Default {
 		return q.conn.With(ctx).Model(&secret{}).Where("id = ?", s.ID).Update("is_default", false).Error

@@ -3837,22 +3837,36 @@ components:
           properties:
             has_access_key_id: { type: boolean }
             allow_new_credentials: { type: boolean }
+    Endpoint:
+      type: object
+      additionalProperties: false
+      description: A model endpoint, which an agent that has the secret calls in place of its provider. Give `url`, or for Amazon Bedrock, `region`.
+      properties:
+        type:
+          type: string
+          enum: [gateway, anthropic, openai, azure, bedrock]
+          description: Azure's and Bedrock's are known by their URLs. The default is `gateway`, which has both Anthropic's API and OpenAI's.
+        url: { type: string, maxLength: 1024, description: "Over `http://`, a key goes only to addresses that the operator has opened." }
+        region: { type: string, description: "Bedrock's. With an `access_key_id` requests are signed; without one, the value is a Bedrock API key." }
+        model: { type: string, maxLength: 256, description: For runs and agents that name none. }
+        no_key: { type: boolean, description: "The server wants no key, and `value` is empty." }
     SecretValue:
       type: object
       required: [value]
       properties:
-        value: { type: string, minLength: 1, maxLength: 8192, description: One line. Spaces around it are dropped. }
+        value: { type: string, maxLength: 8192, description: "One line, empty only for an endpoint with `no_key`. Spaces around it are dropped." }
         access_key_id: { type: string, description: "For AWS. Without one, requests are signed with their own." }
         session_token: { type: string, description: For AWS. }
     Credential:
       allOf:
         - $ref: "#/components/schemas/SecretValue"
         - type: object
-          description: Give `provider`, or `hosts` and perhaps `auth`, whose default is `bearer`. A well-known name implies its provider.
+          description: Give `provider`, `endpoint`, or `hosts` and perhaps `auth`, whose default is `bearer`. A well-known name implies its provider.
           properties:
             provider: { type: string, description: "With `hosts`, those replace its own." }
             hosts: *hosts
             auth: *auth
+            endpoint: { $ref: "#/components/schemas/Endpoint" }
             allow_new_credentials: { type: boolean, description: "For AWS: permit the calls, such as STS's, that return real credentials." }
     Secret:
       type: object
@@ -3865,6 +3879,7 @@ components:
         auth_config: *auth
         default: *isDefault
         provider_shortcut: { type: string }
+        endpoint: { $ref: "#/components/schemas/Endpoint" }
         hosts: *hosts
         created_at: { $ref: "#/components/schemas/Time" }
         updated_at: { $ref: "#/components/schemas/Time" }

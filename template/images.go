@@ -94,6 +94,7 @@ func (im *images) puller(ctx context.Context, teamID string) oci.Puller {
 		Cache:   im.layers(teamID),
 		Mirrors: im.mirrors,
 		Dial:    im.egress.Dial,
+		Proxy:   im.egress.Proxy(),
 		Roots:   im.egress.Roots(),
 		Login:   func(registry string) (user, password string) { return im.login(ctx, teamID, registry) },
 	}

@@ -33,6 +33,10 @@ func (s Source) lacksSecretOf(fork core.Draft) bool {
 	return slices.ContainsFunc(fork.NetworkState.Bindings, func(b core.Binding) bool { return !s.has(b.Secret) })
 }
 
+func (s Source) lacksModelHostOf(fork core.Draft) bool {
+	return slices.ContainsFunc(fork.Agent.AllowOut, func(rule string) bool { return !slices.Contains(s.Agent.AllowOut, rule) })
+}
+
 // NarrowFork takes from a restricted actor's fork of a snapshot the rules and secrets that the source has lost since.
 func (g Guard) NarrowFork(ctx context.Context, fork *core.Draft, source Source) error {
 	if !fork.By.Restricted {
@@ -68,7 +72,8 @@ func (g Guard) CheckFork(ctx context.Context, fork core.Draft, source Source) er
 	if err := g.CheckRules(ctx, fork.By, source.Sandbox, fork.Network); err != nil {
 		return err
 	}
-	if source.lacksSecretOf(fork) {
+	// A model endpoint that is bound in the fork opens its host.
+	if source.lacksSecretOf(fork) || source.lacksModelHostOf(fork) {
 		return g.CheckBinding(ctx, fork.By, source.Sandbox)
 	}
 	return nil
@@ -77,9 +82,6 @@ func (g Guard) CheckFork(ctx context.Context, fork core.Draft, source Source) er
 // Exceeds reports whether a fork has rules, secrets or variables that its source does not have now.
 // Sharing the source gave nobody those.
 func Exceeds(fork core.Draft, source Source) bool {
-	moreHosts := slices.ContainsFunc(fork.Agent.AllowOut, func(rule string) bool {
-		return !slices.Contains(source.Agent.AllowOut, rule)
-	})
 	moreRules := !rules.Within(fork.Network, source.Network)
-	return source.lacksSecretOf(fork) || moreHosts || moreRules || !maps.Equal(fork.Env, source.Env)
+	return source.lacksSecretOf(fork) || source.lacksModelHostOf(fork) || moreRules || !maps.Equal(fork.Env, source.Env)
 }

@@ -18,6 +18,7 @@ func (g Guard) Secrets(ctx context.Context, actor core.Actor) ([]core.Secret, er
 	for _, secret := range vault {
 		ofModelProvider := slices.Contains(agents.Providers(), secret.Provider)
 		forModels := ofModelProvider && core.DefaultSecret(vault, secret.Provider).ID == secret.ID
+		forModels = forModels || secret.Endpoint != nil && core.DefaultEndpoint(vault).ID == secret.ID
 		if slices.Contains(actor.Ceiling.Secrets, secret.Name) || actor.Ceiling.ModelSecrets && forModels {
 			allowed = append(allowed, secret)
 		}

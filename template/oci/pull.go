@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"emberbox/core"
+	"emberbox/internal/webproxy"
 	"emberbox/template/oci/format"
 )
 
@@ -38,6 +39,8 @@ type Puller struct {
 	// address is dialled without it. The message of a core error reaches the user; Forbidden
 	// and BadRequest are refusals, and any other failure is ErrUnreachable.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxy, if it is set, is the way to the mirrors that it serves.
+	Proxy *webproxy.Proxy
 	// Roots are the trusted authorities: the host's, if nil.
 	Roots *x509.CertPool
 	// Login gives the team's credentials for a registry, or two empty strings. No mirror gets them.

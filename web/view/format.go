@@ -158,12 +158,15 @@ func ProviderName(secret core.Secret) string {
 	if at := slices.IndexFunc(secrets.Providers, func(p secrets.Provider) bool { return p.Name == secret.Provider }); at >= 0 {
 		return secrets.Providers[at].Display
 	}
+	if secret.Endpoint != nil {
+		return "Model endpoint"
+	}
 	return "Custom"
 }
 
 // DefaultVariable is where a secret is bound unless somebody says otherwise.
 func DefaultVariable(secret core.Secret) string {
-	return cmp.Or(secrets.UsualVariable(secret.Provider), strings.ToUpper(strings.ReplaceAll(secret.Name, "-", "_")))
+	return cmp.Or(secrets.VariableFor(secret), strings.ToUpper(strings.ReplaceAll(secret.Name, "-", "_")))
 }
 
 // shortCommitLength is how much of a commit's id is shown.

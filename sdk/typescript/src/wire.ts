@@ -3263,8 +3263,24 @@ export interface components {
                 allow_new_credentials?: boolean;
             };
         };
+        /** @description A model endpoint, which an agent that has the secret calls in place of its provider. Give `url`, or for Amazon Bedrock, `region`. */
+        Endpoint: {
+            /**
+             * @description Azure's and Bedrock's are known by their URLs. The default is `gateway`, which has both Anthropic's API and OpenAI's.
+             * @enum {string}
+             */
+            type?: "gateway" | "anthropic" | "openai" | "azure" | "bedrock";
+            /** @description Over `http://`, a key goes only to addresses that the operator has opened. */
+            url?: string;
+            /** @description Bedrock's. With an `access_key_id` requests are signed; without one, the value is a Bedrock API key. */
+            region?: string;
+            /** @description For runs and agents that name none. */
+            model?: string;
+            /** @description The server wants no key, and `value` is empty. */
+            no_key?: boolean;
+        };
         SecretValue: {
-            /** @description One line. Spaces around it are dropped. */
+            /** @description One line, empty only for an endpoint with `no_key`. Spaces around it are dropped. */
             value: string;
             /** @description For AWS. Without one, requests are signed with their own. */
             access_key_id?: string;
@@ -3276,6 +3292,7 @@ export interface components {
             provider?: string;
             hosts?: components["schemas"]["Hosts"];
             auth?: components["schemas"]["Auth"];
+            endpoint?: components["schemas"]["Endpoint"];
             /** @description For AWS: permit the calls, such as STS's, that return real credentials. */
             allow_new_credentials?: boolean;
         };
@@ -3289,6 +3306,7 @@ export interface components {
             /** @description Agents get this key for its provider, where the team has several. */
             default?: boolean;
             provider_shortcut?: string;
+            endpoint?: components["schemas"]["Endpoint"];
             hosts: components["schemas"]["Hosts"];
             created_at: components["schemas"]["Time"];
             updated_at: components["schemas"]["Time"];

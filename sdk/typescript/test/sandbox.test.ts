@@ -212,6 +212,12 @@ test("a terminal is left and joined again", async () => {
   await fails(box.terminal({ cols: "wide" }), "bad_request", /cols/);
 });
 
+test("a secret names its model endpoint", async () => {
+  const secret = await client.secrets.create("SUITE_MODELS", undefined, { endpoint: { url: "http://gpu.test:8000/v1", noKey: true } });
+  await client.secrets.delete("SUITE_MODELS");
+  assert.deepEqual(secret.endpoint, { type: "gateway", url: "http://gpu.test:8000", noKey: true });
+});
+
 test("secrets, rules and the network log", async () => {
   const secret = await client.secrets.create("SUITE_KEY", "first-value-0123456789", { hosts: ["other.test"] });
   await client.secrets.update("SUITE_KEY", { value: "second-value-0123456789" });

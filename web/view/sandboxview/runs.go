@@ -113,9 +113,10 @@ func keyFor(spec core.AgentSpec, vault []core.Secret) (text string, missing bool
 		return kind.Display + ": it has only the keys that you tick under Secrets.", false
 	}
 	if secret := policy.DefaultSecret(vault, spec); secret.ID != "" {
-		const format = "%s uses the team's %s key, %s, unless you tick another under Secrets. " +
+		what := view.Either(secret.Endpoint != nil, "model endpoint", view.ProviderName(secret)+" key")
+		const format = "%s uses the team's %s, %s, unless you tick another under Secrets. " +
 			"Its model stays within reach, whatever the network's rules."
-		return fmt.Sprintf(format, kind.Display, view.ProviderName(secret), secret.Name), false
+		return fmt.Sprintf(format, kind.Display, what, secret.Name), false
 	}
 	fits := func(secret core.Secret) bool { return slices.Contains(providers, secret.Provider) }
 	if at := slices.IndexFunc(vault, fits); at >= 0 {

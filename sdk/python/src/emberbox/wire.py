@@ -814,10 +814,33 @@ class Auth(TypedDict):
     """
 
 
+class Endpoint(TypedDict):
+    type: NotRequired[Literal["gateway", "anthropic", "openai", "azure", "bedrock"]]
+    """
+    Azure's and Bedrock's are known by their URLs. The default is `gateway`, which has both Anthropic's API and OpenAI's.
+    """
+    url: NotRequired[str]
+    """
+    Over `http://`, a key goes only to addresses that the operator has opened.
+    """
+    region: NotRequired[str]
+    """
+    Bedrock's. With an `access_key_id` requests are signed; without one, the value is a Bedrock API key.
+    """
+    model: NotRequired[str]
+    """
+    For runs and agents that name none.
+    """
+    no_key: NotRequired[bool]
+    """
+    The server wants no key, and `value` is empty.
+    """
+
+
 class SecretValue(TypedDict):
     value: str
     """
-    One line. Spaces around it are dropped.
+    One line, empty only for an endpoint with `no_key`. Spaces around it are dropped.
     """
     access_key_id: NotRequired[str]
     """
@@ -836,6 +859,7 @@ class Credential(SecretValue):
     """
     hosts: NotRequired[Hosts]
     auth: NotRequired[Auth]
+    endpoint: NotRequired[Endpoint]
     allow_new_credentials: NotRequired[bool]
     """
     For AWS: permit the calls, such as STS's, that return real credentials.
@@ -852,6 +876,7 @@ class Secret(TypedDict):
     Agents get this key for its provider, where the team has several.
     """
     provider_shortcut: NotRequired[str]
+    endpoint: NotRequired[Endpoint]
     hosts: Hosts
     created_at: Time
     updated_at: Time
