@@ -89,10 +89,13 @@ func (s *BuildSpec) cleanSource() error {
 	s.FromTemplate = CleanTemplateName(s.FromTemplate)
 	s.FromSnapshot = CleanID(s.FromSnapshot)
 	sources := 0
-	for _, given := range []bool{s.From != "", s.FromTemplate != "", s.FromSnapshot != "", s.Dockerfile != nil, s.Devcontainer != ""} {
-		if given {
+	for _, name := range []string{s.From, s.FromTemplate, s.FromSnapshot, s.Devcontainer} {
+		if name != "" {
 			sources++
 		}
+	}
+	if s.Dockerfile != nil {
+		sources++
 	}
 	switch {
 	case sources != 1:
@@ -172,7 +175,8 @@ func cleanScript(script *string) error {
 func cleanContextPath(field string, name *string) error {
 	clean := path.Clean(strings.TrimLeft(strings.TrimSpace(*name), "/"))
 	if clean == ".." || strings.HasPrefix(clean, "../") {
-		return Errorf(BadRequest, "%s must be inside the context, unlike %.200q; build from a directory that has it", field, *name)
+		return Errorf(BadRequest,
+			"%s must be inside the context, unlike %.200q; build from a directory that has it", field, *name)
 	}
 	*name = clean
 	return Shell(clean).Check()
@@ -187,7 +191,8 @@ func (d *Dockerfile) clean() error {
 	case strings.TrimSpace(d.Text) == "":
 		return Errorf(BadRequest, "the Dockerfile is empty; it needs at least a FROM line")
 	case len(d.Text) > MaxDockerfileBytes:
-		return Errorf(BadRequest, "a Dockerfile may have %d KiB; move long scripts into files, and COPY them", MaxDockerfileBytes>>10)
+		return Errorf(BadRequest,
+			"a Dockerfile may have %d KiB; move long scripts into files, and COPY them", MaxDockerfileBytes>>10)
 	case len(d.Name)+len(d.Target) > 1024 || strings.ContainsAny(d.Name+d.Target, "\x00\r\n"):
 		return Errorf(BadRequest, "a Dockerfile's name and target must each be one short line")
 	}

@@ -118,7 +118,8 @@ func (s *SandboxSpec) Clean() error {
 	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
 		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
 	case s.Build != nil && s.Image+s.FromTemplate+s.FromSnapshot != "":
-		return Errorf(BadRequest, "build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
+		return Errorf(BadRequest,
+			"build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
 	case s.Agent != nil && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's agent; leave agent out")
 	case s.Repo != nil && s.FromSnapshot != "":

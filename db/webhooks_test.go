@@ -113,7 +113,8 @@ func TestRefusedHostsPushOutOnlyEachOther(t *testing.T) {
 		refusal := pause
 		refusal.Action = core.DidRefuseHost
 		testenv.Must(t, d.Events.Add(t.Context(), pause), d.Events.Add(t.Context(), slices.Repeat([]core.Event{refusal}, 210)...))
-		if pauses, all := count(t, d, "events WHERE action = '"+string(core.DidPause)+"'"), count(t, d, "events"); pauses != 1 || all != 201 {
+		pauses := count(t, d, "events WHERE action = '"+string(core.DidPause)+"'")
+		if all := count(t, d, "events"); pauses != 1 || all != 201 {
 			t.Errorf("%d events are left, with %d pauses", all, pauses)
 		}
 	})

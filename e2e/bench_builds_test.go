@@ -27,7 +27,8 @@ func BenchmarkRebuild(b *testing.B) {
 			var first, again time.Duration
 			for b.Loop() {
 				// The comment makes the step one that no cache has.
-				spec := specOf("apt-get update -o Acquire::Languages=none; apt-get install -y containerd iptables # " + rand.Text())
+				const install = "apt-get update -o Acquire::Languages=none; apt-get install -y containerd iptables"
+				spec := specOf(install + " # " + rand.Text())
 				spec["context"] = c.uploadContext(folder(b, map[string]string{"main": "one"}))
 				began := time.Now()
 				app := c.template("rebuilt-"+rand.Text(), spec).finished().ready()

@@ -93,7 +93,7 @@ func TestSlowARepositoryBringsItsDevContainer(t *testing.T) {
 	local.addDevcontainer("repo")
 	host := gitHost(t, key, "acme/site.git")
 	sharedWorld(t).handle(t, "dev.good.test", host)
-	local.publish(host, key, "acme/site.git")
+	local.publish(host, key)
 	c.Secret(object{"name": "dev_token", "value": key, "hosts": []string{"dev.good.test"}, "auth": object{"type": "basic"}})
 	const create = "emberbox create --memory 256 --disk 2G --allow other.test "
 	const url = " --repo https://dev.good.test/acme/site.git --secret TOKEN=dev_token"
@@ -127,7 +127,7 @@ func TestSlowACloneAndACheckoutGiveADockerfileTheSameContext(t *testing.T) {
 		ln -s parser src/link; chmod -R go=u-w .; git add . && git commit -qm 'A Dockerfile'; echo ignored >.env`)
 	host := gitHost(t, key, "acme/site.git")
 	sharedWorld(t).handle(t, "context.good.test", host)
-	local.publish(host, key, "acme/site.git")
+	local.publish(host, key)
 	cli.server.client(t).Secret(object{
 		"name": "context_token", "value": key, "hosts": []string{"context.good.test"}, "auth": object{"type": "basic"},
 	})

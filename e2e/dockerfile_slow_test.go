@@ -25,8 +25,8 @@ const probe = `echo "id $(id -u):$(id -g)" $(id -G); echo "dir $PWD"; env | whil
 		find $top -type f -exec stat -c 'size %n %s' {} + -exec md5sum {} + 2>/dev/null
 	done; true`
 
-// comparable returns the lines of a probe's output that must be the same in a container and in a sandbox, sorted.
-func comparable(output string) []string {
+// sharedLines returns the lines of a probe's output that must be the same in a container and in a sandbox, sorted.
+func sharedLines(output string) []string {
 	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
 		// The authority's files are in different places.
 		return strings.HasPrefix(line, "env HOSTNAME=") || strings.Contains(line, "=/dev/emberbox/") ||
@@ -51,7 +51,8 @@ func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 	docker := c.patiently(object{"from_template": recipe.DockerTemplate, "vcpu": 1})
 	docker.unpack("testdata/dockerfiles", "/src", ".")
 	// Only the server knows the operator's mirror.
-	docker.sh("docker pull -q " + registryHost + "/library/debian:bare && docker tag " + registryHost + "/library/debian:bare debian:bare")
+	const debian = registryHost + "/library/debian:bare"
+	docker.sh("docker pull -q " + debian + " && docker tag " + debian + " debian:bare")
 
 	for _, row := range []struct {
 		name  string
@@ -73,13 +74,14 @@ func TestSlowDockerfilesComeOutAsUnderDocker(t *testing.T) {
 			name := "as-docker-" + row.name
 			t.Cleanup(func() { cli.Try("template", "rm", name) })
 			cli.buildFrom(name, append(strings.Fields(row.flags), "testdata/dockerfiles/"+row.name)...)
-			got := comparable(c.create(object{"from_template": name, "disk_mib": nil}).sh(probe))
+			got := sharedLines(c.create(object{"from_template": name, "disk_mib": nil}).sh(probe))
 
 			docker := docker
 			docker.client = client{c.Inside(docker.Sandbox), c.server}
 			docker.sh("docker build -q -t " + row.name + " " + row.flags + " /src/" + row.name)
-			run := object{"command": `docker run --rm --entrypoint /bin/sh ` + row.name + ` -c "$PROBE"`, "env": object{"PROBE": probe}}
-			want := comparable(strings.TrimSpace(docker.exec(run).Stdout))
+			run := script(`docker run --rm --entrypoint /bin/sh ` + row.name + ` -c "$PROBE"`)
+			run["env"] = object{"PROBE": probe}
+			want := sharedLines(strings.TrimSpace(docker.exec(run).Stdout))
 			// With no WORKDIR, Docker starts in /. BuildKit gives an image from scratch that WORKDIR.
 			if i := slices.Index(want, "dir /"); i >= 0 && row.name != "scratch" {
 				want[i] = "dir /workspace"
@@ -135,10 +137,12 @@ CMD ["echo \"it's $(cat app/main) as $(id -un)\"; exec sleep 99999"]
 	// Neither a mistake nor a build that is cut short takes the template away.
 	const from = "FROM " + registryHost + "/shell:1\n"
 	for text, want := range map[string][]string{
-		from + "\nRUNN true\n":                                 {"step_failed: Dockerfile:3: ", "unknown instruction: RUNN"},
-		from + "RUN true\nRUN echo no such $((6*7)); exit 3\n": {"Dockerfile:3: ", "exit code: 3", "its last output:\nno such 42"},
-		from + "COPY missing /\n":                              {"Dockerfile:2: ", "missing"},
-		"FROM " + registryHost + "/shell:none\n":               {"image_pull_failed: Dockerfile:1: ", "check the name and the tag"},
+		from + "\nRUNN true\n": {"step_failed: Dockerfile:3: ", "unknown instruction: RUNN"},
+		from + "RUN true\nRUN echo no such $((6*7)); exit 3\n": {
+			"Dockerfile:3: ", "exit code: 3", "its last output:\nno such 42",
+		},
+		from + "COPY missing /\n":                {"Dockerfile:2: ", "missing"},
+		"FROM " + registryHost + "/shell:none\n": {"image_pull_failed: Dockerfile:1: ", "check the name and the tag"},
 	} {
 		edit("Dockerfile", text)
 		cli.Try("template", "build", "api", dir)
@@ -163,8 +167,10 @@ func TestSlowADockerfileHasItsSecretsAndItsRulesAndNoMore(t *testing.T) {
 	password, key := newKey(), newKey()
 	w.images.Protect("builders/", "robot", password)
 	private := tinyImage(t, "builders/private:1", v1.Config{})
-	c.Secret(object{"name": "pulls", "value": password, "hosts": []string{registryHost}, "auth": object{"type": "basic", "username": "robot"}})
-	token := c.Secret(object{"name": "fetches", "value": key, "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+	c.Secret(object{
+		"name": "pulls", "value": password, "hosts": []string{registryHost}, "auth": object{"type": "basic", "username": "robot"},
+	})
+	token := c.bearerFor("good.test", "fetches", key)
 	text := `FROM debian:bare
 COPY --from=` + private + ` /etc/group /from-private
 ARG TOKEN
@@ -175,7 +181,8 @@ RUN curl -sS http://other.test/ >/other; curl -sS -o /dev/null -w '%{http_code}'
     http://192.0.0.1:5/v2/` + registryHost + `/builders/private/manifests/1
 `
 	app := c.template("confined", object{
-		"dockerfile": object{"text": text}, "secrets": object{"TOKEN": token.Name}, "network": rules{AllowOut: []string{"good.test"}},
+		"dockerfile": object{"text": text}, "secrets": object{"TOKEN": token.Name},
+		"network": rules{AllowOut: []string{"good.test"}},
 	}).finished().ready()
 	w.gotKey(t, "/dockerfile", key)
 	if log := app.logHas(`Refused "other.test"`); strings.Contains(log, key) || strings.Contains(log, password) {
@@ -206,7 +213,7 @@ func TestSlowComposeRunsInTheDockerTemplate(t *testing.T) {
 	}), "/workspace", ".")
 	b.start("up", "docker compose up --no-log-prefix --exit-code-from client", object{"user": "user"})
 	testenv.Within(t, 4*testenv.Patience(), "compose has ended", func() bool { return b.process("up", "").Status == "exited" })
-	if log := b.log("up", 0); !strings.Contains(log, "hello from good.test\nhello from good.test\nrefused") {
+	if log := b.log("up", 0); strings.Count(log, "hello from good.test\n") != 2 || !strings.Contains(log, "refused\n") {
 		t.Errorf("compose printed:\n%s", log)
 	}
 	b.intercepted("good.test", "/compose")

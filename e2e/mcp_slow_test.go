@@ -72,7 +72,7 @@ func TestSlowMCPClonesARepositoryAndKeepsTheBestAttempt(t *testing.T) {
 	t.Cleanup(c.deleteEverything)
 	host := gitHost(t, key, "acme/site.git")
 	sharedWorld(t).handle(t, "git.good.test", host)
-	local.publish(host, key, "acme/site.git")
+	local.publish(host, key)
 	token := c.Secret(object{
 		"name": "mcp_clone", "value": key, "hosts": []string{"git.good.test"}, "auth": object{"type": "basic"},
 	})

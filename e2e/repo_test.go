@@ -10,11 +10,11 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// publish pushes a checkout's branches to a repository of a git host.
-func (c checkout) publish(host http.Handler, password, repository string) {
+// publish pushes a checkout's branches to the repository acme/site.git of a git host.
+func (c checkout) publish(host http.Handler, password string) {
 	door := httptest.NewServer(host)
 	defer door.Close()
-	address, err := url.Parse(door.URL + "/" + repository)
+	address, err := url.Parse(door.URL + "/acme/site.git")
 	must(c.t, err)
 	address.User = url.UserPassword("x", password)
 	c.sh("git push -q --all " + address.String())
@@ -26,7 +26,7 @@ func TestALockedSandboxClonesItsRepositoryAndCannotPush(t *testing.T) {
 	host := gitHost(t, key, "acme/site.git")
 	sharedWorld(t).handle(t, "git.good.test", host)
 	local.sh("git switch -qc next && git commit -q --allow-empty -m Next")
-	local.publish(host, key, "acme/site.git")
+	local.publish(host, key)
 	const address = "https://git.good.test/acme/site.git"
 	token := c.Secret(object{
 		"name": "clone_token", "value": key, "hosts": []string{"git.good.test"}, "auth": object{"type": "basic"},

@@ -8,10 +8,15 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
+// bearerFor adds a secret that a host gets as a bearer token.
+func (c client) bearerFor(host, name, value string) secret {
+	return c.Secret(object{"name": name, "value": value, "hosts": []string{host}, "auth": object{"type": "bearer"}})
+}
+
 func TestABuildCopiesFilesUsesASecretAndRepeatsOnlyWhatHasChanged(t *testing.T) {
 	c, w := alongside(t).client(t), sharedWorld(t)
 	key := newKey()
-	token := c.Secret(object{"name": "for-a-build", "value": key, "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+	token := c.bearerFor("good.test", "for-a-build", key)
 	spec := func(source string) object {
 		return object{
 			"from_template": "base", "secrets": object{"TOKEN": token.Name}, "ports": []int{8000},
@@ -32,8 +37,10 @@ func TestABuildCopiesFilesUsesASecretAndRepeatsOnlyWhatHasChanged(t *testing.T) 
 	app.logHas("Step 3 of 6: copy needs.txt to renamed.txt\n", `Took a stand-in out of "/app/settings"`)
 	w.gotKey(t, "/built/one", key)
 	before := c.create(object{"from_template": app.Name})
-	before.expect(`cat renamed.txt; echo; stat -c %U renamed.txt main; cat settings; echo "[$TOKEN]"`, "a library\napp\napp\ntoken=\n[]")
-	if ports := before.Call("GET", before.Path("/preview-ports"), nil).Is(200); !ports.Has(`"port":8000`) || !ports.Has("private") {
+	before.expect(`cat renamed.txt; echo; stat -c %U renamed.txt main; cat settings; echo "[$TOKEN]"`,
+		"a library\napp\napp\ntoken=\n[]")
+	ports := before.Call("GET", before.Path("/preview-ports"), nil).Is(200)
+	if !ports.Has(`"port":8000`) || !ports.Has("private") {
 		t.Errorf("the template's port is not published: %v", ports)
 	}
 
@@ -78,7 +85,7 @@ func TestSlowAStepThatLeavesAServerRunningIsNotCached(t *testing.T) {
 
 func TestSlowASecretThatIsRevokedLeavesARunningBuild(t *testing.T) {
 	c := shared(t).client(t)
-	token := c.Secret(object{"name": "short-lived", "value": newKey(), "hosts": []string{"good.test"}, "auth": object{"type": "bearer"}})
+	token := c.bearerFor("good.test", "short-lived", newKey())
 	const ask = `curl -sS -H "Authorization: Bearer $TOKEN" https://good.test/`
 	app := c.template("revoked", object{
 		"from_template": "base", "secrets": object{"TOKEN": token.Name},
@@ -92,8 +99,11 @@ func TestSlowASecretThatIsRevokedLeavesARunningBuild(t *testing.T) {
 
 func TestASnapshotBecomesATemplate(t *testing.T) {
 	c := alongside(t).client(t)
-	image := tinyImage(t, "snapshotted:1", v1.Config{Env: []string{"PATH=/bin", "FROM_IMAGE=yes"}, User: "app", WorkingDir: "/home/app"})
-	source := c.create(object{"image": image, "env_vars": object{"OWN": "private"}, "network": rules{AllowOut: []string{"good.test"}}})
+	config := v1.Config{Env: []string{"PATH=/bin", "FROM_IMAGE=yes"}, User: "app", WorkingDir: "/home/app"}
+	source := c.create(object{
+		"image": tinyImage(t, "snapshotted:1", config), "env_vars": object{"OWN": "private"},
+		"network": rules{AllowOut: []string{"good.test"}},
+	})
 	source.sh("echo by hand >made")
 	taken := source.snapshot(object{"name": "set up by hand"})
 	app := c.template("from-snapshot", object{"from_snapshot": "Set up by hand"}).ready()
@@ -101,7 +111,8 @@ func TestASnapshotBecomesATemplate(t *testing.T) {
 
 	b := c.create(object{"from_template": app.Name})
 	b.expect(`cat made; echo "$(id -un) $PWD $FROM_IMAGE [$OWN]"`, "by hand\napp /home/app yes []")
-	b.expect("wget -qO- http://good.test/; wget -qO- http://other.test/ || echo , and no other", "hello from good.test, and no other")
+	b.expect("wget -qO- http://good.test/; wget -qO- http://other.test/ || echo , and no other",
+		"hello from good.test, and no other")
 	if text, status := app.rebuild(nil).followLog(""); status != "failed" || !strings.Contains(text, "has been deleted") {
 		t.Errorf("without its snapshot, a rebuild is %s:\n%s", status, text)
 	}

@@ -114,7 +114,8 @@ func TestSlowATemplateIsBuiltUsedAndRebuilt(t *testing.T) {
 	}
 	site := c.template(" Team/Site ", spec)
 	c.Call("POST", "/sandboxes", object{"from_template": site.ID}).Fails(409, "conflict", "not ready")
-	c.Call("POST", "/templates", object{"name": "team/site", "build_spec": object{"from": "other"}}).Fails(409, "conflict", "already")
+	namesake := object{"name": "team/site", "build_spec": object{"from": "other"}}
+	c.Call("POST", "/templates", namesake).Fails(409, "conflict", "already")
 	c.Call("DELETE", site.Path(""), nil).Fails(409, "conflict", "being built")
 	if open := as[build](c.Call("POST", site.Path("/builds"), nil).Is(200)); open.ID != site.BuildID {
 		t.Errorf("a second build began: %+v", open)

@@ -29,7 +29,7 @@ func TestSlowTheTypeScriptSDKBuildsAndBoots(t *testing.T) {
 func offerRepository(t *testing.T, s *server) {
 	key := newKey()
 	host := gitHost(t, key, "acme/site.git")
-	s.newCheckout(t).publish(host, key, "acme/site.git")
+	s.newCheckout(t).publish(host, key)
 	sharedWorld(t).Point(goodAddr, "git.example.com")
 	sharedWorld(t).handle(t, "git.example.com", func(w http.ResponseWriter, r *http.Request) {
 		r.SetBasicAuth("anybody", key)

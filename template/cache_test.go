@@ -91,7 +91,8 @@ func TestARestrictedKeySharesNoCacheAndSeesNoOthersSpec(t *testing.T) {
 	must(t, err)
 	keys, _, err := f.Choose(t.Context(), restricted, create)
 	must(t, err)
-	if teams.Spec.CacheOf != "" || keys.Spec.CacheOf != "key" || teams.Network() != nil || keys.Network().AllowOut[0] != "good.test" {
+	if teams.Spec.CacheOf != "" || keys.Spec.CacheOf != "key" ||
+		teams.Network() != nil || keys.Network().AllowOut[0] != "good.test" {
 		t.Errorf("the team got %+v, and the key %+v", teams.Spec, keys.Spec)
 	}
 	f.wantList(restricted, core.TemplateFilter{Owners: []core.TemplateOwner{core.CachedTemplate}}, 1, keys.Name)
@@ -137,7 +138,8 @@ func TestAQuietBuildSaysHowLongItHasTaken(t *testing.T) {
 
 func TestACreatesOwnSpecHasItsParentsRulesAndAgentBeforeItIsBuilt(t *testing.T) {
 	f := newFixture(t)
-	locked := f.addReady("locked", core.BuildSpec{FromTemplate: core.BaseTemplate, Network: &core.Network{AllowOut: []string{"good.test"}}})
+	lock := &core.Network{AllowOut: []string{"good.test"}}
+	locked := f.addReady("locked", core.BuildSpec{FromTemplate: core.BaseTemplate, Network: lock})
 	locked.Ready.Product.Agent = core.AgentSpec{Name: "codex"}
 	f.save(locked)
 	spec := core.BuildSpec{FromTemplate: "locked", Steps: []core.Step{{Run: "true"}}}

@@ -93,8 +93,10 @@ func New(config Config) *Service {
 	dockerfiles := &dockerfiles{store: store, disks: disks, images: images, booter: booter, stem: warmer.stem}
 	maker := &diskMaker{
 		secrets: config.Secrets, disks: disks, images: images, booter: booter, cache: stepcache.Cache{Store: store},
-		sources:  &sources{disks: disks, images: images, dockerfiles: dockerfiles, snapshots: config.Snapshots},
-		packages: &packages{host: config.Host, booter: booter, baseDisk: config.BaseDisk, npmRegistry: config.Building.NPMRegistry},
+		sources: &sources{disks: disks, images: images, dockerfiles: dockerfiles, snapshots: config.Snapshots},
+		packages: &packages{
+			host: config.Host, booter: booter, baseDisk: config.BaseDisk, npmRegistry: config.Building.NPMRegistry,
+		},
 	}
 	builder := &builder{
 		db: config.DB, host: config.Host, feed: config.Feed, jobs: config.Jobs, peers: config.Peers, node: store.InstallID,

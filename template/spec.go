@@ -136,7 +136,9 @@ func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.Bu
 			return inheritance{}, err
 		}
 		spec.FromSnapshot = snapshot.ID
-		parent := inheritance{id: snapshot.ID, size: snapshot.Size, network: rulesOrNil(snapshot.Network), agent: snapshot.Agent.Spec}
+		parent := inheritance{
+			id: snapshot.ID, size: snapshot.Size, network: rulesOrNil(snapshot.Network), agent: snapshot.Agent.Spec,
+		}
 		return parent, s.guard.CheckTemplateSource(ctx, actor, snapshot)
 	case spec.FromTemplate != "":
 		parent, err := s.get(ctx, actor, spec.FromTemplate)

@@ -103,7 +103,9 @@ func (s *Service) PlanCreate(ctx context.Context, actor core.Actor, spec core.Te
 
 // Create adds a template to the actor's team, and starts its first build. If the team has a template of that name with
 // the same spec and size, it returns that one, and starts a build only if the template is not up to date.
-func (s *Service) Create(ctx context.Context, actor core.Actor, spec core.TemplateSpec) (t core.Template, started bool, err error) {
+func (s *Service) Create(
+	ctx context.Context, actor core.Actor, spec core.TemplateSpec,
+) (t core.Template, started bool, err error) {
 	t, err = s.PlanCreate(ctx, actor, spec)
 	if err != nil {
 		return core.Template{}, false, err

@@ -60,7 +60,8 @@ func DebianMirror(name, tree string, packages ...string) string {
 			read -r _ archive suite _ <apt/sources.list
 			get() {
 				apt-get -qq -o Dir="$tree" -o Dir::State::status="$tree/var/lib/dpkg/status" -o APT::Sandbox::User=root \
-					-o Dir::State::lists="$dir/apt/lists" -o Dir::Cache="$dir/apt" -o Dir::Etc::sourcelist="$dir/apt/sources.list" "$@"
+					-o Dir::State::lists="$dir/apt/lists" -o Dir::Cache="$dir/apt" \
+					-o Dir::Etc::sourcelist="$dir/apt/sources.list" "$@"
 			}
 			get update; get install --print-uris --no-install-recommends "$@" >apt/wanted
 			for index in InRelease main/binary-amd64/Packages.xz; do

@@ -65,7 +65,8 @@ func TestASlackURLGetsTheSlackFormat(t *testing.T) {
 		"HTTPS://Hooks.Slack.com/services/T0/B0/x": core.SlackFormat,
 		"https://hooks.slack.com.example.test/x":   core.StandardFormat,
 	} {
-		if hook, _, err := define(core.WebhookSpec{Name: "chat", URL: " " + address + "\r\n"}); err != nil || hook.Format != want {
+		hook, _, err := define(core.WebhookSpec{Name: "chat", URL: " " + address + "\r\n"})
+		if err != nil || hook.Format != want {
 			t.Errorf("%q has the format %q: %v", address, hook.Format, err)
 		}
 	}

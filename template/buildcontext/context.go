@@ -148,7 +148,8 @@ func (a Archive) walk(ctx context.Context, visit func(*tar.Header, io.Reader) er
 }
 
 // ErrTooLarge is the error for a context that is over a limit.
-var ErrTooLarge = core.Errorf(core.BadRequest, "a context may have %s in %s files; list what the build does not need in .dockerignore",
+var ErrTooLarge = core.Errorf(core.BadRequest,
+	"a context may have %s in %s files; list what the build does not need in .dockerignore",
 	humanize.IBytes(core.MaxContextBytes), humanize.Comma(core.MaxContextEntries))
 
 func damaged(err error) error {
@@ -167,11 +168,13 @@ func clean(header *tar.Header) error {
 		header.Linkname = path.Clean(header.Linkname)
 		inside = inside && filepath.IsLocal(header.Linkname)
 	default:
-		return core.Errorf(core.BadRequest, "%.200q in the context is not a file, a directory or a link; leave it out", header.Name)
+		return core.Errorf(core.BadRequest,
+			"%.200q in the context is not a file, a directory or a link; leave it out", header.Name)
 	}
 	switch {
 	case len(header.Name) > maxNameBytes || len(header.Linkname) > maxNameBytes:
-		return core.Errorf(core.BadRequest, "%.200q in the context has a path of over %d bytes; leave it out", header.Name, maxNameBytes)
+		return core.Errorf(core.BadRequest,
+			"%.200q in the context has a path of over %d bytes; leave it out", header.Name, maxNameBytes)
 	case !inside:
 		return core.Errorf(core.BadRequest, "%.200q lies outside the context; make the archive with relative names", header.Name)
 	}

@@ -110,13 +110,15 @@ func TestADigestFollowsWhatIsCopiedAndNothingElse(t *testing.T) {
 		Mode    int64
 	}
 	files := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "a b", "c/d"}), rapid.Custom(func(r *rapid.T) file {
-		return file{rapid.SampledFrom([]string{"", "x", "y"}).Draw(r, "content"), rapid.SampledFrom([]int64{0o644, 0o755}).Draw(r, "mode")}
+		content := rapid.SampledFrom([]string{"", "x", "y"}).Draw(r, "content")
+		return file{content, rapid.SampledFrom([]int64{0o644, 0o755}).Draw(r, "mode")}
 	}), 1, 2)
 	digest := func(r *rapid.T, copied map[string]file) string {
 		entries := []registry.Entry{registry.File("beside", rapid.String().Draw(r, "beside"))}
 		for _, name := range []string{"a", "b", "a b", "c/d"} {
 			if f, ok := copied[name]; ok {
-				header := tar.Header{Name: "src/" + name, Mode: f.Mode, ModTime: time.Unix(rapid.Int64Range(1, 1e9).Draw(r, "time"), 0)}
+				changed := time.Unix(rapid.Int64Range(1, 1e9).Draw(r, "time"), 0)
+				header := tar.Header{Name: "src/" + name, Mode: f.Mode, ModTime: changed}
 				entries = append(entries, registry.Entry{Header: header, Content: f.Content})
 			}
 		}

@@ -2,7 +2,6 @@ package buildkit
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -46,13 +45,13 @@ func TestTheRegistryPullsWhatADockerfileNamesForItsOwnClientOnly(t *testing.T) {
 		}
 		return digest, nil
 	})
-	ask := func(method, image, rest, password string) *http.Response {
+	ask := func(method, image, rest, password string) *httptest.ResponseRecorder {
 		repository, _ := strings.CutPrefix(converted(t, image), registryAddr.String())
 		request := httptest.NewRequest(method, "/v2"+repository+rest, nil)
 		request.SetBasicAuth("build", password)
 		answer := httptest.NewRecorder()
 		registry.ServeHTTP(answer, request)
-		return answer.Result()
+		return answer
 	}
 
 	for _, row := range []struct {
@@ -70,16 +69,16 @@ func TestTheRegistryPullsWhatADockerfileNamesForItsOwnClientOnly(t *testing.T) {
 		{"GET", "images.test/team/app", "/manifests/none", password, http.StatusNotFound},
 	} {
 		answer := ask(row.method, row.image, row.rest, row.password)
-		body, _ := io.ReadAll(answer.Body)
-		if answer.StatusCode != row.status || row.method == "GET" && (string(body) == index) != (row.status == http.StatusOK) {
-			t.Errorf("%+v: got %d, %q", row, answer.StatusCode, body)
+		body := answer.Body.String()
+		if answer.Code != row.status || row.method == "GET" && (body == index) != (row.status == http.StatusOK) {
+			t.Errorf("%+v: got %d, %q", row, answer.Code, body)
 		}
 	}
 	want := []string{"images.test/team/app:1", "images.test:5000/pinned@" + digest, "images.test/team/app:none"}
 	if !slices.Equal(pulled, want) || core.CodeOf(registry.firstFailure()) != core.PullFailed {
 		t.Errorf("it pulled %q, and failed with %v", pulled, registry.firstFailure())
 	}
-	header := ask("HEAD", "images.test/app", "/manifests/1", password).Header
+	header := ask("HEAD", "images.test/app", "/manifests/1", password).Header()
 	if header.Get("Docker-Content-Digest") != digest || !strings.Contains(header.Get("Content-Type"), "image.index") {
 		t.Errorf("an index with no media type is served as %v", header)
 	}

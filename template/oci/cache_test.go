@@ -82,7 +82,8 @@ func TestACacheIsTrimmedToWhatWasUsedLast(t *testing.T) {
 	cache := oci.Cache{Dir: t.TempDir()}
 	now := time.Now()
 	digests := map[string]string{}
-	for text, age := range map[string]time.Duration{"in use": 0, "recent": time.Hour, "oldest": 2 * time.Hour, "upload": 3 * time.Hour} {
+	ages := map[string]time.Duration{"in use": 0, "recent": time.Hour, "oldest": 2 * time.Hour, "upload": 3 * time.Hour}
+	for text, age := range ages {
 		digest, err := cache.Add(t.Context(), strings.NewReader(text), 6, nil)
 		testenv.Must(t, err, os.Chtimes(filepath.Join(cache.Dir, digest), now, now.Add(-age)))
 		digests[text] = digest

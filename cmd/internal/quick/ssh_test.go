@@ -42,8 +42,10 @@ func TestSSHConfigAndItsUndo(t *testing.T) {
 	if run("wrong", "ssh-config") == 0 || sh(everything) != before {
 		t.Error("a wrong key was saved")
 	}
-	if run(bootstrapKey, "ssh-config") != 0 || run(bootstrapKey, "ssh-config") != 0 {
-		t.Fatal("ssh-config failed")
+	for range 2 {
+		if run(bootstrapKey, "ssh-config") != 0 {
+			t.Fatal("ssh-config failed")
+		}
 	}
 	const settings = `ssh -F .ssh/config -TG $host | grep -E '^(user|port|forwardagent|hostkeyalias) ' | sort | xargs`
 	for script, want := range map[string]string{
