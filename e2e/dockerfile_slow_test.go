@@ -218,4 +218,31 @@ func TestSlowComposeRunsInTheDockerTemplate(t *testing.T) {
 	}
 	b.intercepted("good.test", "/compose")
 	b.logged(traffic{Host: "other.test", Verdict: "blocked"})
+
+	// A template of its snapshot has the images, and starts the daemon again.
+	request := object{"name": "stack", "build_spec": object{"from_snapshot": b.snapshot(nil).ID}}
+	stack := template{as[apitest.Template](c.Call("POST", "/templates", request).Is(202)), c}
+	t.Cleanup(func() { c.Call("DELETE", stack.Path(""), nil) })
+	stack.finished().ready()
+	next := c.patiently(object{"from_template": stack.Name})
+	next.await("docker info >/dev/null 2>&1")
+	next.expect("docker run --rm workspace-site cat /site/page", "hello from good.test")
+}
+
+func TestSlowADevContainerWithADockerfileIsBuilt(t *testing.T) {
+	c := withDocker(t)
+	cli := c.server.operator(t)
+	cli.dropsTemplate("dev")
+	dir := folder(t, map[string]string{
+		"main":                     "source",
+		".devcontainer/Dockerfile": "FROM " + registryHost + "/shell:1\nARG FLAVOUR\nCOPY tool /\nRUN echo $FLAVOUR >/flavour\n",
+		".devcontainer/tool":       "a tool\n",
+		".devcontainer/devcontainer.json": `{
+			"build": {"dockerfile": "Dockerfile", "args": {"FLAVOUR": "mint"}}, // its context is this folder
+			"remoteUser": "app", "workspaceFolder": "/srv/project", "postCreateCommand": "cp main installed",
+		}`,
+	})
+	cli.buildFrom("dev", dir)
+	b := c.create(object{"from_template": "dev", "disk_mib": nil})
+	b.expect("id -un; pwd; cat /tool /flavour installed", "app\n/srv/project\na tool\nmint\nsource")
 }
