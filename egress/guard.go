@@ -35,12 +35,28 @@ func (g guard) closes(addr netip.Addr) bool {
 	return !within(g.opened, addr) && (!addr.Is4() || within(notPublic, addr) || isOwn(addr))
 }
 
+var (
+	globalIPv6 = netip.MustParsePrefix("2000::/3")
+	// tunnelled are Teredo and 6to4, which lead to any IPv4 address.
+	tunnelled = []netip.Prefix{netip.MustParsePrefix("2001::/32"), netip.MustParsePrefix("2002::/16")}
+	nat64     = netip.MustParsePrefix("64:ff9b::/96")
+)
+
+// closesIPv6 is closes for an address that only a proxy could dial. One that ends in an IPv4 address is judged as that.
+func (g guard) closesIPv6(addr netip.Addr) bool {
+	if addr.Is4In6() || nat64.Contains(addr) {
+		return g.closes(netip.AddrFrom4([4]byte(addr.AsSlice()[12:])))
+	}
+	return !globalIPv6.Contains(addr) || within(tunnelled, addr) || isOwn(addr)
+}
+
 // isOwn asks the kernel each time, because a host's addresses come and go. It sends nothing.
 func isOwn(addr netip.Addr) bool {
 	routes, err := netlink.RouteGet(addr.AsSlice())
 	if err != nil {
-		// With no route the dial fails by itself. Any other failure proves nothing.
-		return !errors.Is(err, unix.ENETUNREACH) && !errors.Is(err, unix.EHOSTUNREACH)
+		// With no route the dial fails by itself, and a kernel without IPv6 has no such address. Other failures prove nothing.
+		lacksIPv6 := addr.Is6() && errors.Is(err, unix.EOPNOTSUPP)
+		return !lacksIPv6 && !errors.Is(err, unix.ENETUNREACH) && !errors.Is(err, unix.EHOSTUNREACH)
 	}
 	return slices.ContainsFunc(routes, func(route netlink.Route) bool { return route.Type == unix.RTN_LOCAL })
 }

@@ -122,8 +122,7 @@ func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *
 	if q.check == rules.PerRequest {
 		r.URL.RawPath = q.path
 		r.URL.Path, _ = url.PathUnescape(q.path) // it was made from an escaped one
-		r.Header.Del("X-Original-Url")
-		r.Header.Del("X-Rewrite-Url")
+		dropPathOverrides(r.Header)
 	}
 	// After an upgrade to anything but WebSocket, there would be requests that nobody reads.
 	upgrade := strings.ToLower(r.Header.Get("Upgrade"))
@@ -141,4 +140,10 @@ func (c *connection) admitRequest(r *http.Request, q *inquiry) (done func(), _ *
 		defer c.mu.Unlock()
 		c.asking = slices.DeleteFunc(c.asking, func(other *inquiry) bool { return other == q })
 	}, nil
+}
+
+// dropPathOverrides removes the headers that some servers take in place of the path that was judged.
+func dropPathOverrides(header http.Header) {
+	header.Del("X-Original-Url")
+	header.Del("X-Rewrite-Url")
 }

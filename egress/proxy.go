@@ -28,18 +28,21 @@ func isLocalName(name string) bool {
 
 // followName is follow for a name that the proxy serves. A proxy filters by name, and may be the only one who can
 // resolve it, so it is given the name wherever the rules would allow any address. The guard can then judge only what the
-// server's own lookup says. ok is false if the route is to be followed by its addresses instead, which addrs has.
-func (e *Egress) followName(ctx context.Context, set *rules.Set, r route, addrs []netip.Addr, port uint16) (l link, ok bool) {
+// server's own lookup says.
+func (e *Egress) followName(ctx context.Context, set *rules.Set, r route, port uint16) link {
+	addrs, ipv6 := e.resolver.bothFamilies(ctx, r.name)
+	hasClosedIPv6 := slices.ContainsFunc(ipv6, e.guard.closesIPv6)
 	isException := func(addr netip.Addr) bool { return !e.proxy.Serves(addr.String(), port) }
-	l = link{route: r, rule: r.byName}
+	l := link{route: r, rule: r.byName}
 	if !l.rule.Allowed {
 		l.rule = set.Address(netip.Addr{})
 	}
 	wanted := net.JoinHostPort(r.name, strconv.Itoa(int(port)))
 	switch {
-	case slices.ContainsFunc(addrs, isException), !l.rule.Allowed && len(addrs) > 0:
-		return link{}, false
-	case slices.ContainsFunc(addrs, e.guard.closes), len(addrs) == 0 && isLocalName(r.name):
+	// Given an IPv4 address, the proxy cannot choose a closed IPv6 one.
+	case slices.ContainsFunc(addrs, isException), len(addrs) > 0 && (!l.rule.Allowed || hasClosedIPv6):
+		return e.followAddresses(ctx, set, r, addrs, port)
+	case hasClosedIPv6, slices.ContainsFunc(addrs, e.guard.closes), len(addrs) == 0 && isLocalName(r.name):
 		l.failure = blocked(set, rules.Decision{Kind: internalIP}, wanted, r.name)
 	case !l.rule.Allowed:
 		l.failure = blocked(set, l.rule, wanted, r.name)
@@ -49,7 +52,7 @@ func (e *Egress) followName(ctx context.Context, set *rules.Set, r route, addrs 
 		l.target = wanted
 		e.open(ctx, &l)
 	}
-	return l, true
+	return l
 }
 
 // forwardedByProxy reports whether a link's socket leads to the proxy itself, and not through it.

@@ -157,6 +157,63 @@ func TestWhatAProxyIsAskedFor(t *testing.T) {
 	}
 }
 
+// resolveWith gives the rig a DNS server that has these addresses for every name. It fails a question that none of them answers.
+func (p *proxiedRig) resolveWith(addresses string) {
+	socket, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	must(p.t, err)
+	p.t.Cleanup(func() { socket.Close() })
+	answer := func(w dns.ResponseWriter, question *dns.Msg) {
+		asked := question.Question[0]
+		reply := new(dns.Msg).SetRcode(question, dns.RcodeServerFailure)
+		for address := range strings.FieldsSeq(addresses) {
+			if strings.Contains(address, ":") == (asked.Qtype == dns.TypeAAAA) {
+				record, err := dns.NewRR(fmt.Sprint(asked.Name, " ", dns.Type(asked.Qtype), " ", address))
+				must(p.t, err)
+				reply.Rcode = dns.RcodeSuccess
+				reply.Answer = append(reply.Answer, record)
+			}
+		}
+		_ = w.WriteMsg(reply)
+	}
+	go func() { _ = dns.ActivateAndServe(nil, socket, dns.HandlerFunc(answer)) }()
+	p.resolver.fixed = []netip.AddrPort{socket.LocalAddr().(*net.UDPAddr).AddrPort()}
+}
+
+func TestAProxyIsGivenNoNameWithAPrivateIPv6Address(t *testing.T) {
+	p := newProxiedRig(t)
+	const byName, byAddress, refused = "CONNECT six.test:443", "CONNECT 203.0.113.7:443", ""
+	for addresses, want := range map[string]string{
+		"::1": refused, "::": refused, "fd00::7": refused, "fe80::7": refused, "2002:7f00:1::": refused,
+		"::ffff:127.0.0.1": refused, "64:ff9b::127.0.0.1": refused, "2001:db8::7 ::1": refused, "127.0.0.1 ::1": refused,
+
+		"203.0.113.7 ::1": byAddress,
+
+		"2001:db8::7": byName, "203.0.113.7 2001:db8::7": byName, "203.0.113.7 64:ff9b::203.0.113.7": byName, "": byName,
+	} {
+		p.resolveWith(addresses)
+		l := p.follow(t.Context(), rules.Open, route{name: "six.test"}, 443)
+		if l.failure == nil {
+			l.socket.Close()
+		}
+		guarded := l.failure != nil && l.failure.rule.Kind == internalIP
+		if asked := p.takeAsked(); asked != want || guarded != (want == refused) {
+			t.Errorf("%q: asked for %q, and failed with %v", addresses, asked, l.failure)
+		}
+	}
+}
+
+func TestPlainHTTPNeedsATunnelWhereAnAddressWasJudged(t *testing.T) {
+	p := newProxiedRig(t)
+	set, err := rules.Parse(core.Network{DenyOut: []string{"192.0.2.0/24"}})
+	must(t, err)
+	p.Set(set, nil)
+	p.startFor("good.test", 80)
+	status, body := p.sendPlain("GET / HTTP/1.1\r\nHost: good.test")
+	if asked := p.takeAsked(); asked != "CONNECT 203.0.113.7:80" || !strings.Contains(body, "proxy refused it (403)") {
+		t.Errorf("the proxy was asked for %s, and the guest got %d, %s", asked, status, body)
+	}
+}
+
 func TestTheServersOwnDialsUseTheProxyAndTheGuard(t *testing.T) {
 	p := newProxiedRig(t)
 	conn, err := p.Dial(t.Context(), "tcp", "Unknown.test:443")
@@ -239,7 +296,7 @@ func endpointKey(t *testing.T, address string) secrets.Key {
 	return secrets.Key{Binding: core.Binding{StandIn: standIn, Secret: secret}, SecretValue: value}
 }
 
-const plainWithKey = "GET / HTTP/1.1\r\nAuthorization: Bearer " + standIn + "\r\nHost: "
+const plainWithKey = "GET /v1/models HTTP/1.1\r\nAuthorization: Bearer " + standIn + "\r\nHost: "
 
 func TestAKeyGoesInClearOnlyToItsEndpointOnAnOpenedNetwork(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

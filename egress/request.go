@@ -166,6 +166,9 @@ func (c *connection) addKeys(r *http.Request) (*secrets.Exchange, error) {
 	if err != nil || len(exchange.Used) == 0 {
 		return exchange, err
 	}
+	if err := c.holdToEndpoints(r, exchange.Used); err != nil {
+		return exchange, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, binding := range exchange.Used {

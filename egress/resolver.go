@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/miekg/dns"
@@ -89,4 +90,23 @@ func (r resolver) addresses(ctx context.Context, name string) ([]netip.Addr, err
 		return addrs, nil
 	}
 	return nil, errNoAddress
+}
+
+// bothFamilies returns the addresses that a proxy might dial for a name. Behind a proxy, questions about public names
+// may never be answered, so it waits briefly, and a question that fails gives no addresses.
+func (r resolver) bothFamilies(ctx context.Context, name string) (ipv4, ipv6 []netip.Addr) {
+	ctx, cancel := context.WithTimeout(ctx, questionLimit)
+	defer cancel()
+	var asking sync.WaitGroup
+	asking.Go(func() { ipv4, _ = r.addresses(ctx, name) })
+	if answer, err := r.ask(ctx, name, dns.TypeAAAA); err == nil {
+		for _, record := range answer.Answer {
+			if aaaa, ok := record.(*dns.AAAA); ok {
+				addr, _ := netip.AddrFromSlice(aaaa.AAAA)
+				ipv6 = append(ipv6, addr)
+			}
+		}
+	}
+	asking.Wait()
+	return ipv4, ipv6
 }

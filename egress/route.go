@@ -97,20 +97,10 @@ func (e *Egress) follow(ctx context.Context, set *rules.Set, r route, port uint1
 	if r.addr.IsValid() {
 		return e.followAddresses(ctx, set, r, []netip.Addr{r.addr}, port)
 	}
-	proxied := e.proxy.Serves(r.name, port)
-	lookup := ctx
-	if proxied {
-		// Behind a proxy, questions about public names may never be answered.
-		var cancel context.CancelFunc
-		lookup, cancel = context.WithTimeout(ctx, questionLimit)
-		defer cancel()
+	if e.proxy.Serves(r.name, port) {
+		return e.followName(ctx, set, r, port)
 	}
-	addrs, err := e.resolver.addresses(lookup, r.name)
-	if proxied {
-		if l, ok := e.followName(ctx, set, r, addrs, port); ok {
-			return l
-		}
-	}
+	addrs, err := e.resolver.addresses(ctx, r.name)
 	switch {
 	case errors.Is(err, errNoAddress):
 		return link{route: r, rule: r.byName, failure: unreachable(r.name, "it has no IPv4 address")}

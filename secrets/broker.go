@@ -98,6 +98,7 @@ type Exchange struct {
 // Prepare puts real keys in a request for host, in place of the stand-ins that it has in their secrets'
 // own headers. A request without stand-ins is left as it is. A body that must be signed is held within budget.
 // An error is a *Refusal, unless the body broke off.
+// The caller must hold a request that used an endpoint's key to EndpointRules.
 func (b Broker) Prepare(r *http.Request, host string, budget *Budget) (*Exchange, error) {
 	x := &Exchange{}
 	sent := r.Header.Clone()

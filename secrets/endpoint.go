@@ -37,11 +37,15 @@ var (
 	awsRegion   = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
 	// callPath ends the address of one call, which is often what a service's own pages show.
 	callPath = regexp.MustCompile(`/(chat/completions|responses|messages)$`)
+	// plainPath has no wildcard, no dot segment and nothing that a server could decode into one, so a rule can hold it.
+	plainPath = regexp.MustCompile(`^(/[\pL\pN_~@:+=,-][\pL\pN_~@:+=,.-]*)*/*$`)
 	// bedrockAPIKey begins Bedrock's long-term and short-term keys.
 	bedrockAPIKey = regexp.MustCompile(`^(ABSK|bedrock-api-key-)`)
 	// plainWord is what people give a server that wants no key, such as "ollama" or "not-needed".
 	plainWord = regexp.MustCompile(`^[A-Za-z_-]{1,15}$`)
 )
+
+var errEndpointURL = fmt.Errorf("the endpoint's URL must be like https://llm.example.com, in %d bytes at most", maxEndpointURL)
 
 // defineEndpoint is define for a secret that names a model endpoint, which says where and how its key is sent.
 func defineEndpoint(secret *core.Secret, c core.Credential) error {
@@ -102,6 +106,10 @@ func cleanEndpoint(e core.Endpoint) (core.Endpoint, error) {
 	}
 	address.Path, address.RawPath = basePath(e.Type, address.Path), ""
 	e.URL = address.String()
+	// Escaping can make it longer than it was given.
+	if len(e.URL) > maxEndpointURL {
+		return e, errEndpointURL
+	}
 	return e, nil
 }
 
@@ -121,7 +129,7 @@ func impliedType(e core.Endpoint, address *url.URL) core.EndpointType {
 func parseEndpointURL(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || len(text) > maxEndpointURL || address.Scheme != "https" && address.Scheme != "http" {
-		return nil, fmt.Errorf("the endpoint's URL must be like https://llm.example.com, in %d bytes at most", maxEndpointURL)
+		return nil, errEndpointURL
 	}
 	// Azure's pages show addresses with a version, which the API that agents use does without.
 	if query := address.Query(); len(query) == 1 && query.Has("api-version") {
@@ -129,6 +137,10 @@ func parseEndpointURL(text string) (*url.URL, error) {
 	}
 	if address.User != nil || address.RawQuery+address.Fragment != "" {
 		return nil, errors.New("the endpoint's URL cannot have a user, a query or a fragment; the key is the secret's value")
+	}
+	if !plainPath.MatchString(address.Path) {
+		return nil, errors.New("each part of the endpoint's path must be letters, digits or _~@:+=,.- " +
+			"and cannot begin with a dot; give the base of its API, such as https://llm.example.com/team/v1")
 	}
 	host := hostname.Clean(address.Hostname())
 	addr, _ := netip.ParseAddr(address.Hostname())
@@ -181,10 +193,18 @@ func addressOf(e core.Endpoint) *url.URL {
 	return address
 }
 
-// Origin returns an endpoint's scheme, host and port. That is also the egress rule that opens it.
-func Origin(e core.Endpoint) string {
-	address := addressOf(e)
-	return address.Scheme + "://" + address.Host
+// EndpointRules returns the egress rules for an endpoint's model API, which is the only place where its key may go.
+// The rest of its host may be another tenant's, or have routes that make keys or send data on.
+func EndpointRules(e core.Endpoint) []string {
+	switch e.Type {
+	case core.OpenAIEndpoint, core.AzureEndpoint:
+		return []string{e.URL + "/"}
+	case core.BedrockEndpoint:
+		// Claude Code looks its models up among the inference profiles.
+		return []string{e.URL + "/model/", e.URL + "/openai/v1/", e.URL + "/inference-profiles"}
+	}
+	// Claude Code warms its connection with a request for /api/hello.
+	return []string{e.URL + "/v1/", e.URL + "/api/hello"}
 }
 
 // AnthropicURL returns the base that Anthropic's clients take for an endpoint, or "" if it lacks that API.

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/internal/property"
 	"emberbox/testenv/models"
 )
@@ -50,8 +51,11 @@ func TestEndpointsAreTakenAsPeoplePasteThem(t *testing.T) {
 	}
 }
 
-func TestAnEndpointsKeyIsForItsOwnOriginAlone(t *testing.T) {
-	pieces := []string{"llm", ".test", "/", "v1", ":", "80", "@", "?", "#", "%2f", "*", ".", "/openai", "198.51.100.7", " ", "É"}
+func TestAnEndpointsKeyIsForItsOwnHostAlone(t *testing.T) {
+	pieces := []string{
+		"llm", ".test", "llm.test/", "/", "v1", ":", "80", "@", "?", "#", "%2f", "%25", "*", ".", "..", ";",
+		"/openai", "198.51.100.7", " ", "É",
+	}
 	property.Check(t, func(t *rapid.T) {
 		text := rapid.SampledFrom([]string{"https://", "http://"}).Draw(t, "scheme") +
 			strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Draw(t, "pieces"), "")
@@ -61,11 +65,49 @@ func TestAnEndpointsKeyIsForItsOwnOriginAlone(t *testing.T) {
 			return
 		}
 		e, host := *secret.Endpoint, secret.Hosts[0]
-		if !strings.HasPrefix(e.URL, Origin(e)) || !strings.Contains(Origin(e), "://"+host) ||
-			host == "" || strings.ContainsAny(Origin(e), "*@?#% ") || IsFor(secret, "a."+host) {
+		if !strings.Contains(e.URL, "://"+host) || host == "" || strings.ContainsAny(host, "*@?#% ") || IsFor(secret, "a."+host) {
 			t.Fatalf("%q became %+v, for %q", text, e, host)
 		}
+		set, err := rules.Parse(core.Network{AllowOut: EndpointRules(e)})
+		if err != nil || len(set.About(host)) != len(EndpointRules(e)) {
+			t.Fatalf("%q has the rules %q (%v)", text, EndpointRules(e), err)
+		}
 	})
+}
+
+func TestAnEndpointsRulesOpenWhatAgentsAskForAndNoMore(t *testing.T) {
+	for e, row := range map[core.Endpoint]struct{ open, closed string }{
+		{URL: "https://llm.test"}: {
+			"/v1/messages /v1/messages/count_tokens /v1/models /api/hello /v1/responses /v1/chat/completions",
+			"/ /key/generate /api/push /v1beta",
+		},
+		{URL: "https://llm.test/ours", Type: "anthropic"}: {"/ours/v1/messages /ours/api/hello", "/v1/messages /ours/key"},
+		{URL: "https://llm.test/api/v4", Type: "openai"}:  {"/api/v4/responses /api/v4/chat/completions", "/api/push"},
+		{URL: "https://llm.test", Type: "azure"}:          {"/openai/v1/responses", "/openai/files"},
+		{URL: "https://llm.test", Region: "us-east-1"}: {
+			"/model/a.b-v1%3A0/invoke /model/arn%3Aaws%3Aprofile%2Fa/invoke-with-response-stream /model/a/converse-stream " +
+				"/openai/v1/responses /inference-profiles",
+			"/async-invoke /key/generate",
+		},
+	} {
+		set, err := rules.Parse(core.Network{AllowOut: EndpointRules(*boundEndpoint(t, keyless(e)).Secret.Endpoint)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		to := rules.Endpoint{Host: "llm.test", Port: 443, Protocol: rules.TLS}
+		for want, paths := range map[bool]string{true: row.open, false: row.closed} {
+			for path := range strings.FieldsSeq(paths) {
+				if set.Request(to, http.MethodPost, path).Allowed != want {
+					t.Errorf("%+v: %s is allowed: %v", e, path, !want)
+				}
+			}
+		}
+	}
+}
+
+func keyless(e core.Endpoint) core.Credential {
+	e.NoKey = true
+	return core.Credential{Endpoint: &e}
 }
 
 func TestMistakesInAnEndpointNameTheirCure(t *testing.T) {
@@ -81,6 +123,9 @@ func TestMistakesInAnEndpointNameTheirCure(t *testing.T) {
 		"the secret's value":     at("https://llm.test/?key=" + endpointsKey),
 		"--egress-allow-private": at("http://localhost:11434"),
 		"IPv4":                   at("http://[2001:db8::1]"),
+		"begin with a dot":       at("https://llm.test/team/../v1"),
+		"letters, digits":        at("https://llm.test/*/v1"),
+		"bytes at most":          at("https://llm.test/" + strings.Repeat("É", 400)),
 		"65535":                  at("https://llm.test:0"),
 		"must be one of":         with(func(c *core.Credential) { c.Endpoint.Type = "vertex" }),
 		"needs a region":         with(func(c *core.Credential) { c.Endpoint.Type = "bedrock" }),

@@ -112,6 +112,31 @@ func TestWhichSandboxesAKeyMayWiden(t *testing.T) {
 	}
 }
 
+func TestAKeysForkGainsAModelHostOnlyIfTheKeyGovernsItsSource(t *testing.T) {
+	s := newScene(t)
+	start, model := allowing("a.good.test"), []string{"https://model.good.test/v1/"}
+	own, shared := s.sandbox(s.key, start), s.sandbox(s.member, start)
+	for name, row := range map[string]struct {
+		by        core.Actor
+		source    *core.Draft
+		sourceHas []string
+		want      core.Code
+	}{
+		"a shared sandbox without the host": {s.key, shared, nil, core.Forbidden},
+		"a shared sandbox with the host":    {s.key, shared, model, ""},
+		"its own sandbox":                   {s.key, own, nil, ""},
+		"a member's fork":                   {s.member, shared, nil, ""},
+	} {
+		source, err := s.SourceOf(t.Context(), snapshotOf(row.source))
+		testenv.Must(t, err)
+		source.Agent.AllowOut = row.sourceHas
+		fork := core.Draft{Edit: core.Edit{Sandbox: core.Sandbox{Network: start, Agent: core.Agent{AllowOut: model}}, By: row.by}}
+		if err := s.CheckFork(t.Context(), fork, source); core.CodeOf(err) != row.want {
+			t.Errorf("%s: got %v, want %q", name, err, row.want)
+		}
+	}
+}
+
 func TestAForkOfAnOldSnapshotHasOnlyWhatItsSourceStillHas(t *testing.T) {
 	s := newScene(t)
 	mine, kept, unbound := s.secret("MINE", ""), s.secret("KEPT", ""), s.secret("UNBOUND", "")

@@ -30,7 +30,7 @@ func (s *Service) GiveAgent(ctx context.Context, sb *core.Draft, spec core.Agent
 			return err
 		}
 	}
-	openModel(&sb.Edit, sb.NetworkState.Bindings)
+	openModel(&sb.Edit, modelHosts(sb.Sandbox, sb.NetworkState.Bindings))
 	return CheckBindingCount(len(sb.NetworkState.Bindings))
 }
 
@@ -53,12 +53,17 @@ func providersWithKeys(spec core.AgentSpec, env map[string]string) []string {
 
 // bindTeamsKey binds the team's default secret for the sandbox's agent, unless the sandbox's variables lead elsewhere.
 func (s *Service) bindTeamsKey(ctx context.Context, sb *core.Draft) error {
-	vault, err := s.guard.Secrets(ctx, sb.By)
+	// The default is chosen from the whole vault. Among a ceiling's secrets alone, one that the team never chose could win.
+	vault, _, err := s.db.Secrets.List(ctx, sb.By.TeamID, core.Page{})
 	if err != nil {
 		return err
 	}
 	secret := DefaultSecret(vault, sb.Agent.Spec)
-	if secret.ID == "" {
+	allowed, err := s.guard.Secrets(ctx, sb.By)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(allowed, func(other core.Secret) bool { return other.ID == secret.ID }) {
 		return nil
 	}
 	variable := secrets.VariableFor(secret)
@@ -96,7 +101,7 @@ func DefaultSecret(vault []core.Secret, agent core.AgentSpec) core.Secret {
 func modelHosts(sb core.Sandbox, bindings []core.Binding) (hosts []string) {
 	spec := sb.Agent.Spec
 	if b, ok := agents.EndpointOf(spec, bindings); ok {
-		return []string{secrets.Origin(*b.Secret.Endpoint)}
+		return secrets.EndpointRules(*b.Secret.Endpoint)
 	}
 	env := Env(sb, bindings)
 	providers := providersWithKeys(spec, env)
@@ -112,9 +117,23 @@ func modelHosts(sb core.Sandbox, bindings []core.Binding) (hosts []string) {
 	return hosts
 }
 
-// openModel gives a sandbox's agent the hosts that it needs with some bindings, in place of those that it had.
-func openModel(sb *core.Edit, bindings []core.Binding) {
-	sb.Agent.AllowOut = rules.Beside(sb.Network, confine.AgentHosts(sb.By, modelHosts(sb.Sandbox, bindings)))
+// boundHosts is modelHosts for only what is bound: the agent's endpoint, or the providers whose keys it has.
+func boundHosts(spec core.AgentSpec, bindings []core.Binding) (hosts []string) {
+	if b, ok := agents.EndpointOf(spec, bindings); ok {
+		return secrets.EndpointRules(*b.Secret.Endpoint)
+	}
+	for _, provider := range ProvidersOf(spec) {
+		isKey := func(b core.Binding) bool { return b.Secret.Provider == provider && !b.Secret.Revoked }
+		if slices.ContainsFunc(bindings, isKey) {
+			hosts = append(hosts, agents.Hosts(provider)...)
+		}
+	}
+	return hosts
+}
+
+// openModel gives a sandbox's agent the rules for its model, in place of those that it had.
+func openModel(sb *core.Edit, hosts []string) {
+	sb.Agent.AllowOut = rules.Beside(sb.Network, confine.AgentHosts(sb.By, hosts))
 }
 
 // followEndpoint is openModel for a change of bindings, if that gives the agent another endpoint or takes its endpoint away.
@@ -131,7 +150,7 @@ func followEndpoint(sb *core.Edit, before, after []core.Binding) bool {
 	case sb.By.Restricted && !isNew:
 		return false
 	}
-	openModel(sb, after)
+	openModel(sb, boundHosts(sb.Agent.Spec, after))
 	return true
 }
 

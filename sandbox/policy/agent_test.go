@@ -30,7 +30,11 @@ func TestWhichKeyAndHostANewAgentGets(t *testing.T) {
 	}
 	type list = []core.Secret
 	type env = map[string]string
-	const direct, viaGateway = "[ANTHROPIC_API_KEY] [https://api.anthropic.com]", "[gateway] [http://llm.test:4000]"
+	const direct = "[ANTHROPIC_API_KEY] [https://api.anthropic.com]"
+	const viaGateway = "[gateway] [http://llm.test:4000/v1/ http://llm.test:4000/api/hello]"
+	second := anthropic
+	second.ID, second.Name = "second", "second"
+	forModels := &core.Ceiling{ModelSecrets: true}
 	usualBase := env{"ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
 	for name, row := range map[string]struct {
 		vault, bound list
@@ -52,7 +56,11 @@ func TestWhichKeyAndHostANewAgentGets(t *testing.T) {
 		"a cloud of its own":           {vault: list{marked(gateway)}, env: env{"CLAUDE_CODE_USE_BEDROCK": "1"}, want: "[] []"},
 		"a rule of its own":            {vault: list{gateway}, allowed: []string{"http://llm.test/v1"}, want: "[gateway] []"},
 		"a ceiling without secrets":    {vault: list{gateway}, ceiling: &core.Ceiling{}, want: "[] []"},
-		"a ceiling with models' keys":  {vault: list{gateway}, ceiling: &core.Ceiling{ModelSecrets: true}, want: "[gateway] []"},
+		"a ceiling with models' keys":  {vault: list{gateway}, ceiling: forModels, want: "[gateway] []"},
+		"a ceiling and no default":     {vault: list{anthropic, second, gateway}, ceiling: forModels, want: "[] []"},
+		"a ceiling without the default": {
+			vault: list{anthropic, gateway}, ceiling: &core.Ceiling{Secrets: []string{"gateway"}}, want: "[] []",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
@@ -72,7 +80,7 @@ func TestWhichKeyAndHostANewAgentGets(t *testing.T) {
 			sb.Env = row.env
 			sb.Network.AllowOut = row.allowed
 			sb.NetworkState.Bindings = bindAll(row.bound...)
-			s := &Service{guard: confine.New(database)}
+			s := &Service{db: database, guard: confine.New(database)}
 			testenv.Must(t, s.GiveAgent(ctx, sb, core.AgentSpec{Name: "claude-code", Provider: row.provider}))
 			var names []string
 			for _, b := range sb.NetworkState.Bindings {
@@ -95,7 +103,7 @@ func bindAll(all ...core.Secret) (bindings []core.Binding) {
 func TestAnAgentsHostFollowsItsEndpoint(t *testing.T) {
 	key := define(t, "ANTHROPIC_API_KEY", nil)
 	without, with := bindAll(key), bindAll(key, define(t, "gateway", &core.Endpoint{URL: "https://llm.test"}))
-	provider, endpoint := []string{"https://api.anthropic.com"}, []string{"https://llm.test"}
+	provider, endpoint := []string{"https://api.anthropic.com"}, []string{"https://llm.test/v1/", "https://llm.test/api/hello"}
 	locked, shut := core.Network{AllowOut: []string{"a.test"}}, core.Network{DenyOut: []string{"0.0.0.0/0"}}
 	for name, row := range map[string]struct {
 		network       core.Network
@@ -105,6 +113,7 @@ func TestAnAgentsHostFollowsItsEndpoint(t *testing.T) {
 	}{
 		"bound":                          {shut, false, without, with, provider, endpoint},
 		"unbound":                        {shut, false, with, without, endpoint, provider},
+		"unbound, with no other key":     {locked, false, with[1:], nil, endpoint, nil},
 		"bound in an import":             {locked, false, nil, with, nil, endpoint},
 		"bound after it was shut":        {shut, false, without, with, nil, nil},
 		"unbound after a denial":         {locked, false, with, without, nil, nil},
