@@ -106,8 +106,9 @@ func (o redirected) Accept() (*net.TCPConn, netip.AddrPort, error) {
 	return conn, o.to, err
 }
 
-// startFor starts the gateway for a guest that looks a name up, and then connects to it.
-func (p *proxiedRig) startFor(name string, port uint16) {
+// startFor starts the gateway for a guest that looks good.test up, and then connects to a port of it.
+func (p *proxiedRig) startFor(port uint16) {
+	const name = "good.test"
 	addrs := addressesIn(p.answer(new(dns.Msg).SetQuestion(name+".", dns.TypeA)))
 	if len(addrs) != 1 || !synthetic.Contains(addrs[0]) {
 		p.t.Fatalf("%s has the addresses %v", name, addrs)
@@ -207,7 +208,7 @@ func TestPlainHTTPNeedsATunnelWhereAnAddressWasJudged(t *testing.T) {
 	set, err := rules.Parse(core.Network{DenyOut: []string{"192.0.2.0/24"}})
 	must(t, err)
 	p.Set(set, nil)
-	p.startFor("good.test", 80)
+	p.startFor(80)
 	status, body := p.sendPlain("GET / HTTP/1.1\r\nHost: good.test")
 	if asked := p.takeAsked(); asked != "CONNECT 203.0.113.7:80" || !strings.Contains(body, "proxy refused it (403)") {
 		t.Errorf("the proxy was asked for %s, and the guest got %d, %s", asked, status, body)
@@ -234,7 +235,7 @@ func TestTheServersOwnDialsUseTheProxyAndTheGuard(t *testing.T) {
 
 func TestTheBrokerWorksThroughAProxy(t *testing.T) {
 	p := newProxiedRig(t)
-	p.startFor("good.test", 443)
+	p.startFor(443)
 	for _, h2 := range []bool{false, true} {
 		if status, body := p.do(p.guest(h2), p.request(http.MethodGet, "/", nil)); status != http.StatusOK || body != "true" {
 			t.Errorf("got %d, %s", status, body)
@@ -265,7 +266,7 @@ func (r *rig) sendPlain(requests ...string) (status int, body string) {
 func TestPlainHTTPCannotLeadAProxyAstrayOrLearnItsPassword(t *testing.T) {
 	p := newProxiedRig(t)
 	p.Set(rules.Open, nil)
-	p.startFor("good.test", 80)
+	p.startFor(80)
 	const first = "GET / HTTP/1.1\r\nHost: good.test"
 	for _, row := range []struct {
 		request, asked string
@@ -331,7 +332,7 @@ func TestAKeyGoesInClearOnlyToItsEndpointOnAnOpenedNetwork(t *testing.T) {
 func TestNoKeyGoesInClearThroughAProxy(t *testing.T) {
 	p := newProxiedRig(t)
 	p.Set(rules.Open, []secrets.Key{endpointKey(t, "http://good.test")})
-	p.startFor("good.test", 80)
+	p.startFor(80)
 	_, body := p.sendPlain(plainWithKey + "good.test")
 	if !strings.Contains(body, "credential_needs_tls") || p.takeAsked() != "" {
 		t.Errorf("got %s", body)
