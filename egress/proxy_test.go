@@ -106,8 +106,9 @@ func (o redirected) Accept() (*net.TCPConn, netip.AddrPort, error) {
 	return conn, o.to, err
 }
 
-// startFor starts the gateway for a guest that looks a name up, and then connects to it.
-func (p *proxiedRig) startFor(name string, port uint16) {
+// startFor starts the gateway for a guest that looks good.test up, and then connects to a port of it.
+func (p *proxiedRig) startFor(port uint16) {
+	const name = "good.test"
 	addrs := addressesIn(p.answer(new(dns.Msg).SetQuestion(name+".", dns.TypeA)))
 	if len(addrs) != 1 || !synthetic.Contains(addrs[0]) {
 		p.t.Fatalf("%s has the addresses %v", name, addrs)
@@ -157,6 +158,63 @@ func TestWhatAProxyIsAskedFor(t *testing.T) {
 	}
 }
 
+// resolveWith gives the rig a DNS server that has these addresses for every name. It fails a question that none of them answers.
+func (p *proxiedRig) resolveWith(addresses string) {
+	socket, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	must(p.t, err)
+	p.t.Cleanup(func() { socket.Close() })
+	answer := func(w dns.ResponseWriter, question *dns.Msg) {
+		asked := question.Question[0]
+		reply := new(dns.Msg).SetRcode(question, dns.RcodeServerFailure)
+		for address := range strings.FieldsSeq(addresses) {
+			if strings.Contains(address, ":") == (asked.Qtype == dns.TypeAAAA) {
+				record, err := dns.NewRR(fmt.Sprint(asked.Name, " ", dns.Type(asked.Qtype), " ", address))
+				must(p.t, err)
+				reply.Rcode = dns.RcodeSuccess
+				reply.Answer = append(reply.Answer, record)
+			}
+		}
+		_ = w.WriteMsg(reply)
+	}
+	go func() { _ = dns.ActivateAndServe(nil, socket, dns.HandlerFunc(answer)) }()
+	p.resolver.fixed = []netip.AddrPort{socket.LocalAddr().(*net.UDPAddr).AddrPort()}
+}
+
+func TestAProxyIsGivenNoNameWithAPrivateIPv6Address(t *testing.T) {
+	p := newProxiedRig(t)
+	const byName, byAddress, refused = "CONNECT six.test:443", "CONNECT 203.0.113.7:443", ""
+	for addresses, want := range map[string]string{
+		"::1": refused, "::": refused, "fd00::7": refused, "fe80::7": refused, "2002:7f00:1::": refused,
+		"::ffff:127.0.0.1": refused, "64:ff9b::127.0.0.1": refused, "2001:db8::7 ::1": refused, "127.0.0.1 ::1": refused,
+
+		"203.0.113.7 ::1": byAddress,
+
+		"2001:db8::7": byName, "203.0.113.7 2001:db8::7": byName, "203.0.113.7 64:ff9b::203.0.113.7": byName, "": byName,
+	} {
+		p.resolveWith(addresses)
+		l := p.follow(t.Context(), rules.Open, route{name: "six.test"}, 443)
+		if l.failure == nil {
+			l.socket.Close()
+		}
+		guarded := l.failure != nil && l.failure.rule.Kind == internalIP
+		if asked := p.takeAsked(); asked != want || guarded != (want == refused) {
+			t.Errorf("%q: asked for %q, and failed with %v", addresses, asked, l.failure)
+		}
+	}
+}
+
+func TestPlainHTTPNeedsATunnelWhereAnAddressWasJudged(t *testing.T) {
+	p := newProxiedRig(t)
+	set, err := rules.Parse(core.Network{DenyOut: []string{"192.0.2.0/24"}})
+	must(t, err)
+	p.Set(set, nil)
+	p.startFor(80)
+	status, body := p.sendPlain("GET / HTTP/1.1\r\nHost: good.test")
+	if asked := p.takeAsked(); asked != "CONNECT 203.0.113.7:80" || !strings.Contains(body, "proxy refused it (403)") {
+		t.Errorf("the proxy was asked for %s, and the guest got %d, %s", asked, status, body)
+	}
+}
+
 func TestTheServersOwnDialsUseTheProxyAndTheGuard(t *testing.T) {
 	p := newProxiedRig(t)
 	conn, err := p.Dial(t.Context(), "tcp", "Unknown.test:443")
@@ -177,7 +235,7 @@ func TestTheServersOwnDialsUseTheProxyAndTheGuard(t *testing.T) {
 
 func TestTheBrokerWorksThroughAProxy(t *testing.T) {
 	p := newProxiedRig(t)
-	p.startFor("good.test", 443)
+	p.startFor(443)
 	for _, h2 := range []bool{false, true} {
 		if status, body := p.do(p.guest(h2), p.request(http.MethodGet, "/", nil)); status != http.StatusOK || body != "true" {
 			t.Errorf("got %d, %s", status, body)
@@ -208,7 +266,7 @@ func (r *rig) sendPlain(requests ...string) (status int, body string) {
 func TestPlainHTTPCannotLeadAProxyAstrayOrLearnItsPassword(t *testing.T) {
 	p := newProxiedRig(t)
 	p.Set(rules.Open, nil)
-	p.startFor("good.test", 80)
+	p.startFor(80)
 	const first = "GET / HTTP/1.1\r\nHost: good.test"
 	for _, row := range []struct {
 		request, asked string
@@ -239,7 +297,7 @@ func endpointKey(t *testing.T, address string) secrets.Key {
 	return secrets.Key{Binding: core.Binding{StandIn: standIn, Secret: secret}, SecretValue: value}
 }
 
-const plainWithKey = "GET / HTTP/1.1\r\nAuthorization: Bearer " + standIn + "\r\nHost: "
+const plainWithKey = "GET /v1/models HTTP/1.1\r\nAuthorization: Bearer " + standIn + "\r\nHost: "
 
 func TestAKeyGoesInClearOnlyToItsEndpointOnAnOpenedNetwork(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -274,7 +332,7 @@ func TestAKeyGoesInClearOnlyToItsEndpointOnAnOpenedNetwork(t *testing.T) {
 func TestNoKeyGoesInClearThroughAProxy(t *testing.T) {
 	p := newProxiedRig(t)
 	p.Set(rules.Open, []secrets.Key{endpointKey(t, "http://good.test")})
-	p.startFor("good.test", 80)
+	p.startFor(80)
 	_, body := p.sendPlain(plainWithKey + "good.test")
 	if !strings.Contains(body, "credential_needs_tls") || p.takeAsked() != "" {
 		t.Errorf("got %s", body)
