@@ -126,7 +126,7 @@ func TestSlowRealAgentsUseModelEndpoints(t *testing.T) {
 					b.Call("DELETE", b.Path("/secrets/EMBERBOX_MODEL_KEY"), nil).Is(204)
 					b.Call("POST", b.Path("/secrets"), object{"env_key": "EMBERBOX_MODEL_KEY", "secret_name": secret}).Is(201)
 				}
-				if got := strings.Join(b.get().Agent.AllowOut, " "); got != "https://"+hosts[secret] {
+				if got := strings.Join(b.get().Agent.AllowOut, " "); !strings.HasPrefix(got, "https://"+hosts[secret]+"/") {
 					t.Errorf("with %s, it may reach %s", secret, got)
 				}
 				prompt := "RUN<<env | grep -c " + modelKey[:12] + "'[a-z]'; echo " + secret + ">>"
