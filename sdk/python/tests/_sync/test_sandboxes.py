@@ -77,7 +77,7 @@ def test_templates(client, name):
     lines, progress, templates = [], [], client.templates
     steps = [{"env": {"key": "WHO", "value": "me"}}, {"workdir": "/app"}, "echo $WHO >made; echo built"]
     recipe = {"image": os.environ["TEST_IMAGE"], "steps": steps, "start_command": "sleep 1000", "ready_command": "true"}
-    template = templates.create(f"{name}/app", size=SMALL, on_progress=lines.append, **recipe)
+    template = templates.create(f"{name}/app", size=SMALL, no_cache=True, on_progress=lines.append, **recipe)
     assert template["status"] == "ready" and ("stdout", "built\n") in [(line["stream"], line["text"]) for line in lines]
     assert [line for line in templates.logs(template["name"])] == lines
     with raises("step_failed", "3"):
