@@ -80,7 +80,7 @@ func TestSlowNoRebuildOrChildUnlocksATemplateUnasked(t *testing.T) {
 		t.Errorf("with an agent added, the template has %v and its sandbox %v", cached.Network, withAgent.Network)
 	}
 
-	cli.Run("template", "build", "child", "--from", image, "--run", leak)
+	cli.Run("template", "build", "child", "--from", image, "--run", leak, "--no-cache")
 	cli.Run("template", "build", "parent", "--deny", "203.0.113.7")
 	if child.refusedIn("other.test") == 0 || parent.refusedIn("other.test") == 0 || len(w.arrivals("/leak")) > 0 {
 		t.Error("a new source or a denial unlocked a template")
