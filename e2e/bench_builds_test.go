@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"testing"
 	"time"
+
+	"emberbox/template/recipe"
 )
 
-// BenchmarkRebuild builds a project that installs Debian's containerd and iptables, and then copies its source.
+// BenchmarkRebuild builds a project that installs the packages that the tests' mirror has, and then copies its source.
 // It builds that again after a change of the source. The team's builder exists before either.
 func BenchmarkRebuild(b *testing.B) {
 	c := withDocker(b)
@@ -27,7 +29,8 @@ func BenchmarkRebuild(b *testing.B) {
 			var first, again time.Duration
 			for b.Loop() {
 				// The comment makes the step one that no cache has.
-				const install = "apt-get update -o Acquire::Languages=none; apt-get install -y containerd iptables"
+				const install = "apt-get update -o Acquire::Languages=none; apt-get install -y --no-install-recommends " +
+					recipe.DockerPackages
 				spec := specOf(install + " # " + rand.Text())
 				spec["context"] = c.uploadContext(folder(b, map[string]string{"main": "one"}))
 				began := time.Now()
