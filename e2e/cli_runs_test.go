@@ -133,7 +133,7 @@ func TestCLIGivesAgentsTheirKeys(t *testing.T) {
 	cli.Stdin = "sk-0123456789abcdef\n"
 	cli.Run("secret", "set", "cli-work", "--provider", "openai")
 	cli.Run("secret", "set", "cli-home", "--provider", "openai")
-	cli.Fails(1, "--credential OPENAI_API_KEY. No sandbox was kept", ask...)
+	cli.Fails(1, "with --secret NAME. No sandbox was kept", ask...)
 	cli.Prints("[]", "ls", "--json")
 
 	cli.Prints("openai (default)", "secret", "set", "cli-home", "--default")
