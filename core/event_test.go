@@ -41,7 +41,7 @@ func TestTheManualListsEveryEventAndCause(t *testing.T) {
 	}
 	checkSame(t, actions, matches(t, "event.go", `Action = "(\w+)"`), "Actions")
 
-	const manual = "../docs/events.md"
+	const manual = "../docs/reference/events.md"
 	checkSame(t, matches(t, manual, "(?m)^\\| `(\\w+)` \\| `([\\w.]+)` \\| \\w"), rows, manual)
 	checkSame(t, matches(t, manual, "(?m)^\\| `(\\w+)` \\| \\w"), matches(t, "event.go", `Cause = "(\w+)"`), manual)
 }

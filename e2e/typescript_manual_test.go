@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// typeScriptExample is a block of code in docs/typescript.md.
+// typeScriptExample is a block of code in docs/reference/typescript.md.
 type typeScriptExample struct {
 	section, code string
 	// short says that it expects a client and a sandbox to be there.
@@ -24,7 +24,7 @@ const box = await client.sandboxes.get(process.env.BOX ?? "");
 `
 
 func typeScriptExamples(t *testing.T) (examples []typeScriptExample) {
-	page, err := os.ReadFile("../docs/typescript.md")
+	page, err := os.ReadFile("../docs/reference/typescript.md")
 	must(t, err)
 	section := ""
 	for _, found := range regexp.MustCompile("(?ms)^#+ ([^\n]+)|^```ts\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {

@@ -1,4 +1,4 @@
-# Three nodes on one host, to try a fleet. ../../docs/fleet.md has the two files that go beside this one.
+# Three nodes on one host, to try a fleet. ../../docs/operations/fleet.md has the two files that go beside this one.
 name: emberbox-fleet
 
 x-store-keys: &store-keys

@@ -1,4 +1,4 @@
-# A fleet on a cluster whose machines have KVM, with your own PostgreSQL and bucket. ../../docs/fleet.md has the two secrets that it needs.
+# A fleet on a cluster whose machines have KVM, with your own PostgreSQL and bucket. ../../docs/operations/fleet.md has the two secrets that it needs.
 apiVersion: v1
 kind: Namespace
 metadata:

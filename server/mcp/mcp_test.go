@@ -47,10 +47,10 @@ func TestSuperservesToolsKeepTheirArguments(t *testing.T) {
 }
 
 func TestTheManualNamesEveryTool(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/mcp.md")
+	manual, err := os.ReadFile("../../docs/reference/mcp.md")
 	for _, tool := range allTools {
 		if !strings.Contains(string(manual), "`"+tool.Name+"`") {
-			t.Errorf("docs/mcp.md lacks %s: %v", tool.Name, err)
+			t.Errorf("docs/reference/mcp.md lacks %s: %v", tool.Name, err)
 		}
 	}
 }

@@ -11,7 +11,7 @@
 //	e  SHA-256                       ends the archive
 //
 // Each sum covers the line and all the records so far, up to its own letter. Pieces come in order, and are
-// made of whole 4 KiB blocks unless they end their file. docs/backup.md lists the files of each kind.
+// made of whole 4 KiB blocks unless they end their file. docs/operations/backup.md lists the files of each kind.
 //
 // A Reader trusts nothing. Its caller must still judge each file's name, mode and size before taking it.
 package archive

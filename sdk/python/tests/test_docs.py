@@ -7,7 +7,7 @@ import pytest
 
 from harness import SDK, python
 
-MANUAL = (SDK / "../../docs/python.md").read_text("utf-8")
+MANUAL = (SDK / "../../docs/reference/python.md").read_text("utf-8")
 PRELUDE = "import emberbox, sys; client = emberbox.Emberbox(keep_alive=False); box = client.sandboxes.connect(sys.argv[1])\n"
 
 
