@@ -88,10 +88,16 @@ linters:
         # Front ends share the packages under server/, but none uses another, the database or the fleet.
         front-ends:
           files: ["${base-path}/server/**", "${base-path}/web/**", "${base-path}/preview/*.go", "!$test"]
-          allow: [emberbox/core, emberbox/internal, emberbox/accounts, emberbox/agents, emberbox/egress/rules,
+          allow: [emberbox/core, emberbox/internal, emberbox/accounts, emberbox/agents, emberbox/e2b/ident, emberbox/egress/rules,
             emberbox/fleet/route$, emberbox/history, emberbox/preview$, emberbox/sandbox, emberbox/sdk,
             emberbox/secrets, emberbox/server/api, emberbox/server/edge, emberbox/server/show, emberbox/server/stream,
             emberbox/services, emberbox/template, emberbox/vm/guest$, emberbox/web/view, emberbox/webhook]
+          <<: *only-these
+        e2b:
+          files: ["${base-path}/e2b/**", "!$test"]
+          allow: [emberbox/core, emberbox/internal, emberbox/accounts, emberbox/e2b, emberbox/egress/rules,
+            emberbox/fleet/route$, emberbox/preview$, emberbox/sandbox, emberbox/server/api, emberbox/server/edge,
+            emberbox/server/stream, emberbox/services, emberbox/template, emberbox/vm/guest$]
           <<: *only-these
         # The commands that only call the API import none of the server.
         clients:
@@ -100,8 +106,8 @@ linters:
             "${base-path}/cmd/internal/sshd/**", "!${base-path}/cmd/internal/cli/hostcmd/**", "!$test"]
           allow: [emberbox/core, emberbox/internal, emberbox/agents, emberbox/cmd/internal/cli/,
             emberbox/cmd/internal/client, emberbox/cmd/internal/compat, emberbox/cmd/internal/tunnel,
-            emberbox/cmd/internal/sshd, emberbox/egress/rules, emberbox/secrets$, emberbox/secrets/dotenv, emberbox/server/api,
-            emberbox/template/devcontainer, emberbox/template/oci/format]
+            emberbox/cmd/internal/sshd, emberbox/e2b/ident, emberbox/egress/rules, emberbox/secrets$, emberbox/secrets/dotenv,
+            emberbox/server/api, emberbox/template/devcontainer, emberbox/template/oci/format]
           <<: *only-these
   exclusions:
     presets: [std-error-handling]

@@ -27,7 +27,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve lint-deps test-slow typescript python chromium screenshots templates mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
+.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve lint-deps test-slow typescript python chromium screenshots templates protos protoc mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -146,6 +146,13 @@ $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
 templates:
 	$(GO) tool templ fmt web/view
 	$(GO) tool templ generate -path web/view
+
+# Run this after changing a .proto file, and commit what it writes.
+protos: protoc
+	protoc --plugin=protoc-gen-go="$$($(GO) tool -n protoc-gen-go)" --go_out=. --go_opt=module=emberbox e2b/envd/spec/*.proto
+
+protoc:
+	@command -v protoc >/dev/null && [ -e /usr/include/google/protobuf ] || scripts/install-packages protobuf-compiler libprotobuf-dev
 
 # Run this after changing an MCP tool, and commit what it writes.
 mcp-catalog:

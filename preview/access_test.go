@@ -49,7 +49,7 @@ func TestHostNames(t *testing.T) {
 		end := rapid.SampledFrom([]string{"", ".", ":8443", ".:443"}).Draw(t, "end")
 		host := strings.TrimPrefix(site.URL(port), "https://") + end
 		for _, spelling := range []string{host, strings.ToUpper(host), strings.Replace(host, "-", "-sb-use-", 1)} {
-			if gotID, number, ok := site.find(spelling); !ok || gotID != id || number != port.Number {
+			if gotID, number, ok := site.Find(spelling); !ok || gotID != id || number != port.Number {
 				t.Fatalf("%s is %s, %d, %v", spelling, gotID, number, ok)
 			}
 		}
@@ -62,7 +62,7 @@ func TestHostNames(t *testing.T) {
 		"3000-" + id + ".notsandbox.test": false,
 		"3000-typo.sandbox.test":          true,
 	} {
-		if _, _, ok := site.find(host); ok != isPreview {
+		if _, _, ok := site.Find(host); ok != isPreview {
 			t.Errorf("%s is a preview's: %v", host, ok)
 		}
 	}

@@ -84,11 +84,20 @@ func (s Site) Link(port core.Port, token string) string {
 	return s.URL(port) + "/?" + TokenParameter + "=" + token
 }
 
-// find reads a Host header. Every name under the domain that begins with a digit is a preview's, if only a wrong one.
-func (s Site) find(authority string) (sandboxID string, number int, ok bool) {
+// Label returns what comes before the site's domain in a Host header, or "" for a host outside the domain.
+func (s Site) Label(authority string) string {
 	host, _, _ := strings.Cut(strings.ToLower(authority), ":")
 	label, ok := strings.CutSuffix(strings.TrimSuffix(host, "."), "."+s.Domain)
-	if !ok || label == "" || label[0] < '0' || label[0] > '9' {
+	if !ok {
+		return ""
+	}
+	return label
+}
+
+// Find reads a Host header. Every name under the domain that begins with a digit is a preview's, if only a wrong one.
+func (s Site) Find(authority string) (sandboxID string, number int, ok bool) {
+	label := s.Label(authority)
+	if label == "" || label[0] < '0' || label[0] > '9' {
 		return "", 0, false
 	}
 	digits, id, _ := strings.Cut(label, "-")
@@ -113,7 +122,7 @@ func Route(config Config, others http.Handler) http.Handler {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	sandboxID, number, ok := h.Site.find(r.Host)
+	sandboxID, number, ok := h.Site.Find(r.Host)
 	if !ok {
 		h.others.ServeHTTP(w, r)
 		return

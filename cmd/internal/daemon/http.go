@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"emberbox/core"
+	"emberbox/e2b"
 	"emberbox/fleet/link"
 	"emberbox/fleet/route"
 	"emberbox/internal/forward"
@@ -41,7 +42,7 @@ type HandlerConfig struct {
 	StallLimit time.Duration
 }
 
-// Handler returns what serves every request to one machine: previews, the dashboard, MCP and the API.
+// Handler returns what serves every request to one machine: E2B's protocol, previews, the dashboard, MCP and the API.
 func Handler(all *services.All, config HandlerConfig) http.Handler {
 	return frontEnds(all, config, route.OneMachine{}, preview.Alone{})
 }
@@ -61,11 +62,14 @@ func frontEnds(all *services.All, c HandlerConfig, router route.Router, peers pr
 	handler = mcp.Route(all, router, mcp.Config{Site: c.Site, Version: c.Version, Dashboard: c.Dashboard}, handler)
 	pages := web.Config{Site: c.Site, Address: c.Dashboard, Version: c.Version, Driver: c.Driver}
 	handler = web.Route(all, router, pages, handler)
-	handler = edge.BoundWrites(edge.LimitQuery(handler), cmp.Or(c.StallLimit, edge.StallLimit))
+	traced := func(frontEnd http.Handler) http.Handler {
+		return edge.Trace(edge.BoundWrites(edge.LimitQuery(frontEnd), cmp.Or(c.StallLimit, edge.StallLimit)))
+	}
 	previews := preview.Config{
 		Site: c.Site, Ports: all.Ports, Peers: peers, Router: router, IsCredential: all.Tokens.IsCredential,
 	}
-	return preview.Route(previews, edge.Trace(handler))
+	handler = preview.Route(previews, traced(handler))
+	return e2b.Route(all, router, e2b.Config{Site: c.Site, Wrap: traced}, handler)
 }
 
 // servers are the HTTP servers of all the listeners.

@@ -1,0 +1,34 @@
+package rest
+
+import (
+	"net/http"
+	"slices"
+
+	"emberbox/core"
+	"emberbox/server/edge"
+)
+
+// Failure is an error in E2B's shape.
+type Failure struct {
+	// Status repeats the answer's HTTP status.
+	Status  int       `json:"code"`
+	Message string    `json:"message"`
+	Code    core.Code `json:"error_code"`
+}
+
+// lasting has the refusals that E2B's clients would retry by their status, though a moment changes nothing.
+var lasting = []core.Code{core.TooManySandboxes, core.TooManySnapshots, core.TooManyTemplates}
+
+// WriteError answers with a failure.
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
+	status, public := edge.Refusal(r, err)
+	if slices.Contains(lasting, public.Code) {
+		w.Header().Set("Should-Retry", "false")
+	}
+	edge.WriteJSON(w, status, Failure{Status: status, Message: public.Message, Code: public.Code})
+}
+
+// Unsupported is the error for a part of E2B that Emberbox lacks. The cure says what to do instead.
+func Unsupported(what, cure string) error {
+	return core.Errorf(core.Unsupported, "Emberbox does not support E2B's %s; %s", what, cure)
+}
