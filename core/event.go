@@ -14,6 +14,7 @@ type Cause string
 const (
 	ByRequest     Cause = "request"
 	ByAutoPause   Cause = "timeout"
+	ByDeadline    Cause = "deadline"
 	ByIdle        Cause = "idle_timeout"
 	ByAutoDelete  Cause = "auto_delete"
 	ByMaxLifetime Cause = "max_lifetime"

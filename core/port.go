@@ -1,6 +1,7 @@
 package core
 
 import (
+	"strconv"
 	"strings"
 	"time"
 )
@@ -30,6 +31,8 @@ func (a *Access) clean(field string) error {
 const (
 	// AgentPort is the guest agent's, which nothing else may reach.
 	AgentPort = 49983
+	// AllPorts is the Number of the Port that stands for a sandbox's secret address, which opens all its ports but AgentPort.
+	AllPorts = 0
 	// MaxPorts is how many ports one sandbox may have published.
 	MaxPorts = 100
 	// MaxTokenSeconds is the longest that a preview token can be given, other than for ever.
@@ -51,6 +54,26 @@ type Port struct {
 	Version int
 	// Wake lets an authorised request resume the sandbox.
 	Wake bool
+	// Host is the Host header that the app is given, with PortInHost for the port's number. It is empty for localhost.
+	Host string
+}
+
+// Name is the port's number, or "all" for a secret address.
+func (p Port) Name() string {
+	if p.Number == AllPorts {
+		return "all"
+	}
+	return strconv.Itoa(p.Number)
+}
+
+// PortInHost is replaced in a Port's Host.
+const PortInHost = "${PORT}"
+
+// AddressSpec describes a sandbox's secret address. Its fields are those of Port.
+type AddressSpec struct {
+	Access Access
+	Wake   bool
+	Host   string
 }
 
 // PortSpec publishes a port, or changes the given fields of a port that is published.

@@ -217,4 +217,8 @@ type SandboxFilter struct {
 	Query     string            // part of the name, in any letter case
 	Sort      string            // one of SandboxSorts
 	Ascending bool
+	// CreatedAfter leaves out older sandboxes, unless it is zero.
+	CreatedAfter time.Time
+	// Past leaves out one sandbox and all that come before it, when they are sorted by age. Only its ID and CreatedAt are read.
+	Past *Sandbox
 }

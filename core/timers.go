@@ -8,7 +8,7 @@ import (
 // Bounds of the timers, in seconds. The first two are Superserve's.
 const (
 	maxAutoPause  = 7 * 24 * 3600
-	maxAutoDelete = 30 * 24 * 3600
+	MaxAutoDelete = 30 * 24 * 3600
 	MaxSeconds    = 10 * 366 * 24 * 3600
 )
 
@@ -23,6 +23,7 @@ type Timers struct {
 	// MaxLifetime counts from creation, and ends in deletion.
 	MaxLifetime *int         `json:"max_lifetime_seconds,omitempty"`
 	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
+	Deadline    *Deadline    `json:"deadline,omitempty"`
 }
 
 // Checkpoints asks for a snapshot at each interval while the sandbox runs, and says how many to keep.
@@ -43,9 +44,13 @@ type TimersUpdate struct {
 	Checkpoints Setting[Checkpoints] `json:"checkpoints,omitzero"`
 }
 
-// Apply lays the update over old.
+// Apply lays the update over old. A new AutoPause, even none, takes the place of a deadline.
 func (u TimersUpdate) Apply(old Timers) Timers {
+	if u.AutoPause.Given {
+		old.Deadline = nil
+	}
 	return Timers{
+		Deadline:    old.Deadline,
 		AutoPause:   u.AutoPause.over(old.AutoPause),
 		AutoDelete:  u.AutoDelete.over(old.AutoDelete),
 		Idle:        u.Idle.over(old.Idle),
@@ -58,7 +63,7 @@ func (u TimersUpdate) check() error {
 	checkpoints := cmp.Or(u.Checkpoints.Value, &Checkpoints{IntervalSeconds: 1, Keep: 1})
 	return cmp.Or(
 		CheckSeconds("timeout_seconds", u.AutoPause.Value, 1, maxAutoPause),
-		CheckSeconds("auto_delete_seconds", u.AutoDelete.Value, 0, maxAutoDelete),
+		CheckSeconds("auto_delete_seconds", u.AutoDelete.Value, 0, MaxAutoDelete),
 		CheckSeconds("idle_timeout_seconds", u.Idle.Value, 1, MaxSeconds),
 		CheckSeconds("max_lifetime_seconds", u.MaxLifetime.Value, 1, MaxSeconds),
 		CheckRange("checkpoints.interval_seconds", checkpoints.IntervalSeconds, 1, MaxSeconds),
@@ -97,6 +102,8 @@ func (s Sandbox) NextTimer() (at time.Time, cause Cause) {
 	consider(s.AutoDeleteAt(), ByAutoDelete)
 	if s.Status == Active {
 		consider(After(s.Since, s.Timers.AutoPause), ByAutoPause)
+		deadline, _ := s.NextDeadline()
+		consider(deadline, ByDeadline)
 		if c := s.Timers.Checkpoints; c != nil {
 			consider(s.nextCheckpoint(*c), ByCheckpoint)
 		}

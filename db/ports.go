@@ -19,12 +19,14 @@ type port struct {
 	Access    core.Access
 	Version   int
 	Wake      bool
+	Host      string
 	Published bool
 }
 
 func (r port) core() core.Port {
 	return core.Port{
 		SandboxID: r.SandboxID, TeamID: r.TeamID, Number: r.Number, Access: r.Access, Version: r.Version, Wake: r.Wake,
+		Host: r.Host,
 	}
 }
 
@@ -37,6 +39,11 @@ func (q Ports) Published(ctx context.Context, node string) ([]core.Port, error) 
 // Of returns a sandbox's published ports, in order.
 func (q Ports) Of(ctx context.Context, sandboxID string) ([]core.Port, error) {
 	return orm.All(q.conn.With(ctx).Where("published AND sandbox_id = ?", sandboxID).Order("number"), port.core)
+}
+
+// Numbered returns the port with one number of each of a page of sandboxes, where it is published.
+func (q Ports) Numbered(ctx context.Context, sandboxIDs []string, number int) ([]core.Port, error) {
+	return orm.All(q.conn.With(ctx).Where("published AND number = ? AND sandbox_id IN ?", number, sandboxIDs), port.core)
 }
 
 // Version returns the last version that a port has had, published or not, or zero.
@@ -57,7 +64,7 @@ func (q Ports) Save(ctx context.Context, sb *core.Edit, p core.Port, published b
 		logs.AddAtCommit(tx, events)
 		return orm.Put(tx.DB, &port{
 			SandboxID: p.SandboxID, TeamID: p.TeamID, Number: p.Number, Access: p.Access, Version: p.Version,
-			Wake: p.Wake, Published: published,
+			Wake: p.Wake, Host: p.Host, Published: published,
 		})
 	})
 }

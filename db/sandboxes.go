@@ -136,6 +136,13 @@ func addLabels(tx engine.Tx, id string, metadata map[string]string) error {
 	return tx.Create(labels).Error
 }
 
+// SaveTimers stores the timers of a sandbox whose lock the caller holds.
+func (q Sandboxes) SaveTimers(ctx context.Context, sb core.Sandbox) error {
+	return asOwner(ctx, q.conn, sb.ID, func(tx engine.Tx) error {
+		return tx.Select("timers", "due").Updates(new(sandboxRow(sb))).Error
+	})
+}
+
 // Update changes a sandbox's name, metadata, default access or timers. A paused sandbox's new auto-delete counts from now.
 func (q Sandboxes) Update(ctx context.Context, teamID, id string, update core.SandboxUpdate, now time.Time) error {
 	return q.conn.Write(ctx, func(tx engine.Tx) error {

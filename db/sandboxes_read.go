@@ -39,6 +39,14 @@ func (q Sandboxes) List(ctx context.Context, teamID string, filter core.SandboxF
 	for name, value := range filter.Metadata {
 		query = query.Where("id IN (SELECT sandbox_id FROM labels WHERE labels.name = ? AND value = ?)", name, value)
 	}
+	if !filter.CreatedAfter.IsZero() {
+		query = query.Where("created >= ?", orm.Micros(filter.CreatedAfter))
+	}
+	if past := filter.Past; past != nil && filter.Ascending {
+		query = query.Where("(created, id) > (?, ?)", orm.Micros(past.CreatedAt), past.ID)
+	} else if past != nil {
+		query = query.Where("(created, id) < (?, ?)", orm.Micros(past.CreatedAt), past.ID)
+	}
 	return orm.Page(query, filter.Page, sandboxOrder(filter), sandbox.core)
 }
 

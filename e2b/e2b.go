@@ -28,20 +28,23 @@ type Config struct {
 	Wrap func(http.Handler) http.Handler
 }
 
-// Route returns a handler that serves E2B's host names, and gives every other request to others.
+// Route returns a handler that serves E2B's host names, and gives every other request to others,
+// which must begin with the previews.
 func Route(all *services.All, router route.Router, config Config, others http.Handler) http.Handler {
 	restAPI := config.Wrap(newAPI(all, router, config.Site))
 	daemon := envd.New(all, router)
 	sandboxes := config.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		address, _, _ := config.Site.Find(r.Host)
-		sandboxID, _ := ident.ParseSandboxID(address)
-		daemon.Serve(w, r, sandboxID)
+		target, _ := config.Site.Find(r.Host)
+		daemon.Serve(w, r, target.SandboxID)
 	}))
+	addresses := addressGuard{tokens: all.Tokens, previews: others}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, port, isSandbox := config.Site.Find(r.Host)
+		target, _ := config.Site.Find(r.Host)
 		switch {
-		case isSandbox && port == core.AgentPort:
+		case target.Port == core.AgentPort:
 			sandboxes.ServeHTTP(w, r)
+		case target.Secret != "":
+			addresses.serve(w, r, target)
 		case config.Site.Label(r.Host) == "api":
 			restAPI.ServeHTTP(w, withoutSecret(r))
 		default:

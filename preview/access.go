@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"emberbox/core"
 	"emberbox/server/api"
 )
 
@@ -82,13 +83,20 @@ func (v *visit) authorise() bool {
 	case asksToSendTokenHeader(r):
 		v.allowTokenHeader()
 	case v.goodToken(cookies) == "":
-		unauthorised.show(v.w, r, v.port.Number)
+		v.needsToken().show(v.w, r, v.target.Port)
 	case !v.fromItsOwnPages():
-		crossOrigin.show(v.w, r, v.port.Number)
+		crossOrigin.show(v.w, r, v.target.Port)
 	default:
 		return true
 	}
 	return false
+}
+
+func (v *visit) needsToken() page {
+	if v.port.Number == core.AllPorts {
+		return privateAddress
+	}
+	return unauthorised
 }
 
 func asksToSendTokenHeader(r *http.Request) bool {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"emberbox/core"
+	"emberbox/e2b/ident"
 	"emberbox/internal/property"
 )
 
@@ -49,9 +50,14 @@ func TestHostNames(t *testing.T) {
 		end := rapid.SampledFrom([]string{"", ".", ":8443", ".:443"}).Draw(t, "end")
 		host := strings.TrimPrefix(site.URL(port), "https://") + end
 		for _, spelling := range []string{host, strings.ToUpper(host), strings.Replace(host, "-", "-sb-use-", 1)} {
-			if gotID, number, ok := site.Find(spelling); !ok || gotID != id || number != port.Number {
-				t.Fatalf("%s is %s, %d, %v", spelling, gotID, number, ok)
+			if got, ok := site.Find(spelling); !ok || got != (Target{SandboxID: id, Port: port.Number}) {
+				t.Fatalf("%s is %+v, %v", spelling, got, ok)
 			}
+		}
+		secret := rapid.StringMatching(`[a-z2-7]{25}`).Draw(t, "secret")
+		address := strings.Replace(host, id, ident.SandboxID(id, secret), 1)
+		if got, _ := site.Find(strings.ToUpper(address)); got != (Target{SandboxID: id, Port: port.Number, Secret: secret}) {
+			t.Fatalf("%s is %+v", address, got)
 		}
 	})
 	for host, isPreview := range map[string]bool{
@@ -62,7 +68,7 @@ func TestHostNames(t *testing.T) {
 		"3000-" + id + ".notsandbox.test": false,
 		"3000-typo.sandbox.test":          true,
 	} {
-		if _, _, ok := site.Find(host); ok != isPreview {
+		if _, ok := site.Find(host); ok != isPreview {
 			t.Errorf("%s is a preview's: %v", host, ok)
 		}
 	}

@@ -24,6 +24,7 @@ func (onHost) Find(id string, number int) (core.Port, context.Context, bool) {
 	return core.Port{SandboxID: id, Number: number, Access: core.PublicAccess}, context.Background(), true
 }
 func (onHost) Admits(core.Port, string) context.Context         { return nil }
+func (onHost) HasSecret(core.Port, string) bool                 { return false }
 func (onHost) IsRunning(string) bool                            { return true }
 func (onHost) Count(string) (func(), error)                     { return func() {}, nil }
 func (onHost) Visit(context.Context, core.Port) (func(), error) { return func() {}, nil }

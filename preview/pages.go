@@ -37,6 +37,12 @@ var (
 			"Its owner can make a new one with:",
 		command: "emberbox preview SANDBOX {port}",
 	}
+	privateAddress = page{
+		status:  http.StatusForbidden,
+		reason:  "not_authorised",
+		title:   "This sandbox takes no public traffic",
+		explain: "Send its traffic access token in the header E2B-Traffic-Access-Token.",
+	}
 	crossOrigin = page{
 		status: http.StatusForbidden,
 		reason: "cross_origin",

@@ -3,6 +3,7 @@
 // To the app it is a browser on localhost. To everything else the app is a stranger's code, on a
 // site that it shares with every other preview and with the API: it is sent none of Emberbox's
 // credentials, sets cookies only for itself, and cannot use a visitor's cookie for another preview.
+// A sandbox that has a secret address is also served, on any port, at <port>-<id and secret>.<domain>.
 // A preview's host serves nothing but that preview, and the database is read only to learn whether
 // a token's maker is still in the team, or in a fleet, which node has the sandbox.
 package preview
@@ -17,6 +18,7 @@ import (
 	"sync"
 
 	"emberbox/core"
+	"emberbox/e2b/ident"
 	"emberbox/fleet/route"
 )
 
@@ -24,6 +26,7 @@ import (
 type Ports interface {
 	Find(sandboxID string, number int) (port core.Port, open context.Context, ok bool)
 	Admits(port core.Port, token string) (standing context.Context)
+	HasSecret(address core.Port, secret string) bool
 	Count(sandboxID string) (leave func(), err error)
 	Visit(ctx context.Context, port core.Port) (leave func(), err error)
 	DialPort(ctx context.Context, sandboxID string, number int) (net.Conn, error)
@@ -62,14 +65,16 @@ type Site struct {
 	BehindProxy bool
 }
 
-// Origin is the address of a host under the site's domain.
-func (s Site) Origin(label string) string {
-	host := label + "." + s.Domain
-	if s.Port != 443 {
-		host += ":" + strconv.Itoa(s.Port)
+// Authority is the site's domain, with its port unless that is 443.
+func (s Site) Authority() string {
+	if s.Port == 443 {
+		return s.Domain
 	}
-	return "https://" + host
+	return s.Domain + ":" + strconv.Itoa(s.Port)
 }
+
+// Origin is the address of a host under the site's domain.
+func (s Site) Origin(label string) string { return "https://" + label + "." + s.Authority() }
 
 // Dashboard is an address at which the site's certificate covers the API and the dashboard.
 func (s Site) Dashboard() string { return s.Origin("app") }
@@ -94,15 +99,32 @@ func (s Site) Label(authority string) string {
 	return label
 }
 
+// Target is what a preview's host name stands for.
+type Target struct {
+	SandboxID string
+	Port      int
+	// Secret is set if the host is at the sandbox's secret address. It has not been checked.
+	Secret string
+}
+
+// publishedAs is the number of the published port that lets a visit in.
+func (t Target) publishedAs() int {
+	if t.Secret != "" {
+		return core.AllPorts
+	}
+	return t.Port
+}
+
 // Find reads a Host header. Every name under the domain that begins with a digit is a preview's, if only a wrong one.
-func (s Site) Find(authority string) (sandboxID string, number int, ok bool) {
+func (s Site) Find(authority string) (target Target, ok bool) {
 	label := s.Label(authority)
 	if label == "" || label[0] < '0' || label[0] > '9' {
-		return "", 0, false
+		return Target{}, false
 	}
 	digits, id, _ := strings.Cut(label, "-")
-	number, _ = strconv.Atoi(digits)
-	return core.CleanID(id), number, true
+	target.Port, _ = strconv.Atoi(digits)
+	target.SandboxID, target.Secret = ident.ParseSandboxID(core.CleanID(id))
+	return target, true
 }
 
 // CameOverTLS reports whether a request did, to this server or to a proxy that says so.
@@ -122,35 +144,43 @@ func Route(config Config, others http.Handler) http.Handler {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	sandboxID, number, ok := h.Site.Find(r.Host)
+	target, ok := h.Site.Find(r.Host)
 	if !ok {
 		h.others.ServeHTTP(w, r)
 		return
 	}
-	if port, open, here := h.Ports.Find(sandboxID, number); here {
-		h.newVisit(w, r, port).admit(open)
+	// This also keeps a host that names port 0 from passing for a secret address.
+	if core.CheckPort(target.Port, 1) != nil {
+		unpublished.show(w, r, target.Port)
 		return
 	}
-	err := h.Router.Serve(w, r, core.Actor{}, route.Preview{SandboxID: sandboxID, Port: number}, func() error {
-		port, err := h.Peers.FindPort(r.Context(), sandboxID, number)
+	if port, open, here := h.Ports.Find(target.SandboxID, target.publishedAs()); here {
+		h.newVisit(w, r, target, port).admit(open)
+		return
+	}
+	where := route.Preview{SandboxID: target.SandboxID, Port: target.publishedAs()}
+	err := h.Router.Serve(w, r, core.Actor{}, where, func() error {
+		port, err := h.Peers.FindPort(r.Context(), where.SandboxID, where.Port)
 		if err != nil {
 			return err
 		}
-		v := h.newVisit(w, r, port)
+		v := h.newVisit(w, r, target, port)
 		v.unowned = true
 		v.admit(r.Context())
 		return nil
 	})
 	if err != nil {
-		pageFor(err, unreachable).show(w, r, number)
+		pageFor(err, unreachable).show(w, r, target.Port)
 	}
 }
 
 // visit is one request for a published port.
 type visit struct {
 	*handler
-	w    http.ResponseWriter
-	r    *http.Request
+	w      http.ResponseWriter
+	r      *http.Request
+	target Target
+	// port lets the visit in. It is the target's port, or else its sandbox's secret address.
 	port core.Port
 	// unowned means that no node had the sandbox when the visit came. It is this node's only if the visit wakes it here.
 	unowned bool
@@ -160,8 +190,8 @@ type visit struct {
 	standing context.Context
 }
 
-func (h *handler) newVisit(w http.ResponseWriter, r *http.Request, port core.Port) *visit {
-	v := &visit{handler: h, w: w, r: r, port: port, scheme: "http"}
+func (h *handler) newVisit(w http.ResponseWriter, r *http.Request, target Target, port core.Port) *visit {
+	v := &visit{handler: h, w: w, r: r, target: target, port: port, scheme: "http"}
 	if h.Site.BehindProxy || CameOverTLS(r) {
 		v.scheme = "https"
 	}
@@ -171,6 +201,10 @@ func (h *handler) newVisit(w http.ResponseWriter, r *http.Request, port core.Por
 
 // admit serves a visit that is authorised, until open is done or its token dies.
 func (v *visit) admit(open context.Context) {
+	if v.port.Number == core.AllPorts && !v.Ports.HasSecret(v.port, v.target.Secret) {
+		unpublished.show(v.w, v.r, v.target.Port)
+		return
+	}
 	if v.port.Access == core.PublicAccess {
 		v.serveWhereItCanWake(open)
 		return
@@ -194,7 +228,7 @@ func (v *visit) serveWhereItCanWake(open context.Context) {
 	// Strangers may have to wait for a move or a fetch, so they are counted from now until Visit counts them.
 	leave, err := v.Ports.Count(v.port.SandboxID)
 	if err != nil {
-		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
+		pageFor(err, wakeFailed).show(v.w, v.r, v.target.Port)
 		return
 	}
 	leave = sync.OnceFunc(leave)
@@ -212,7 +246,7 @@ func (v *visit) serveWhereItCanWake(open context.Context) {
 		return nil
 	})
 	if err != nil {
-		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
+		pageFor(err, wakeFailed).show(v.w, v.r, v.target.Port)
 	} else if closed {
 		v.admitAfresh()
 	}
@@ -222,8 +256,8 @@ func (v *visit) serveWhereItCanWake(open context.Context) {
 func (v *visit) admitAfresh() {
 	port, open, here := v.Ports.Find(v.port.SandboxID, v.port.Number)
 	if !here {
-		unpublished.show(v.w, v.r, v.port.Number)
+		unpublished.show(v.w, v.r, v.target.Port)
 		return
 	}
-	v.newVisit(v.w, v.r, port).admit(open)
+	v.newVisit(v.w, v.r, v.target, port).admit(open)
 }

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/e2b/ident"
 	"emberbox/internal/forward"
 )
 
@@ -40,7 +42,7 @@ func (v *visit) serve(open context.Context) {
 	leave, err := v.Ports.Visit(ctx, v.port)
 	stopWatching()
 	if err != nil {
-		pageFor(err, wakeFailed).show(v.w, v.r, v.port.Number)
+		pageFor(err, wakeFailed).show(v.w, v.r, v.target.Port)
 		return
 	}
 	defer leave()
@@ -79,7 +81,7 @@ func (v *visit) proxy(open context.Context) {
 		return response, err
 	})
 	if err != nil {
-		v.explain(err, open.Err() != nil).show(v.w, v.r, v.port.Number)
+		v.explain(err, open.Err() != nil).show(v.w, v.r, v.target.Port)
 	}
 }
 
@@ -102,10 +104,10 @@ func (v *visit) explain(err error, revoked bool) page {
 // rewriteRequest makes a request look as it would on localhost, where dev servers ask no questions.
 func (v *visit) rewriteRequest(out *http.Request) {
 	header := out.Header
-	digits := strconv.Itoa(v.port.Number)
+	digits := strconv.Itoa(v.target.Port)
 	out.URL.Scheme = "http"
 	out.URL.Host = v.port.SandboxID + ":" + digits
-	out.Host = "localhost:" + digits
+	out.Host = strings.ReplaceAll(cmp.Or(v.port.Host, "localhost:"+core.PortInHost), core.PortInHost, digits)
 	out.URL.RawQuery, _ = cutTokens(out.URL.RawQuery)
 	// Another page's origin stays as it is, for the app to judge.
 	if header.Get("Origin") == v.origin {
@@ -149,7 +151,7 @@ func (v *visit) rewriteRequest(out *http.Request) {
 
 // hasCredential reports whether a header's value is one of Emberbox's, perhaps after a scheme such as Bearer.
 func (v *visit) hasCredential(value string) bool {
-	return v.IsCredential(value[strings.LastIndex(value, " ")+1:])
+	return v.IsCredential(ident.ParseKey(value[strings.LastIndex(value, " ")+1:]))
 }
 
 // isOwnForm finds the requests that frameworks check for forgery. Some compare Origin with
@@ -176,7 +178,7 @@ func (v *visit) rewriteResponse(header http.Header) {
 			continue
 		}
 		u, err := url.Parse(value)
-		if err == nil && u.Port() == strconv.Itoa(v.port.Number) && slices.Contains(localNames, u.Hostname()) {
+		if err == nil && u.Port() == strconv.Itoa(v.target.Port) && slices.Contains(localNames, u.Hostname()) {
 			_, rest, _ := strings.Cut(value, u.Host)
 			header.Set(name, v.origin+rest)
 		}

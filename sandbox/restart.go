@@ -165,21 +165,21 @@ func (sb *Locked) Replace(ctx context.Context, with Replacement) error {
 	s.files.Discard(store.Images, sb.PauseImage)
 	sb.Edit = next
 	if sb.PauseImage != "" && s.isUnanswered(sb.PauseImage) {
-		if err := sb.keepOnlyDisk(ctx); err != nil {
+		if err := sb.keepOnlyDisk(ctx, unansweredReason); err != nil {
 			return err
 		}
 	}
 	return sb.resumeAdmitted(ctx, 0)
 }
 
-// keepOnlyDisk gives up a paused sandbox's copy of a snapshot's memory, which the snapshot still has.
-func (sb *Locked) keepOnlyDisk(ctx context.Context) error {
+// keepOnlyDisk gives up a paused sandbox's memory, and notes why.
+func (sb *Locked) keepOnlyDisk(ctx context.Context, reason string) error {
 	image := sb.PauseImage
 	if err := sb.service.disks.take(sb.Sandbox, image); err != nil {
 		return err
 	}
 	sb.PauseImage = ""
-	sb.LastError = unansweredReason
+	sb.LastError = reason
 	if err := sb.Save(ctx); err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (sb *Locked) dropUnansweredCheckpoint(ctx context.Context) error {
 	}
 	// In a new generation it no longer counts as stored. Its bundle has no disk apart from the image's.
 	sb.Generation++
-	return sb.keepOnlyDisk(ctx)
+	return sb.keepOnlyDisk(ctx, unansweredReason)
 }
 
 func (sb *Locked) resumeAdmitted(ctx context.Context, crashes int) error {

@@ -2207,6 +2207,10 @@ paths:
                 properties:
                   preview_access: *previewAccess
                   ports: { type: array, items: { $ref: "#/components/schemas/Port" } }
+                  secret_address:
+                    type: string
+                    enum: [public, private]
+                    description: Set if an E2B client made the sandbox, so that all its ports are open at a secret address. A private one needs a token as well.
         "401": *error
         "404": *error
     post:
@@ -2304,6 +2308,23 @@ paths:
       summary: Kill a private port's tokens, cut its connections, and get a new token
       requestBody: *tokenRequest
       responses: *tokenResponses
+
+  /sandboxes/{id}/address/rotate:
+    parameters: *id
+    post:
+      operationId: rotateAddress
+      x-role: member
+      tags: [previews]
+      summary: Revoke the secret address of a sandbox that an E2B client made
+      description: |
+        The old address and its traffic tokens stop working, and their connections are cut. An E2B client that connects or lists
+        again gets the new address, as the sandbox's id. 409 means that the sandbox has no such address.
+      responses:
+        "204": { description: Revoked. }
+        "400": *error
+        "401": *error
+        "404": *error
+        "409": *error
 
   /forward:
     get:
@@ -3110,6 +3131,14 @@ components:
         timeout_seconds: *autoPause
         auto_delete_seconds: *autoDelete
         auto_delete_at: { $ref: "#/components/schemas/Time" }
+        deadline:
+          type: object
+          description: The timeout that an E2B client gave a running sandbox. Setting `timeout_seconds`, even to null, removes it.
+          additionalProperties: false
+          required: [at, then]
+          properties:
+            at: { $ref: "#/components/schemas/Time" }
+            then: { type: string, enum: [pause, shut_down, delete], description: "`shut_down` is a pause that keeps only the disk." }
         idle_timeout_seconds: *idleTimeout
         max_lifetime_seconds: *maxLifetime
         checkpoints: *checkpoints
@@ -3628,7 +3657,7 @@ components:
         cause:
           type: string
           description: |
-            `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+            `request`, `timeout`, `deadline`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
             `crash`, `server_start`, `preview`, `run_done`, `try_done`, `guest`, `node_lost` or `host`. More may come.
         status: { type: string, enum: [success, error] }
         sandbox_id: { type: string, format: uuid, nullable: true }

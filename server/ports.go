@@ -36,7 +36,20 @@ func (h portHandlers) list(c call) error {
 		return err
 	}
 	published, err := h.ports.List(c.ctx, sb)
-	return c.send(api.Ports{PreviewAccess: sb.PreviewAccess, Ports: show.All(published, h.render)}, err)
+	if err != nil {
+		return err
+	}
+	addresses, err := h.ports.Addresses(c.ctx, sb)
+	shown := api.Ports{PreviewAccess: sb.PreviewAccess, Ports: show.All(published, h.render)}
+	shown.SecretAddress = addresses[sb.ID].Access
+	return c.send(shown, err)
+}
+
+func (h portHandlers) rotateAddress(c call) error {
+	if err := c.decodeNothing(); err != nil {
+		return err
+	}
+	return c.done(h.ports.RotateAddress(c.ctx, c.actor, c.id))
 }
 
 func (h portHandlers) publish(c call) error {

@@ -160,6 +160,7 @@ func endpoints(all *services.All, config Config) []endpoint {
 		plain("DELETE /sandboxes/{id}/preview-ports/{port}", apiKey, toReach, ports.unpublish),
 		plain("POST /sandboxes/{id}/preview-ports/{port}/token", apiKey, toReach, ports.token),
 		plain("POST /sandboxes/{id}/preview-ports/{port}/token/rotate", apiKey, toReach, ports.rotateToken),
+		plain("POST /sandboxes/{id}/address/rotate", apiKey, toReach, ports.rotateAddress),
 
 		plain("POST /templates", apiKey, toCreateTemplate, templates.create),
 		plain("GET /templates", apiKey, anywhere, templates.list),

@@ -79,10 +79,10 @@ type All struct {
 	Tries      *try.Service
 	Transfer   *transfer.Service
 	Upkeep     *upkeep.Service
+	Timers     *timers.Service
 	Cluster    Cluster
 
 	egress *egress.Egress
-	timers *timers.Service
 }
 
 // Start recovers from however the last server ended, and serves until life is done.
@@ -194,7 +194,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		DB: c.DB, Accounts: c.Accounts, Host: c.Host, Jobs: all.Jobs,
 		Sandboxes: all.Sandboxes, Reconciler: all.Reconciler, Templates: all.Templates,
 	})
-	all.timers = timers.New(timers.Config{
+	all.Timers = timers.New(timers.Config{
 		DB: c.DB, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, IsLeader: c.Fleet.IsLeader,
 	})
 	return nil
@@ -207,7 +207,7 @@ func (all *All) setHooks() {
 	all.Sandboxes.Hooks = sandbox.Hooks{
 		// A process is started with the policy's variables, and is not to be supervised if its run has been cancelled.
 		Start: []sandbox.StartHook{
-			all.Policies.Start, all.Runs.Adopt, all.Processes.Adopt, all.Tries.Adopt, all.Usage.Start, all.timers.Start,
+			all.Policies.Start, all.Runs.Adopt, all.Processes.Adopt, all.Tries.Adopt, all.Usage.Start, all.Timers.Start,
 		},
 		Pause: []func(context.Context, string) error{all.Processes.SyncLogs},
 		Clear: []func(string){all.Ports.Forget, all.Processes.ForgetSandbox},
@@ -241,7 +241,7 @@ func (all *All) run(life context.Context) {
 	all.Jobs.Go(func() { all.egress.Log.Run(life) })
 	all.Reconciler.Run()
 	all.Upkeep.Run()
-	all.timers.Run()
+	all.Timers.Run()
 	all.Usage.Run()
 	all.Templates.Run()
 	all.Tries.RecordEnds()

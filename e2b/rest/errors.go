@@ -28,6 +28,9 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	edge.WriteJSON(w, status, Failure{Status: status, Message: public.Message, Code: public.Code})
 }
 
+// StatusOf returns the HTTP status that WriteError gives an error, or 0 for nil.
+func StatusOf(err error) int { return edge.Status(core.CodeOf(err)) }
+
 // Unsupported is the error for a part of E2B that Emberbox lacks. The cure says what to do instead.
 func Unsupported(what, cure string) error {
 	return core.Errorf(core.Unsupported, "Emberbox does not support E2B's %s; %s", what, cure)

@@ -34,7 +34,9 @@ type Call struct {
 }
 
 // Decode reads the request's JSON. A field that into lacks is an error, so none is silently ignored.
-func (c Call) Decode(into any) error { return edge.Decode(c.body, into) }
+func (c Call) Decode(into any) error {
+	return edge.DecodeWithCure(c.body, into, "Emberbox does not support that option of E2B's, so leave it out")
+}
 
 // Send answers with a value.
 func (c Call) Send(status int, value any) error {

@@ -1,13 +1,13 @@
 // Package ports owns the ports that sandboxes publish for previews, and lets visitors through them.
 //
 // A port has a version, which its tokens name. Raising the version kills the tokens, and cuts the connections.
+// A sandbox's secret address, which opens all its ports, is kept as one more port, numbered core.AllPorts.
 package ports
 
 import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"emberbox/accounts/confine"
 	"emberbox/core"
@@ -80,7 +80,8 @@ func (s *Service) TakeOver(sandboxID string, hand func() ([]core.Port, error)) e
 
 // List returns a sandbox's published ports. The caller has the sandbox from its service, and so may see them.
 func (s *Service) List(ctx context.Context, sb core.Sandbox) ([]core.Port, error) {
-	return s.config.DB.Ports.Of(ctx, sb.ID)
+	published, err := s.config.DB.Ports.Of(ctx, sb.ID)
+	return slices.DeleteFunc(published, func(port core.Port) bool { return port.Number == core.AllPorts }), err
 }
 
 // portEdit edits a port, whose Access is empty unless it is published. It returns what it did, or "" for nothing.
@@ -111,7 +112,7 @@ func (s *Service) change(ctx context.Context, actor core.Actor, id string, numbe
 	}
 
 	change := core.Edit{Sandbox: sb, By: actor}
-	change.Record(action, "port", strconv.Itoa(number), "access", string(port.Access))
+	change.Record(action, "port", port.Name(), "access", string(port.Access))
 	isPublished := port.Access != ""
 	if err := s.config.DB.Ports.Save(ctx, &change, port, isPublished); err != nil {
 		return port, err
@@ -184,6 +185,9 @@ func (s *Service) Unpublish(ctx context.Context, actor core.Actor, id string, nu
 
 // PrivatePort returns a port that takes tokens. With rotate it first kills the port's tokens, and cuts their connections.
 func (s *Service) PrivatePort(ctx context.Context, actor core.Actor, id string, number int, rotate bool) (core.Port, error) {
+	if number == core.AllPorts {
+		return core.Port{}, core.CheckPort(number, 1)
+	}
 	return s.change(ctx, actor, id, number, func(_ core.Sandbox, port *core.Port) (core.Action, error) {
 		switch {
 		case port.Access == "":

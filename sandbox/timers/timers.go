@@ -97,6 +97,8 @@ func (s *Service) fire(ctx context.Context, sb *sandbox.Locked) error {
 	switch cause {
 	case core.ByAutoPause:
 		return sb.Pause(ctx)
+	case core.ByDeadline:
+		return meetDeadline(ctx, sb)
 	case core.ByCheckpoint:
 		return s.config.Snapshots.Checkpoint(ctx, sb)
 	default:

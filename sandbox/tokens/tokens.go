@@ -9,6 +9,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base32"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -35,11 +36,13 @@ func New(ctx context.Context, v *vault.Vault, people *accounts.Service) (*Signer
 	return &Signer{key: key, accounts: people}, nil
 }
 
-func (s *Signer) sign(claims string) string {
+func (s *Signer) mac(claims string) []byte {
 	mac := hmac.New(sha256.New, s.key)
 	mac.Write([]byte(claims))
-	return hex.EncodeToString(mac.Sum(nil))
+	return mac.Sum(nil)
 }
+
+func (s *Signer) sign(claims string) string { return hex.EncodeToString(s.mac(claims)) }
 
 // claims returns the first two parts of a token, which may be anybody's text.
 func claims(token string) (first, grant string) {
@@ -109,6 +112,15 @@ func (s *Signer) PreviewToken(actor core.Actor, port core.Port, expires time.Tim
 func (s *Signer) previewToken(port core.Port, seconds int64, grant string) string {
 	signed := fmt.Sprintf("preview token\x00%s %d %d %d %s", port.SandboxID, port.Number, port.Version, seconds, grant)
 	return fmt.Sprintf("%d.%s.%s", seconds, grant, s.sign(signed))
+}
+
+// addressSecretLength characters hold 125 bits, and fit in one label of a host name beside a port and a sandbox's id.
+const addressSecretLength = 25
+
+// AddressSecret returns the secret of a sandbox's address, in lower case. It lasts until the address's version changes.
+func (s *Signer) AddressSecret(address core.Port) string {
+	mac := s.mac(fmt.Sprintf("address\x00%s %d", address.SandboxID, address.Version))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(mac)[:addressSecretLength])
 }
 
 // AdmitPreview returns nil unless a token opens a port at this time. The context that it returns is done

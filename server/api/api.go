@@ -43,6 +43,12 @@ type Health struct {
 	Driver  string `json:"driver"`
 }
 
+// Deadline is when a running sandbox's deadline runs out, and what happens then.
+type Deadline struct {
+	At   Time        `json:"at"`
+	Then core.Ending `json:"then"`
+}
+
 // Sandbox is a sandbox as callers see it.
 type Sandbox struct {
 	ID     string      `json:"id"`
@@ -50,6 +56,7 @@ type Sandbox struct {
 	Status core.Status `json:"status"`
 	core.Size
 	core.Timers
+	Deadline          *Deadline         `json:"deadline,omitempty"` // in place of the stored one in Timers
 	AutoDeleteAt      Time              `json:"auto_delete_at,omitzero"`
 	Metadata          map[string]string `json:"metadata"`
 	Network           *core.Network     `json:"network,omitempty"`

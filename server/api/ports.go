@@ -18,6 +18,8 @@ type Port struct {
 type Ports struct {
 	PreviewAccess core.Access `json:"preview_access"`
 	Ports         []Port      `json:"ports"`
+	// SecretAddress is set if all the sandbox's ports are open at a secret address.
+	SecretAddress core.Access `json:"secret_address,omitempty"`
 }
 
 // TokenRequest asks for a preview token, which lasts for ever unless it says otherwise.

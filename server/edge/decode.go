@@ -44,6 +44,11 @@ func (b limitedBody) Read(p []byte) (n int, err error) {
 
 // Decode reads one JSON object strictly. No body at all reads as an empty object.
 func Decode(body []byte, into any) error {
+	return DecodeWithCure(body, into, "GET /openapi.yaml lists the fields")
+}
+
+// DecodeWithCure is Decode for another API than the one in openapi.yaml. The cure is for a field that into lacks.
+func DecodeWithCure(body []byte, into any, cure string) error {
 	// Some Windows tools start a file with a byte order mark.
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if len(body) == 0 {
@@ -59,10 +64,10 @@ func Decode(body []byte, into any) error {
 	if err == nil && decoder.InputOffset() < int64(len(body)) {
 		return core.Errorf(core.BadRequest, "the body goes on after its JSON object, at byte %d", decoder.InputOffset())
 	}
-	return explainJSON(err)
+	return explainJSON(err, cure)
 }
 
-func explainJSON(err error) error {
+func explainJSON(err error, cure string) error {
 	if err == nil {
 		return nil
 	}
@@ -78,7 +83,7 @@ func explainJSON(err error) error {
 		return core.Errorf(core.BadRequest, "the body is not valid JSON: %v, at byte %d", syntax, syntax.Offset)
 	}
 	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return core.Errorf(core.BadRequest, "unknown field %s; GET /openapi.yaml lists the fields", field)
+		return core.Errorf(core.BadRequest, "unknown field %s; %s", field, cure)
 	}
 	return core.Errorf(core.BadRequest, "the body is not valid JSON: %v", err)
 }

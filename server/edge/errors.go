@@ -62,6 +62,9 @@ var statuses = map[core.Code]int{
 // Codes returns every error code that has a status.
 func Codes() iter.Seq[core.Code] { return maps.Keys(statuses) }
 
+// Status returns the HTTP status of an error code, or 0 if it has none.
+func Status(code core.Code) int { return statuses[code] }
+
 // Explain returns what the caller may see of err, and logs what they may not.
 func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)

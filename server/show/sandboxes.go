@@ -17,6 +17,7 @@ func Sandbox(sb core.Sandbox) api.Sandbox {
 		Status:           sb.Status,
 		Size:             sb.Size,
 		Timers:           sb.Timers,
+		Deadline:         deadline(sb),
 		AutoDeleteAt:     api.Time{Time: sb.AutoDeleteAt()},
 		Metadata:         sb.Metadata,
 		PreviewAccess:    sb.PreviewAccess,
@@ -138,4 +139,12 @@ func Listing(listing core.Listing) api.Listing {
 // Change renders a file that differs.
 func Change(c core.Change) api.Change {
 	return api.Change{Path: c.Path, PathBase64: ExactUnlessUTF8(c.Path), Change: c.Kind, Size: c.Size}
+}
+
+func deadline(sb core.Sandbox) *api.Deadline {
+	at, then := sb.NextDeadline()
+	if at.IsZero() {
+		return nil
+	}
+	return &api.Deadline{At: api.Time{Time: at}, Then: then}
 }

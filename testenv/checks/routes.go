@@ -125,6 +125,7 @@ var apiRoutes = []Route{
 	{"GET /sandboxes/{id}/preview-ports", core.Viewer, "", nil},
 	{"POST /sandboxes/{id}/preview-ports/{port}/token", core.Member, "", nil},
 	{"POST /sandboxes/{id}/preview-ports/{port}/token/rotate", core.Member, "", nil},
+	{"POST /sandboxes/{id}/address/rotate", core.Member, "", nil},
 	{"DELETE /sandboxes/{id}/preview-ports/{port}", core.Member, "", nil},
 
 	{"POST /sandboxes/{id}/snapshot", core.Member, "", nil},

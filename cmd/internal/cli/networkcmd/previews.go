@@ -36,8 +36,11 @@ unless you say otherwise. With no port, list those that listen or are published.
 	}
 	flags := cmd.Flags()
 	cmd.RunE = command.WithSandbox(func(in command.Invocation, sb api.Sandbox, path string) error {
-		if len(in.Args) == 1 && (public || wake || rotate || unpublish) {
+		if len(in.Args) == 1 && (public || wake || unpublish) {
 			return errors.New("name the port too; usage: " + cmd.UseLine())
+		}
+		if len(in.Args) == 1 && rotate {
+			return in.Call(in.Ctx, http.MethodPost, path+"/address/rotate", nil, nil)
 		}
 		if len(in.Args) == 1 {
 			return listPorts(in, sb, path)
@@ -73,7 +76,7 @@ unless you say otherwise. With no port, list those that listen or are published.
 	flags.BoolVar(&wake, "wake", false, "have a visit resume the sandbox")
 	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)",
 		command.SetOrOff(&expires, duration.Seconds))
-	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port")
+	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port; with no port, revoke the sandbox's E2B address")
 	flags.BoolVar(&unpublish, "unpublish", false, "close the port instead")
 	return cmd
 }
@@ -126,6 +129,9 @@ func listPorts(in command.Invocation, sb api.Sandbox, path string) error {
 	}
 	if err != nil {
 		return err
+	}
+	if published.SecretAddress != "" {
+		in.Note("All its ports are also open at its %s E2B address. Revoke that with --rotate.", published.SecretAddress)
 	}
 	byPort := map[int][]string{}
 	for _, l := range listening {

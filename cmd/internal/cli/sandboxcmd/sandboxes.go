@@ -74,6 +74,9 @@ func inspectCommand() *cobra.Command {
 				}...)
 			}
 			rows = append(rows, timerRows(sb.Timers)...)
+			if d := sb.Deadline; d != nil {
+				rows = append(rows, []string{"deadline", d.Then.Words() + " " + humanize.Time(d.At.Time)})
+			}
 			rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 			rows = slices.Concat(rows, networkcmd.Rows(sb.Network, sb.Agent), secretcmd.BindingRows(sb.Secrets...))
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
