@@ -43,24 +43,32 @@ var (
 
 const olderWebsockets = "PYTHONPATH=../../../.tools/superserve-venv/older"
 
-// porter runs programs written for Superserve, on a machine that can reach the vendor and trusts it.
+// porter runs programs written for another vendor, on a machine that can reach that vendor and trusts it.
 type porter struct {
 	client
 	world *world
-	etc   string
-	env   []string
+	// etc has the files that replace those of /etc, and dir is where programs run.
+	etc, dir string
+	env      []string
+}
+
+// resolvingAt returns an etc that sends every question to one resolver.
+func resolvingAt(t testing.TB, addr string) string {
+	etc := t.TempDir()
+	must(t, os.WriteFile(etc+"/resolv.conf", []byte("nameserver "+addr+"\n"), 0o644),
+		os.WriteFile(etc+"/nsswitch.conf", []byte("hosts: files dns\n"), 0o644))
+	return etc
 }
 
 func newPorter(t *testing.T, s *server) porter {
-	p := porter{client: s.client(t), world: sharedWorld(t), etc: t.TempDir()}
+	p := porter{client: s.client(t), world: sharedWorld(t), etc: resolvingAt(t, dnsAddr), dir: "testdata/superserve"}
+	p.env = s.command().Env
 	for _, needed := range []string{"node_modules", withNode[0], withPython[0]} {
-		if _, err := os.Stat(filepath.Join("testdata/superserve", needed)); err != nil {
+		if _, err := os.Stat(filepath.Join(p.dir, needed)); err != nil {
 			t.Fatalf("%v; run: make superserve", err)
 		}
 	}
 	p.world.Point(vendorAddr, "superserve.ai")
-	must(t, os.WriteFile(p.etc+"/resolv.conf", []byte("nameserver "+dnsAddr+"\n"), 0o644),
-		os.WriteFile(p.etc+"/nsswitch.conf", []byte("hosts: files dns\n"), 0o644))
 	// Node 20 has a WebSocket only if asked.
 	return p.having("DO_NOT_TRACK=1", "TMPDIR="+t.TempDir(), "SSL_CERT_FILE="+s.caFile,
 		"NODE_EXTRA_CA_CERTS="+s.caFile, "NODE_OPTIONS=--experimental-websocket")
@@ -76,7 +84,9 @@ func (p porter) command(args ...string) *exec.Cmd {
 	p.T.Cleanup(cancel)
 	const resolving = `for file in "$0"/*; do mount --bind "$file" "/etc/${file##*/}" || exit; done; exec "$@"`
 	cmd := exec.CommandContext(ctx, "unshare", append([]string{"--mount", "sh", "-c", resolving, p.etc}, args...)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "testdata/superserve", slices.Concat(p.server.command().Env, p.env), testenv.Patience()
+	cmd.Dir = p.dir
+	cmd.Env = slices.Clone(p.env)
+	cmd.WaitDelay = testenv.Patience()
 	return cmd
 }
 
