@@ -13,6 +13,9 @@ import (
 // AgentSize is what a sandbox with an agent gets, unless it asks for another.
 var AgentSize = core.NamedSizes["medium"]
 
+// E2BTemplate is what E2B's programs get for "base". It is the base template, with "user" at work in /home/user.
+const E2BTemplate = core.SystemPrefix + "e2b-base"
+
 const aptBasics = "apt-get update && apt-get install -y --no-install-recommends ca-certificates curl git" +
 	" && rm -rf /var/lib/apt/lists/*"
 
@@ -27,6 +30,10 @@ var System = []core.Template{
 	withAgent("claude-code"),
 	withAgent("codex"),
 	withAgent("opencode"),
+	system("e2b-base", core.DefaultSize, core.BuildSpec{
+		FromTemplate: core.BaseTemplate,
+		Steps:        []core.Step{{User: &core.StepUser{Name: "user", Sudo: true}}, {Workdir: "/home/user"}},
+	}),
 }
 
 func system(name string, size core.Size, spec core.BuildSpec) core.Template {
