@@ -23,6 +23,7 @@ import (
 
 type agent struct {
 	commands *commands
+	detached *detachedCommands
 
 	mu       sync.Mutex
 	calls    map[*call]struct{}
@@ -53,6 +54,7 @@ func Run() error {
 		return err
 	}
 	a := &agent{commands: newCommands(children), calls: map[*call]struct{}{}}
+	a.detached = &detachedCommands{commands: a.commands}
 	for {
 		socket, err := listener.AcceptTCP()
 		if err != nil {
@@ -134,6 +136,11 @@ func (a *agent) dispatch(ctx context.Context, c *call) (err error) {
 		return usage(c)
 	case wire.OpActivity:
 		return a.commands.activity(c)
+	case wire.OpVariables:
+		return sendVariables(c)
+	}
+	if handle, ok := detachedOps[c.Op]; ok {
+		return handle(a.detached, ctx, c)
 	}
 	if handle, ok := fileOps[c.Op]; ok {
 		return fileError(string(c.Path), handle(c, string(c.Path)))

@@ -34,6 +34,9 @@ func resolve(spec wire.Command) (launch, error) {
 	for _, arg := range spec.Argv {
 		l.argv = append(l.argv, string(arg))
 	}
+	if spec.FromHome && l.dir != "" {
+		l.dir = underHome(l.dir, who.Home)
+	}
 	if !filepath.IsAbs(l.dir) {
 		l.dir = filepath.Join(defaultDir(spec, layout, who.Home), l.dir)
 	}
@@ -48,7 +51,7 @@ func resolve(spec wire.Command) (launch, error) {
 func defaultDir(spec wire.Command, layout core.Layout, home string) string {
 	choices := []string{string(spec.Checkout), defaults.Dir}
 	isProcess := spec.Durable && spec.Terminal == nil
-	if isProcess || layout != core.SuperserveLayout {
+	if !spec.FromHome && (isProcess || layout != core.SuperserveLayout) {
 		choices = append(choices, core.Workspace)
 	}
 	for _, dir := range append(choices, home) {
@@ -57,6 +60,17 @@ func defaultDir(spec wire.Command, layout core.Layout, home string) string {
 		}
 	}
 	return "/"
+}
+
+// underHome resolves a path that is relative to a home directory, or that begins with ~ for it.
+func underHome(path, home string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = path[1:]
+	}
+	return filepath.Join(home, path)
 }
 
 func isDir(name string) bool {

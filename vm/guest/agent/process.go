@@ -25,6 +25,9 @@ type process struct {
 	input, output wire.Spool
 	terminal      *os.File // the master side, if it has one
 
+	status syscall.WaitStatus // set before reaped is closed
+	reaped chan struct{}      // closed when the first process is gone
+
 	exit core.Exit // set before done and output are closed
 	done chan struct{}
 }
@@ -34,7 +37,7 @@ func startProcess(children *reaper, id string, spec wire.Command) (_ *process, e
 	if err != nil {
 		return nil, err
 	}
-	p := &process{done: make(chan struct{})}
+	p := &process{reaped: make(chan struct{}), done: make(chan struct{})}
 	p.group, err = newCgroup(id)
 	if err != nil {
 		return nil, core.Errorf(core.ExecFailed, "cannot make the command's cgroup: %v", err)
@@ -93,6 +96,7 @@ func (p *process) failToStart(program string, err error) {
 		message, code = "command not found", 127
 	}
 	_ = p.output.Append(context.Background(), core.Stderr, fmt.Appendf(nil, "%s: %s\n", program, message))
+	close(p.reaped)
 	p.finish(core.Exit{Code: code})
 }
 
@@ -120,7 +124,8 @@ func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, spec
 			collecting.Go(func() { p.collect(stream, pipe) })
 		}
 	}
-	result := <-status
+	p.status = <-status
+	close(p.reaped)
 	stopTimer()
 	if spec.Durable && spec.Terminal == nil && !spec.Linger {
 		// Nothing could stop its children later, and they would hold the ports that a restart needs.
@@ -131,13 +136,13 @@ func (p *process) supervise(status <-chan syscall.WaitStatus, pipes *pipes, spec
 	}
 	collecting.Wait()
 
-	exit := core.Exit{Code: result.ExitStatus(), OOMKilled: p.group.oomKilled()}
+	exit := core.Exit{Code: p.status.ExitStatus(), OOMKilled: p.group.oomKilled()}
 	switch {
 	case timedOut.Load():
 		exit.Code = core.ExitTimedOut
 		exit.TimedOut = true
-	case result.Signaled():
-		exit.Code = 128 + int(result.Signal())
+	case p.status.Signaled():
+		exit.Code = 128 + int(p.status.Signal())
 	}
 	p.finish(exit)
 }

@@ -120,6 +120,8 @@ type Request struct {
 	Command   Command `json:"command,omitzero"`
 	Offset    int64   `json:"offset,omitempty"` // of the first output that the host lacks
 
+	Selector Selector `json:"selector,omitzero"`
+
 	Input      []byte      `json:"input,omitempty"`
 	CloseInput bool        `json:"close_input,omitempty"`
 	Signal     int         `json:"signal,omitempty"` // SIGKILL takes all that the command started
@@ -174,6 +176,10 @@ type Command struct {
 	Linger bool `json:"linger,omitempty"`
 	// Solo is killed by the wake of a fork or a rollback, unless that has KeepSolo.
 	Solo bool `json:"solo,omitempty"`
+	// FromHome makes Dir, with or without a leading ~, relative to the user's home. That also takes the place of /workspace.
+	FromHome bool `json:"from_home,omitempty"`
+	// OwnEnv names the variables that a list of detached commands shows.
+	OwnEnv []string `json:"own_env,omitempty"`
 }
 
 // FileInfo is a core.FileInfo on the wire.
