@@ -44,6 +44,14 @@ type Build struct {
 // Open reports whether the build has been asked for, and has not ended.
 func (b Build) Open() bool { return b.ID != "" && b.EndedAt.IsZero() }
 
+// Err returns why the build did not succeed, or nil.
+func (b Build) Err() error {
+	if b.Error == nil {
+		return nil
+	}
+	return b.Error
+}
+
 // Failure words why the build did not succeed, as "code: detail", or is "".
 func (b Build) Failure() string {
 	if b.Error == nil {

@@ -111,9 +111,11 @@ type TemplateSpec struct {
 	Build BuildSpec `json:"build_spec"`
 	// NoCache makes every step run, even if another template's build has run it.
 	NoCache bool `json:"no_cache,omitempty"`
+	// BuildID is set if the server has given out the build's id beforehand.
+	BuildID string `json:"-"`
 }
 
-var templateName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._/-]{0,126}[a-z0-9])?$`)
+var templateName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._/-]{0,126}[a-z0-9])?(:[a-z0-9_][a-z0-9._-]{0,63})?$`)
 
 // CleanTemplateName returns a name as it is stored. Superserve's prefix stands for SystemPrefix.
 func CleanTemplateName(name string) string {
@@ -124,15 +126,23 @@ func CleanTemplateName(name string) string {
 	return name
 }
 
+// CheckTemplateName returns a BadRequest for a clean name that a team's template may not have.
+func CheckTemplateName(name string) error {
+	switch {
+	case !templateName.MatchString(name):
+		return Errorf(BadRequest, "a template's name must have 1 to 128 letters, digits and . _ / -, "+
+			"begin and end with a letter or digit, and may have a tag such as :v1 after it, unlike %.140q", name)
+	case strings.HasPrefix(name, SystemPrefix):
+		return Errorf(BadRequest, "names under emberbox/ and superserve/ are the system's; choose another")
+	}
+	return nil
+}
+
 // Clean folds the name and returns a BadRequest for the first fault.
 func (s *TemplateSpec) Clean() error {
 	s.Name = CleanTemplateName(s.Name)
-	switch {
-	case !templateName.MatchString(s.Name):
-		return Errorf(BadRequest, "a template's name must have 1 to 128 letters, digits and . _ / -, "+
-			"and begin and end with a letter or digit, unlike %.140q", s.Name)
-	case strings.HasPrefix(s.Name, SystemPrefix):
-		return Errorf(BadRequest, "names under emberbox/ and superserve/ are the system's; choose another")
+	if err := CheckTemplateName(s.Name); err != nil {
+		return err
 	}
 	if _, err := s.Over(DefaultSize); err != nil {
 		return err
@@ -146,6 +156,8 @@ type TemplateChange struct {
 	Build *BuildSpec `json:"build_spec,omitempty"`
 	// NoCache makes every step run again. So does a rebuild that changes nothing at all.
 	NoCache bool `json:"no_cache,omitempty"`
+	// BuildID is set if the server has given out the build's id beforehand.
+	BuildID string `json:"-"`
 }
 
 // Clean returns a BadRequest for the first fault.

@@ -10,8 +10,10 @@ package e2b
 
 import (
 	"net/http"
+	"slices"
 
 	"emberbox/core"
+	"emberbox/e2b/builds"
 	"emberbox/e2b/envd"
 	"emberbox/e2b/ident"
 	"emberbox/e2b/lifecycle"
@@ -56,15 +58,12 @@ func Route(all *services.All, router route.Router, config Config, others http.Ha
 func newAPI(all *services.All, router route.Router, site preview.Site) http.Handler {
 	gate := rest.Gate{Accounts: all.Accounts, Router: router}
 	mux := http.NewServeMux()
-	for _, endpoint := range lifecycle.Endpoints(all, site) {
+	for _, endpoint := range slices.Concat(lifecycle.Endpoints(all, site), builds.Endpoints(all, site)) {
 		mux.Handle(endpoint.Pattern, gate.Handler(endpoint))
 	}
-	mux.HandleFunc("/", refuseUnknown)
+	mux.Handle(builds.UploadPattern, builds.UploadHandler(all, router))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { rest.WriteError(w, r, rest.UnknownRoute(r)) })
 	return mux
-}
-
-func refuseUnknown(w http.ResponseWriter, r *http.Request) {
-	rest.WriteError(w, r, rest.Unsupported("route "+r.Method+" "+r.URL.Path, "docs/guides/coming-from-e2b.md lists what differs"))
 }
 
 func withoutSecret(r *http.Request) *http.Request {

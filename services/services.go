@@ -34,6 +34,8 @@ import (
 	"emberbox/secrets/keyring"
 	"emberbox/secrets/vault"
 	"emberbox/template"
+	"emberbox/template/announced"
+	"emberbox/template/tags"
 	"emberbox/vm"
 	"emberbox/webhook"
 )
@@ -63,6 +65,8 @@ type All struct {
 	Secrets    *keyring.Service
 	Webhooks   *webhook.Service
 	Templates  *template.Service
+	Tags       *tags.Service
+	Announced  *announced.Service
 	Sandboxes  *sandbox.Service
 	Reconciler *sandbox.Reconciler
 	Names      *names.Service
@@ -137,6 +141,8 @@ func (all *All) wireFoundation(life context.Context, c Config) (err error) {
 		DB: c.DB, Host: c.Host, Egress: all.egress, Secrets: all.Secrets, Feed: all.History, Jobs: all.Jobs,
 		BaseDisk: c.BaseDisk, Building: c.Building, Peers: c.Fleet.Templates, Snapshots: templateSnapshots{all},
 	})
+	all.Tags = tags.New(all.Templates)
+	all.Announced = announced.New(announced.Config{Jobs: all.Jobs, Templates: all.Templates, Tags: all.Tags})
 	all.Sandboxes = sandbox.New(sandbox.Config{
 		DB: c.DB, Accounts: c.Accounts, Host: c.Host, Egress: all.egress, Feed: all.History, Jobs: all.Jobs,
 		Quotas: all.Quotas, Ownership: c.Fleet.Ownership,

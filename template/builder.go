@@ -90,7 +90,7 @@ func (b *builder) cancelAll(cause error) {
 
 // start gives a template a new latest build, stores both, and runs the build in the background.
 // The template must have no open build, and the caller holds the templates' lock.
-func (b *builder) start(ctx context.Context, t *core.Template, noCache bool) error {
+func (b *builder) start(ctx context.Context, t *core.Template, id string, noCache bool) error {
 	if err := b.checkOpenCount(ctx, *t); err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (b *builder) start(ctx context.Context, t *core.Template, noCache bool) err
 		return err
 	}
 	t.Latest = core.Build{
-		ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, Node: b.node, CreatedAt: b.jobs.Clock.Now(),
-		SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, NoCache: noCache,
+		ID: cmp.Or(id, uuid.NewString()), TemplateID: t.ID, Status: core.BuildPending, Node: b.node,
+		CreatedAt: b.jobs.Clock.Now(), SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, NoCache: noCache,
 	}
 	if err := b.db.Templates.Save(context.WithoutCancel(ctx), *t); err != nil {
 		return err

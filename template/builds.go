@@ -40,11 +40,34 @@ func (s *Service) Rebuild(
 	if t.Latest.Open() {
 		return t, false, nil
 	}
-	if err := s.builder.start(ctx, &t, noCache); err != nil {
+	if err := s.builder.start(ctx, &t, change.BuildID, noCache); err != nil {
 		return core.Template{}, false, err
 	}
 	s.catalog.record(ctx, actor, core.DidStartBuild, t)
 	return t, true, nil
+}
+
+// CreateOrRebuild gives the team a template with a spec, whether or not it has one of that name.
+// The template's latest build is then of that spec.
+func (s *Service) CreateOrRebuild(ctx context.Context, actor core.Actor, spec core.TemplateSpec) (t core.Template, err error) {
+	t, err = s.Get(ctx, actor, spec.Name)
+	switch {
+	case err == nil && t.Owner == core.TeamTemplate:
+		change := core.TemplateChange{SizeRequest: spec.SizeRequest, Build: &spec.Build, NoCache: spec.NoCache, BuildID: spec.BuildID}
+		t, _, err = s.Rebuild(ctx, actor, t.ID, change)
+	case err == nil || core.IsNotFound(err):
+		t, _, err = s.Create(ctx, actor, spec)
+	}
+	return t, err
+}
+
+// AwaitBuild returns once a build has ended, with its error if it did not succeed. The caller has the build from the service.
+func (s *Service) AwaitBuild(ctx context.Context, b core.Build) error {
+	ended, err := s.FollowBuild(ctx, b, 0, func(core.BuildOutput, int64) error { return nil })
+	if err != nil {
+		return err
+	}
+	return ended.Err()
 }
 
 // expandChange returns a change in which a dev container has become the plain spec that it stands for.

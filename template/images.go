@@ -51,6 +51,23 @@ func (s *Service) PutContext(ctx context.Context, actor core.Actor, archive io.R
 	return s.images.layers(actor.TeamID).Add(ctx, archive, buildcontext.MaxArchiveBytes, buildcontext.ErrTooLarge)
 }
 
+// ContextPart is a context that has been stored, as a buildcontext.Part of a larger one.
+type ContextPart struct {
+	Digest, Dir string
+	Mode        *int64
+}
+
+// MergeContexts stores a context that is made of others, and returns its digest.
+func (s *Service) MergeContexts(ctx context.Context, actor core.Actor, stored []ContextPart) (digest string, err error) {
+	parts := make([]buildcontext.Part, len(stored))
+	for i, part := range stored {
+		parts[i] = buildcontext.Part{Archive: s.images.archive(actor.TeamID, part.Digest), Dir: part.Dir, Mode: part.Mode}
+	}
+	merged := buildcontext.Merge(ctx, parts)
+	defer merged.Close()
+	return s.PutContext(ctx, actor, merged)
+}
+
 // images gets OCI images for a team, with the team's own cache of layers and its own passwords.
 type images struct {
 	db      *db.DB

@@ -193,6 +193,11 @@ func (s *Service) FollowBuild(
 	}
 }
 
+// ReadBuildLog is FollowBuild for only what the log has now.
+func (s *Service) ReadBuildLog(ctx context.Context, b core.Build, offset int64, take func(core.BuildOutput, int64) error) error {
+	return readBuildLog(ctx, proclog.NewReader(s.logs.store.Path(store.Builds, b.ID), offset), take)
+}
+
 // readBuildLog passes on all that a log has for now.
 func readBuildLog(ctx context.Context, reader *proclog.Reader, take func(core.BuildOutput, int64) error) error {
 	for ctx.Err() == nil {

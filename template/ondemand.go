@@ -72,7 +72,7 @@ func (b *builder) ensureBuild(ctx context.Context, seen core.Template) (core.Bui
 		t.Spec.Layout = cmp.Or(t.Spec.Layout, core.SuperserveLayout)
 	}
 	t.Ready = core.Build{}
-	if err := b.start(ctx, &t, false); err != nil {
+	if err := b.start(ctx, &t, "", false); err != nil {
 		return core.Build{}, err
 	}
 	return t.Latest, nil

@@ -122,7 +122,7 @@ func (s *Service) Create(
 	if err := s.catalog.checkCount(ctx, t); err != nil {
 		return core.Template{}, false, err
 	}
-	if err := s.builder.start(ctx, &t, spec.NoCache); err != nil {
+	if err := s.builder.start(ctx, &t, spec.BuildID, spec.NoCache); err != nil {
 		return core.Template{}, false, err
 	}
 	s.catalog.record(ctx, actor, core.DidCreateTemplate, t)
@@ -153,7 +153,7 @@ func (s *Service) refresh(ctx context.Context, actor core.Actor, t core.Template
 	if t.Latest.Open() || !outdated {
 		return t, false, nil
 	}
-	if err := s.builder.start(ctx, &t, noCache); err != nil {
+	if err := s.builder.start(ctx, &t, "", noCache); err != nil {
 		return core.Template{}, false, err
 	}
 	s.catalog.record(ctx, actor, core.DidStartBuild, t)

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/e2b/catalog"
 	"emberbox/e2b/rest"
 	"emberbox/server/edge"
+	"emberbox/template/tags"
 )
 
 var statusesOf = map[state][]core.Status{
@@ -73,8 +75,9 @@ func (s search) excludes(sb core.Sandbox) bool {
 	if s.template == "" {
 		return false
 	}
-	names := []string{templateOf(sb), sb.Origin.Template, sb.Origin.TemplateID, sb.SourceSnapshotID}
-	return !slices.Contains(names, plainName(s.template))
+	stem, _ := tags.Split(catalog.NameOf(sb))
+	names := []string{stem, sb.Origin.Template, sb.Origin.TemplateID, sb.SourceSnapshotID}
+	return !slices.Contains(names, catalog.Plain(s.template))
 }
 
 // matching returns the first sandboxes that match, at least as many as are wanted if there are so many.

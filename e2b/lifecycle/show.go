@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"emberbox/core"
+	"emberbox/e2b/catalog"
 	"emberbox/e2b/envd"
 	"emberbox/e2b/ident"
 	"emberbox/egress/rules"
+	"emberbox/template/tags"
 )
 
 // state is a sandbox's status, in the two words that E2B has.
@@ -73,9 +75,10 @@ type detail struct {
 }
 
 func (h handlers) showIdentity(actor core.Actor, sb core.Sandbox, address core.Port) identity {
+	stem, _ := tags.Split(catalog.NameOf(sb))
 	return identity{
 		SandboxID:  ident.SandboxID(sb.ID, h.all.Ports.SecretOf(actor, address)),
-		TemplateID: cmp.Or(sb.SourceSnapshotID, sb.Origin.TemplateID, templateOf(sb)), Alias: templateOf(sb),
+		TemplateID: cmp.Or(sb.SourceSnapshotID, stem), Alias: stem,
 		ClientID: "emberbox", EnvdVersion: envd.Version, Domain: h.site.Authority(),
 		CPUCount: sb.Size.VCPU, MemoryMB: sb.Size.MemoryMiB,
 	}

@@ -3,9 +3,9 @@ package lifecycle
 import (
 	"net/http"
 	"slices"
-	"strings"
 
 	"emberbox/core"
+	"emberbox/e2b/catalog"
 	"emberbox/e2b/ident"
 	"emberbox/e2b/rest"
 )
@@ -45,8 +45,9 @@ func (h handlers) takeSnapshot(c rest.Call) error {
 func (h handlers) snapshots(c rest.Call, sandboxID, name string) ([]core.Snapshot, error) {
 	all, _, err := h.all.Snapshots.List(c.Ctx, c.Actor, sandboxID, core.Page{})
 	slices.SortFunc(all, func(a, b core.Snapshot) int { return placeOf(b).Compare(placeOf(a)) })
+	name = catalog.Plain(name)
 	return slices.DeleteFunc(all, func(taken core.Snapshot) bool {
-		return name != "" && plainName(name) != taken.ID && !strings.EqualFold(plainName(name), plainName(taken.Name))
+		return name != "" && name != taken.ID && name != catalog.Plain(taken.Name)
 	}), err
 }
 

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -34,4 +35,9 @@ func StatusOf(err error) int { return edge.Status(core.CodeOf(err)) }
 // Unsupported is the error for a part of E2B that Emberbox lacks. The cure says what to do instead.
 func Unsupported(what, cure string) error {
 	return core.Errorf(core.Unsupported, "Emberbox does not support E2B's %s; %s", what, cure)
+}
+
+// UnknownRoute is the error for a route that is not served.
+func UnknownRoute(r *http.Request) error {
+	return Unsupported(fmt.Sprintf("route %.16s %.200s", r.Method, r.URL.Path), "docs/guides/coming-from-e2b.md lists what differs")
 }
