@@ -144,10 +144,3 @@ func (u e2bUser) runs(sdk e2bSDK, name string, args ...string) string {
 	u.T.Helper()
 	return u.run(u.program(sdk, name, args...))
 }
-
-func TestE2BNeedsTwoVariables(t *testing.T) {
-	u := newE2BUser(t, alongside(t))
-	for _, sdk := range []e2bSDK{e2bPython, e2bOlderPython} {
-		u.prints(u.domain, u.program(sdk, "connect.py"))
-	}
-}

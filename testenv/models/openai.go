@@ -117,7 +117,7 @@ func shellCall(tools []openAITool) func(command string) object {
 			return func(command string) object {
 				return function(object{"command": command, "description": "Run the command"})
 			}
-		case "shell_command":
+		case "shell_command", "execute":
 			return func(command string) object { return function(object{"command": command}) }
 		case "exec_command":
 			return func(command string) object { return function(object{"cmd": command, "yield_time_ms": 30_000}) }

@@ -14,8 +14,8 @@ import (
 
 func TestOnlyTheVendorsNamesAreRelayed(t *testing.T) {
 	for host, want := range map[string]bool{
-		"superserve.ai": true, "3000-x.Sandbox.Superserve.AI.": true, controlHost: true,
-		"notsuperserve.ai": false, "superserve.ai.example.com": false, "ai": false, "": false,
+		"superserve.ai": true, "3000-x.Sandbox.Superserve.AI.": true, controlHost: true, "api.e2b.app": true,
+		"notsuperserve.ai": false, "superserve.ai.example.com": false, "ai": false, "note2b.dev": false, "": false,
 	} {
 		if isRelayed(host) != want {
 			t.Errorf("%q: want %v", host, want)
@@ -25,7 +25,7 @@ func TestOnlyTheVendorsNamesAreRelayed(t *testing.T) {
 
 func TestNoExceptionLetsARelayedNamePast(t *testing.T) {
 	names := []string{
-		"*", "ai", "serve.ai", "SUPERSERVE.ai", "sandbox.superserve.ai", "invalid",
+		"*", "ai", "serve.ai", "SUPERSERVE.ai", "sandbox.superserve.ai", "invalid", "app", "e2b.app",
 		"example.com", "localhost", "10.0.0.0/8", "::1",
 	}
 	entry := rapid.Custom(func(t *rapid.T) string {
@@ -39,6 +39,7 @@ func TestNoExceptionLetsARelayedNamePast(t *testing.T) {
 		proxyFor := (&httpproxy.Config{HTTPSProxy: env["HTTPS_PROXY"], NoProxy: env["NO_PROXY"]}).ProxyFunc()
 		for host, want := range map[string]bool{
 			"sandbox.superserve.ai": true, "boxd-x.sandbox.superserve.ai": true, controlHost: true, "kept.test": false,
+			"api.e2b.app": true, "api." + e2bHost: true,
 		} {
 			if proxy, _ := proxyFor(&url.URL{Scheme: "https", Host: host}); (proxy != nil) != want {
 				t.Fatalf("with %q, %s goes to %v", env["NO_PROXY"], host, proxy)

@@ -34,6 +34,7 @@ func (rl *relay) environment(given []string) (all []string, err error) {
 	}
 	env["SUPERSERVE_BASE_URL"] = "https://" + controlHost
 	env["SUPERSERVE_API_KEY"] = rl.standIns.issue(rl.server.APIKey)
+	rl.e2b.addVariables(env)
 	env.useProxy(rl.proxy.String())
 	if err := rl.addAuthority(env); err != nil {
 		return nil, err

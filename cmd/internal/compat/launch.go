@@ -112,11 +112,15 @@ func connect(lookup client.Lookup) (*relay, error) {
 	defer cancel()
 	// This tries the key too, so that the program's own errors need not be about a key that it never saw.
 	err = server.Call(ctx, http.MethodGet, "/sandboxes?limit=1", nil, new([]api.Sandbox))
+	var health api.Health
+	if err == nil {
+		err = server.Call(ctx, http.MethodGet, "/health", nil, &health)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("the server at %s does not answer; check EMBERBOX_URL", server.URL)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, server)
+	return start(ctx, server, health.Domain)
 }

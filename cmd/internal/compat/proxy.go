@@ -47,7 +47,7 @@ func (rl *relay) serveProxy(w http.ResponseWriter, r *http.Request) {
 		err = rl.tunnel(w, r)
 	// Some clients, older axios among them, ask a proxy for an https URL with no tunnel.
 	case isRelayed(r.URL.Hostname()):
-		rl.serveVendor(w, r)
+		rl.serveRelayed(w, r)
 	default:
 		err = forward.Serve(w, r, onward.RoundTrip)
 	}

@@ -24,13 +24,17 @@ func Commands() []*cobra.Command {
 func compatCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compat -- COMMAND [ARG...]",
-		Short: "Run a program written for Superserve against this server",
-		Long: `Run a program that uses npm's @superserve/sdk or PyPI's superserve, unchanged,
-against this server. Without compat, those send commands, files and access
-tokens to superserve.ai, whatever base URL they are given.
+		Short: "Run a program written for E2B or Superserve against this server",
+		Long: `Run a program that uses E2B's or Superserve's SDK, for Python or JavaScript,
+unchanged against this server. Without compat, E2B's need wildcard DNS and a
+trusted certificate, and Superserve's send commands, files and access tokens to
+superserve.ai, whatever base URL they are given.
 
-The program and its children get the SUPERSERVE_* variables, with a key that is
-good for this run alone, and their HTTPS for superserve.ai comes to this server.
+The program and its children get the E2B_* and SUPERSERVE_* variables, with a
+key that is good for this run alone. Their HTTPS for e2b.app, e2b.dev, e2b.pro
+and superserve.ai comes to this server. The address of a sandbox's port works
+only within the program.
+
 Stdio, signals and the exit code are the program's own. If compat itself fails,
 it exits with 125.`,
 		Example: `  emberbox compat -- python3 agent.py

@@ -3,16 +3,13 @@ package compat
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"emberbox/core"
 	"emberbox/internal/forward"
-	"emberbox/internal/hostname"
 	"emberbox/server/api"
 )
 
@@ -23,9 +20,9 @@ var (
 	cannotPublish = regexp.MustCompile(`^@superserve/sdk/0\.([0-7]\.\d+|8\.[01]) `)
 )
 
-// serveVendor answers for every relayed name.
-func (rl *relay) serveVendor(w http.ResponseWriter, r *http.Request) {
-	host := hostname.Clean((&url.URL{Host: r.Host}).Hostname())
+// serveSuperserve answers for Superserve's names, and for controlHost.
+func (rl *relay) serveSuperserve(w http.ResponseWriter, r *http.Request) {
+	host := hostOf(r)
 	label, _, _ := strings.Cut(host, ".")
 	digits, sandboxID, _ := strings.Cut(label, "-")
 	err := forward.Serve(w, r, func(out *http.Request) (*http.Response, error) {
@@ -76,37 +73,16 @@ func (rl *relay) callNotingWishes(out *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// takeBody reads a request's body, or enough of it for the server to refuse it as too long.
-func takeBody(out *http.Request) ([]byte, error) {
-	if out.Body == nil {
-		return nil, nil
-	}
-	return io.ReadAll(io.LimitReader(out.Body, core.MiB+1))
-}
-
-func setBody(out *http.Request, body []byte) {
-	out.Body = http.NoBody
-	if len(body) > 0 {
-		out.Body = io.NopCloser(bytes.NewReader(body))
-	}
-	out.ContentLength = int64(len(body))
-}
-
 // callHidingTokens also returns the answer's body, if that is JSON.
 func (rl *relay) callHidingTokens(out *http.Request) (*http.Response, []byte, error) {
 	response, err := rl.server.Relay(out)
-	if err != nil || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
-		return response, nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, nil, err
 	}
-	body = rl.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	response.Header.Set("Content-Length", strconv.Itoa(len(body)))
-	return response, body, nil
+	body, err := editJSON(response, func(body []byte) []byte {
+		return rl.hideTokens(body, cannotPublish.MatchString(out.UserAgent()))
+	})
+	return response, body, err
 }
 
 // hideTokens puts stand-ins in a sandbox, a list of them or a preview token.

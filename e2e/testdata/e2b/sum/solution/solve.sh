@@ -1,0 +1,2 @@
+#!/bin/bash
+echo $(($(paste -sd+ numbers.txt))) >"$ANSWER"
