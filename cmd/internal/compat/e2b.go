@@ -41,8 +41,9 @@ type e2bRelay struct {
 func (e *e2bRelay) addVariables(env variables) {
 	env["E2B_DOMAIN"] = e.givenDomain
 	env["E2B_API_KEY"] = ident.Key(e.standIns.issue(e.server.APIKey))
-	// Each of these would lead elsewhere, or is the vendor's credential. An empty one is not filled from a .env file.
-	for _, name := range []string{"E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL", "E2B_DEBUG", "E2B_ACCESS_TOKEN"} {
+	delete(env, "E2B_ACCESS_TOKEN")
+	// Each of these would lead elsewhere. An empty one counts as unset, and is not filled from a .env file.
+	for _, name := range []string{"E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL", "E2B_DEBUG"} {
 		env[name] = ""
 	}
 }

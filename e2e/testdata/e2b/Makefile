@@ -38,5 +38,5 @@ $(call python,harbor): | $(NEW_PYTHON)
 $(foreach list,$(wildcard *.txt),$(call python,$(basename $(list)))):
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(ROOT)/scripts/install-packages python3-venv
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $(notdir $(@D)).txt
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement $(notdir $(@D)).txt
 	@touch $@
