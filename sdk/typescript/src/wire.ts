@@ -1833,6 +1833,30 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sandboxes/{id}/address/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Revoke the secret address of a sandbox that an E2B client made
+         * @description The old address and its traffic tokens stop working, and their connections are cut. An E2B client that connects or lists
+         *     again gets the new address, as the sandbox's id. 409 means that the sandbox has no such address.
+         */
+        post: operations["rotateAddress"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/forward": {
         parameters: {
             query?: never;
@@ -2425,6 +2449,15 @@ export interface components {
             timeout_seconds?: components["schemas"]["AutoPause"];
             auto_delete_seconds?: components["schemas"]["AutoDelete"];
             auto_delete_at?: components["schemas"]["Time"];
+            /** @description The timeout that an E2B client gave a running sandbox. Setting `timeout_seconds`, even to null, removes it. */
+            deadline?: {
+                at: components["schemas"]["Time"];
+                /**
+                 * @description `shut_down` is a pause that keeps only the disk.
+                 * @enum {string}
+                 */
+                then: "pause" | "shut_down" | "delete";
+            };
             idle_timeout_seconds?: components["schemas"]["IdleTimeout"];
             max_lifetime_seconds?: components["schemas"]["MaxLifetime"];
             checkpoints?: components["schemas"]["Checkpoints"];
@@ -3022,7 +3055,7 @@ export interface components {
              */
             action: string;
             /**
-             * @description `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+             * @description `request`, `timeout`, `deadline`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
              *     `crash`, `server_start`, `preview`, `run_done`, `try_done`, `guest`, `node_lost` or `host`. More may come.
              */
             cause: string;
@@ -3456,6 +3489,8 @@ export interface operations {
                         version: string;
                         /** @enum {string} */
                         driver: "firecracker" | "qemu";
+                        /** @description The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443. */
+                        domain: string;
                     };
                 };
             };
@@ -3482,6 +3517,8 @@ export interface operations {
                         version: string;
                         /** @enum {string} */
                         driver: "firecracker" | "qemu";
+                        /** @description The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443. */
+                        domain: string;
                     };
                 };
             };
@@ -6803,6 +6840,11 @@ export interface operations {
                     "application/json": {
                         preview_access: components["schemas"]["PreviewAccess"];
                         ports: components["schemas"]["Port"][];
+                        /**
+                         * @description Set if an E2B client made the sandbox, so that all its ports are open at a secret address. A private one needs a token as well.
+                         * @enum {string}
+                         */
+                        secret_address?: "public" | "private";
                     };
                 };
             };
@@ -6971,6 +7013,31 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    rotateAddress: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Revoked. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
         };
