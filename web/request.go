@@ -34,6 +34,7 @@ func (s site) newRequest(c *fiber.Ctx) *request {
 		URL:     raw.URL,
 		Origin:  s.origin(raw),
 		API:     s.apiAddress(raw),
+		Domain:  s.Site.Authority(),
 		Assets:  assetsPath,
 		Version: s.Version,
 		Driver:  s.Driver,

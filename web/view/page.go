@@ -26,6 +26,7 @@ type Page struct {
 	URL    *url.URL
 	Origin string // the server's address, as this browser reaches it
 	API    string // the same, for a program
+	Domain string // of previews and of E2B's protocol, with its port
 	Assets string // the path of the scripts and styles
 	// Version and Driver are the server's.
 	Version, Driver string
@@ -110,6 +111,11 @@ const KeyPlaceholder = "ss_live_..."
 // Exports returns the shell commands that point a program at this server, with an API key.
 func (p Page) Exports(key string) string {
 	return "export EMBERBOX_URL=" + p.API + "\nexport EMBERBOX_API_KEY=" + key
+}
+
+// E2BExports is Exports for E2B's SDKs.
+func (p Page) E2BExports(key string) string {
+	return "export E2B_DOMAIN=" + p.Domain + "\nexport E2B_API_KEY=" + key
 }
 
 // Choice is an option of a select.

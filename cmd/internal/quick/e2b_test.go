@@ -144,6 +144,15 @@ func TestAnE2BListSkipsNothingWhileItsSandboxesAreKilled(t *testing.T) {
 	e2b.call("DELETE", "/sandboxes/"+want[0], "").Is(404)
 }
 
+func TestTheCLIAndTheDashboardGiveE2BsVariables(t *testing.T) {
+	s := start(t)
+	domain := "E2B_DOMAIN=" + s.site.Authority()
+	s.cli().Prints(domain+"\nE2B_API_KEY="+ident.Key(bootstrapKey), "key", "e2b")
+	admin := s.person("admin")
+	admin.Page("/connect?with=e2b").Says(200, domain)
+	admin.Submit("/team/keys", "name", "e2b", "role", "member").Says(200, "E2B_API_KEY=e2b_")
+}
+
 func TestE2BChangesRulesRetentionAndSnapshots(t *testing.T) {
 	s := start(t)
 	e2b, b := s.e2b(bootstrapKey), s.paused(nil)

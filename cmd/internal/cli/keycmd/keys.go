@@ -24,7 +24,7 @@ func keyCommand() *cobra.Command {
 		}),
 	}
 	parent := &cobra.Command{Use: "key", Short: "Make, rotate and revoke API keys"}
-	return command.WithSubcommands(parent, createKeyCommand(), list, rotateAPIKeyCommand(), revokeKeyCommand())
+	return command.WithSubcommands(parent, createKeyCommand(), list, rotateAPIKeyCommand(), revokeKeyCommand(), e2bKeyCommand())
 }
 
 func createKeyCommand() *cobra.Command {
