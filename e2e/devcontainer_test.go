@@ -11,16 +11,21 @@ import (
 	"emberbox/testenv/registry"
 )
 
-// addDevcontainer commits a dev container whose image is busybox with this machine's git, and with a file of root's in /app.
-// Its start command leaves a server in the background.
-func (c checkout) addDevcontainer(tag string) {
+// gitLayer returns a layer with this machine's git, and with a file of root's in /app.
+func (c checkout) gitLayer() v1.Layer {
 	tree := c.t.TempDir()
 	c.sh(`programs="$(command -v git) $(git --exec-path)/git $(git --exec-path)/git-remote-https"
 		scripts="$(git --exec-path)/git-submodule $(git --exec-path)/git-sh-*"
 		cp -L --parents $programs $scripts $(ldd $programs | grep -o '[[:space:]]/[^ ]*' | sort -u) ` + tree + `
 		chmod 755 ` + tree + `; mkdir ` + tree + `/app; echo old >` + tree + `/app/of-the-image`)
+	return registry.TreeLayer(c.t, tree)
+}
+
+// addDevcontainer commits a dev container whose image is busybox with gitLayer. Its start command leaves a server in the
+// background.
+func (c checkout) addDevcontainer(tag string) {
 	config := v1.Config{Env: []string{"PATH=/usr/bin:/bin"}}
-	image := tinyImage(c.t, "devcontainer/"+tag+":1", config, registry.TreeLayer(c.t, tree))
+	image := tinyImage(c.t, "devcontainer/"+tag+":1", config, c.gitLayer())
 	text := `{
 		// Both editors and Emberbox read this.
 		"name": "Site", "image": "` + image + `", "remoteUser": "app", "workspaceFolder": "/app",
