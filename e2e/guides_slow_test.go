@@ -110,7 +110,8 @@ func (r *reader) hasReceivers() {
 	w := sharedWorld(r.t)
 	w.Point(goodAddr, "hooks.slack.com")
 	w.handle(r.t, "hooks.slack.com", new(receiver.Receiver).ServeHTTP)
-	w.handle(r.t, "ci.example.com", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:9000"}).ServeHTTP)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:9000"})
+	w.handle(r.t, "ci.example.com", proxy.ServeHTTP)
 	r.env = append(r.env, "PYTHONPATH="+webhookLibrary)
 }
 
@@ -134,7 +135,8 @@ func (r *reader) hasDockerImages() {
 		shellScript("bin/python", `exec httpd -f -p "$3"`), shellScript("bin/pip", `test -f "$3"`),
 		symlink("bin/echo", "busybox"), symlink("bin/printenv", "busybox"),
 	))
-	sharedWorld(r.t).images.Push(r.t, "library/buildpack-deps:curl", []v1.Layer{registry.TreeLayer(r.t, bareTree)}, v1.Config{})
+	debian := []v1.Layer{registry.TreeLayer(r.t, bareTree)}
+	sharedWorld(r.t).images.Push(r.t, "library/buildpack-deps:curl", debian, v1.Config{})
 	r.sh("touch requirements.txt")
 	for _, name := range []string{"api", "sdk", "stack"} {
 		shared(r.t).bareOperator(r.t).dropsTemplate(name)

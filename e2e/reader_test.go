@@ -25,7 +25,7 @@ var (
 	lookUps = []string{
 		"emberbox logs", "emberbox network log", "emberbox secret audit", "emberbox webhook test", "curl -s http", "curl -s --",
 	}
-	// untilCtrlC get a terminal of their own, where they run until the guide ends.
+	// untilCtrlC are left running until the guide ends, as if in a terminal of their own.
 	untilCtrlC = []string{"emberbox logs job count -f", "emberbox forward", "ssh -N", "python3 receiver.py"}
 	// shells wait for the reader to type.
 	shells = []string{"emberbox shell", "emberbox ssh demo"}

@@ -82,10 +82,20 @@ var notOurPages = []string{
 	"vm/firecracker/release.go",      // Firecracker's manual
 }
 
+var pagePath = regexp.MustCompile(`\bdocs/[\w/-]+\.md(#[\w-]+)?`)
+
+// pagesNamedIn returns the paths of pages in a text, but not those within another site's URL.
+func pagesNamedIn(text string) (paths []string) {
+	for word := range strings.FieldsSeq(text) {
+		if strings.Contains(word, "docs/") && !strings.Contains(word, "://") {
+			paths = append(paths, pagePath.FindAllString(word, -1)...)
+		}
+	}
+	return paths
+}
+
 func TestEveryPageThatCodeNamesExists(t *testing.T) {
 	all, root := readPages(t), manual.Root(t)
-	otherSite := regexp.MustCompile(`https?://\S+`)
-	mention := regexp.MustCompile(`\bdocs/[\w/-]+\.md(#[\w-]+)?`)
 	for _, path := range manual.Files(t, "*") {
 		if slices.Contains(notOurPages, strings.TrimPrefix(path, root+"/")) {
 			continue
@@ -94,7 +104,7 @@ func TestEveryPageThatCodeNamesExists(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, named := range mention.FindAllString(otherSite.ReplaceAllString(string(content), ""), -1) {
+		for _, named := range pagesNamedIn(string(content)) {
 			if err := all.check(filepath.Join(root, "README.md"), named); err != nil {
 				t.Errorf("%s names %s: %v", path, named, err)
 			}

@@ -31,7 +31,8 @@ func TestAPageIsReadAsGitHubReadsIt(t *testing.T) {
 		t.Fatalf("the blocks are %q", page.Blocks)
 	}
 	commands := append(page.Blocks[1].Commands(), page.Blocks[2].Commands()...)
-	if !slices.Equal(commands, []manual.Command{{Line: "echo a b", Shown: "a b\n"}, {Line: "true"}, {Line: "ls"}, {Line: "pwd"}}) {
+	want := []manual.Command{{Line: "echo a b", Shown: "a b\n"}, {Line: "true"}, {Line: "ls"}, {Line: "pwd"}}
+	if !slices.Equal(commands, want) {
 		t.Errorf("the commands are %q", commands)
 	}
 }
