@@ -13,7 +13,7 @@ import (
 	"emberbox/core"
 )
 
-func TestSlowTheReadmesFirstSandbox(t *testing.T) {
+func TestSlowCLIForksAndPausesARunningServer(t *testing.T) {
 	cli := private(t, 20*core.GiB).operator(t)
 	const page = "curl -sI 127.0.0.1:3000"
 	cli.Prints("active", "create", "demo")
