@@ -3,7 +3,8 @@
 // Keys, sessions and invitations are stored as hashes, and passwords under argon2id. A caller is
 // let in with a Pass, whose context ends when their key, session or role does; front ends serve
 // under that context, so that open streams end too. Every change checks the actor's role, and is
-// stored in one commit with its line in the audit log.
+// stored in one commit with its line in the audit log. Front ends pass each failed call to NoteRefusal,
+// which decides whether that gets a line too.
 //
 // Nothing that a key makes outlives it: its keys and invitations expire no later, and are revoked with it.
 // A restricted key has only the sandboxes that are shared with it, which CheckReach decides.
@@ -44,6 +45,7 @@ type Service struct {
 	standing sync.Map
 	// followers counts open streams and waits, by team and by caller.
 	followers keyed.Counter
+	access    *accessLog
 
 	mu       sync.Mutex
 	passes   map[*Pass]struct{}
@@ -59,6 +61,7 @@ func New(database *db.DB) *Service {
 		byBoth:    throttle{burst: 10, every: time.Minute},
 		byEmail:   throttle{burst: 30, every: 20 * time.Second},
 		byAddress: throttle{burst: 30, every: 10 * time.Second},
+		access:    newAccessLog(),
 		passes:    map[*Pass]struct{}{},
 		keysUsed:  map[string]time.Time{},
 	}

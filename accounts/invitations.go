@@ -124,7 +124,10 @@ func (s *Service) Join(ctx context.Context, token string, login Login) (core.Inv
 			return err
 		}
 		session, err = e.startSession(ctx, user, login.Local)
-		return err
+		if err != nil {
+			return err
+		}
+		return s.noteAccess(ctx, e, user, core.DidSignIn, login)
 	})
 	return invitation, session, err
 }
@@ -190,7 +193,10 @@ func (e *edit) spend(ctx context.Context, token string, user core.User) error {
 	}
 	actor := core.Membership{Team: invitation.Team, User: user}.Actor()
 	if invitation.Reset {
-		e.note(actor, core.DidResetPassword, "email", user.Email)
+		reset := core.NewEvent(actor, core.DidResetPassword, "email", user.Email, "member_name", user.Name)
+		if err := e.noteInTeamsOf(ctx, user.ID, reset); err != nil {
+			return err
+		}
 		return e.Users.SetPassword(ctx, user.ID, user.PasswordHash)
 	}
 	member, err := e.Members.Get(ctx, actor.TeamID, user.ID)
@@ -209,7 +215,7 @@ func (e *edit) spend(ctx context.Context, token string, user core.User) error {
 	if !joins {
 		return e.setRole(ctx, actor, member, invitation.Role)
 	}
-	e.note(actor, core.DidJoin, "email", user.Email, "role", string(invitation.Role))
+	e.note(actor, core.DidJoin, "email", user.Email, "member_name", user.Name, "role", string(invitation.Role))
 	return e.Members.Add(ctx, actor.TeamID, user.ID, invitation.Role)
 }
 

@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"emberbox/core"
+	"emberbox/internal/eventtext"
 )
 
 const (
@@ -26,19 +28,25 @@ func (s *Service) AdmitKey(ctx context.Context, text string) (*Pass, error) {
 		return nil, core.Errorf(core.Unauthorized, "send an API key in the X-API-Key header")
 	}
 	hash := hashToken(text)
-	return s.admit(ctx, "key "+hash, func(ctx context.Context) (core.Actor, error) {
+	pass, err := s.admit(ctx, "key "+hash, func(ctx context.Context) (core.Actor, error) {
 		return keyActor(s.db.Keys.ByHash(ctx, hash))
 	})
+	if errors.Is(err, errUnknownKey) {
+		return nil, s.blameKey(ctx, hash, err)
+	}
+	return pass, err
 }
+
+var errUnknownKey = core.Errorf(core.Unauthorized, "this server does not know that API key; check the key and the server's URL")
 
 // keyActor turns the result of a key's lookup into its actor, or core.Unauthorized.
 func keyActor(key core.Key, err error) (core.Actor, error) {
 	if core.IsNotFound(err) {
-		err = core.Errorf(core.Unauthorized,
-			"this server does not know that API key; check the key and the server's URL")
+		err = errUnknownKey
 	} else if key.Expired() {
-		err = core.Errorf(core.Unauthorized,
+		expired := core.Errorf(core.Unauthorized,
 			"the API key expired at %s; make a new one", key.ExpiresAt.UTC().Format(time.RFC3339))
+		err = &refusal{error: expired, caller: key.Actor(), reason: keyExpired}
 	}
 	return key.Actor(), err
 }
@@ -220,8 +228,20 @@ func (e *edit) issueKey(ctx context.Context, actor core.Actor, key *core.Key) (t
 }
 
 func (e *edit) addKey(ctx context.Context, actor core.Actor, key core.Key, hash string) error {
-	e.note(actor, core.DidCreateKey, "key_id", key.ID, "name", key.Name, "role", string(key.Role))
+	e.note(actor, core.DidCreateKey, keyDetails(key)...)
 	return e.Keys.Add(ctx, key, hash)
+}
+
+// keyDetails says all that a new key may do, and until when.
+func keyDetails(key core.Key) []string {
+	details := []string{"key_id", key.ID, "name", key.Name, "role", string(key.Role)}
+	if !key.ExpiresAt.IsZero() {
+		details = append(details, "expires_at", key.ExpiresAt.UTC().Format(time.RFC3339))
+	}
+	if key.Restricted {
+		details = append(details, "restricted", "true", "ceiling", eventtext.Ceiling(key.Ceiling))
+	}
+	return details
 }
 
 // RevokeKey deletes a key that has no more than the actor's role, and ends its tokens and streams.
@@ -244,23 +264,32 @@ func (s *Service) RevokeKey(ctx context.Context, actor core.Actor, id string) (e
 		if err != nil {
 			return err
 		}
-		e.note(actor, core.DidRevokeKey, "key_id", key.ID, "name", key.Name)
-		e.noteEnded(actor, key, ended)
+		if err := e.noteEnded(ctx, actor, core.Dependents{Keys: []core.Key{key}}); err != nil {
+			return err
+		}
+		if err := e.noteEnded(ctx, actor, ended, "with_key", key.Name); err != nil {
+			return err
+		}
 		return e.Keys.Remove(ctx, id)
 	})
 	return ended, err
 }
 
-// noteEnded gives each of a revoked key's dependents a line in the audit log of its own team.
-func (e *edit) noteEnded(actor core.Actor, revoked core.Key, ended core.Dependents) {
+// noteEnded gives keys and invitations that are about to be deleted a line each, in the audit log of their own team.
+// With is a detail's name and value, for what they end with. The keys are remembered, so that a later use is noticed.
+func (e *edit) noteEnded(ctx context.Context, actor core.Actor, ended core.Dependents, with ...string) error {
 	for _, key := range ended.Keys {
 		actor.TeamID = key.TeamID
-		e.note(actor, core.DidRevokeKey, "key_id", key.ID, "name", key.Name, "with_key", revoked.Name)
+		e.note(actor, core.DidRevokeKey, append([]string{"key_id", key.ID, "name", key.Name}, with...)...)
+		if err := e.EndedKeys.Add(ctx, key.ID, keyRevoked); err != nil {
+			return err
+		}
 	}
 	for _, i := range ended.Invitations {
 		actor.TeamID = i.Team.ID
-		e.note(actor, core.DidRevokeInvitation, "email", i.Email, "role", string(i.Role), "with_key", revoked.Name)
+		e.note(actor, core.DidRevokeInvitation, append([]string{"email", i.Email, "role", string(i.Role)}, with...)...)
 	}
+	return nil
 }
 
 // IssueOwnerKey gives a team an owner's key, on the word of whoever runs the host.

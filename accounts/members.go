@@ -49,9 +49,48 @@ func (s *Service) SetRole(
 	return member, err
 }
 
+// setRole also gives a line to each key that is lowered with the member, and to each invitation that ends.
 func (e *edit) setRole(ctx context.Context, actor core.Actor, member core.Membership, role core.Role) error {
-	e.note(actor, core.DidChangeRole, "email", member.User.Email, "role", string(role))
-	return e.Members.SetRole(ctx, member, role)
+	user := member.User
+	e.note(actor, core.DidChangeRole,
+		"email", user.Email, "member_name", user.Name, "role", string(role), "old_role", string(member.Role))
+	keys, err := e.keysOf(ctx, member)
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if !role.Includes(key.Role) {
+			e.note(actor, core.DidLowerKey,
+				"key_id", key.ID, "name", key.Name, "role", string(role), "old_role", string(key.Role), "with_member", user.Email)
+		}
+	}
+	ended, err := e.invitationsEndedBy(ctx, member.Team.ID, func() error { return e.Members.SetRole(ctx, member, role) })
+	if err != nil {
+		return err
+	}
+	return e.noteEnded(ctx, actor, core.Dependents{Invitations: ended}, "with_member", user.Email)
+}
+
+// keysOf returns the keys of a member's team that stem from them.
+func (e *edit) keysOf(ctx context.Context, member core.Membership) ([]core.Key, error) {
+	keys, err := e.Keys.List(ctx, member.Team.ID)
+	return slices.DeleteFunc(keys, func(k core.Key) bool { return k.UserID != member.User.ID }), err
+}
+
+// invitationsEndedBy makes a change, and returns those of a team's invitations that it deleted.
+func (e *edit) invitationsEndedBy(ctx context.Context, teamID string, change func() error) ([]core.Invitation, error) {
+	before, err := e.Invitations.List(ctx, teamID)
+	if err != nil {
+		return nil, err
+	}
+	if err := change(); err != nil {
+		return nil, err
+	}
+	after, err := e.Invitations.List(ctx, teamID)
+	remains := func(old core.Invitation) bool {
+		return slices.ContainsFunc(after, func(i core.Invitation) bool { return i.ID == old.ID })
+	}
+	return slices.DeleteFunc(before, remains), err
 }
 
 // RemoveMember takes somebody out of the actor's team, with the keys and invitations that
@@ -68,13 +107,56 @@ func (s *Service) RemoveMember(ctx context.Context, actor core.Actor, userID str
 		if err := e.spareLastOwner(ctx, member); err != nil {
 			return err
 		}
-		e.note(actor, core.DidRemoveMember, "email", member.User.Email)
-		return e.Members.Remove(ctx, member)
+		return e.removeMember(ctx, actor, member)
 	}
 	if actor.MemberID != "" && actor.UserID == userID {
 		return s.change(ctx, remove)
 	}
 	return s.manage(ctx, actor, remove)
+}
+
+// removeMember also gives a line to each key and invitation that ends with the member.
+func (e *edit) removeMember(ctx context.Context, actor core.Actor, member core.Membership) error {
+	user := member.User
+	e.note(actor, core.DidRemoveMember, "email", user.Email, "member_name", user.Name)
+	lost, err := e.endsWithKeysOf(ctx, member)
+	if err != nil {
+		return err
+	}
+	if err := e.noteEnded(ctx, actor, lost, "with_member", user.Email); err != nil {
+		return err
+	}
+	ended, err := e.invitationsEndedBy(ctx, member.Team.ID, func() error { return e.Members.Remove(ctx, member) })
+	if err != nil {
+		return err
+	}
+	return e.noteEnded(ctx, actor, core.Dependents{Invitations: ended}, "with_member", user.Email)
+}
+
+// endsWithKeysOf returns a member's keys, all the keys that were made with those, and their invitations to other teams.
+func (e *edit) endsWithKeysOf(ctx context.Context, member core.Membership) (all core.Dependents, err error) {
+	keys, err := e.keysOf(ctx, member)
+	if err != nil {
+		return all, err
+	}
+	listed := map[string]bool{}
+	// A key is older than its dependents, so in this order each is met first among those of its oldest ancestor.
+	for _, key := range slices.Backward(keys) {
+		if listed[key.ID] {
+			continue
+		}
+		dependents, err := e.Keys.Dependents(ctx, key.ID)
+		if err != nil {
+			return all, err
+		}
+		for _, child := range dependents.Keys {
+			listed[child.ID] = true
+		}
+		inTeam := func(i core.Invitation) bool { return i.Team.ID == member.Team.ID }
+		all.Keys = slices.Concat(all.Keys, []core.Key{key}, dependents.Keys)
+		all.Invitations = append(all.Invitations, slices.DeleteFunc(dependents.Invitations, inTeam)...)
+	}
+	return all, nil
 }
 
 // spareLastOwner refuses to leave a team without an owner.

@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"emberbox/core"
@@ -102,13 +103,13 @@ func (s *Service) review(ctx context.Context) (failure error) {
 	return failure
 }
 
-// Run ends passes whose time is up, and stores when keys were used, until life is done.
+// Run ends passes whose time is up, and stores refusals and when keys were used, until life is done.
 func (s *Service) Run(life context.Context) {
 	stop := tick.Every(life, reviewInterval, func() {
 		_ = s.review(life) // the next tick tries again
 		s.saveKeyUse(life)
 	})
-	<-life.Done()
+	s.saveRefusals(life)
 	stop()
 	s.saveKeyUse(life)
 }
@@ -135,7 +136,7 @@ func holder(ctx context.Context, database *db.DB, grant string) (core.Actor, err
 // AdmitGrant lets in the bearer of a token, which names the key or the membership that it was
 // issued to. A token has the rights of a member, whoever has it.
 func (s *Service) AdmitGrant(ctx context.Context, grant string) (*Pass, error) {
-	return s.admit(ctx, "grant "+grant, func(ctx context.Context) (core.Actor, error) {
+	pass, err := s.admit(ctx, "grant "+grant, func(ctx context.Context) (core.Actor, error) {
 		actor, err := holder(ctx, s.db, grant)
 		if err == nil && !actor.Role.Includes(core.Member) {
 			err = core.Errorf(core.Unauthorized,
@@ -144,6 +145,10 @@ func (s *Service) AdmitGrant(ctx context.Context, grant string) (*Pass, error) {
 		actor.Role = core.Member
 		return actor, err
 	})
+	if errors.Is(err, errGrantEnded) {
+		return nil, s.blameGrant(ctx, grant, err)
+	}
+	return pass, err
 }
 
 // Standing returns a context that is done when a grant's tokens for a sandbox die, or nil if they have.

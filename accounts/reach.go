@@ -19,7 +19,8 @@ func (s *Service) CheckReach(ctx context.Context, actor core.Actor, sandboxID st
 	changes := s.changes.Load()
 	_, err := s.db.Shares.Get(ctx, actor.KeyID, sandboxID)
 	if core.IsNotFound(err) {
-		return core.Errorf(core.NotFound, "there is no sandbox %q", sandboxID)
+		hidden := core.Errorf(core.NotFound, "there is no sandbox %q", sandboxID)
+		return &refusal{error: hidden, caller: actor, reason: notShared, sandboxID: sandboxID}
 	}
 	if err != nil {
 		return err

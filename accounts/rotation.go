@@ -54,6 +54,9 @@ func (e *edit) rotateKey(ctx context.Context, actor core.Actor, key *core.Key, h
 	key.UserID = actor.UserID
 	key.Rotations++
 	e.note(actor, core.DidRotateKey, "key_id", key.ID, "name", key.Name)
+	if err := e.EndedKeys.Add(ctx, key.ID, keyRotated); err != nil {
+		return err
+	}
 	if err := e.Keys.Rotate(ctx, *key, hash); err != nil {
 		return err
 	}

@@ -34,25 +34,29 @@ func (s *Service) verify(ctx context.Context, login Login) (core.User, error) {
 	if err != nil {
 		return core.User{}, err
 	}
-	// One address cannot use up all of an account's tries, and so lock its owner out.
-	refund, wait := takeAll(map[*throttle]string{
-		&s.byAddress: login.From,
-		&s.byEmail:   email,
-		&s.byBoth:    login.From + " " + email,
-	})
-	if wait > 0 {
-		return core.User{}, core.Errorf(core.RateLimited,
-			"too many wrong passwords; try again in %d seconds", wait/time.Second+1)
-	}
 	user, err := s.db.Users.ByEmail(ctx, email)
 	if err != nil && !core.IsNotFound(err) {
 		return core.User{}, err
+	}
+	// Guesses count against the present password. So a new one lifts a lockout, on every node of a fleet.
+	guessed := email + " " + hashToken(user.PasswordHash)
+	// One address cannot use up all of an account's tries, and so lock its owner out.
+	refund, wait := takeAll(map[*throttle]string{
+		&s.byAddress: login.From,
+		&s.byEmail:   guessed,
+		&s.byBoth:    login.From + " " + guessed,
+	})
+	if wait > 0 {
+		s.noteFailedSignIn(user, login, lockedOut)
+		return core.User{}, core.Errorf(core.RateLimited,
+			"too many wrong passwords; try again in %d seconds", wait/time.Second+1)
 	}
 	right, err := matches(ctx, user.PasswordHash, login.Password)
 	if err != nil {
 		return core.User{}, err
 	}
 	if !right {
+		s.noteFailedSignIn(user, login, wrongPassword)
 		return core.User{}, errWrongPassword
 	}
 	refund()
@@ -67,7 +71,10 @@ func (s *Service) SignIn(ctx context.Context, login Login) (session string, err 
 	}
 	err = s.change(ctx, func(ctx context.Context, e *edit) (err error) {
 		session, err = e.startSession(ctx, user, login.Local)
-		return err
+		if err != nil {
+			return err
+		}
+		return s.noteAccess(ctx, e, user, core.DidSignIn, login)
 	})
 	return session, err
 }
@@ -161,7 +168,10 @@ func (s *Service) ChangePassword(ctx context.Context, old Login, password string
 			return err
 		}
 		session, err = e.startSession(ctx, user, old.Local)
-		return err
+		if err != nil {
+			return err
+		}
+		return s.noteAccess(ctx, e, user, core.DidChangePassword, old)
 	})
 	return session, err
 }

@@ -57,6 +57,8 @@ const (
 	DidDeleteSnapshot Action = "snapshot_deleted"
 	DidStartProcess   Action = "process_started"
 	DidEndProcess     Action = "process_ended"
+	DidOpenTerminal   Action = "terminal_opened"
+	DidAttachTerminal Action = "terminal_attached"
 	DidRunOutOfMemory Action = "killed_for_memory"
 	DidChangeNetwork  Action = "network_changed"
 	DidRefuseHost     Action = "network_refused"
@@ -93,10 +95,16 @@ const (
 	DidRemoveMember     Action = "member_removed"
 	DidCreateKey        Action = "key_created"
 	DidRotateKey        Action = "key_rotated"
+	DidLowerKey         Action = "key_role_lowered"
 	DidRevokeKey        Action = "key_revoked"
 	DidCreateWebhook    Action = "webhook_created"
 	DidDisableWebhook   Action = "webhook_disabled"
 	DidDeleteWebhook    Action = "webhook_deleted"
+
+	DidSignIn         Action = "signed_in"
+	DidFailSignIn     Action = "sign_in_failed"
+	DidChangePassword Action = "password_changed"
+	DidRefuseCall     Action = "call_refused"
 
 	DidDrainNode   Action = "node_drained"
 	DidUndrainNode Action = "node_undrained"
@@ -107,23 +115,29 @@ const (
 var Actions = []Action{
 	DidCreate, DidPause, DidResume, DidDelete, DidUpdate, DidRestart, DidRollBack, DidExport, DidImport,
 	DidCrash, DidGoSilent, DidAnswerAgain, DidBootFromDisk, DidMove, DidRecover, DidStrand, DidSetAside,
-	DidSnapshot, DidDeleteSnapshot, DidStartProcess, DidEndProcess, DidRunOutOfMemory,
+	DidSnapshot, DidDeleteSnapshot, DidStartProcess, DidEndProcess, DidOpenTerminal, DidAttachTerminal, DidRunOutOfMemory,
 	DidChangeNetwork, DidRefuseHost, DidPublishPort, DidUnpublishPort, DidRotatePort, DidShare, DidUnshare,
 	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret,
 	DidAskAgent, DidCancelRun, DidEndRun, DidAddRepo, DidStartTry, DidEndTry,
 	DidCreateTemplate, DidStartBuild, DidEndBuild, DidDeleteTemplate,
 	DidCreateTeam, DidChangeTeam, DidInvite, DidRevokeInvitation, DidJoin, DidChangeRole, DidResetPassword, DidRemoveMember,
-	DidCreateKey, DidRotateKey, DidRevokeKey, DidCreateWebhook, DidDisableWebhook, DidDeleteWebhook,
+	DidCreateKey, DidRotateKey, DidLowerKey, DidRevokeKey, DidCreateWebhook, DidDisableWebhook, DidDeleteWebhook,
+	DidSignIn, DidFailSignIn, DidChangePassword, DidRefuseCall,
 	DidDrainNode, DidUndrainNode, DidLoseNode,
 }
 
-// Categories are Superserve's categories of events, and "team" for accounts.
-var Categories = []string{"sandbox", "template", "secret", "network", "team"}
+// AccessCategory has the sign-ins and the refused calls. They tell where people are, so only admins may read them.
+const AccessCategory = "access"
 
-// Category is one of Categories. An action's first word tells it.
+// Categories are Superserve's categories of events, "team" for accounts, and AccessCategory.
+var Categories = []string{"sandbox", "template", "secret", "network", "team", AccessCategory}
+
+// Category is one of Categories. Most actions' first word tells it.
 func (a Action) Category() string {
 	first, _, _ := strings.Cut(string(a), "_")
 	switch {
+	case a == DidSignIn, a == DidFailSignIn, a == DidChangePassword, a == DidRefuseCall:
+		return AccessCategory
 	case slices.Contains(Categories, first):
 		return first
 	case first == "member", first == "invitation", first == "key", first == "webhook", first == "node":
@@ -153,34 +167,16 @@ type Event struct {
 	CreatedAt          time.Time
 }
 
-// headlines are for the actions whose own words would not do.
-var headlines = map[Action]string{
-	DidAskAgent:     "Run requested",
-	DidCancelRun:    "Run told to stop",
-	DidChooseSecret: "Default secret changed",
-	DidAnswerAgain:  "Guest answers again",
-	DidAddRepo:      "Repository added",
-	DidRefuseHost:   "Host refused",
+// MayRead reports whether the actor's role lets them see an event of their team.
+func (a Actor) MayRead(e Event) bool {
+	return a.Role.Includes(Admin) || e.Action.Category() != AccessCategory
 }
 
-// Headline says what happened, for a person. The error of an ending is that of the run or the build, which did end.
-func (e Event) Headline() string {
-	words := strings.ReplaceAll(string(e.Action), "_", " ")
-	switch {
-	case e.Action == DidEndRun:
-		return "Run " + e.Details["status"]
-	case e.Action == DidEndBuild && strings.HasPrefix(e.Error, string(Cancelled)):
-		return "Template build cancelled"
-	case e.Action == DidEndBuild && e.Error != "":
-		return "Template build failed"
-	case e.Action == DidEndBuild:
-		return "Template built"
-	case e.Action == DidGoSilent:
-		return "Guest stopped answering"
-	case e.Error != "" && e.Action != DidStrand:
-		return "Not " + words
-	}
-	return cmp.Or(headlines[e.Action], strings.ToUpper(words[:1])+words[1:])
+// Doer is a key or a person that is named in a team's history.
+type Doer struct {
+	ID, Name string
+	// Gone is set for a key that has been revoked, and for a person who is not in the team.
+	Gone bool
 }
 
 // NewEvent returns an event of the actor's team, with details in name and value pairs.
@@ -217,4 +213,8 @@ type EventFilter struct {
 	Query             string // part of the action, or of a name in it, in any letter case
 	Start, End        time.Time
 	Ascending         bool
+	// HideAccess leaves out the events of AccessCategory.
+	HideAccess bool
+	// Matches, unless it is nil, is asked about each event that the other fields select. Only browsing heeds it.
+	Matches func(Event) bool
 }

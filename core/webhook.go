@@ -14,7 +14,7 @@ const (
 	SlackFormat    WebhookFormat = "slack"
 )
 
-// AllEvents stands for every type of event, including those of later releases.
+// AllEvents stands for every type of event that the whole team may read, including those of later releases.
 const AllEvents = "all"
 
 // DidTestWebhook is the action of a test's delivery. No history has it.
@@ -37,7 +37,7 @@ type Webhook struct {
 	// Origin is the URL's scheme, host and port. The rest may be a secret.
 	Origin string
 	Format WebhookFormat
-	// Events has types, or else only AllEvents.
+	// Events has types. Beside AllEvents, it has only those of AccessCategory.
 	Events []string
 	// Disabled is set from when the receiver says that it is gone, until it takes a delivery again.
 	Disabled  bool
@@ -48,7 +48,8 @@ type Webhook struct {
 
 // Wants reports whether the webhook is to be sent an action's events.
 func (w Webhook) Wants(action Action) bool {
-	return !w.Disabled && (slices.Contains(w.Events, AllEvents) || slices.Contains(w.Events, action.Type()))
+	amongAll := action.Category() != AccessCategory && slices.Contains(w.Events, AllEvents)
+	return !w.Disabled && (amongAll || slices.Contains(w.Events, action.Type()))
 }
 
 // DeliveryStatus is how far a delivery has come.

@@ -57,6 +57,7 @@ type DB struct {
 	Members     identity.Members
 	Invitations identity.Invitations
 	Keys        identity.Keys
+	EndedKeys   identity.EndedKeys
 	Shares      identity.Shares
 }
 
@@ -80,6 +81,7 @@ func on(conn *engine.Conn) *DB {
 
 		Teams: accounts.Teams, Users: accounts.Users, Members: accounts.Members,
 		Invitations: accounts.Invitations, Keys: accounts.Keys, Shares: accounts.Shares,
+		EndedKeys: accounts.EndedKeys,
 	}
 }
 

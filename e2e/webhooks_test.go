@@ -56,5 +56,5 @@ func TestDeliveriesOutliveAKilledServer(t *testing.T) {
 		t.Errorf("after the restart came %s and %s", again.Body, paused.Body)
 	}
 	b.remove()
-	following.says("deleted")
+	following.says("Deleted")
 }

@@ -31,6 +31,9 @@ func (f *Feed) FollowEvents(ctx context.Context, actor core.Actor, afterID int64
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
+			if !actor.MayRead(event) {
+				continue
+			}
 			if err := take(event); err != nil {
 				return err
 			}

@@ -54,12 +54,12 @@ func (f *Feed) Events(ctx context.Context, actor core.Actor, filter core.EventFi
 			return nil, 0, err
 		}
 	}
-	filter.Reach = actor.Reach()
-	return f.db.Events.List(ctx, actor.TeamID, filter)
+	return f.db.Events.List(ctx, actor.TeamID, readableBy(actor, filter))
 }
 
-// BrowseEvents is Events for a log of any length. In place of a count it returns the BeforeID to go on from, or zero.
-func (f *Feed) BrowseEvents(ctx context.Context, actor core.Actor, filter core.EventFilter) ([]core.Event, int64, error) {
+// readableBy narrows a filter to the events that an actor may read.
+func readableBy(actor core.Actor, filter core.EventFilter) core.EventFilter {
 	filter.Reach = actor.Reach()
-	return f.db.Events.Browse(ctx, actor.TeamID, filter)
+	filter.HideAccess = !actor.Role.Includes(core.Admin)
+	return filter
 }

@@ -33,6 +33,8 @@ type gate struct {
 	tokens   *tokens.Signer
 	names    *names.Service
 	router   route.Router
+	// behindProxy says that a client's address is in a header.
+	behindProxy bool
 }
 
 // visit is the part of serving a request that differs between Fiber and net/http.
@@ -48,10 +50,16 @@ type visit struct {
 // It reports whether the request went to another node instead, which has then answered it.
 func (g gate) serve(w http.ResponseWriter, r *http.Request, e endpoint, v visit) (forwarded bool) {
 	in := input{ctx: r.Context(), id: core.CleanID(v.param("id")), names: g.names, param: v.param, body: v.body}
+	refuse := func(err error) {
+		from := edge.ClientAddress(r, g.behindProxy)
+		call := accounts.Call{Actor: in.actor, Via: accounts.ViaAPI, Name: e.pattern, SubjectID: in.id, From: from}
+		g.accounts.NoteRefusal(in.ctx, call, err)
+		v.refuse(r.WithContext(in.ctx), err)
+	}
 	if e.takes != noCredential {
 		pass, id, err := g.admit(r, e.takes, in.id)
 		if err != nil {
-			v.refuse(r, err)
+			refuse(err)
 			return false
 		}
 		defer pass.Close()
@@ -61,7 +69,7 @@ func (g gate) serve(w http.ResponseWriter, r *http.Request, e endpoint, v visit)
 	}
 	id, err := g.identify(e, in)
 	if err != nil {
-		v.refuse(r.WithContext(in.ctx), err)
+		refuse(err)
 		return false
 	}
 	in.id = id
@@ -69,7 +77,7 @@ func (g gate) serve(w http.ResponseWriter, r *http.Request, e endpoint, v visit)
 		return v.handle(r.WithContext(in.ctx), in.actor, in.id)
 	})
 	if err != nil {
-		v.refuse(r.WithContext(in.ctx), err)
+		refuse(err)
 	}
 	return forwarded
 }

@@ -39,7 +39,7 @@ type Config struct {
 
 // New returns the handler of the whole API.
 func New(all *services.All, router route.Router, config Config) http.Handler {
-	g := gate{accounts: all.Accounts, tokens: all.Tokens, names: all.Names, router: router}
+	g := gate{accounts: all.Accounts, tokens: all.Tokens, names: all.Names, router: router, behindProxy: config.Site.BehindProxy}
 	app := edge.NewApp(refuseUnmatched)
 	mux := http.NewServeMux()
 	planes := map[string]dataPlane{} // by path

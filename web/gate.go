@@ -37,6 +37,8 @@ func (g gate) serve(w http.ResponseWriter, r *request, e endpoint, handle func()
 	}
 	forwarded, err := edge.Route(g.router, w, r.raw, r.Actor, e.where(r), handle)
 	if err != nil {
+		call := accounts.Call{Actor: r.Actor, Via: accounts.ViaDashboard, Name: e.pattern, SubjectID: r.id}
+		g.accounts.NoteRefusal(r.ctx, call, err)
 		refuse(err)
 	}
 	return forwarded

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"emberbox/accounts"
+	"emberbox/server/edge"
 	"emberbox/web/view"
 	"emberbox/web/view/teamview"
 )
@@ -29,7 +30,7 @@ func (p signInPages) typedLogin(r *request) accounts.Login {
 		Email:    r.text("email"),
 		Password: r.exact("password"),
 		Name:     r.text("name"),
-		From:     p.site.clientAddress(r.raw),
+		From:     edge.ClientAddress(r.raw, p.site.Site.BehindProxy),
 		Local:    isLocal(r.raw),
 	}
 }

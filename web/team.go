@@ -112,12 +112,7 @@ func (p teamPages) audit(r *request) (err error) {
 	if log.Events, log.Next, err = p.history.BrowseEvents(r.ctx, r.Actor, filter); err != nil {
 		return err
 	}
-	if log.Members, err = p.accounts.Members(r.ctx, r.Actor); err != nil {
-		return err
-	}
-	if r.Can(core.Admin) {
-		log.Keys, err = p.accounts.Keys(r.ctx, r.Actor)
-	}
+	log.Doers, err = p.history.Doers(r.ctx, r.Actor)
 	return r.render(teamview.Audit(r.Page, log), err)
 }
 

@@ -72,6 +72,8 @@ func pageAbout(e core.Event) string {
 	team := "/app/" + e.TeamID[:min(len(e.TeamID), 8)]
 	sandbox := team + "/sandboxes/" + e.SandboxID
 	switch {
+	case e.Action.Category() == core.AccessCategory:
+		return team + "/team/audit?category=" + core.AccessCategory
 	case e.Details["try_id"] != "":
 		return team + "/tries/" + e.Details["try_id"]
 	case e.Details["run_id"] != "":

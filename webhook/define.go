@@ -91,7 +91,8 @@ func chooseEvents(names []string) (types []string, err error) {
 		}
 	}
 	if slices.Contains(types, core.AllEvents) {
-		return []string{core.AllEvents}, nil
+		amongAll := func(eventType string) bool { return !strings.HasPrefix(eventType, core.AccessCategory+".") }
+		return append([]string{core.AllEvents}, slices.DeleteFunc(types, amongAll)...), nil
 	}
 	return types, nil
 }

@@ -3,11 +3,11 @@ package webhook
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"emberbox/core"
+	"emberbox/internal/eventtext"
 )
 
 // maxSlackText is how many characters of a text are shown. Escaping makes five of one at most, and Slack takes 3,000.
@@ -40,12 +40,12 @@ var slackEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // slackMessageOf puts all that a guest or a user has written in plain text, which cannot mention, link or format.
 func slackMessageOf(e core.Event, link string) slackMessage {
-	title := e.Headline()
-	if subject := cmp.Or(e.SandboxName, e.Details["name"]); subject != "" {
+	title := eventtext.Headline(e)
+	if subject := cmp.Or(e.SandboxName, eventtext.Subject(e)); subject != "" {
 		title += ": " + subject
 	}
 	message := slackMessage{Text: forSlack(title)}
-	for _, text := range []string{title, e.Error, facts(e)} {
+	for _, text := range []string{title, eventtext.Failure(e), facts(e)} {
 		if strings.TrimSpace(text) != "" {
 			message.add(slackText{Type: "plain_text", Text: forSlack(text), Emoji: new(false)})
 		}
@@ -67,19 +67,11 @@ func forSlack(text string) string {
 	return slackEscapes.Replace(text)
 }
 
-// facts lists an event's details, and who or what caused it. It leaves out ids, and the name that the title has.
+// facts says what the title does not, and who or what caused the event.
 func facts(e core.Event) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(e.Details)) {
-		inTitle := name == "name" && e.SandboxName == ""
-		if !inTitle && !strings.HasSuffix(name, "_id") {
-			parts = append(parts, name+": "+e.Details[name])
-		}
+	parts := eventtext.Facts(e)
+	if subject := eventtext.Subject(e); subject != "" && e.SandboxName != "" {
+		parts = slices.Insert(parts, 0, subject)
 	}
-	if e.ActorName != "" {
-		parts = append(parts, "by: "+e.ActorName)
-	} else {
-		parts = append(parts, "cause: "+string(e.Cause))
-	}
-	return strings.Join(parts, " · ")
+	return strings.Join(append(parts, "By: "+eventtext.Who(e)), " · ")
 }

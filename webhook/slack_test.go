@@ -55,7 +55,7 @@ func TestASlackMessageSaysWhatHappened(t *testing.T) {
 	for _, block := range slackMessageOf(edit.Unsaved[0], "").Blocks {
 		lines = append(lines, html.UnescapeString(block.Text.Text))
 	}
-	if got := strings.Join(lines, "\n"); got != "Run failed: port\n"+said+"\nstatus: failed · cause: guest" {
+	if got := strings.Join(lines, "\n"); got != "Run failed: port\n"+said+"\nBy: The sandbox" {
 		t.Errorf("it reads:\n%s", got)
 	}
 }

@@ -13,10 +13,11 @@ type Tables struct {
 	Members     Members
 	Invitations Invitations
 	Keys        Keys
+	EndedKeys   EndedKeys
 	Shares      Shares
 }
 
 // On returns the groups for a database or a transaction.
 func On(conn *engine.Conn) Tables {
-	return Tables{Teams{conn}, Users{conn}, Members{conn}, Invitations{conn}, Keys{conn}, Shares{conn}}
+	return Tables{Teams{conn}, Users{conn}, Members{conn}, Invitations{conn}, Keys{conn}, EndedKeys{conn}, Shares{conn}}
 }

@@ -19,8 +19,12 @@ const (
 	keptEvents = 2000
 	// keptRefusals is the same for refused hosts. They are counted apart, or they would soon be all that is left.
 	keptRefusals = 200
+	// keptAccess is how many events of each action in core.AccessCategory a team keeps for each key or person.
+	keptAccess = 1000
 	// searchedEvents is how many rows one call of Browse reads at most.
 	searchedEvents = 10_000
+	// listedDoers is how many keys and people Doers returns at most.
+	listedDoers = 1000
 )
 
 // Events has the queries for teams' histories.
@@ -94,9 +98,6 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 		if err := tx.Create(new(eventRow(e))).Error; err != nil {
 			return err
 		}
-		if e.ActorID != "" || e.SandboxID == "" {
-			continue
-		}
 		if err := pruneBehind(tx, e); err != nil {
 			return err
 		}
@@ -104,8 +105,17 @@ func addEvents(tx engine.Tx, events []core.Event) error {
 	return webhooks.Enqueue(tx, numbered)
 }
 
-// pruneBehind removes the event that a new one of a sandbox's guest or timers has pushed past the limit.
+// pruneBehind removes the event that a new one has pushed past its limit, if it is of a kind that has a limit.
 func pruneBehind(tx engine.Tx, e core.Event) error {
+	if e.Action.Category() == core.AccessCategory {
+		// The category is written out, or the index on it would not be used.
+		const prune = `DELETE FROM events WHERE id IN (SELECT id FROM events
+			WHERE category = 'access' AND team_id = ? AND actor_id = ? AND action = ? ORDER BY id DESC LIMIT 1 OFFSET ?)`
+		return tx.Exec(prune, e.TeamID, e.ActorID, e.Action, keptAccess).Error
+	}
+	if e.ActorID != "" || e.SandboxID == "" {
+		return nil
+	}
 	comparison, kept := "<>", keptEvents
 	if e.Action == core.DidRefuseHost {
 		comparison, kept = "=", keptRefusals
@@ -152,8 +162,8 @@ func (q Events) Browse(
 ) (events []core.Event, next int64, err error) {
 	g := q.conn.With(ctx)
 	window := matchingEvents(g, teamID, indexedPart(filter)).Model(&event{}).Order("id DESC").Session(&gorm.Session{})
-	matches := matchingEvents(g.Table("(?) AS events", window.Limit(searchedEvents)), teamID, filter)
-	events, err = orm.All(matches.Order("id DESC").Limit(filter.Limit+1), event.core)
+	selected := matchingEvents(g.Table("(?) AS events", window.Limit(searchedEvents)), teamID, filter)
+	events, err = firstMatches(selected, filter.Matches, filter.Limit+1)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -167,6 +177,53 @@ func (q Events) Browse(
 		next = edge[0]
 	}
 	return events, next, err
+}
+
+// firstMatches returns the newest of a query's events that match, and stops reading once it has enough.
+func firstMatches(query *gorm.DB, matches func(core.Event) bool, enough int) (found []core.Event, err error) {
+	query = query.Order("id DESC")
+	if matches == nil {
+		return orm.All(query.Limit(enough), event.core)
+	}
+	rows, err := query.Rows()
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for len(found) < enough && rows.Next() {
+		var row event
+		if err := query.ScanRows(rows, &row); err != nil {
+			return nil, err
+		}
+		if e := row.core(); matches(e) {
+			found = append(found, e)
+		}
+	}
+	return found, rows.Err()
+}
+
+// Doers returns the keys and people that are named in a team's events, the most recently active first.
+func (q Events) Doers(ctx context.Context, teamID string, hideAccess bool) (doers []core.Doer, err error) {
+	// This steps along the index from each actor to the next, where DISTINCT would read the whole log.
+	const query = `WITH RECURSIVE actors (id) AS (
+			SELECT MIN(actor_id) FROM events WHERE team_id = @team AND actor_id > ''
+			UNION ALL
+			SELECT (SELECT MIN(actor_id) FROM events WHERE team_id = @team AND actor_id > actors.id)
+			FROM actors WHERE actors.id IS NOT NULL)
+		SELECT actor_id AS id, actor_name AS name,
+			NOT EXISTS (SELECT 1 FROM api_keys k WHERE k.id = actor_id)
+			AND NOT EXISTS (SELECT 1 FROM memberships m WHERE m.team_id = @team AND m.user_id = actor_id) AS gone
+		FROM events WHERE events.id IN (
+			SELECT (SELECT e.id FROM events e WHERE e.team_id = @team AND e.actor_id = actors.id AND e.category <> @hidden
+				ORDER BY e.id DESC LIMIT 1)
+			FROM actors)
+		ORDER BY events.id DESC LIMIT @limit`
+	args := map[string]any{"team": teamID, "hidden": "", "limit": listedDoers}
+	if hideAccess {
+		args["hidden"] = core.AccessCategory
+	}
+	err = q.conn.With(ctx).Raw(query, args).Scan(&doers).Error
+	return doers, err
 }
 
 // indexedPart returns the part of a filter that one index answers. Browse finds its window of rows on that index.
@@ -198,6 +255,9 @@ func matchingEvents(query *gorm.DB, teamID string, filter core.EventFilter) *gor
 		if bound != 0 {
 			query = query.Where(condition, bound)
 		}
+	}
+	if filter.HideAccess {
+		query = query.Where("category <> ?", core.AccessCategory)
 	}
 	query = orm.WithinReach(query, "sandbox_id", filter.Reach)
 	switch {

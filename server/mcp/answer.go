@@ -84,6 +84,7 @@ func (t tool) answer(c call, args json.RawMessage) *sdk.CallToolResult {
 }
 
 func (t tool) fail(c call, err error) *sdk.CallToolResult {
+	c.Accounts.NoteRefusal(c.ctx, accounts.Call{Actor: c.actor, Via: accounts.ViaMCP, Name: t.Name, SubjectID: c.id}, err)
 	return mcpapi.Failure(edge.Explain(c.ctx, "the tool "+t.Name, err))
 }
 

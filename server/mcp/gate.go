@@ -47,8 +47,10 @@ func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serve has written nothing if it returns an error.
 func (g gate) serve(w http.ResponseWriter, r *http.Request) error {
+	connecting := accounts.Call{Via: accounts.ViaMCP, From: edge.ClientAddress(r, g.config.Site.BehindProxy)}
 	caller, err := g.admit(r)
 	if err != nil {
+		g.Accounts.NoteRefusal(r.Context(), connecting, err)
 		return err
 	}
 	defer caller.Close()
@@ -60,6 +62,8 @@ func (g gate) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	model, err := g.admitModel(caller, r.URL.RawQuery)
 	if err != nil {
+		connecting.Actor = caller.Actor
+		g.Accounts.NoteRefusal(r.Context(), connecting, err)
 		return err
 	}
 	defer model.Close()

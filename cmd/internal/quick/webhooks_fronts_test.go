@@ -67,11 +67,11 @@ func TestCLIFollowsEvents(t *testing.T) {
 	b, other := s.paused(nil), s.paused(nil)
 	s.rename(b, "past")
 	s.rename(other, "other")
-	s.cli().Prints("name=other", "events")
+	s.cli().Prints("to other", "events")
 	one, code := s.following("events", b.ID, "--follow", "--json")
 	team, _ := s.following("events", "-f")
 	eventually(t, "both have printed the past", func() bool {
-		return strings.Contains(one.String(), "past") && strings.Contains(team.String(), "name=other")
+		return strings.Contains(one.String(), "past") && strings.Contains(team.String(), "to other")
 	})
 	s.rename(other, "elsewhere")
 	s.rename(b, "present")
@@ -88,8 +88,8 @@ func TestCLIFollowsEvents(t *testing.T) {
 		t.Errorf("it printed %q, and exited with %d", seen, exit)
 	}
 	s.rename(other, "later")
-	eventually(t, "the team's follower goes on", func() bool { return strings.Contains(team.String(), "name=later") })
-	if got := team.String(); strings.Count(got, " updated ") != 5 || !regexp.MustCompile(`present +deleted`).MatchString(got) {
+	eventually(t, "the team's follower goes on", func() bool { return strings.Contains(team.String(), "to later") })
+	if got := team.String(); strings.Count(got, " Settings changed ") != 5 || !regexp.MustCompile(`present +Deleted`).MatchString(got) {
 		t.Errorf("the team's follower printed:\n%s", got)
 	}
 }

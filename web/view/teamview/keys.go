@@ -2,11 +2,10 @@ package teamview
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"emberbox/core"
+	"emberbox/internal/eventtext"
 )
 
 // KeyList is a team's keys, with what their page says of them and what a new key's ceiling can name.
@@ -51,37 +50,7 @@ func AlsoEnds(opening string, dependents core.Dependents) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return opening + firstFew(names) + "."
-}
-
-// firstFew lists names, and counts those that would make it too long to read.
-func firstFew(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-// ceilingText says in one line what a restricted key may give its sandboxes.
-func ceilingText(c core.Ceiling) string {
-	parts := []string{"Network: " + cmp.Or(firstFew(c.AllowOut), "none")}
-	if c.OpensPublicNetwork() {
-		parts[0] = "Network: all public"
-	}
-	if slices.Contains(c.Templates, core.EveryTemplate) {
-		parts = append(parts, "Any template")
-	} else if len(c.Templates) > 0 {
-		parts = append(parts, "Templates: "+firstFew(c.Templates))
-	}
-	if c.Images {
-		parts = append(parts, "Any image")
-	}
-	secrets := c.Secrets
-	if c.ModelSecrets {
-		secrets = append([]string{"the models' defaults"}, secrets...)
-	}
-	return strings.Join(append(parts, "Secrets: "+cmp.Or(firstFew(secrets), "none")), " · ")
+	return opening + eventtext.FirstFew(names) + "."
 }
 
 func memberName(members []core.Membership, userID string) string {

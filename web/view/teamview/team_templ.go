@@ -11,6 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"emberbox/core"
 	"emberbox/web/view"
@@ -302,7 +304,7 @@ func Members(p view.Page, members []core.Membership, invitations []core.Invitati
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression("row-" + i.ID).Resolve(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 82, Col: 28}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 84, Col: 28}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 					if templ_7745c5c3_Err != nil {
@@ -315,7 +317,7 @@ func Members(p view.Page, members []core.Membership, invitations []core.Invitati
 					var templ_7745c5c3_Var11 string
 					templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(cmp.Or(i.Email, "Anyone with the link"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 83, Col: 72}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 85, Col: 72}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 					if templ_7745c5c3_Err != nil {
@@ -328,7 +330,7 @@ func Members(p view.Page, members []core.Membership, invitations []core.Invitati
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(string(i.Role))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 84, Col: 41}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 86, Col: 41}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 					if templ_7745c5c3_Err != nil {
@@ -341,7 +343,7 @@ func Members(p view.Page, members []core.Membership, invitations []core.Invitati
 					var templ_7745c5c3_Var13 string
 					templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(view.Relative(i.ExpiresAt))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 85, Col: 87}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 87, Col: 87}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 					if templ_7745c5c3_Err != nil {
@@ -402,7 +404,7 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression("row-" + m.ID).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 99, Col: 23}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 101, Col: 23}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var15)
 		if templ_7745c5c3_Err != nil {
@@ -415,7 +417,7 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 		var templ_7745c5c3_Var16 string
 		templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(m.User.Name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 101, Col: 35}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 103, Col: 35}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 		if templ_7745c5c3_Err != nil {
@@ -428,7 +430,7 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 		var templ_7745c5c3_Var17 string
 		templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(m.User.Email)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 102, Col: 37}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 104, Col: 37}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 		if templ_7745c5c3_Err != nil {
@@ -451,7 +453,7 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 		var templ_7745c5c3_Var18 string
 		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(view.Capital(string(m.Role)))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 107, Col: 36}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 109, Col: 36}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {
@@ -494,7 +496,7 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 				}
 				templ_7745c5c3_Err = view.Action(view.Act{
 					Label: view.Either(self, "Leave the team", "Remove"), Icon: "leave", Style: "danger", To: p.To("team", "members", m.User.ID, "remove"),
-					Confirm: m.User.Email + " loses access at once. The API keys, invitations and share links that they made stop working too.",
+					Confirm: removalWarning(p, m),
 				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -536,6 +538,19 @@ func memberRow(p view.Page, m core.Membership) templ.Component {
 		}
 		return nil
 	})
+}
+
+// removalWarning does not tell an admin which other teams somebody is in.
+func removalWarning(p view.Page, m core.Membership) string {
+	if m.ID != p.Actor.MemberID {
+		return m.User.Email + " loses access at once. The API keys, invitations and share links that they made stop working too. " +
+			"If this is their only team, their account is deleted."
+	}
+	warning := "You lose access at once. The API keys, invitations and share links that you made stop working too."
+	if len(p.Memberships) == 1 {
+		warning += " This is your only team, so your account is deleted. To come back, you need a new invitation."
+	}
+	return warning
 }
 
 // Invited shows an invitation's link.
@@ -584,19 +599,37 @@ func Invited(invitation core.Invitation, link string) templ.Component {
 
 // AuditLog is a page of a team's events, with those whom it can be filtered by.
 type AuditLog struct {
-	Events  []core.Event
-	Next    int64
-	Members []core.Membership
-	Keys    []core.Key
+	Events []core.Event
+	Next   int64
+	Doers  []core.Doer
 }
 
+// actors lists the keys and people by name, with those that are gone at the end.
 func (l AuditLog) actors() []view.Choice {
-	choices := []view.Choice{{Value: "", Label: "Anyone"}}
-	for _, m := range l.Members {
-		choices = append(choices, view.Choice{Value: m.User.ID, Label: m.User.Email})
+	var present, gone []view.Choice
+	byName := func(a, b core.Doer) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) }
+	for _, doer := range slices.SortedStableFunc(slices.Values(l.Doers), byName) {
+		if doer.Gone {
+			fate := view.Either(strings.HasSuffix(doer.Name, " (key)"), ", revoked", ", not in the team")
+			gone = append(gone, view.Choice{Value: doer.ID, Label: doer.Name + fate})
+		} else {
+			present = append(present, view.Choice{Value: doer.ID, Label: doer.Name})
+		}
 	}
-	for _, key := range l.Keys {
-		choices = append(choices, view.Choice{Value: key.ID, Label: key.Actor().Name})
+	return slices.Concat([]view.Choice{{Value: "", Label: "Anyone"}}, present, gone)
+}
+
+func categories(p view.Page) []view.Choice {
+	choices := []view.Choice{
+		{Value: "", Label: "Everything"},
+		{Value: "sandbox", Label: "Sandboxes"},
+		{Value: "template", Label: "Templates"},
+		{Value: "network", Label: "Network"},
+		{Value: "secret", Label: "Secrets"},
+		{Value: "team", Label: "Team"},
+	}
+	if p.Can(core.Admin) {
+		choices = append(choices, view.Choice{Value: core.AccessCategory, Label: "Sign-ins and refusals"})
 	}
 	return choices
 }
@@ -651,7 +684,7 @@ func Audit(p view.Page, log AuditLog) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = view.Filter(p, "Category", "category", []view.Choice{{Value: "", Label: "Everything"}, {Value: "sandbox", Label: "Sandboxes"}, {Value: "template", Label: "Templates"}, {Value: "network", Label: "Network"}, {Value: "secret", Label: "Secrets"}, {Value: "team", Label: "Team"}}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = view.Filter(p, "Category", "category", categories(p)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -666,7 +699,7 @@ func Audit(p view.Page, log AuditLog) templ.Component {
 				var templ_7745c5c3_Var26 string
 				templ_7745c5c3_Var26, templ_7745c5c3_Err = templruntime.NewAttributeExpression(p.Param("until")).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 166, Col: 59}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/team.templ`, Line: 199, Col: 59}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var26)
 				if templ_7745c5c3_Err != nil {

@@ -238,7 +238,7 @@ func webhookForm(p view.Page) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = view.Field(view.Input{Label: "Other events", Name: "more_events", Placeholder: "sandbox.deleted, secret.rotated", Hint: "Write all for every event. To list the types, run: emberbox webhook types", Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = view.Field(view.Input{Label: "Other events", Name: "more_events", Placeholder: "sandbox.deleted, secret.rotated", Hint: "Write all for every event but sign-ins and refusals, which must be named. To list the types, run: emberbox webhook types", Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

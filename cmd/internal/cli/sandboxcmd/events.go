@@ -3,16 +3,15 @@ package sandboxcmd
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/core"
+	"emberbox/internal/eventtext"
 	"emberbox/server/api"
 )
 
@@ -124,23 +123,21 @@ func (l eventLog) printRow(row []string) error {
 	return l.Show(nil, [][]string{row})
 }
 
-func (l eventLog) widths() []int { return columnsOf(l, []int{len(time.DateTime), 16, 22, 14, 20}) }
+func (l eventLog) widths() []int { return columnsOf(l, []int{len(time.DateTime), 16, 24, 24}) }
 
 func (l eventLog) heading() []string {
-	return columnsOf(l, []string{"TIME", "SANDBOX", "EVENT", "CAUSE", "BY", "DETAILS"})
+	return columnsOf(l, []string{"TIME", "SANDBOX", "EVENT", "BY", "DETAILS"})
 }
 
 func (l eventLog) row(e api.Event) []string {
-	var details []string
-	if e.Error != nil {
-		details = append(details, "failed: "+*e.Error)
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.Metadata)) {
-		details = append(details, name+"="+e.Metadata[name])
+	text := func(field *string) string { return *cmp.Or(field, new("")) }
+	event := core.Event{
+		Action: e.Action, Cause: e.Cause, SandboxName: text(e.SandboxName), ActorName: text(e.ActorName),
+		Details: e.Metadata, Error: text(e.Error),
 	}
 	at := e.CreatedAt.Local().Format(time.DateTime)
-	sandbox, actor := *cmp.Or(e.SandboxName, new("-")), *cmp.Or(e.ActorName, new("-"))
-	return columnsOf(l, []string{at, sandbox, string(e.Action), string(e.Cause), actor, strings.Join(details, ", ")})
+	sandbox := cmp.Or(event.SandboxName, "-")
+	return columnsOf(l, []string{at, sandbox, eventtext.Headline(event), eventtext.Who(event), eventtext.Details(event)})
 }
 
 // columnsOf leaves out the second column, the sandbox, where the log is of only one.

@@ -44,7 +44,8 @@ history has it.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&spec.Events, "event", nil, "a `type` of event to send, or all; may be repeated; see: webhook types")
+	flags.StringSliceVar(&spec.Events, "event", nil,
+		"a `type` of event to send, or all for every type but access.*; may be repeated; see: webhook types")
 	flags.StringVar((*string)(&spec.Format), "format", "", "standard or slack (default: slack for a Slack URL)")
 	return cmd
 }
