@@ -27,7 +27,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve lint-deps test-slow typescript python chromium screenshots templates mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
+.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve e2b-sdks lint-deps test-slow typescript python chromium screenshots templates protos protoc mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -70,12 +70,13 @@ quick-deps: $(ASSETS)
 	@command -v ssh >/dev/null || scripts/install-packages openssh-client
 	@command -v qemu-system-x86_64 >/dev/null || scripts/install-packages qemu-system-x86
 
-test-deps: quick-deps typescript python superserve chromium e2e/testdata/mcp/node_modules
+test-deps: quick-deps typescript python superserve e2b-sdks chromium e2e/testdata/mcp/node_modules
 	@ls /usr/lib/postgresql/*/bin/postgres >/dev/null 2>&1 || scripts/install-packages postgresql
 
 # These need large clients and servers, or take minutes.
 test-slow: test-deps $(VERSITYGW) $(SEAWEEDFS) e2e/testdata/vite/node_modules
 	@command -v rsync >/dev/null || scripts/install-packages rsync
+	$(MAKE) -C e2e/testdata/e2b slow-deps
 	PATH='$(CURDIR)/$(dir $(VERSITYGW)):$(CURDIR)/$(dir $(SEAWEEDFS))':"$$PATH" $(GO_TEST_SERIAL) -timeout 240m -v -tags slow -run '^TestSlow' ./fleet/... ./e2e
 	$(MAKE) -C sdk/typescript test-install
 	$(MAKE) -C sdk/python test-install
@@ -88,6 +89,9 @@ python:
 
 superserve: typescript
 	$(MAKE) -C e2e/testdata/superserve deps
+
+e2b-sdks:
+	$(MAKE) -C e2e/testdata/e2b deps
 
 chromium:
 	@command -v chromium >/dev/null || scripts/install-packages chromium
@@ -146,6 +150,13 @@ $(ASSETS): node_modules scripts/build-assets $(shell find web/assets -type f)
 templates:
 	$(GO) tool templ fmt web/view
 	$(GO) tool templ generate -path web/view
+
+# Run this after changing a .proto file, and commit what it writes.
+protos: protoc
+	protoc --plugin=protoc-gen-go="$$($(GO) tool -n protoc-gen-go)" --go_out=. --go_opt=module=emberbox e2b/envd/spec/*.proto
+
+protoc:
+	@command -v protoc >/dev/null && [ -e /usr/include/google/protobuf ] || scripts/install-packages protobuf-compiler libprotobuf-dev
 
 # Run this after changing an MCP tool, and commit what it writes.
 mcp-catalog:
