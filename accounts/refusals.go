@@ -13,6 +13,7 @@ const (
 	ViaAPI       = "api"
 	ViaDashboard = "dashboard"
 	ViaMCP       = "mcp"
+	ViaE2B       = "e2b"
 )
 
 // The reasons for a refusal, as events have them.

@@ -74,6 +74,7 @@ const (
 	DidRotateSecret   Action = "secret_rotated"
 	DidRevokeSecret   Action = "secret_revoked"
 	DidChooseSecret   Action = "secret_default_changed"
+	DidChangeHeader   Action = "secret_header_changed"
 	DidAskAgent       Action = "run_created"
 	DidCancelRun      Action = "run_cancelled"
 	DidEndRun         Action = "run_ended"
@@ -88,6 +89,7 @@ const (
 
 	DidCreateTeam       Action = "team_created"
 	DidChangeTeam       Action = "team_changed"
+	DidDeleteTeam       Action = "team_deleted"
 	DidInvite           Action = "invitation_created"
 	DidRevokeInvitation Action = "invitation_revoked"
 	DidJoin             Action = "member_joined"
@@ -118,10 +120,11 @@ var Actions = []Action{
 	DidCrash, DidGoSilent, DidAnswerAgain, DidBootFromDisk, DidMove, DidRecover, DidStrand, DidSetAside,
 	DidSnapshot, DidDeleteSnapshot, DidStartProcess, DidEndProcess, DidOpenTerminal, DidAttachTerminal, DidRunOutOfMemory,
 	DidChangeNetwork, DidRefuseHost, DidPublishPort, DidUnpublishPort, DidRotatePort, DidShare, DidUnshare,
-	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret,
+	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret, DidChangeHeader,
 	DidAskAgent, DidCancelRun, DidEndRun, DidAddRepo, DidStartTry, DidEndTry,
 	DidCreateTemplate, DidStartBuild, DidEndBuild, DidDeleteTemplate,
-	DidCreateTeam, DidChangeTeam, DidInvite, DidRevokeInvitation, DidJoin, DidChangeRole, DidResetPassword, DidRemoveMember,
+	DidCreateTeam, DidChangeTeam, DidDeleteTeam,
+	DidInvite, DidRevokeInvitation, DidJoin, DidChangeRole, DidResetPassword, DidRemoveMember,
 	DidCreateKey, DidRotateKey, DidLowerKey, DidRevokeKey, DidCreateWebhook, DidDisableWebhook, DidDeleteWebhook,
 	DidSignIn, DidFailSignIn, DidChangePassword, DidRefuseCall,
 	DidDrainNode, DidUndrainNode, DidLoseNode,

@@ -21,7 +21,11 @@ func TestNoBodyQuotesABuildsCommand(t *testing.T) {
 	} {
 		for _, format := range []core.WebhookFormat{core.StandardFormat, core.SlackFormat} {
 			body, err := render(format, row.event, "")
-			if err != nil || strings.Contains(string(body), "hunter2") || !strings.Contains(string(body), row.want) {
+			want := row.want
+			if format == core.SlackFormat {
+				want = strings.ReplaceAll(want, "_", " ")
+			}
+			if err != nil || strings.Contains(string(body), "hunter2") || !strings.Contains(string(body), want) {
 				t.Errorf("got %s: %v", body, err)
 			}
 		}

@@ -35,11 +35,16 @@ var failureHeadlines = map[core.Action]string{
 	core.DidRefuseCall: "Call refused",
 }
 
+// stopped is the status of a process that somebody told to stop.
+const stopped = "stopped"
+
 // Headline says what happened.
 func Headline(e core.Event) string {
 	switch {
 	case e.Action == core.DidEndRun:
 		return "Run " + e.Details["status"]
+	case e.Action == core.DidEndProcess && e.Details["status"] == stopped:
+		return "Process stopped"
 	case e.Action == core.DidEndBuild && strings.HasPrefix(e.Error, string(core.Cancelled)):
 		return "Template build cancelled"
 	case e.Action == core.DidEndBuild && e.Error == "":
@@ -58,6 +63,7 @@ var causes = map[core.Cause]string{
 	core.ByIdle:        "The idle timer",
 	core.ByAutoDelete:  "The delete timer",
 	core.ByMaxLifetime: "The age limit",
+	core.ByDeadline:    "The client's timeout",
 	core.ByCheckpoint:  "The checkpoint timer",
 	core.ByExpiry:      "Its expiry",
 	core.ByDrain:       "A drain of the host",

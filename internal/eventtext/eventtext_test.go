@@ -68,6 +68,8 @@ func TestEventsReadAsPlainWords(t *testing.T) {
 			"Recovered: node n1 was lost · went back to the checkpoint of 2 Mar 2026, 09:41 UTC, which was 2m old",
 		},
 		{event(core.DidChangeRole, "email", "a@example.com", "role", "admin"), "Member role changed: a@example.com · now admin"},
+		{event(core.DidEndProcess, "name", "web", "status", "stopped"), "Process stopped: web"},
+		{event(core.DidEndProcess, "name", "web", "status", "exited", "exit_code", "3"), "Process ended: web · exit code 3"},
 		{event("later_action", "some_detail", "x"), "Later action: some detail: x"},
 	} {
 		if got := Headline(c.event) + ": " + Details(c.event); got != c.want {

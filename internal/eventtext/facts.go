@@ -50,7 +50,6 @@ var phrases = map[string]string{
 	"role":           "% role",
 	"size":           "%",
 	"skipped":        "% more before this were not logged",
-	"status":         "%",
 	"unanswered":     "disk only, since the guest did not answer",
 	"unbound":        "secrets left unbound: %",
 	"with_key":       "along with the key %",
@@ -75,7 +74,9 @@ func ownFacts(e core.Event, d details) []string {
 	case core.DidUpdate:
 		return append([]string{renaming(d)}, timers(d.take("timers"))...)
 	case core.DidChangeTeam:
-		return []string{d.say("old_name", "renamed from %"), quota(d.take("quota"))}
+		return []string{
+			d.say("old_name", "renamed from %"), fill("quota: %", quota(d.take("quota"))), d.say("old_quota", "before: %"),
+		}
 	case core.DidChangeNetwork:
 		return networkChange(d)
 	case core.DidRefuseHost:
@@ -83,13 +84,18 @@ func ownFacts(e core.Event, d details) []string {
 		reason := d.take("reason")
 		return []string{d.say("port", "port %"), cmp.Or(hostRefusals[reason], words(reason))}
 	case core.DidPublishPort, core.DidUnpublishPort, core.DidRotatePort:
-		return []string{d.say("port", "port %")}
+		return []string{strings.Replace(d.say("port", "port %"), "port all", "all ports", 1)}
 	case core.DidAddRepo:
 		return []string{d.take("path"), d.take("branch"), fmt.Sprintf("%.12s", d.take("commit"))}
 	case core.DidStartTry, core.DidEndTry:
 		return []string{attempts(d.take("attempts")), d.say("succeeded", "% succeeded"), d.say("passed", "% passed the check")}
 	case core.DidEndRun:
 		d.take("status") // The headline has it.
+	case core.DidEndProcess:
+		// Any other status is plain from the headline or the exit code.
+		if d.take("status") == string(core.ProcessLost) {
+			return []string{"lost"}
+		}
 	case core.DidRecover:
 		return []string{d.say("node", "node % was lost"), checkpoint(d)}
 	case core.DidCreateKey:
@@ -135,7 +141,7 @@ func moment(text string) string {
 	return at.UTC().Format("2 Jan 2006, 15:04 UTC")
 }
 
-var frontEnds = map[string]string{"api": "the API", "dashboard": "the dashboard", "mcp": "MCP"}
+var frontEnds = map[string]string{"api": "the API", "dashboard": "the dashboard", "mcp": "MCP", "e2b": "E2B's API"}
 
 func refusedCall(d details) string {
 	via := d.take("via")

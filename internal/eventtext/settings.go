@@ -46,20 +46,17 @@ func checkpoints(setting core.Setting[core.Checkpoints]) string {
 	return fmt.Sprintf("checkpoint every %s, keep %d", duration.Format(setting.Value.IntervalSeconds), setting.Value.Keep)
 }
 
-// quota rewrites a list such as "5 sandboxes, 0 vCPU", in which a zero means no limit.
+// quota rewrites a list such as "5 sandboxes, 0 vCPU", in which earlier releases wrote a zero for no limit.
 func quota(text string) string {
-	if text == "" {
-		return ""
-	}
 	all := strings.Split(text, ", ")
 	limits := slices.DeleteFunc(slices.Clone(all), func(limit string) bool { return strings.HasPrefix(limit, "0 ") })
 	switch len(limits) {
 	case 0:
-		return "quota: no limits"
+		return "no limits"
 	case len(all):
-		return "quota: " + text
+		return text
 	}
-	return "quota: " + strings.Join(limits, ", ") + ", and no other limit"
+	return strings.Join(limits, ", ") + ", and no other limit"
 }
 
 // everywhere is the range with which a deny list closes the network.

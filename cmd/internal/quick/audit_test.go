@@ -99,7 +99,7 @@ func TestSignInsAreLoggedForAdminsAlone(t *testing.T) {
 func TestRefusedCallsAreLoggedFromEveryFrontEnd(t *testing.T) {
 	s := start(t)
 	admin, viewer, b := s.person("admin"), s.person("viewer"), s.paused(object{"name": "box"})
-	reader, _ := s.NewKey(object{"name": "reader", "role": "viewer"})
+	reader, readersKey := s.NewKey(object{"name": "reader", "role": "viewer"})
 	agent, _ := s.NewKey(object{"name": "agent", "restricted": true})
 	revoked, revokedKey := s.NewKey(object{"name": "leaked"})
 	rotated, rotatedKey := s.NewKey(object{"name": "turned"})
@@ -120,6 +120,7 @@ func TestRefusedCallsAreLoggedFromEveryFrontEnd(t *testing.T) {
 	message := object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": kill}
 	reader.ForMCP().Call("POST", "/mcp?unrestricted=true", message).Says(200, "forbidden")
 	revoked.ForMCP().Call("POST", "/mcp", message).Is(401)
+	s.e2b(readersKey.Key).call("DELETE", b.Path(""), "").Is(403)
 	agent.Call("GET", apitest.OurTeam+"/members", nil).Is(403)
 	agent.Call("GET", b.Path(""), nil).Is(404)
 	token.Call("GET", apitest.Files("/etc/hostname"), nil).Is(401)
@@ -132,6 +133,7 @@ func TestRefusedCallsAreLoggedFromEveryFrontEnd(t *testing.T) {
 		"viewer@example.com role dashboard POST /sandboxes/:id/delete",
 		"reader (key) role mcp sandbox_kill",
 		"leaked (key) key_revoked mcp",
+		"reader (key) role e2b DELETE /sandboxes/{id}",
 		"agent (key) restricted api GET /teams/{team}/members",
 		"agent (key) not_shared api GET /sandboxes/{id}",
 		"leaked (key) key_revoked api GET /files",
