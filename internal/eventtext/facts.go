@@ -99,7 +99,8 @@ func ownFacts(e core.Event, d details) []string {
 	case core.DidRecover:
 		return []string{d.say("node", "node % was lost"), checkpoint(d)}
 	case core.DidCreateKey:
-		return []string{d.say("role", "% role"), fill("expires %", moment(d.take("expires_at"))), d.say("restricted", "restricted")}
+		expiry := fill("expires %", moment(d.take("expires_at")))
+		return []string{d.say("role", "% role"), expiry, d.say("restricted", "restricted")}
 	case core.DidChangeRole, core.DidLowerKey:
 		return []string{d.say("old_role", "was %, ") + d.say("role", "now %")}
 	case core.DidFailSignIn, core.DidRefuseCall:

@@ -89,7 +89,8 @@ func TestCLIFollowsEvents(t *testing.T) {
 	}
 	s.rename(other, "later")
 	eventually(t, "the team's follower goes on", func() bool { return strings.Contains(team.String(), "to later") })
-	if got := team.String(); strings.Count(got, " Settings changed ") != 5 || !regexp.MustCompile(`present +Deleted`).MatchString(got) {
+	got := team.String()
+	if strings.Count(got, " Settings changed ") != 5 || !regexp.MustCompile(`present +Deleted`).MatchString(got) {
 		t.Errorf("the team's follower printed:\n%s", got)
 	}
 }
