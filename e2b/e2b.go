@@ -56,7 +56,7 @@ func Route(all *services.All, router route.Router, config Config, others http.Ha
 }
 
 func newAPI(all *services.All, router route.Router, site preview.Site) http.Handler {
-	gate := rest.Gate{Accounts: all.Accounts, Router: router}
+	gate := rest.Gate{Accounts: all.Accounts, Router: router, BehindProxy: site.BehindProxy}
 	mux := http.NewServeMux()
 	for _, endpoint := range slices.Concat(lifecycle.Endpoints(all, site), builds.Endpoints(all, site)) {
 		mux.Handle(endpoint.Pattern, gate.Handler(endpoint))

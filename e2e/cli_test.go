@@ -194,7 +194,7 @@ func TestSlowCLILongRunningWork(t *testing.T) {
 	cli.Prints("+new", "diff", "box", "before")
 	cli.Run("rollback", "box", "before")
 	cli.Prints("exited (137)", "stop", "box", "my job")
-	cli.Prints("rolled_back", "events", "box")
+	cli.Prints("Rolled back", "events", "box")
 
 	cli.Stdin = "echo $((6 * 7)); exit 3\n"
 	if shown, _, code := cli.Try("shell", "box"); code != 3 || !strings.Contains(shown, "42") {

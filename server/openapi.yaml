@@ -1262,7 +1262,7 @@ paths:
       summary: List the history of a sandbox, even a deleted one
       description: Events that somebody asked for are kept for good, and of the others each sandbox's newest 2,000. The default `limit` is 200.
       parameters: &eventFilter
-        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network, team] } }
+        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network, team, access] } }
         - { name: actor_id, in: query, description: A key's or a user's id., schema: { type: string } }
         - { name: status, in: query, schema: { type: string, enum: [success, error] } }
         - { name: q, in: query, description: "Part of the action, or of a name in the event.", schema: { type: string, maxLength: 1000 } }
@@ -3643,7 +3643,7 @@ components:
       required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
       properties:
         id: { type: integer, format: int64 }
-        category: { type: string, enum: [sandbox, template, network, secret, team] }
+        category: { type: string, enum: [sandbox, template, network, secret, team, access] }
         action:
           type: string
           description: |
@@ -3652,7 +3652,8 @@ components:
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
             `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+            for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
             `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
             `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
         cause:

@@ -166,5 +166,9 @@ func (c *catalog) record(ctx context.Context, actor core.Actor, action core.Acti
 }
 
 func eventAbout(t core.Template, actor core.Actor, action core.Action) core.Event {
-	return core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
+	event := core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
+	if t.Owner == core.CachedTemplate {
+		event.Details["title"] = t.Title()
+	}
+	return event
 }

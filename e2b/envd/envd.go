@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/e2b/ident"
 	"emberbox/e2b/rest"
@@ -80,6 +81,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, sandboxID string
 	}
 	pass, sandboxID, err := h.all.Tokens.AdmitToken(r.Context(), r.Header.Get(api.TokenHeader), sandboxID)
 	if err != nil {
+		h.all.Accounts.NoteRefusal(r.Context(), accounts.Call{Via: accounts.ViaE2B}, err)
 		refuse(w, r, err)
 		return
 	}

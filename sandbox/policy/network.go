@@ -16,9 +16,11 @@ func (s *Service) setNetwork(ctx context.Context, sb *core.Edit, network core.Ne
 		return err
 	}
 	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
+	old := sb.Network
 	sb.Network = network
 	sb.Agent.AllowOut = rules.Beside(network, sb.Agent.AllowOut)
-	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut))
+	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut),
+		"old_allow_out", summary(old.AllowOut), "old_deny_out", summary(old.DenyOut))
 	return s.db.Sandboxes.SetNetwork(ctx, sb)
 }
 

@@ -97,6 +97,10 @@ func (s *Service) updateNetwork(ctx context.Context, actor core.Actor, id string
 }
 
 func (s *Service) saveSettings(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
+	old, err := s.db.Sandboxes.Get(ctx, actor.TeamID, id)
+	if err != nil {
+		return err
+	}
 	if err := s.db.Sandboxes.Update(ctx, actor.TeamID, id, update, s.jobs.Clock.Now()); err != nil {
 		return err
 	}
@@ -107,6 +111,9 @@ func (s *Service) saveSettings(ctx context.Context, actor core.Actor, id string,
 	sb, err := s.db.Sandboxes.Get(ctx, actor.TeamID, id)
 	if err != nil {
 		return err
+	}
+	if update.Name != nil && old.Name != sb.Name {
+		details = append(details, "old_name", old.Name)
 	}
 	s.feed.Note(ctx, sb, actor, core.DidUpdate, details...)
 	return nil

@@ -61,12 +61,15 @@ func (c *Session) OpenTerminal(ctx context.Context, name string, command core.Co
 func (t *Terminal) startOrJoin(ctx context.Context, p core.Process, window core.Window) (err error) {
 	s := t.session.service
 	t.process, err = s.start(ctx, t.session.actor, p.SandboxID, p)
+	action := core.DidOpenTerminal
 	if errors.Is(err, errNameTaken) {
+		action = core.DidAttachTerminal
 		err = t.join(ctx, p, window)
 	}
 	if err != nil {
 		return err
 	}
+	t.session.noteTerminal(ctx, action, "process_id", t.process.ID, "name", t.process.Name)
 	t.Log, err = s.OpenLog(ctx, t.session.actor, p.SandboxID, t.process.ID, -scrollback)
 	return err
 }

@@ -100,6 +100,14 @@ class Checkpoints(TypedDict):
     keep: int
 
 
+class Deadline(TypedDict):
+    at: Time
+    then: Literal["pause", "shut_down", "delete"]
+    """
+    `shut_down` is a pause that keeps only the disk.
+    """
+
+
 class Resources(TypedDict):
     vcpu_count: int
     memory_mib: int
@@ -520,7 +528,7 @@ class BuildOutput(TypedDict):
 
 class Event(TypedDict):
     id: int
-    category: Literal["sandbox", "template", "network", "secret", "team"]
+    category: Literal["sandbox", "template", "network", "secret", "team", "access"]
     action: str
     """
     `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
@@ -528,14 +536,15 @@ class Event(TypedDict):
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+    for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
 
     """
     cause: str
     """
-    `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+    `request`, `timeout`, `deadline`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
     `crash`, `server_start`, `preview`, `run_done`, `try_done`, `guest`, `node_lost` or `host`. More may come.
 
     """
@@ -1043,6 +1052,10 @@ class Sandbox(TypedDict):
     timeout_seconds: NotRequired[AutoPause | None]
     auto_delete_seconds: NotRequired[AutoDelete | None]
     auto_delete_at: NotRequired[Time]
+    deadline: NotRequired[Deadline]
+    """
+    The timeout that an E2B client gave a running sandbox. Setting `timeout_seconds`, even to null, removes it.
+    """
     idle_timeout_seconds: NotRequired[IdleTimeout | None]
     max_lifetime_seconds: NotRequired[MaxLifetime | None]
     checkpoints: NotRequired[Checkpoints | None]
