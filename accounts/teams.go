@@ -2,7 +2,8 @@ package accounts
 
 import (
 	"context"
-	"fmt"
+	"slices"
+	"strings"
 
 	"emberbox/core"
 )
@@ -41,6 +42,9 @@ func (s *Service) CreateTeam(
 		return team, "", err
 	}
 	err = s.manage(ctx, actor, func(ctx context.Context, e *edit) (err error) {
+		if err := e.checkTeamNameIsFree(ctx, "", name); err != nil {
+			return err
+		}
 		team, err = e.Teams.Create(ctx, name)
 		if err != nil {
 			return err
@@ -56,6 +60,19 @@ func (s *Service) CreateTeam(
 		return err
 	})
 	return team, key, err
+}
+
+// checkTeamNameIsFree refuses a name that a team other than the given one has, in any letter case.
+func (e *edit) checkTeamNameIsFree(ctx context.Context, id, name string) error {
+	teams, err := e.Teams.List(ctx)
+	if err != nil {
+		return err
+	}
+	hasIt := func(other core.Team) bool { return other.ID != id && strings.EqualFold(other.Name, name) }
+	if slices.ContainsFunc(teams, hasIt) {
+		return core.Errorf(core.Conflict, "another team is named %q; choose a different name", name)
+	}
+	return nil
 }
 
 // UpdateTeam lets an owner rename their team. An owner of the first team may rename any, and set its quota.
@@ -80,18 +97,62 @@ func (s *Service) UpdateTeam(
 		if err != nil {
 			return err
 		}
-		if update.Name != nil {
+		var changes []string
+		// Teams that an earlier release let share a name may keep it.
+		if update.Name != nil && *update.Name != team.Name {
+			if err := e.checkTeamNameIsFree(ctx, id, *update.Name); err != nil {
+				return err
+			}
+			changes = append(changes, "old_name", team.Name)
 			team.Name = *update.Name
 		}
 		if update.Quota != nil {
+			changes = append(changes, "old_quota", team.Quota.String())
 			team.Quota = *update.Quota
 		}
 		// The line goes in the log of the team that it concerns.
 		actor.TeamID = id
-		q := team.Quota
-		quota := fmt.Sprintf("%d sandboxes, %d vCPU, %d MiB, %d snapshots", q.Sandboxes, q.VCPU, q.MemoryMiB, q.Snapshots)
-		e.note(actor, core.DidChangeTeam, "name", team.Name, "quota", quota)
+		e.note(actor, core.DidChangeTeam, append(changes, "name", team.Name, "quota", team.Quota.String())...)
 		return e.Teams.Save(ctx, team)
 	})
 	return team, err
+}
+
+// DeleteTeam lets an owner of the first team delete another team that has no sandbox, snapshot, template, secret or webhook.
+// The team's keys and invitations end, and its members are removed as by RemoveMember.
+func (s *Service) DeleteTeam(ctx context.Context, actor core.Actor, id string) error {
+	notOperator := s.RequireOperator(ctx, actor, core.Owner)
+	switch {
+	case notOperator != nil && id != actor.TeamID:
+		return core.Errorf(core.NotFound, "there is no team %q", id)
+	case notOperator != nil:
+		return notOperator
+	case id == actor.TeamID:
+		return core.Errorf(core.Conflict, "the first team runs the host, so it cannot be deleted")
+	}
+	return s.manage(ctx, actor, func(ctx context.Context, e *edit) error {
+		team, err := e.Teams.Get(ctx, id)
+		if err != nil {
+			return err
+		}
+		belongings, err := e.Teams.Belongings(ctx, id)
+		if err != nil {
+			return err
+		}
+		if len(belongings) > 0 {
+			return core.Errorf(core.Conflict,
+				"team %q still has %s; delete those first", team.Name, strings.Join(belongings, ", "))
+		}
+		members, err := e.Members.List(ctx, id)
+		if err != nil {
+			return err
+		}
+		for _, member := range members {
+			if err := e.Members.Remove(ctx, member); err != nil {
+				return err
+			}
+		}
+		e.note(actor, core.DidDeleteTeam, "team_id", id, "name", team.Name)
+		return e.Teams.Delete(ctx, id)
+	})
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"net/mail"
 	"strings"
 	"time"
@@ -14,13 +15,41 @@ type Team struct {
 	CreatedAt time.Time
 }
 
-// Quota limits what a team has at once, or counts what it has. A limit of zero means no limit.
-// Paused sandboxes do not count.
+// Quota limits what a team has at once. A limit of zero means no limit. Paused sandboxes count only for disk.
 type Quota struct {
 	Sandboxes int `json:"sandboxes"`
 	VCPU      int `json:"vcpu"`
 	MemoryMiB int `json:"memory_mib"`
 	Snapshots int `json:"snapshots"`
+	DiskMiB   int `json:"disk_mib"`
+}
+
+// MaxDiskQuotaMiB is an exbibyte, which keeps a quota in bytes within 64 bits.
+const MaxDiskQuotaMiB int64 = 1 << 40
+
+// String lists the limits that are set, for people.
+func (q Quota) String() string {
+	var limits []string
+	for _, limit := range []struct {
+		most int
+		what string
+	}{
+		{q.Sandboxes, "running sandboxes"}, {q.VCPU, "vCPU"}, {q.MemoryMiB, "MiB of memory"},
+		{q.Snapshots, "snapshots"}, {q.DiskMiB, "MiB of disk"},
+	} {
+		if limit.most > 0 {
+			limits = append(limits, fmt.Sprint(limit.most, " ", limit.what))
+		}
+	}
+	return cmp.Or(strings.Join(limits, ", "), "no limits")
+}
+
+// Used is what counts against a team's Quota.
+type Used struct {
+	Sandboxes, VCPU, MemoryMiB, Snapshots int
+	// DiskMiB is nil until it has been measured. DiskMeasuredAt is then when that was last done.
+	DiskMiB        *int
+	DiskMeasuredAt time.Time
 }
 
 // TeamUpdate changes the fields that are not nil.
@@ -34,8 +63,11 @@ func (u *TeamUpdate) Clean() error {
 	if *u == (TeamUpdate{}) {
 		return Errorf(BadRequest, "nothing to change; give name or quota")
 	}
-	if q := u.Quota; q != nil && min(q.Sandboxes, q.VCPU, q.MemoryMiB, q.Snapshots) < 0 {
+	if q := u.Quota; q != nil && min(q.Sandboxes, q.VCPU, q.MemoryMiB, q.Snapshots, q.DiskMiB) < 0 {
 		return Errorf(BadRequest, "a quota cannot be negative; give 0 for no limit")
+	}
+	if q := u.Quota; q != nil && int64(q.DiskMiB) > MaxDiskQuotaMiB {
+		return Errorf(BadRequest, "a quota of disk can be %d MiB at most", MaxDiskQuotaMiB)
 	}
 	return cleanOptionalName(u.Name)
 }

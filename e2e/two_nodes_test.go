@@ -33,6 +33,9 @@ func TestASandboxIsReachedThroughAnotherNodeAndMovesThere(t *testing.T) {
 
 		b.pause()
 		b.awaitStored(b.Path(""))
+		if gate.client(t).reclaimable(b.Path("")) == 0 {
+			t.Error("another node says that deleting it frees nothing")
+		}
 		b.resume()
 		if f.home(b) != home {
 			t.Error("a resume took it from the node that has its files")

@@ -124,10 +124,13 @@ func (s *Service) GetLocal(ctx context.Context, actor core.Actor, id string) (co
 func (s *Service) List(ctx context.Context, actor core.Actor, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
 	filter.Reach = actor.Reach()
 	sandboxes, total, err := s.db.Sandboxes.List(ctx, actor.TeamID, filter)
+	if err != nil {
+		return nil, 0, err
+	}
 	for i := range sandboxes {
 		s.describe(&sandboxes[i])
 	}
-	return sandboxes, total, err
+	return sandboxes, total, s.db.Space.FillSandboxes(ctx, sandboxes)
 }
 
 // Counts returns how many sandboxes the actor has in each status.

@@ -115,6 +115,10 @@ func sandboxFilter(c call) (core.SandboxFilter, error) {
 
 func (h sandboxHandlers) get(c call) error {
 	sb, err := h.sandboxes.Get(c.ctx, c.actor, c.id)
+	if err != nil {
+		return err
+	}
+	sb, err = h.sandboxes.WithReclaimable(c.ctx, sb)
 	return h.details.send(c, sb, err)
 }
 

@@ -42,7 +42,7 @@ func (h snapshotHandlers) list(c call) error {
 }
 
 func (h snapshotHandlers) get(c call) error {
-	found, err := h.snapshots.Get(c.ctx, c.actor, c.id)
+	found, err := h.snapshots.Inspect(c.ctx, c.actor, c.id)
 	return c.send(show.Snapshot(found), err)
 }
 

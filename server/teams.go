@@ -73,6 +73,10 @@ func (h teamHandlers) update(c call) error {
 	return c.send(show.Team(team, used), err)
 }
 
+func (h teamHandlers) delete(c call) error {
+	return c.done(h.accounts.DeleteTeam(c.ctx, c.actor, c.teamID()))
+}
+
 func (h teamHandlers) listMembers(c call) error {
 	members, err := h.accounts.Members(c.ctx, c.actor)
 	return c.send(api.Members{Members: show.All(members, show.Member)}, err)

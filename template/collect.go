@@ -69,6 +69,7 @@ func (c *collector) collect(ctx context.Context, before cutoffs) error {
 		c.removeReplacedDisks(kept, before.replaced),
 		c.removeUnusedLayers(kept, before),
 		c.removeUnusedStages(kept, before),
+		c.removeWarmImagesOfDeletedTeams(ctx),
 		c.removeIf(store.Builds, func(id string) bool { return !slices.Contains(buildIDs, id) }),
 		c.removeIf(store.Packages, func(name string) bool {
 			return c.store.Touched(store.Packages, name).Before(before.unused)

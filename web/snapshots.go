@@ -38,7 +38,7 @@ func (p snapshotPages) rollback(r *request) error {
 
 func (p snapshotPages) save(r *request) error {
 	form := fields{request: r}
-	update := core.SnapshotUpdate{Name: r.optionalName()}
+	update := core.SnapshotUpdate{Name: core.Setting[string]{Given: true, Value: r.optionalName()}}
 	if r.text("expiry") != view.Unchanged {
 		update.ExpiresIn = core.Setting[int]{Given: true, Value: form.seconds("expiry")}
 	}

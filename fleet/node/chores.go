@@ -165,13 +165,14 @@ func (n *Node) sweepObjects(ctx context.Context) error {
 	if err != nil || !due {
 		return err
 	}
-	teams, err := n.db.Teams.List(ctx)
+	// A deleted team's objects must go too.
+	teamIDs, err := n.db.Teams.IDs(ctx)
 	if err != nil {
 		return err
 	}
 	var failures []error
-	for _, team := range teams {
-		failures = append(failures, n.sweepTeam(ctx, team.ID, began.Add(-objectstore.Grace)))
+	for _, teamID := range teamIDs {
+		failures = append(failures, n.sweepTeam(ctx, teamID, began.Add(-objectstore.Grace)))
 	}
 	return errors.Join(failures...)
 }

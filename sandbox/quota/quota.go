@@ -1,6 +1,7 @@
-// Package quota holds teams to their quotas of running sandboxes, vCPUs, memory and snapshots.
+// Package quota holds teams to their quotas of running sandboxes, vCPUs, memory, snapshots and disk.
 //
 // Each check and the row that it allows are one commit, so two requests cannot both take the last place.
+// Disk is the exception. Nobody knows beforehand what a guest will write, so that quota goes by the latest measurement.
 package quota
 
 import (
@@ -21,17 +22,25 @@ type Service struct{ db *db.DB }
 func New(database *db.DB) *Service { return &Service{database} }
 
 // Used returns what counts against the quota of a team, which the caller has from the accounts.
-func (s *Service) Used(ctx context.Context, team core.Team) (core.Quota, error) {
+func (s *Service) Used(ctx context.Context, team core.Team) (core.Used, error) {
 	sizes, err := s.db.Claims.RunningSizes(ctx, team.ID)
 	if err != nil {
-		return core.Quota{}, err
+		return core.Used{}, err
+	}
+	disk, err := s.db.Space.OfTeam(ctx, team.ID)
+	if err != nil {
+		return core.Used{}, err
 	}
 	used := total(sizes)
+	if !disk.MeasuredAt.IsZero() {
+		used.DiskMiB = new(int(disk.Bytes / core.MiB))
+		used.DiskMeasuredAt = disk.MeasuredAt
+	}
 	used.Snapshots, err = s.db.Snapshots.Count(ctx, team.ID)
 	return used, err
 }
 
-func total(sizes map[string]core.Size) (used core.Quota) {
+func total(sizes map[string]core.Size) (used core.Used) {
 	for _, size := range sizes {
 		used.Sandboxes++
 		used.VCPU += size.VCPU
@@ -78,7 +87,7 @@ func (s *Service) Claim(ctx context.Context, by core.Actor, sandboxes ...core.Sa
 }
 
 // check refuses only growth, so a team that is over a lowered quota can still restart what it has.
-func check(quota, before, after core.Quota) error {
+func check(quota core.Quota, before, after core.Used) error {
 	within := func(what string, limit, before, after int) error {
 		if limit == 0 || after <= max(limit, before) {
 			return nil
@@ -99,8 +108,8 @@ func (s *Service) CouldEverRun(ctx context.Context, teamID string, size core.Siz
 	if err != nil {
 		return false, err
 	}
-	alone := core.Quota{VCPU: size.VCPU, MemoryMiB: size.MemoryMiB}
-	return check(team.Quota, core.Quota{}, alone) == nil, nil
+	alone := core.Used{VCPU: size.VCPU, MemoryMiB: size.MemoryMiB}
+	return check(team.Quota, core.Used{}, alone) == nil, nil
 }
 
 // BeginSnapshot adds a snapshot's row if its team has room, or if it is a checkpoint that will displace another.
@@ -108,6 +117,11 @@ func (s *Service) BeginSnapshot(ctx context.Context, source core.Sandbox, snapsh
 	team, err := s.db.Teams.Get(ctx, source.TeamID)
 	if err != nil {
 		return err
+	}
+	if err := s.checkDisk(ctx, team); err != nil {
+		if err := unlessItDisplaces(ctx, s.db, source, snapshot, err); err != nil {
+			return err
+		}
 	}
 	limit := team.Quota.Snapshots
 	if limit == 0 {
@@ -137,10 +151,16 @@ func checkSnapshots(ctx context.Context, d *db.DB, limit, added int, source core
 	if err != nil || count+added <= limit {
 		return err
 	}
+	refusal := core.Errorf(core.TooManySnapshots,
+		"the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit)
+	return unlessItDisplaces(ctx, d, source, snapshot, refusal)
+}
+
+// unlessItDisplaces returns a refusal, or nil for a checkpoint that takes the place of another.
+func unlessItDisplaces(ctx context.Context, d *db.DB, source core.Sandbox, snapshot core.Snapshot, refusal error) error {
 	displaced, err := d.Snapshots.DisplacedBy(ctx, source, snapshot)
 	if err != nil || len(displaced) > 0 {
 		return err
 	}
-	return core.Errorf(core.TooManySnapshots,
-		"the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit)
+	return refusal
 }

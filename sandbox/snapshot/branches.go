@@ -37,6 +37,12 @@ func (s *Service) Branches(ctx context.Context, actor core.Actor, id string) (ro
 	if err != nil {
 		return nil, false, err
 	}
+	if err := s.db.Space.FillSandboxes(ctx, sandboxes); err != nil {
+		return nil, false, err
+	}
+	if err := s.db.Space.FillSnapshots(ctx, snapshots); err != nil {
+		return nil, false, err
+	}
 	return growTree(sandboxes, snapshots), max(len(sandboxes), len(snapshots)) < MaxBranches, nil
 }
 

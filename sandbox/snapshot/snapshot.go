@@ -115,7 +115,11 @@ func (s *Service) List(ctx context.Context, actor core.Actor, sandboxID string, 
 			return nil, 0, err
 		}
 	}
-	return s.db.Snapshots.List(ctx, actor.TeamID, sandboxID, actor.Reach(), page)
+	snapshots, total, err := s.db.Snapshots.List(ctx, actor.TeamID, sandboxID, actor.Reach(), page)
+	if err != nil {
+		return nil, 0, err
+	}
+	return snapshots, total, s.db.Space.FillSnapshots(ctx, snapshots)
 }
 
 // Sources returns, by id, the sandboxes that snapshots were taken of, deleted or not.

@@ -154,6 +154,9 @@ func (s *Service) importFile(
 		return err
 	}
 	defer unlock()
+	if err := s.quotas.CheckDisk(ctx, actor.TeamID); err != nil {
+		return err
+	}
 	reader, err := archive.NewReader(file, archive.Export, s.checkRoom)
 	if err != nil {
 		return err

@@ -2,12 +2,22 @@ package api
 
 import "emberbox/core"
 
+// Used is what counts against a team's quota.
+type Used struct {
+	Sandboxes      int  `json:"sandboxes"`
+	VCPU           int  `json:"vcpu"`
+	MemoryMiB      int  `json:"memory_mib"`
+	Snapshots      int  `json:"snapshots"`
+	DiskMiB        *int `json:"disk_mib,omitempty"`
+	DiskMeasuredAt Time `json:"disk_measured_at,omitzero"`
+}
+
 // Team is a team, with what counts against its quota.
 type Team struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
 	Quota     core.Quota `json:"quota"`
-	Used      core.Quota `json:"used"`
+	Used      Used       `json:"used"`
 	CreatedAt Time       `json:"created_at"`
 	// APIKey is an owner's key to a team that has just been made.
 	APIKey string `json:"api_key,omitempty"`

@@ -66,6 +66,7 @@ type Sandbox struct {
 	WorkingDir        string            `json:"working_dir"`
 	Agent             *Agent            `json:"agent,omitempty"`
 	Repo              *Repo             `json:"repo,omitempty"`
+	ReclaimableBytes  *int64            `json:"reclaimable_bytes,omitempty"`
 	DiskBoots         int               `json:"disk_boots"`
 	Progress          string            `json:"progress,omitempty"`
 	LastError         string            `json:"last_error,omitempty"`
@@ -92,6 +93,8 @@ type Snapshot struct {
 	Unanswered bool                `json:"unanswered,omitempty"`
 	Stored     bool                `json:"stored,omitempty"`
 	ExpiresAt  Time                `json:"expires_at,omitzero"`
+
+	ReclaimableBytes *int64 `json:"reclaimable_bytes,omitempty"`
 }
 
 // Rollback names the snapshot to go back to.

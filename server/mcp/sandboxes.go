@@ -238,7 +238,11 @@ func (c call) info(in struct {
 	Wait patience `json:"wait_seconds,omitempty" jsonschema:"How long to wait while it is starting. Default 0."`
 },
 ) (any, error) {
-	return c.describe(c.Sandboxes.WaitStarted(c.ctx, c.actor, c.id, in.Wait.duration()))
+	sb, err := c.Sandboxes.WaitStarted(c.ctx, c.actor, c.id, in.Wait.duration())
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(c.Sandboxes.WithReclaimable(c.ctx, sb))
 }
 
 type updateArguments struct {

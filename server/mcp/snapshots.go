@@ -15,7 +15,8 @@ var snapshotTools = []tool{
 			"its id or name to sandbox_rollback, sandbox_fork or sandbox_changes. It outlives the sandbox."),
 	define("sandbox_snapshot_list", "List snapshots", reads, anywhere, call.listSnapshots,
 		"List the team's snapshots, or one sandbox's, newest first. One that is unanswered was taken of a guest "+
-			"that did not answer, so a fork or a rollback gets its files and none of its processes."),
+			"that did not answer, so a fork or a rollback gets its files and none of its processes. "+
+			"reclaimable_bytes is the disk that deleting one would free, and team_disk is what the whole team uses."),
 	define("sandbox_snapshot_delete", "Delete a snapshot", destroys|repeatable, anywhere, call.deleteSnapshot,
 		"Delete a snapshot for good. Sandboxes that were made from it are not harmed."),
 	define("sandbox_fork", "Fork a sandbox", adds, toFork, call.fork,
@@ -47,7 +48,12 @@ func (c call) listSnapshots(in struct {
 },
 ) (any, error) {
 	snapshots, total, err := c.Snapshots.List(c.ctx, c.actor, c.id, in.page())
-	return list(c, "snapshots", in.paged, snapshots, total, show.Snapshot), err
+	if err != nil {
+		return nil, err
+	}
+	answer := list(c, "snapshots", in.paged, snapshots, total, show.Snapshot)
+	answer["team_disk"], err = c.teamDisk()
+	return answer, err
 }
 
 type snapshotRef struct {

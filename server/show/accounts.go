@@ -6,8 +6,12 @@ import (
 )
 
 // Team renders a team, with what counts against its quota.
-func Team(team core.Team, used core.Quota) api.Team {
-	return api.Team{ID: team.ID, Name: team.Name, Quota: team.Quota, Used: used, CreatedAt: api.Time{Time: team.CreatedAt}}
+func Team(team core.Team, used core.Used) api.Team {
+	shown := api.Used{
+		Sandboxes: used.Sandboxes, VCPU: used.VCPU, MemoryMiB: used.MemoryMiB, Snapshots: used.Snapshots,
+		DiskMiB: used.DiskMiB, DiskMeasuredAt: api.Time{Time: used.DiskMeasuredAt},
+	}
+	return api.Team{ID: team.ID, Name: team.Name, Quota: team.Quota, Used: shown, CreatedAt: api.Time{Time: team.CreatedAt}}
 }
 
 // Member renders a person's place in a team.

@@ -1,6 +1,9 @@
 package apitest
 
-import "net/http"
+import (
+	"crypto/rand"
+	"net/http"
+)
 
 // OurTeam is the path of the caller's own team.
 const OurTeam = "/teams/current"
@@ -40,7 +43,7 @@ func (c Client) Team() Team {
 // NewTeam returns a client of a team that has nothing yet.
 func (c Client) NewTeam() (Client, Team) {
 	c.T.Helper()
-	made := As[Team](c.Call("POST", "/teams", Object{"name": "other"}).Is(http.StatusCreated))
+	made := As[Team](c.Call("POST", "/teams", Object{"name": "other-" + rand.Text()[:8]}).Is(http.StatusCreated))
 	return c.WithKey(made.APIKey), made
 }
 

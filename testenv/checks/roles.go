@@ -76,6 +76,9 @@ func (r Route) checkAllowed(t *testing.T, ours Things, call caller) {
 	if r.mentions("{node}") {
 		return // the fleet's tests drain and lose real nodes
 	}
+	if r.route == "DELETE /teams/{team}" || r.route == "POST /teams/:id/delete" {
+		return // no team can delete itself, so these have tests of their own
+	}
 	onlyOnce := r.namesOwnThing(ours) && (r.method() != "GET" || r.mentions("changes"))
 	for _, role := range core.Roles {
 		if !role.Includes(r.role) || onlyOnce && role != r.role {

@@ -9,7 +9,7 @@ import { listSnapshots, type PendingSandbox, pending, Sandbox, Snapshot } from "
 import { Secrets } from "./secrets.ts";
 import { Templates } from "./templates.ts";
 import { type CheckOptions, compare, TeamTries } from "./tries.ts";
-import type { CallOptions, HistoryEvent, PageOptions, Query, Result, SandboxInfo, Wire } from "./types.ts";
+import type { CallOptions, HistoryEvent, PageOptions, Query, Result, SandboxInfo, TeamInfo, Wire } from "./types.ts";
 import { Webhooks } from "./webhooks.ts";
 
 export interface ListOptions extends Omit<Query<"listSandboxes">, "status">, CallOptions {
@@ -104,6 +104,12 @@ export class Emberbox {
     this.secrets = new Secrets(api);
     this.webhooks = new Webhooks(api);
     this.native = new Native(api);
+  }
+
+  /** The key's team: its quota, and what it uses, disk included. */
+  async team({ signal }: CallOptions = {}): Promise<TeamInfo> {
+    const [own] = await this.#api.json<[Wire["Team"]]>("GET", "/teams", { signal });
+    return camel(own);
   }
 
   /** Lists what has happened in the team, newest first. */

@@ -42,6 +42,7 @@ export interface ForkOptions extends CallOptions {
 }
 
 export interface SnapshotOptions extends CallOptions {
+  /** In an update, an empty string takes the name away. */
   name?: string;
   /** From now. The default, or null, is never. */
   expiresInMs?: number | null;

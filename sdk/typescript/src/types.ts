@@ -47,6 +47,7 @@ export type RunEvent = Camel<Wire["RunEvent"]> & { text: string };
 export type SandboxInfo = Camel<Omit<Wire["Sandbox"], "access_token">>;
 export type SecretInfo = Camel<Wire["Secret"]>;
 export type SnapshotInfo = Camel<Wire["Snapshot"]>;
+export type TeamInfo = Camel<Omit<Wire["Team"], "api_key">>;
 export type TemplateInfo = Camel<Wire["Template"]>;
 export type TryInfo = Camel<Wire["Try"]>;
 export type Usage = Camel<Answer<"getUsage">>;

@@ -249,6 +249,7 @@ test("listing wakes none, and connecting or using does", async () => {
   const [listed] = await listSandboxes({ metadata, status: ["paused", "failed"] });
   assert.deepEqual([listed.id, (await listed.refresh()).status], [box.id, "paused"]);
   assert.ok((await box.usage()).diskUsedBytes > 0);
+  assert.equal((await client.team()).quota.diskMib, 0);
   assert.equal((await connectSandbox(` ${box.id}\n`)).info.status, "active");
   await box.pause();
   assert.equal((await box.files.stat(".")).isDir, true);

@@ -32,6 +32,7 @@ async def test_the_life_of_a_sandbox(client, name):
         await box.files.exists("a")
     await box.delete()
     assert [row async for row in box.network.follow()] == []
+    assert (await client.team())["quota"].get("disk_mib") == 0
     events = await box.events()
     assert [event["action"] for event in events if event["action"] in ("paused", "resumed", "deleted")] == ["deleted", "resumed", "paused"]
     async with aclosing(client.follow_events(after=events[-1]["id"])) as later:

@@ -59,6 +59,10 @@ class Emberbox:
         """Closes its connections. Its sandboxes run on."""
         await self._api.http.aclose()
 
+    async def team(self) -> wire.Team:
+        """The key's team: its quota, and what it uses, disk included."""
+        return cast(wire.Team, (await self._api.call("GET", "/teams"))[0])
+
     async def events(self, *, limit: int | None = None, offset: int = 0) -> list[wire.Event]:
         """What has happened in the team, newest first."""
         return cast(list[wire.Event], await self._api.call("GET", "/activity", params={"limit": limit, "offset": offset}))

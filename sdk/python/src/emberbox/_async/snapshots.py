@@ -41,7 +41,7 @@ class Snapshot:
         return await Templates(self._api).create(name, on_progress=on_progress, wait=wait, **options)
 
     async def update(self, *, name: str | None = None, expires_in: Duration | Keep | None = KEEP) -> None:
-        """An `expires_in` of None keeps it for good."""
+        """An `expires_in` of None keeps it for good. An empty `name` takes its name away."""
         changes = {**given(name=name), **changed(expires_in_seconds=seconds("expires_in", expires_in))}
         self.info = await self._api.call("PATCH", route("snapshots", self.id), json=changes)
 

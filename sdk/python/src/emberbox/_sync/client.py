@@ -60,6 +60,10 @@ class Emberbox:
         """Closes its connections. Its sandboxes run on."""
         self._api.http.close()
 
+    def team(self) -> wire.Team:
+        """The key's team: its quota, and what it uses, disk included."""
+        return cast(wire.Team, (self._api.call("GET", "/teams"))[0])
+
     def events(self, *, limit: int | None = None, offset: int = 0) -> list[wire.Event]:
         """What has happened in the team, newest first."""
         return cast(list[wire.Event], self._api.call("GET", "/activity", params={"limit": limit, "offset": offset}))
