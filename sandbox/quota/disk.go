@@ -26,6 +26,18 @@ func (s *Service) CheckDisk(ctx context.Context, teamID string) error {
 	return s.checkDisk(ctx, team)
 }
 
+// checkDiskForSnapshot lets in a checkpoint that takes the place of another, so that a sandbox's newest work stays safe.
+func (s *Service) checkDiskForSnapshot(ctx context.Context, team core.Team, source core.Sandbox, snapshot core.Snapshot) error {
+	if team.Quota.DiskMiB == 0 {
+		return nil
+	}
+	displaced, err := s.db.Snapshots.DisplacedBy(ctx, source, snapshot)
+	if err != nil || len(displaced) > 0 {
+		return err
+	}
+	return s.checkDisk(ctx, team)
+}
+
 // checkDisk does not refuse somebody who has just made room, if the survey that shows it comes soon.
 func (s *Service) checkDisk(ctx context.Context, team core.Team) error {
 	if team.Quota.DiskMiB == 0 {

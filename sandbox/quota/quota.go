@@ -118,10 +118,8 @@ func (s *Service) BeginSnapshot(ctx context.Context, source core.Sandbox, snapsh
 	if err != nil {
 		return err
 	}
-	if err := s.checkDisk(ctx, team); err != nil {
-		if err := unlessItDisplaces(ctx, s.db, source, snapshot, err); err != nil {
-			return err
-		}
+	if err := s.checkDiskForSnapshot(ctx, team, source, snapshot); err != nil {
+		return err
 	}
 	limit := team.Quota.Snapshots
 	if limit == 0 {
@@ -151,16 +149,10 @@ func checkSnapshots(ctx context.Context, d *db.DB, limit, added int, source core
 	if err != nil || count+added <= limit {
 		return err
 	}
-	refusal := core.Errorf(core.TooManySnapshots,
-		"the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit)
-	return unlessItDisplaces(ctx, d, source, snapshot, refusal)
-}
-
-// unlessItDisplaces returns a refusal, or nil for a checkpoint that takes the place of another.
-func unlessItDisplaces(ctx context.Context, d *db.DB, source core.Sandbox, snapshot core.Snapshot, refusal error) error {
 	displaced, err := d.Snapshots.DisplacedBy(ctx, source, snapshot)
 	if err != nil || len(displaced) > 0 {
 		return err
 	}
-	return refusal
+	return core.Errorf(core.TooManySnapshots,
+		"the team's quota of snapshots is %d; delete some, or ask the host's operator for more", limit)
 }

@@ -5,7 +5,7 @@
 // templates once, unless the system's base has that block too.
 //
 // Each node surveys its own store in the background, and puts the figures in the database. No request reads a file.
-// A survey opens files only to map them, takes no lock, and does not make a guest's writes reach the disk any sooner.
+// A survey opens files only to map them, takes no sandbox's lock, and makes no guest's writes reach the disk sooner.
 package space
 
 import (

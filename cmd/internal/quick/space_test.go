@@ -107,6 +107,26 @@ func TestAFullDiskQuotaRefusesWhatWouldAddUntilADelete(t *testing.T) {
 	s.Call("POST", "/templates", template).Is(202)
 }
 
+func TestAFullDiskQuotaLetsInACheckpointThatDisplacesAnother(t *testing.T) {
+	s := start(t)
+	b, _ := s.occupied()
+	source := s.row(b)
+	source.Timers.Checkpoints = &core.Checkpoints{IntervalSeconds: 60, Keep: 1}
+	begin := func(id string) (core.Snapshot, error) {
+		checkpoint := core.Snapshot{ID: id, TeamID: source.TeamID, SandboxID: b.ID, Node: source.Node, Automatic: true}
+		return checkpoint, s.all.Quotas.BeginSnapshot(t.Context(), source, checkpoint)
+	}
+	first, err := begin("first")
+	must(t, err, s.db.Snapshots.Finish(t.Context(), first, core.NetworkState{}))
+	s.setQuota(object{"disk_mib": 1})
+	_, err = begin("displacing")
+	must(t, err)
+	source.Timers.Checkpoints.Keep = 2
+	if _, err := begin("one more"); core.CodeOf(err) != core.OverDiskQuota {
+		t.Errorf("a checkpoint that displaces none gave %v", err)
+	}
+}
+
 func TestASnapshotsNameCanBeCleared(t *testing.T) {
 	s := start(t)
 	b, member := s.paused(nil), s.person("member")

@@ -33,6 +33,7 @@ var hints = map[core.Code]string{
 		"Only a person can add one to the vault.",
 	core.NoCapacity:       "Make room with sandbox_pause or sandbox_kill, or ask for a smaller size.",
 	core.TooManySandboxes: "Make room with sandbox_pause or sandbox_kill.",
+	core.OverDiskQuota:    "Make room with sandbox_snapshot_delete or sandbox_kill; the lists give reclaimable_bytes.",
 	core.TooManySnapshots: "Make room with sandbox_snapshot_delete.",
 	core.TooManyTemplates: "Make room with sandbox_template_delete.",
 	core.Interrupted: "The call may have taken effect. Look before you repeat it: " +
