@@ -33,6 +33,7 @@ def test_the_life_of_a_sandbox(client, name):
         box.files.exists("a")
     box.delete()
     assert [row for row in box.network.follow()] == []
+    assert (client.team())["quota"].get("disk_mib") == 0
     events = box.events()
     assert [event["action"] for event in events if event["action"] in ("paused", "resumed", "deleted")] == ["deleted", "resumed", "paused"]
     with closing(client.follow_events(after=events[-1]["id"])) as later:
