@@ -11,6 +11,9 @@ import (
 	"emberbox/vm/store"
 )
 
+// baseBuildID stands for the base template, which has no row, in the names of its warm images.
+const baseBuildID = "base"
+
 // surveyedAreas are those in which a file can share blocks with a team's. No other area is read.
 var surveyedAreas = []store.Area{
 	store.Shared, store.VMMs, store.Templates, store.Stages, store.Aside,
@@ -33,7 +36,7 @@ func readOwners(ctx context.Context, database *db.DB) (owners, error) {
 		return owners{}, err
 	}
 	templates, err := database.Templates.List(ctx, "")
-	o := owners{teams: teams, builds: map[string]string{}, systemBuilds: []string{core.BaseTemplate}}
+	o := owners{teams: teams, builds: map[string]string{}, systemBuilds: []string{baseBuildID}}
 	for _, t := range templates {
 		switch {
 		case t.Ready.ID == "":

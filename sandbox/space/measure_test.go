@@ -108,7 +108,7 @@ func TestFiguresAreWhatTheFileSystemFrees(t *testing.T) {
 	o := owners{
 		teams:        map[string]string{"box": "ours", "first": "ours", "second": "ours", "far": "theirs"},
 		builds:       map[string]string{"built": "theirs"},
-		systemBuilds: []string{"base"},
+		systemBuilds: []string{baseBuildID},
 	}
 	image := func(name string) string { return filepath.Join(s.Path(store.Images, name), store.DiskFile) }
 	base, warm, disk := s.Path(store.Shared, "disk"), image("warm-1-ours-base-1-256-1024"), s.Path(store.Disks, "box")
