@@ -118,7 +118,7 @@ func (s *Service) change(ctx context.Context, f func(context.Context, *edit) err
 // shutsOut reports whether an event takes rights away from somebody. A rotation does not count,
 // because its caller must get the new text whatever other nodes say.
 func shutsOut(e core.Event) bool {
-	actions := []core.Action{core.DidRevokeKey, core.DidRemoveMember, core.DidChangeRole, core.DidUnshare}
+	actions := []core.Action{core.DidRevokeKey, core.DidRemoveMember, core.DidChangeRole, core.DidUnshare, core.DidDeleteTeam}
 	return slices.Contains(actions, e.Action)
 }
 

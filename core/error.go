@@ -24,6 +24,7 @@ const (
 	TooManySnapshots  Code = "too_many_snapshots"
 	TooManyBuilds     Code = "too_many_builds"
 	TooManyTemplates  Code = "too_many_templates"
+	OverDiskQuota     Code = "disk_quota_exceeded"
 	BuildFailed       Code = "build_failed"
 	MissingCredential Code = "missing_credential"
 	NoCapacity        Code = "capacity_unavailable"

@@ -54,6 +54,9 @@ type Sandbox struct {
 	// UnresponsiveSince is when its guest stopped answering. It is zero while the guest answers, or does not run.
 	UnresponsiveSince time.Time
 
+	// Reclaimable is the bytes that deleting it would free, or nil if that is not known. It is not stored.
+	Reclaimable *int64
+
 	Progress  string // what a starting sandbox waits for; not stored
 	LastError string // why it failed, lost its memory, or was paused unasked
 

@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // SnapshotStatus is a snapshot's place in its life.
 type SnapshotStatus string
@@ -32,6 +35,7 @@ type Snapshot struct {
 	Automatic      bool      // a checkpoint, which newer ones displace
 	Unanswered     bool      // its guest did not answer just before, so it boots from its disk
 	Bytes          int64
+	Reclaimable    *int64 `json:"-"` // the bytes that deleting it would free, if known; not stored
 	Node           string // the node that took it
 	Bundle         string `json:"Parcel"` // set once the object store has it; the tag is its stored name
 	CreatedAt      time.Time
@@ -68,20 +72,23 @@ func (s *SnapshotSpec) Clean() error {
 
 // SnapshotUpdate changes what is given. It also makes a checkpoint an ordinary snapshot, which stays.
 type SnapshotUpdate struct {
-	Name      *string      `json:"name"`
-	ExpiresIn Setting[int] `json:"expires_in_seconds"`
+	Name      Setting[string] `json:"name"` // null or blank takes the name away
+	ExpiresIn Setting[int]    `json:"expires_in_seconds"`
 }
 
 // Clean trims the name and returns a BadRequest for the first fault.
 func (u *SnapshotUpdate) Clean() error {
-	if u.Name == nil && !u.ExpiresIn.Given {
+	if !u.Name.Given && !u.ExpiresIn.Given {
 		return Errorf(BadRequest, "nothing to change; give name or expires_in_seconds")
 	}
 	if seconds := u.ExpiresIn.Value; seconds != nil && *seconds >= 0 && *seconds < int(Imminent.Seconds()) {
 		return Errorf(BadRequest, "an expiry of %d s would delete the snapshot at once; "+
 			"give a longer one, or to delete it, run: emberbox snapshot rm", *seconds)
 	}
-	if err := cleanOptionalName(u.Name); err != nil {
+	if u.Name.Value != nil && strings.TrimSpace(*u.Name.Value) == "" {
+		u.Name.Value = nil
+	}
+	if err := cleanOptionalName(u.Name.Value); err != nil {
 		return err
 	}
 	return CheckSeconds("expires_in_seconds", u.ExpiresIn.Value, 1, MaxSeconds)

@@ -34,6 +34,7 @@ type DB struct {
 	Bindings     Bindings
 	AddressBooks AddressBooks
 	Claims       Claims
+	Space        Space
 
 	Templates Templates
 	Builds    Builds
@@ -68,7 +69,7 @@ func on(conn *engine.Conn) *DB {
 		conn: conn,
 
 		Sandboxes: Sandboxes{conn}, Snapshots: Snapshots{conn}, Processes: Processes{conn}, Runs: Runs{conn},
-		Attempts: Attempts{conn}, Ports: Ports{conn}, Bindings: Bindings{conn}, Claims: Claims{conn},
+		Attempts: Attempts{conn}, Ports: Ports{conn}, Bindings: Bindings{conn}, Claims: Claims{conn}, Space: Space{conn},
 		AddressBooks: AddressBooks{conn, semaphore.NewWeighted(guestWriters)},
 
 		Templates: Templates{conn}, Builds: Builds{conn}, Secrets: Secrets{conn}, Sealed: Sealed{conn},

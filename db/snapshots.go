@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -187,8 +188,8 @@ func (q Snapshots) DisplacedBy(ctx context.Context, sb core.Sandbox, newest core
 // Update changes a ready snapshot's name or expiry, and keeps newer checkpoints from displacing it.
 func (q Snapshots) Update(ctx context.Context, teamID, id string, update core.SnapshotUpdate, now time.Time) error {
 	changes := map[string]any{"automatic": false}
-	if update.Name != nil {
-		changes["name"] = *update.Name
+	if update.Name.Given {
+		changes["name"] = *cmp.Or(update.Name.Value, new(""))
 	}
 	if update.ExpiresIn.Given {
 		changes["expires"] = orm.Micros(core.After(now, update.ExpiresIn.Value))

@@ -1526,7 +1526,7 @@ paths:
               additionalProperties: false
               minProperties: 1
               properties:
-                name: { $ref: "#/components/schemas/Name" }
+                name: { type: string, nullable: true, maxLength: 64, description: Null or an empty string takes the name away. }
                 expires_in_seconds: *expiresIn
       responses:
         "200": { description: The snapshot., content: *snapshot }
@@ -2512,7 +2512,7 @@ paths:
               additionalProperties: false
               required: [name]
               properties:
-                name: &teamName { type: string, minLength: 1, maxLength: 64 }
+                name: &teamName { type: string, minLength: 1, maxLength: 64, description: "No other team may have it, in any letter case." }
       responses:
         "201":
           description: The team, with an owner's `api_key` that is never shown again.
@@ -2522,6 +2522,7 @@ paths:
         "400": *error
         "401": *error
         "403": *error
+        "409": *error
 
   /teams/{team}:
     parameters: &teamID
@@ -2547,6 +2548,21 @@ paths:
         "401": *error
         "403": *error
         "404": *error
+        "409": *error
+    delete:
+      operationId: deleteTeam
+      x-role: owner
+      tags: [teams]
+      summary: Delete an empty team
+      description: >-
+        Only the host's first team may, and it cannot delete itself. The team must have no sandbox, snapshot, template, secret or webhook.
+        Its API keys and invitations end. Its members are removed, and a member of no other team loses their account.
+      responses:
+        "204": { description: Deleted. }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
 
   /teams/{team}/members:
     parameters: *teamID
@@ -2891,6 +2907,7 @@ components:
         | 422 | `git_failed` | The repository cannot be cloned or read. The message has git's own words. |
         | 429 | `rate_limited` | The message names the limit. |
         | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
+        | 429 | `disk_quota_exceeded` | The team has used up its quota of disk. Delete snapshots, sandboxes or templates. |
         | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
@@ -2918,12 +2935,26 @@ components:
     Quota:
       type: object
       additionalProperties: false
-      description: The first three count sandboxes that are not paused. In a quota, 0 or absent is no limit.
+      description: The first three count sandboxes that are not paused. A limit that is 0 or absent is no limit.
       properties:
         sandboxes: &count { type: integer, minimum: 0 }
         vcpu: *count
         memory_mib: *count
         snapshots: *count
+        disk_mib: { type: integer, minimum: 0, description: "Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working." }
+
+    Used:
+      type: object
+      additionalProperties: false
+      description: What counts against a quota. The first three count sandboxes that are not paused.
+      required: [sandboxes, vcpu, memory_mib, snapshots]
+      properties:
+        sandboxes: *count
+        vcpu: *count
+        memory_mib: *count
+        snapshots: *count
+        disk_mib: { type: integer, minimum: 0, description: "The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured." }
+        disk_measured_at: { $ref: "#/components/schemas/Time" }
 
     Team:
       type: object
@@ -2933,7 +2964,7 @@ components:
         id: &uuid { type: string, format: uuid }
         name: { type: string }
         quota: { $ref: "#/components/schemas/Quota" }
-        used: { $ref: "#/components/schemas/Quota" }
+        used: { $ref: "#/components/schemas/Used" }
         created_at: &moment { $ref: "#/components/schemas/Time" }
         api_key: { type: string }
 
@@ -3153,6 +3184,12 @@ components:
         working_dir: { type: string, description: "Where commands, terminals, processes and runs start: its repository, the template's directory, or `/workspace`." }
         repo: { $ref: "#/components/schemas/Repo" }
         agent: { $ref: "#/components/schemas/Agent" }
+        reclaimable_bytes: &reclaimable
+          type: integer
+          format: int64
+          description: >-
+            The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it.
+            It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
@@ -3174,6 +3211,7 @@ components:
         status: { type: string, enum: [ready] }
         name: { type: string, nullable: true }
         size_bytes: { type: integer, format: int64, description: "Its memory and disk, counting the blocks that it shares with others." }
+        reclaimable_bytes: *reclaimable
         resources:
           type: object
           additionalProperties: false
@@ -3650,7 +3688,7 @@ components:
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-            `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+            `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
             `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
             `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
             for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,

@@ -199,6 +199,7 @@ func endpoints(all *services.All, config Config) []endpoint {
 		plain("GET /teams", apiKey, anywhere, teams.list),
 		plain("POST /teams", apiKey, anywhere, teams.create),
 		plain("PATCH /teams/{team}", apiKey, anywhere, teams.update),
+		plain("DELETE /teams/{team}", apiKey, anywhere, teams.delete),
 		plain("GET /teams/{team}/members", apiKey, anywhere, inTeam(teams.listMembers)),
 		plain("PATCH /teams/{team}/members/{id}", apiKey, anywhere, inTeam(teams.updateMember)),
 		plain("DELETE /teams/{team}/members/{id}", apiKey, anywhere, inTeam(noContent(all.Accounts.RemoveMember))),

@@ -25,6 +25,7 @@ import (
 	"emberbox/sandbox/repo"
 	"emberbox/sandbox/run"
 	"emberbox/sandbox/snapshot"
+	"emberbox/sandbox/space"
 	"emberbox/sandbox/timers"
 	"emberbox/sandbox/tokens"
 	"emberbox/sandbox/transfer"
@@ -61,6 +62,7 @@ type All struct {
 	Accounts   *accounts.Service
 	History    *history.Feed
 	Quotas     *quota.Service
+	Space      *space.Surveyor
 	Tokens     *tokens.Signer
 	Secrets    *keyring.Service
 	Webhooks   *webhook.Service
@@ -171,6 +173,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		DB: c.DB, Store: store, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Processes: all.Processes,
 	})
 	all.Usage = usage.New(usage.Config{DB: c.DB, Store: store, Jobs: all.Jobs, Sandboxes: all.Sandboxes})
+	all.Space = space.New(c.DB, store, all.Jobs)
 	all.Ports, err = ports.New(life, ports.Config{
 		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Tokens: all.Tokens,
 	})
@@ -249,6 +252,7 @@ func (all *All) run(life context.Context) {
 	all.Upkeep.Run()
 	all.Timers.Run()
 	all.Usage.Run()
+	all.Space.Run()
 	all.Templates.Run()
 	all.Tries.RecordEnds()
 	all.Webhooks.Run()

@@ -14,6 +14,7 @@ import (
 	"emberbox/db"
 	"emberbox/history"
 	"emberbox/internal/jobs"
+	"emberbox/sandbox/quota"
 	"emberbox/template/recipe"
 	"emberbox/vm"
 )
@@ -93,6 +94,12 @@ func (b *builder) cancelAll(cause error) {
 func (b *builder) start(ctx context.Context, t *core.Template, id string, noCache bool) error {
 	if err := b.checkOpenCount(ctx, *t); err != nil {
 		return err
+	}
+	// The system's templates are charged to no team.
+	if t.Owner != core.SystemTemplate {
+		if err := quota.New(b.db).CheckDisk(ctx, t.TeamID); err != nil {
+			return err
+		}
 	}
 	if err := b.host.CheckNotDraining(); err != nil {
 		return err

@@ -60,7 +60,8 @@ func endpoints(all *services.All, s site) []endpoint {
 		snapshots = snapshotPages{snapshots: all.Snapshots}
 		templates = templatePages{templates: all.Templates, policies: all.Policies, keyring: all.Secrets}
 		secrets   = secretPages{keyring: all.Secrets}
-		team      = teamPages{accounts: all.Accounts, quotas: all.Quotas, history: all.History, cluster: all.Cluster}
+		team      = teamPages{accounts: all.Accounts, history: all.History, cluster: all.Cluster}
+		quotas    = quotaPages{accounts: all.Accounts, quotas: all.Quotas}
 		webhooks  = webhookPages{webhooks: all.Webhooks}
 		keys      = keyPages{accounts: all.Accounts, keyring: all.Secrets, templates: all.Templates}
 	)
@@ -189,10 +190,12 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /team/webhooks/:id/test", anywhere, webhooks.test),
 		page("POST /team/webhooks/:id/resend", anywhere, webhooks.resend),
 		page("POST /team/webhooks/:id/remove", anywhere, webhooks.remove),
-		page("GET /team/quotas", anywhere, team.quotasPage),
+		page("GET /team/quotas", anywhere, quotas.list),
 		page("GET /team/audit", anywhere, team.audit),
-		page("POST /teams", anywhere, team.create),
-		page("POST /teams/:id", anywhere, team.save),
+		page("POST /teams", anywhere, quotas.createTeam),
+		page("POST /teams/:id", anywhere, quotas.renameTeam),
+		page("POST /teams/:id/quota", anywhere, quotas.save),
+		page("POST /teams/:id/delete", anywhere, quotas.deleteTeam),
 
 		page("GET /nodes", anywhere, team.nodes),
 		page("GET /connect", anywhere, connectPage),

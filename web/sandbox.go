@@ -69,6 +69,9 @@ func (p sandboxPages) overview(r *request, sb core.Sandbox) (templ.Component, er
 	} else if err != nil {
 		return nil, err
 	}
+	if sb, err = p.sandboxes.WithReclaimable(r.ctx, sb); err != nil {
+		return nil, err
+	}
 	pull, err := pullCommand(r, p.names, sb)
 	return sandboxview.Overview(r.Page, sb, t, pull, p.usage.Samples(sb), events), err
 }

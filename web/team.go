@@ -6,16 +6,14 @@ import (
 	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/history"
-	"emberbox/sandbox/quota"
 	"emberbox/services"
 	"emberbox/web/view"
 	"emberbox/web/view/teamview"
 )
 
-// teamPages serve a team's members, quotas and audit log, and what operators see of all teams and nodes.
+// teamPages serve a team's members and audit log, and what operators see of the nodes.
 type teamPages struct {
 	accounts *accounts.Service
-	quotas   *quota.Service
 	history  *history.Feed
 	cluster  services.Cluster
 }
@@ -54,44 +52,6 @@ func (p teamPages) invite(r *request) error {
 
 func (p teamPages) revokeInvitation(r *request) error {
 	return r.done(p.accounts.RevokeInvitation(r.ctx, r.Actor, r.id), "Invitation revoked.")
-}
-
-func (p teamPages) quotasPage(r *request) error {
-	teams, err := p.accounts.Teams(r.ctx, r.Actor)
-	if err != nil {
-		return err
-	}
-	used := make([]core.Quota, len(teams))
-	for i, team := range teams {
-		if used[i], err = p.quotas.Used(r.ctx, team); err != nil {
-			return err
-		}
-	}
-	mayEdit := p.accounts.RequireOperator(r.ctx, r.Actor, core.Owner) == nil
-	return r.render(teamview.Quotas(r.Page, teams, used, mayEdit), nil)
-}
-
-func (p teamPages) create(r *request) error {
-	team, _, err := p.accounts.CreateTeam(r.ctx, r.Actor, r.text("name"))
-	return r.done(err, "Added %s, with you as its owner.", team.Name)
-}
-
-func (p teamPages) save(r *request) error {
-	form := fields{request: r}
-	update := core.TeamUpdate{Name: new(r.text("name"))}
-	if r.flag("quota") {
-		update.Quota = &core.Quota{
-			Sandboxes: form.numberOr("sandboxes", 0),
-			VCPU:      form.numberOr("vcpu", 0),
-			MemoryMiB: form.numberOr("memory", 0),
-			Snapshots: form.numberOr("snapshots", 0),
-		}
-	}
-	if form.err != nil {
-		return form.err
-	}
-	_, err := p.accounts.UpdateTeam(r.ctx, r.Actor, r.id, update)
-	return r.done(err, "Saved.")
 }
 
 func (p teamPages) audit(r *request) (err error) {

@@ -18,7 +18,7 @@ type Failure struct {
 }
 
 // lasting has the refusals that E2B's clients would retry by their status, though a moment changes nothing.
-var lasting = []core.Code{core.TooManySandboxes, core.TooManySnapshots, core.TooManyTemplates}
+var lasting = []core.Code{core.TooManySandboxes, core.TooManySnapshots, core.TooManyTemplates, core.OverDiskQuota}
 
 // WriteError answers with a failure.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {

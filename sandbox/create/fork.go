@@ -192,7 +192,7 @@ func (s *Service) startFromSnapshot(ctx context.Context, taken core.Snapshot, fo
 
 // startForks admits the forks, has fill give their source a scratch image and its processes, and starts them from it.
 func (s *Service) startForks(ctx context.Context, forks []*core.Draft, fill func(*sandbox.Source) error) error {
-	release, err := s.sandboxes.Admit(ctx, forks[0].By, sandboxesOf(forks)...)
+	release, err := s.sandboxes.AdmitNew(ctx, forks[0].By, sandboxesOf(forks)...)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (s *Service) fromTemplate(ctx context.Context, sb *core.Draft, spec core.Sa
 	warm := s.templates.IsWarm(t, sb.Size)
 	sb.ShouldRun = async && (!warm || spec.Repo != nil)
 
-	release, err := s.sandboxes.Admit(ctx, sb.By, sb.Sandbox)
+	release, err := s.sandboxes.AdmitNew(ctx, sb.By, sb.Sandbox)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ var statuses = map[core.Code]int{
 	core.RateLimited:       http.StatusTooManyRequests,
 	core.TooManySandboxes:  http.StatusTooManyRequests,
 	core.TooManySnapshots:  http.StatusTooManyRequests,
+	core.OverDiskQuota:     http.StatusTooManyRequests,
 	core.TooManyBuilds:     http.StatusTooManyRequests,
 	core.TooManyTemplates:  http.StatusTooManyRequests,
 	core.MissingCredential: http.StatusConflict,

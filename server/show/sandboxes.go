@@ -25,6 +25,7 @@ func Sandbox(sb core.Sandbox) api.Sandbox {
 		Key:              sb.Key,
 		ParentID:         sb.ParentID,
 		SourceSnapshotID: sb.SourceSnapshotID,
+		ReclaimableBytes: sb.Reclaimable,
 		DiskBoots:        sb.DiskBoots,
 		Progress:         sb.Progress,
 		LastError:        sb.LastError,
@@ -73,6 +74,8 @@ func Snapshot(s core.Snapshot) api.Snapshot {
 		CreatedAt:  api.Time{Time: s.CreatedAt},
 		ReadyAt:    api.Time{Time: s.ReadyAt},
 		ExpiresAt:  api.Time{Time: s.ExpiresAt},
+
+		ReclaimableBytes: s.Reclaimable,
 	}
 }
 

@@ -2026,7 +2026,11 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete an empty team
+         * @description Only the host's first team may, and it cannot delete itself. The team must have no sandbox, snapshot, template, secret or webhook. Its API keys and invitations end. Its members are removed, and a member of no other team loses their account.
+         */
+        delete: operations["deleteTeam"];
         options?: never;
         head?: never;
         /**
@@ -2266,19 +2270,31 @@ export interface components {
          * @enum {string}
          */
         Role: "viewer" | "member" | "admin" | "owner";
-        /** @description The first three count sandboxes that are not paused. In a quota, 0 or absent is no limit. */
+        /** @description The first three count sandboxes that are not paused. A limit that is 0 or absent is no limit. */
         Quota: {
             sandboxes?: number;
             vcpu?: number;
             memory_mib?: number;
             snapshots?: number;
+            /** @description Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working. */
+            disk_mib?: number;
+        };
+        /** @description What counts against a quota. The first three count sandboxes that are not paused. */
+        Used: {
+            sandboxes: number;
+            vcpu: number;
+            memory_mib: number;
+            snapshots: number;
+            /** @description The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured. */
+            disk_mib?: number;
+            disk_measured_at?: components["schemas"]["Time"];
         };
         Team: {
             /** Format: uuid */
             id: string;
             name: string;
             quota: components["schemas"]["Quota"];
-            used: components["schemas"]["Quota"];
+            used: components["schemas"]["Used"];
             created_at: components["schemas"]["Time"];
             api_key?: string;
         };
@@ -2480,6 +2496,11 @@ export interface components {
             working_dir: string;
             repo?: components["schemas"]["Repo"];
             agent?: components["schemas"]["Agent"];
+            /**
+             * Format: int64
+             * @description The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+             */
+            reclaimable_bytes?: number;
             /** @description How often it has booted from its disk, without its memory. */
             disk_boots: number;
             /** @description What a `starting` sandbox is waiting for. */
@@ -2519,6 +2540,11 @@ export interface components {
              * @description Its memory and disk, counting the blocks that it shares with others.
              */
             size_bytes: number;
+            /**
+             * Format: int64
+             * @description The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+             */
+            reclaimable_bytes?: number;
             resources: {
                 vcpu_count: number;
                 memory_mib: number;
@@ -3047,7 +3073,7 @@ export interface components {
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
              *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
              *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
              *     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
@@ -3412,6 +3438,7 @@ export interface components {
          *     | 422 | `git_failed` | The repository cannot be cloned or read. The message has git's own words. |
          *     | 429 | `rate_limited` | The message names the limit. |
          *     | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
+         *     | 429 | `disk_quota_exceeded` | The team has used up its quota of disk. Delete snapshots, sandboxes or templates. |
          *     | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |
          *     | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
          *     | 500 | `internal_error` | The server failed, and logged why. |
@@ -5902,7 +5929,8 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    name?: components["schemas"]["Name"];
+                    /** @description Null or an empty string takes the name away. */
+                    name?: string | null;
                     /** @description From now. The default is never. */
                     expires_in_seconds?: number | null;
                 };
@@ -7295,6 +7323,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name: string;
                 };
             };
@@ -7312,6 +7341,32 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    deleteTeam: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The team's id, or `current`. */
+                team: components["parameters"]["team"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Deleted. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     updateTeam: {
@@ -7327,6 +7382,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name?: string;
                     quota?: components["schemas"]["Quota"];
                 };
@@ -7346,6 +7402,7 @@ export interface operations {
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
             404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     listMembers: {
@@ -7566,6 +7623,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name: string;
                     role?: components["schemas"]["Role"];
                     /** @description Confines it to the sandboxes that it makes or that are shared with it. A `ceiling` implies this. */

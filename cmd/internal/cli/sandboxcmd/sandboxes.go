@@ -35,7 +35,7 @@ func listCommand() *cobra.Command {
 			for name, value := range metadata {
 				query.Set("metadata."+name, value)
 			}
-			return command.CallAndList(in, "/sandboxes?"+query.Encode(), sandboxRows)
+			return command.CallAndList(in, "/sandboxes?"+query.Encode(), listedSandboxRows)
 		}),
 	}
 	cmd.Flags().StringSliceVar(&statuses, "status", nil, "only those in this `status`, such as active or paused")
@@ -60,6 +60,7 @@ func inspectCommand() *cobra.Command {
 				{"size", fmt.Sprint(sb.Size)}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
 				{"template", sb.Template}, {"image", sb.Image}, {"user", sb.User}, {"directory", sb.WorkingDir},
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
+				{"deleting frees", reclaimableWords(sb.ReclaimableBytes)},
 				{"node", sb.Node}, {"stored", storedWords(sb)},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}

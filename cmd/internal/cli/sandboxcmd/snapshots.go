@@ -55,7 +55,7 @@ func listSnapshots(in command.Invocation) error {
 		}
 		path = "/sandboxes/" + sb.ID + path
 	}
-	return command.CallAndList(in, path, snapshotRows)
+	return command.CallAndList(in, path, listedSnapshotRows)
 }
 
 func removeSnapshots(in command.Invocation) error {

@@ -16,6 +16,10 @@ class Quota(TypedDict):
     vcpu: NotRequired[int]
     memory_mib: NotRequired[int]
     snapshots: NotRequired[int]
+    disk_mib: NotRequired[int]
+    """
+    Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working.
+    """
 
 
 class Ceiling(TypedDict):
@@ -124,6 +128,10 @@ class Snapshot(TypedDict):
     size_bytes: int
     """
     Its memory and disk, counting the blocks that it shares with others.
+    """
+    reclaimable_bytes: NotRequired[int]
+    """
+    The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
     """
     resources: Resources
     created_at: Time
@@ -534,7 +542,7 @@ class Event(TypedDict):
     `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-    `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+    `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
@@ -1006,11 +1014,23 @@ class RepoOptions(TypedDict):
     """
 
 
+class Used(TypedDict):
+    sandboxes: int
+    vcpu: int
+    memory_mib: int
+    snapshots: int
+    disk_mib: NotRequired[int]
+    """
+    The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured.
+    """
+    disk_measured_at: NotRequired[Time]
+
+
 class Team(TypedDict):
     id: str
     name: str
     quota: Quota
-    used: Quota
+    used: Used
     created_at: Time
     api_key: NotRequired[str]
 
@@ -1081,6 +1101,10 @@ class Sandbox(TypedDict):
     """
     repo: NotRequired[Repo]
     agent: NotRequired[Agent]
+    reclaimable_bytes: NotRequired[int]
+    """
+    The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+    """
     disk_boots: int
     """
     How often it has booted from its disk, without its memory.
