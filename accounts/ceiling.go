@@ -68,7 +68,7 @@ func templateNames(ctx context.Context, database *db.DB, teamID string, refs []s
 		t, err := database.Templates.Get(ctx, teamID, ref)
 		if core.IsNotFound(err) {
 			return nil, core.Errorf(core.BadRequest,
-				"the team has no template %.140q; emberbox template ls lists them", ref)
+				"the team has no template %.140q; %s lists them", ref, core.Advice("emberbox template ls", "the Templates page"))
 		}
 		if err != nil {
 			return nil, err
@@ -85,8 +85,8 @@ func secretNames(ctx context.Context, database *db.DB, teamID string, refs []str
 		// The message leaves the name out, in case it is a key's value that was given by mistake.
 		if core.IsNotFound(err) || secret.Inline {
 			return nil, core.Errorf(core.BadRequest,
-				"secret %d of the %d given is not in the vault; give names that emberbox secret ls lists",
-				len(names)+1, len(refs))
+				"secret %d of the %d given is not in the vault; give names that %s lists",
+				len(names)+1, len(refs), core.Advice("emberbox secret ls", "the Secrets page"))
 		}
 		if err != nil {
 			return nil, err

@@ -18,6 +18,9 @@ const (
 // BuildTraffic goes before a build's id, which then takes the place of a sandbox's id in the network log.
 const BuildTraffic = "build/"
 
+// BuildLogAdvice goes between a failed build's error and the command that prints its log.
+const BuildLogAdvice = "; for its log: "
+
 // Build is one attempt at a template's disk. It is stored as JSON, under these names.
 type Build struct {
 	ID         string      `json:"id"`

@@ -114,7 +114,7 @@ func (s *BuildSpec) cleanSteps() error {
 		return err
 	}
 	for i := range s.Steps {
-		if err := s.Steps[i].clean(); err != nil {
+		if err := s.Steps[i].Clean(); err != nil {
 			return Errorf(BadRequest, "step %d: %v", i+1, err)
 		}
 	}
@@ -127,11 +127,14 @@ func (s *BuildSpec) cleanContext() error {
 	s.Context = strings.ToLower(strings.TrimSpace(s.Context))
 	switch {
 	case s.Context == "" && (s.Copies() || s.Devcontainer != ""):
-		return Errorf(BadRequest, "a copy step or a dev container needs a context; "+
-			"give emberbox template build a directory, or upload a tar archive and put its digest in context")
+		return Errorf(BadRequest, "a copy step or a dev container needs a context; %s", Phrase{
+			API:  "give emberbox template build a directory, or upload a tar archive and put its digest in context",
+			CLI:  "give emberbox template build a directory",
+			Page: "choose an archive under Context",
+		})
 	case s.Context != "" && !contextDigest.MatchString(s.Context):
-		return Errorf(BadRequest, "context must be the digest of a tar archive that was uploaded with PUT /layers/{digest}, "+
-			"unlike %.80q", s.Context)
+		return Errorf(BadRequest, "context must be the digest of a tar archive that was uploaded%s, unlike %.80q",
+			Phrase{API: " with PUT /layers/{digest}"}, s.Context)
 	}
 	return nil
 }
@@ -147,9 +150,10 @@ func (s *BuildSpec) cleanCommands() error {
 	}
 	switch {
 	case s.UseEntrypoint && s.StartCmd != "":
-		return Errorf(BadRequest, "give start_cmd or use_entrypoint, not both")
+		return Errorf(BadRequest, "give %s or %s, not both", Field("start_cmd"), Field("use_entrypoint"))
 	case s.UseEntrypoint && s.FromTemplate+s.FromSnapshot != "":
-		return Errorf(BadRequest, "use_entrypoint needs an image or a Dockerfile; give start_cmd instead")
+		return Errorf(BadRequest, "%s needs an image or a Dockerfile; give %s instead",
+			Field("use_entrypoint"), Field("start_cmd"))
 	}
 	return cleanScript(&s.ReadyCmd)
 }

@@ -37,7 +37,8 @@ type StepCopy struct {
 
 var userName = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,30}$`)
 
-func (s *Step) clean() error {
+// Clean trims what may be trimmed, and returns a BadRequest for the first fault.
+func (s *Step) Clean() error {
 	s.Workdir = strings.TrimSpace(s.Workdir)
 	if err := cleanScript(&s.Run); err != nil {
 		return err

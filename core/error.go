@@ -72,13 +72,21 @@ type Error struct {
 	Message string `json:"message"`
 	// Errno names the guest's system error behind a FilesystemFault, such as "EIO".
 	Errno string `json:"errno,omitempty"`
+	// wording is set if some reader gets another message than the API's.
+	wording Phrase
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an *Error with a formatted message.
+// Errorf returns an *Error with a formatted message. An argument that is a Phrase, or an error with one in it,
+// is worded for each Reader.
 func Errorf(code Code, format string, args ...any) error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	failure := &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	wording := Phrase{API: failure.Message, CLI: sprintFor(CLIReader, format, args), Page: sprintFor(PageReader, format, args)}
+	if wording.CLI != wording.API || wording.Page != wording.API {
+		failure.wording = wording
+	}
+	return failure
 }
 
 // CodeOf returns the code in err's chain: "" for nil, Internal for an uncoded error.

@@ -15,8 +15,9 @@ func (u TimersUpdate) CheckSpares(sb Sandbox, checkpoints int, now time.Time) er
 	sb.Timers = u.Apply(sb.Timers)
 	isSoon := func(at time.Time) bool { return !at.IsZero() && at.Before(now.Add(Imminent)) }
 	refuse := func(format string, args ...any) error {
-		const cure = "give a longer time, or to delete it, run: emberbox rm"
-		return Errorf(BadRequest, "%s, so that would delete it at once; %s %s", fmt.Sprintf(format, args...), cure, sb.ID)
+		cure := Advice("to delete it, run: emberbox rm "+sb.ID, "choose Delete in its menu")
+		return Errorf(BadRequest, "%s, so that would delete it at once; give a longer time, or %s",
+			fmt.Sprintf(format, args...), cure)
 	}
 	switch {
 	case u.MaxLifetime.Given && isSoon(After(sb.CreatedAt, sb.Timers.MaxLifetime)):
@@ -30,7 +31,8 @@ func (u TimersUpdate) CheckSpares(sb Sandbox, checkpoints int, now time.Time) er
 	}
 	if lost := u.displaced(sb, checkpoints, now); lost > 1 {
 		return Errorf(BadRequest, "that would delete %d of the %d checkpoints of %q at once; "+
-			"keep more, or first delete those that can go, with: emberbox snapshot rm", lost, checkpoints, sb.Name)
+			"keep more, or first delete those that can go, %s",
+			lost, checkpoints, sb.Name, Advice("with: emberbox snapshot rm", "under Snapshots"))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -76,6 +77,13 @@ func (e NetworkEvent) Address() netip.Addr {
 	}
 	address, _ := netip.ParseAddr(e.Host)
 	return address
+}
+
+// IsAside reports whether the row is a lookup that programs make without wanting to reach its name: that of their own
+// machine's name, of an address's name, or of a service record such as _http._tcp.example.com.
+func (e NetworkEvent) IsAside() bool {
+	isOneWord := !strings.Contains(strings.TrimSuffix(e.Host, "."), ".")
+	return e.Kind == Lookup && (isOneWord || e.RecordType == "PTR" || e.RecordType == "SRV")
 }
 
 // Time is when it happened.

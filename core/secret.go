@@ -122,10 +122,11 @@ type SecretSpec struct {
 	Default bool `json:"default,omitempty"`
 }
 
-// SecretUpdate gives a secret a new value, says whether it is its provider's default, or both.
+// SecretUpdate changes what is given: a secret's value, whether it is its provider's default, and how it is sent.
 type SecretUpdate struct {
 	SecretValue
 	Default *bool `json:"default,omitempty"`
+	Auth    *Auth `json:"auth,omitempty"`
 }
 
 // SecretImport is what became of the variables of a .env file, by their names.

@@ -75,11 +75,12 @@ type SnapshotUpdate struct {
 // Clean trims the name and returns a BadRequest for the first fault.
 func (u *SnapshotUpdate) Clean() error {
 	if u.Name == nil && !u.ExpiresIn.Given {
-		return Errorf(BadRequest, "nothing to change; give name or expires_in_seconds")
+		return Errorf(BadRequest, "nothing to change; give %s",
+			Phrase{API: "name or expires_in_seconds", CLI: "a name or an expiry", Page: "a name or an expiry"})
 	}
 	if seconds := u.ExpiresIn.Value; seconds != nil && *seconds >= 0 && *seconds < int(Imminent.Seconds()) {
 		return Errorf(BadRequest, "an expiry of %d s would delete the snapshot at once; "+
-			"give a longer one, or to delete it, run: emberbox snapshot rm", *seconds)
+			"give a longer one, or %s", *seconds, Advice("to delete it, run: emberbox snapshot rm", "choose Delete in its menu"))
 	}
 	if err := cleanOptionalName(u.Name); err != nil {
 		return err

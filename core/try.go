@@ -20,7 +20,7 @@ type CheckSpec struct {
 func (s *CheckSpec) Clean() error {
 	s.Check = strings.TrimSpace(strings.ReplaceAll(s.Check, "\r\n", "\n"))
 	if s.Check == "" && s.Timeout != nil {
-		return Errorf(BadRequest, "check_timeout_seconds goes with a check; give one, or leave it out")
+		return Errorf(BadRequest, "%s goes with a check; give one, or leave it out", Field("check_timeout_seconds"))
 	}
 	if s.Check == "" {
 		return nil

@@ -15,10 +15,11 @@ const (
 	MaxPageSize   = 200
 )
 
-// CheckRange returns a BadRequest unless low <= value <= high.
+// CheckRange returns a BadRequest unless low <= value <= high. The field is its name in the API, or plain words.
 func CheckRange(field string, value, low, high int) error {
 	if value < low || value > high {
-		return Errorf(BadRequest, "%s must be between %d and %d, not %d", field, low, high, value)
+		return Errorf(BadRequest, "%s must be between %s and %s, not %s",
+			Field(field), Amount(field, low), Amount(field, high), Amount(field, value))
 	}
 	return nil
 }
@@ -76,7 +77,8 @@ func CheckKey(field, key string) error {
 
 type mapLimits struct{ keys, key, value, total int }
 
-func (l mapLimits) check(field string, m map[string]string) error {
+func (l mapLimits) check(name string, m map[string]string) error {
+	field := Field(name)
 	if len(m) > l.keys {
 		return Errorf(BadRequest, "%s may have %d keys at most, not %d", field, l.keys, len(m))
 	}
@@ -102,7 +104,7 @@ func (l mapLimits) check(field string, m map[string]string) error {
 func CheckMetadata(metadata map[string]string) error {
 	for key := range metadata {
 		if lower := strings.ToLower(key); strings.HasPrefix(lower, "superserve.") || strings.HasPrefix(lower, "_superserve") {
-			return Errorf(BadRequest, "metadata key %q has a reserved prefix; choose another", key)
+			return Errorf(BadRequest, "%s: the key %q has a reserved prefix; choose another", Field("metadata"), key)
 		}
 	}
 	return mapLimits{keys: 64, key: 256, value: 2048, total: 16384}.check("metadata", metadata)
@@ -121,7 +123,7 @@ func checkEnv(field string, env map[string]string, limits mapLimits) error {
 	}
 	for key := range env {
 		if strings.Contains(key, "=") {
-			return Errorf(BadRequest, `%s: the name %q holds "="; give name and value apart`, field, key)
+			return Errorf(BadRequest, `%s: the name %q holds "="; give name and value apart`, Field(field), key)
 		}
 	}
 	return nil

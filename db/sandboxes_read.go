@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"strings"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/db/internal/orm"
+	"emberbox/internal/search"
 )
 
 // Get returns a team's sandbox, even if it is deleted.
@@ -30,8 +32,12 @@ func (q Sandboxes) ByKey(ctx context.Context, teamID, key string) (core.Sandbox,
 
 // List returns a page of a team's sandboxes, and how many match in all.
 func (q Sandboxes) List(ctx context.Context, teamID string, filter core.SandboxFilter) ([]core.Sandbox, int, error) {
+	if err := search.Check(filter.Search); err != nil {
+		return nil, 0, err
+	}
 	query := q.conn.With(ctx).Where("team_id = ?", teamID).Where(notDeleted)
 	query = orm.Containing(query, "folded_name", filter.Query)
+	query = searched(query, filter.Search)
 	query = orm.WithinReach(query, "id", filter.Reach)
 	if len(filter.Statuses) > 0 {
 		query = query.Where("status IN ?", filter.Statuses)
@@ -40,6 +46,21 @@ func (q Sandboxes) List(ctx context.Context, teamID string, filter core.SandboxF
 		query = query.Where("id IN (SELECT sandbox_id FROM labels WHERE labels.name = ? AND value = ?)", name, value)
 	}
 	return orm.Page(query, filter.Page, sandboxOrder(filter), sandbox.core)
+}
+
+// searched keeps the sandboxes that have each word of a text in their name or in a label.
+// A word with "=" must be whole words of the label, so that run=7 does not find run=70.
+func searched(query *gorm.DB, text string) *gorm.DB {
+	const hasWord = `folded_name LIKE ? ESCAPE '!' OR EXISTS (SELECT 1 FROM labels WHERE sandbox_id = sandboxes.id
+		AND LOWER(' ' || labels.name || '=' || value || ' ') LIKE LOWER(?) ESCAPE '!')`
+	for _, word := range search.Words(text) {
+		inLabel := word
+		if strings.Contains(word, "=") {
+			inLabel = " " + word + " "
+		}
+		query = query.Where("("+hasWord+")", orm.Anywhere(strings.ToLower(word)), orm.Anywhere(inLabel))
+	}
+	return query
 }
 
 func sandboxOrder(filter core.SandboxFilter) string {

@@ -122,6 +122,12 @@ func (q Secrets) Rotate(ctx context.Context, s core.Secret, sealed string) error
 	return q.change(ctx, changes, func(tx engine.Tx) error { return putSealed(tx.DB, SealedSecret(s.ID), sealed) })
 }
 
+// SetAuth stores how a secret is sent.
+func (q Secrets) SetAuth(ctx context.Context, s core.Secret) error {
+	changes := secret{ID: s.ID, Auth: s.Auth, Updated: orm.Micros(s.UpdatedAt)}
+	return q.change(ctx, changes, func(engine.Tx) error { return nil })
+}
+
 // Revoke deletes a secret's value, and frees its name. Its bindings stay, to say so.
 func (q Secrets) Revoke(ctx context.Context, id string) error {
 	return q.change(ctx, secret{ID: id, Revoked: true, Updated: orm.Now()}, func(tx engine.Tx) error {

@@ -106,7 +106,7 @@ func TestOnlyOneCopyOfARunGoesOn(t *testing.T) {
 
 	for _, stopped := range []box{b.fork(1)[0], c.create(object{"from_snapshot": taken.ID})} {
 		stopped.expect(agents, "0")
-		if got := stopped.finish(r, "cancelled"); !got.Inherited || !strings.Contains(got.Error.Message, "keep_run") {
+		if got := stopped.finish(r, "cancelled"); !got.Inherited || !strings.Contains(got.Error.Message, "when you fork") {
 			t.Errorf("got %+v", got)
 		}
 		stopped.Call("GET", stopped.Path("/runs/"+queued.ID), nil).Is(404)

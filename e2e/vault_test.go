@@ -45,7 +45,7 @@ func TestCLINetworkAndSecrets(t *testing.T) {
 		t.Errorf("acme got %v", w.got(t, "/acme").Header)
 	}
 	cli.Prints("POST api.openai.com/v1/responses 200 with a secret", "network", "log", "locked")
-	cli.Fails(1, "is not in allow_out", "network", "deny", "locked", "other.test")
+	cli.Fails(1, "is not in the allow list", "network", "deny", "locked", "other.test")
 	cli.Run("pause", "locked")
 	cli.Prints("deny  0.0.0.0/0", "network", "deny", "locked", "GOOD.test", "POST https://api.openai.com/v1")
 	cli.Prints("KEY=acme", "inspect", "locked")

@@ -74,7 +74,8 @@ func (s *Service) admitRestartEarly(
 func sizeAfterRestart(old core.Size, request core.SizeRequest) (core.Size, error) {
 	size, err := request.Over(old)
 	if err == nil && size.DiskMiB < old.DiskMiB {
-		err = core.Errorf(core.BadRequest, "a disk can grow but not shrink; disk_mib must be %d or more", old.DiskMiB)
+		err = core.Errorf(core.BadRequest, "a disk can grow but not shrink; %s must be %s or more",
+			core.Field("disk_mib"), core.Amount("disk_mib", old.DiskMiB))
 	}
 	return size, err
 }

@@ -248,7 +248,7 @@ func inheritRuns(source Source, fork core.Sandbox) (kept []core.Process, runs []
 		run.Tallied = 0
 		if !source.KeepRun && !run.Ended() {
 			run.End(&core.Error{Code: core.Cancelled, Message: "the run was stopped in this fork, so that copies " +
-				"don't spend and push in parallel; continue it, or fork with keep_run"})
+				"don't spend and push in parallel; continue it, or keep the run going when you fork"})
 		}
 		runs = append(runs, run)
 	}

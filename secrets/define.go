@@ -65,7 +65,8 @@ func Revalue(secret *core.Secret, old, next core.SecretValue) (core.SecretValue,
 			"%s: the value is empty; if it comes from a variable, check that it is set", secret.Name)
 	case secret.Auth.AWS == nil && next.AccessKeyID+next.SessionToken != "":
 		return next, core.Errorf(core.BadRequest,
-			"%s: access_key_id and session_token are for the provider aws and Bedrock endpoints alone", secret.Name)
+			"%s: %s and a session token are for the provider aws and Bedrock endpoints alone",
+			secret.Name, core.Field("access_key_id"))
 	case secret.Auth.AWS == nil:
 		return next, takePrefix(secret, next.Value)
 	case next.AccessKeyID == "":
@@ -93,11 +94,13 @@ func define(secret *core.Secret, c core.Credential) (err error) {
 	case secret.Provider != "" && c.Auth != nil:
 		return errors.New("give provider or auth, not both")
 	case secret.Provider != "" && !known:
-		return fmt.Errorf("there is no provider %.40q; GET /providers lists them, and for any other, give hosts", secret.Provider)
+		return core.Errorf(core.BadRequest, "there is no provider %.40q; %sfor any other, give hosts",
+			secret.Provider, core.Phrase{API: "GET /providers lists them, and "})
 	case c.AllowNewCredentials && p.Name != aws:
-		return errors.New("allow_new_credentials is for the provider aws alone")
+		return core.Errorf(core.BadRequest, "%s is for the provider aws alone", core.Field("allow_new_credentials"))
 	case c.Auth != nil && len(c.Hosts) == 0:
-		return errors.New("auth needs the hosts that may get the key")
+		return core.Errorf(core.BadRequest, "%s needs the hosts that may get the key",
+			core.Phrase{API: "auth", CLI: "a header", Page: "a header"})
 	case !known && len(c.Hosts) == 0:
 		return errors.New(`its provider is not known, so give one, or the hosts that may get the key, ` +
 			`as in {"value": "...", "hosts": ["api.example.com"]}`)

@@ -50,7 +50,8 @@ var errEndpointURL = fmt.Errorf("the endpoint's URL must be like https://llm.exa
 // defineEndpoint is define for a secret that names a model endpoint, which says where and how its key is sent.
 func defineEndpoint(secret *core.Secret, c core.Credential) error {
 	if strings.TrimSpace(c.Provider) != "" || len(c.Hosts) > 0 || c.AllowNewCredentials {
-		return errors.New("an endpoint says where the key goes, so leave out provider, hosts and allow_new_credentials")
+		return core.Errorf(core.BadRequest, "an endpoint says where the key goes, so leave out provider, hosts and %s",
+			core.Field("allow_new_credentials"))
 	}
 	endpoint, err := cleanEndpoint(*c.Endpoint)
 	if err != nil {
@@ -61,7 +62,8 @@ func defineEndpoint(secret *core.Secret, c core.Credential) error {
 	signs := endpoint.Type == core.BedrockEndpoint && strings.TrimSpace(c.AccessKeyID) != ""
 	switch {
 	case c.Auth != nil && (signs || endpoint.NoKey):
-		return errors.New("auth says which header has the key, and none has with an access_key_id or no_key; leave it out")
+		return core.Errorf(core.BadRequest, "no header has the key with %s or %s; leave %s out",
+			core.Field("access_key_id"), core.Field("no_key"), core.Phrase{API: "auth", CLI: "--header", Page: "the header"})
 	case c.Auth != nil:
 		secret.Auth, err = cleanAuth(*c.Auth, secret.Hosts)
 	case signs:
@@ -232,12 +234,14 @@ func checkEndpointKey(secret core.Secret, value core.SecretValue) error {
 	wantsBedrockAPIKey := e.Type == core.BedrockEndpoint && secret.Auth.Type == Bearer
 	switch {
 	case e.NoKey && value != core.SecretValue{}:
-		return errors.New("its endpoint has no_key, so it takes no value")
+		return core.Errorf(core.BadRequest, "its endpoint has %s, so it takes no value", core.Field("no_key"))
 	case plainWord.MatchString(value.Value):
-		return errors.New("the value is a plain word, which would be taken out of the model's answers wherever it appears; " +
-			"for a server that wants no key, give the endpoint no_key (--no-key) instead")
+		return core.Errorf(core.BadRequest,
+			"the value is a plain word, which would be taken out of the model's answers wherever it appears; "+
+				"for a server that wants no key, give the endpoint %s instead", core.Field("no_key"))
 	case wantsBedrockAPIKey && value.Value != "" && !bedrockAPIKey.MatchString(value.Value):
-		return errors.New("the value is no Bedrock API key; with an AWS secret access key, give its access_key_id too")
+		return core.Errorf(core.BadRequest, "the value is no Bedrock API key; with an AWS secret access key, give its %s too",
+			core.Field("access_key_id"))
 	}
 	return nil
 }

@@ -18,7 +18,25 @@ const (
 
 var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 
-// CheckVariable returns a core.BadRequest for a name that a secret cannot be bound to.
+// systemVariables tell shells, loaders and clients how to work. With a stand-in in one, commands would fail.
+// There is no rule by prefix, since LD_API_KEY is a real key's variable.
+var systemVariables = strings.Fields(`
+	PATH HOME USER LOGNAME SHELL PWD OLDPWD TERM TMPDIR TZ LANG LANGUAGE LC_ALL LC_CTYPE HOSTNAME
+	IFS ENV BASH_ENV CDPATH PS1 PS2 PS4 PROMPT_COMMAND LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT
+	PYTHONPATH PYTHONHOME NODE_PATH NODE_OPTIONS GOPATH GOROOT JAVA_HOME JAVA_TOOL_OPTIONS CLASSPATH
+	SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO AWS_CA_BUNDLE
+	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy`)
+
+// CheckBindable returns a core.BadRequest for a variable that a secret cannot be bound to.
+func CheckBindable(name string) error {
+	if slices.Contains(systemVariables, name) {
+		return core.Errorf(core.BadRequest,
+			"%s tells the sandbox's programs how to work, and a secret in it would break them; choose another variable", name)
+	}
+	return CheckVariable(name)
+}
+
+// CheckVariable returns a core.BadRequest for a name that no variable can have.
 func CheckVariable(name string) error {
 	if !variablePattern.MatchString(name) {
 		return core.Errorf(core.BadRequest,

@@ -120,7 +120,7 @@ func (b *booter) inWorkshop(
 		err = work(workshop, b.host.Store.Path(store.Disks, machine.ID))
 	}
 	if core.CodeOf(err) == core.StorageFull {
-		return core.Errorf(core.ImageTooLarge, "the template's disk is full; give disk_mib more than %d", spec.size.DiskMiB)
+		return core.Errorf(core.ImageTooLarge, "the template's disk is full; give it more than %d MiB", spec.size.DiskMiB)
 	}
 	return err
 }

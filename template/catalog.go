@@ -105,7 +105,8 @@ func (c *catalog) find(ctx context.Context, teamID, ref string) (core.Template, 
 }
 
 func errNoTemplate(ref string) error {
-	return core.Errorf(core.NotFound, "there is no template %.140q; emberbox template ls, or GET /templates, lists them", ref)
+	return core.Errorf(core.NotFound, "there is no template %.140q; %s lists them", ref,
+		core.Phrase{API: "emberbox template ls, or GET /templates,", CLI: "emberbox template ls", Page: "the Templates page"})
 }
 
 // withSystem returns a team's stored templates and all the system's, whether or not the team has built those.

@@ -110,7 +110,7 @@ func (s *Service) chooseForImage(
 	}
 	image, err := oci.CleanReference(image)
 	if err != nil {
-		return choice{}, core.Errorf(core.BadRequest, "image: %v", err)
+		return choice{}, core.Errorf(core.BadRequest, "%s: %v", core.Field("image"), err)
 	}
 	digest, err := digestOf(ctx, actor.TeamID, image)
 	if err != nil {

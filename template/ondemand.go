@@ -47,7 +47,9 @@ func (b *builder) buildAndWait(ctx context.Context, t core.Template) error {
 	if err := b.host.CheckNotDraining(); err != nil {
 		return err
 	}
-	return core.Errorf(core.BuildFailed, "%s; for its log: emberbox template logs %s", build.Failure(), t.Name)
+	return core.Errorf(core.BuildFailed, "%s", core.Advice(
+		build.Failure()+core.BuildLogAdvice+"emberbox template logs "+t.Name,
+		"the build of "+t.Title()+" failed; its page under Templates says why"))
 }
 
 // ensureBuild returns the build that will give a template a disk, or the build that has since the template was seen.

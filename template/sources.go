@@ -118,7 +118,7 @@ func (s *sources) fromParent(j *job) (source, error) {
 func (j *job) checkDiskFits(sourceName string, leastMiB int) error {
 	if j.Owner == core.TeamTemplate && j.Size.DiskMiB < leastMiB {
 		return core.Errorf(core.ImageTooLarge,
-			"a disk can grow but not shrink, and %s has %d MiB; give disk_mib that or more", sourceName, leastMiB)
+			"a disk can grow but not shrink, and %s has %d MiB; give the template that much disk or more", sourceName, leastMiB)
 	}
 	return nil
 }

@@ -37,6 +37,10 @@ func (s *specs) apply(
 	if err != nil {
 		return core.Template{}, err
 	}
+	if spec.FromTemplate == t.Name {
+		return core.Template{}, core.Errorf(core.BadRequest,
+			"%s cannot start from itself, since each build would then pile its steps on the last; choose another source", t.Name)
+	}
 	spec.Network, err = nextRules(t, spec, parent)
 	if err != nil {
 		return core.Template{}, err
@@ -127,7 +131,7 @@ func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.Bu
 	case spec.From != "":
 		image, err := oci.CleanReference(spec.From)
 		if err != nil {
-			return inheritance{}, core.Errorf(core.BadRequest, "from: %v", err)
+			return inheritance{}, core.Errorf(core.BadRequest, "%s: %v", core.Phrase{API: "from", CLI: "--from", Page: core.Field("image").Page}, err)
 		}
 		spec.From = image
 	case spec.FromSnapshot != "":
@@ -172,9 +176,11 @@ func checkUsable(t core.Template) error {
 		return nil
 	case core.TemplateFailed:
 		return core.Errorf(core.Conflict,
-			"template %s has failed to build (%s); mend it and build it again", t.Name, t.Latest.Failure())
+			"template %s has failed to build (%s); mend it and build it again",
+			t.Name, core.Advice(t.Latest.Failure(), t.Latest.Error.Message))
 	}
-	return core.Errorf(core.Conflict, "template %s is not ready yet; wait for its build: emberbox template logs %[1]s", t.Name)
+	return core.Errorf(core.Conflict, "template %s is not ready yet; wait for its build%s",
+		t.Name, core.Advice(": emberbox template logs "+t.Name, ""))
 }
 
 // nextRules returns the network rules for a template's next spec. Nil means that the parent's rules hold.

@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
+	"emberbox/core"
 	"emberbox/preview"
+	"emberbox/server/edge"
 )
 
 // site knows how a browser reaches the dashboard: from which origin, how securely, and with which cookie.
@@ -52,7 +54,7 @@ func (s site) guard(next http.Handler) http.Handler {
 			const message = "This program was built without the dashboard's assets. Build it with: make build"
 			http.Error(w, message, http.StatusServiceUnavailable)
 		default:
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, edge.WithReader(r, core.PageReader))
 		}
 	})
 }

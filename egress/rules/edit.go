@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -64,15 +65,15 @@ func Deny(network core.Network, texts []string) (core.Network, error) {
 		case slices.ContainsFunc(network.AllowOut, sameOrRaw(text)):
 			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameOrRaw(text))
 		case !isBlock(text):
-			return network, core.Errorf(core.BadRequest, "%.200q is not in allow_out %.500q, so it cannot be taken out; "+
-				"only addresses can be denied by themselves, so allow just what the sandbox needs", text, network.AllowOut)
+			return network, core.Errorf(core.BadRequest, "%.200q is not in %s %.500q, so it cannot be taken out; "+
+				"only addresses can be denied by themselves, so allow just what the sandbox needs",
+				text, allowList, network.AllowOut)
 		case !slices.Contains(network.DenyOut, text):
 			network.DenyOut = append(network.DenyOut, text)
 		}
 	}
-	// An empty allow list would restrict nothing.
-	if wasRestricted && len(network.AllowOut) == 0 && !slices.Contains(network.DenyOut, Everywhere) {
-		network.DenyOut = append(network.DenyOut, Everywhere)
+	if wasRestricted {
+		network = keepClosed(network)
 	}
 	set, err := Parse(network)
 	if err != nil {
@@ -85,6 +86,59 @@ func Deny(network core.Network, texts []string) (core.Network, error) {
 		}
 	}
 	return trimmed(network), nil
+}
+
+// Remove returns a network without some rules of either list. Unlike Deny, it does not mind that another rule
+// allows the same. Removing the last allowed rule leaves the network closed.
+func Remove(network core.Network, texts []string) (core.Network, error) {
+	network = trimmed(network)
+	wasRestricted := len(network.AllowOut) > 0
+	for _, text := range distinct(cleanList(texts)) {
+		switch {
+		case slices.ContainsFunc(network.AllowOut, sameAs(text)):
+			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameAs(text))
+		case slices.Contains(network.DenyOut, text):
+			network.DenyOut = slices.DeleteFunc(network.DenyOut, sameAs(text))
+		default:
+			return network, core.Errorf(core.BadRequest, "%.200q is not among the sandbox's rules; give one as it is listed", text)
+		}
+	}
+	if wasRestricted {
+		network = keepClosed(network)
+	}
+	return network, nil
+}
+
+// keepClosed denies every address if the allow list is empty, since that would restrict nothing.
+func keepClosed(network core.Network) core.Network {
+	if len(network.AllowOut) == 0 && !slices.Contains(network.DenyOut, Everywhere) {
+		network.DenyOut = append(network.DenyOut, Everywhere)
+	}
+	return network
+}
+
+// Covering returns a rule of the network that allows all that the given rule would, or "".
+func Covering(network core.Network, text string) string {
+	set, err := Parse(network)
+	if err != nil {
+		return ""
+	}
+	return set.stillAllowing(text)
+}
+
+// Opens reports whether a network, with more rules beside its own, lets some traffic through to a host or a wildcard.
+// It resolves nothing, so a range counts only if it has every address.
+func Opens(network core.Network, beside []string, host string) bool {
+	if !Restricts(network) {
+		return true
+	}
+	set, err := Parse(network, beside...)
+	if err != nil {
+		return false
+	}
+	domain, wildcard := strings.CutPrefix(host, "*")
+	isUnder := func(rule nameRule) bool { return wildcard && strings.HasSuffix(rule.host, domain) }
+	return len(set.About(host)) > 0 || slices.ContainsFunc(set.names, isUnder) || set.Address(netip.Addr{}).Allowed
 }
 
 // stillAllowing returns a rule of the set that allows all that the given rule would, or "".

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -21,15 +20,21 @@ func Enter(next, present core.Network) (core.Network, error) {
 	for _, text := range clean.AllowOut {
 		mistake := mistakeIn(text)
 		if mistake != nil && !slices.ContainsFunc(present.AllowOut, sameOrRaw(text)) {
-			return clean, core.Errorf(core.BadRequest, "allow_out: %.200q %v", text, mistake)
+			return clean, core.Errorf(core.BadRequest, "%s%.200q %v", inAllowList, text, mistake)
 		}
 	}
 	return clean, nil
 }
 
-const (
-	toOpenAll  = "to open all that is public, give no rules, or run: emberbox network allow SANDBOX all"
-	toCloseAll = "to close everything, put " + Everywhere + " in deny_out, or run: emberbox network deny SANDBOX all"
+var (
+	toOpenAll = core.Advice(
+		"to open all that is public, give no rules, or run: emberbox network allow SANDBOX all",
+		"to open all that is public, choose Open, or Open everything in the menu of a sandbox's rules")
+	toCloseAll = core.Phrase{
+		API:  "to close everything, put " + Everywhere + " in deny_out, or run: emberbox network deny SANDBOX all",
+		CLI:  "to close everything, give --deny all, or run: emberbox network deny SANDBOX all",
+		Page: "to close everything, choose None, or Close everything in the menu of a sandbox's rules",
+	}
 )
 
 var (
@@ -45,8 +50,8 @@ var (
 // mistakeIn says why a rule that parses can match nothing. It returns nil for one that can.
 func mistakeIn(text string) error {
 	if text == "*" {
-		return errors.New("matches no host, so it would cut the sandbox off; " +
-			"for the names under one domain write *.example.com; " + toOpenAll)
+		return core.Errorf(core.BadRequest, "matches no host, so it would cut the sandbox off; "+
+			"for the names under one domain write *.example.com; %s", toOpenAll)
 	}
 	var s Set
 	if err := s.allow(text); err != nil {
@@ -86,14 +91,14 @@ func mistakeInBlock(block netip.Prefix) error {
 func mistakeInWord(word string) error {
 	switch word {
 	case all, "any", "anywhere", "everything", "internet", "public":
-		return errors.New("is not a host name; " + toOpenAll)
+		return core.Errorf(core.BadRequest, "is not a host name; %s", toOpenAll)
 	case "none", "nothing", "nowhere":
-		return errors.New("is not a host name; " + toCloseAll)
+		return core.Errorf(core.BadRequest, "is not a host name; %s", toCloseAll)
 	case "github":
 		return errors.New("is not a whole host name; write github:owner/repo for one repository, or github.com")
 	}
-	return fmt.Errorf("is not a whole host name, and rules know no tool or service by its short name; "+
-		"allow the hosts that it uses, such as %[1]s.example.com, "+
-		"which `emberbox network log SANDBOX --blocked` lists once it has tried them; "+
-		"if your own DNS has a host of this name, write %[2]q, with the dot", word, word+".")
+	return core.Errorf(core.BadRequest, "is not a whole host name, and rules know no tool or service by its short name; "+
+		"allow the hosts that it uses, such as %s.example.com, which %s lists once it has tried them; "+
+		"if your own DNS has a host of this name, write %q, with the dot",
+		word, core.Advice("`emberbox network log SANDBOX --blocked`", "the sandbox's Network tab"), word+".")
 }

@@ -21,6 +21,14 @@ const (
 	maxRuleLength = 2048
 )
 
+// The two lists, as errors name them.
+var (
+	allowList = core.Field("allow_out")
+	denyList  = core.Field("deny_out")
+	// inAllowList goes before a faulty rule. A person has just typed that rule, and needs no pointer to it.
+	inAllowList = core.Phrase{API: "allow_out: "}
+)
+
 // Clean returns a network as it is stored and read back: as it was written, but
 // trimmed, and with /32 after a bare address. A bad rule is a core.BadRequest.
 func Clean(network core.Network) (core.Network, error) {
@@ -49,19 +57,19 @@ func cleanList(texts []string) []string {
 func Parse(network core.Network, beside ...string) (*Set, error) {
 	if n := max(len(network.AllowOut), len(network.DenyOut)); n > MaxRules {
 		return nil, core.Errorf(core.BadRequest,
-			"allow_out and deny_out may each have %d rules at most, not %d; use wildcards or wider ranges", MaxRules, n)
+			"%s and %s may each have %d rules at most, not %d; use wildcards or wider ranges", allowList, denyList, MaxRules, n)
 	}
 	s := &Set{restricted: len(network.AllowOut) > 0}
 	for _, text := range slices.Concat(network.AllowOut, beside) {
 		if err := s.allow(text); err != nil {
-			return nil, core.Errorf(core.BadRequest, "allow_out: %.200q %v", text, err)
+			return nil, core.Errorf(core.BadRequest, "%s%.200q %v", inAllowList, text, err)
 		}
 	}
 	for _, text := range network.DenyOut {
 		block, err := parseBlock(text)
 		if err != nil {
-			return nil, core.Errorf(core.BadRequest, "deny_out: %.200q is not an IPv4 address or range, "+
-				"which is all that deny_out takes; to keep a name out, list the others in allow_out", text)
+			return nil, core.Errorf(core.BadRequest, "%.200q is not an IPv4 address or range, "+
+				"which is all that %s takes; to keep a name out, list the others in %s", text, denyList, allowList)
 		}
 		s.denied = append(s.denied, block)
 	}

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,40 +10,94 @@ import (
 	"emberbox/internal/hostname"
 )
 
-// Suggestion is a host that was refused, and that a rule of its own would open.
+// Suggestion is something that was refused, with the narrowest rule that would allow it.
 type Suggestion struct {
-	Rule     string
+	Rule string
+	// Host is set if Rule is for one request. It is the rule that opens the whole host.
+	Host     string
 	Refusals int
 }
 
 const maxSuggestions = 20
 
-// Suggest returns, in the order of their names, the first hosts among refusals that are still not allowed.
+// Suggest returns, in the order of their rules, the first hosts and requests among refusals that are still not allowed.
 // The guest chose them, so none is a wildcard, a range or a word such as "all".
 func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []Suggestion) {
 	set, err := Parse(network)
 	if err != nil || !Restricts(network) {
 		return nil
 	}
+	// One attempt looks a name up once for each type of record, so the types are counted apart.
+	type tally struct{ rule, recordType string }
+	counts := map[tally]int{}
 	for _, e := range refusals {
-		rule := ruleToAllow(e)
 		byRules := e.MatchRule == ImplicitDeny || e.MatchRule == ByCIDR
-		if at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Rule == rule }); at >= 0 {
-			suggestions[at].Refusals++
+		next := set.suggestionFor(e)
+		if !byRules || e.IsAside() || !strings.Contains(next.Rule, ".") || set.allowsNow(e, next) {
 			continue
 		}
-		if byRules && len(suggestions) < maxSuggestions && strings.Contains(rule, ".") && set.stillAllowing(rule) == "" {
-			suggestions = append(suggestions, Suggestion{rule, 1})
+		at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Rule == next.Rule })
+		if at < 0 && len(suggestions) == maxSuggestions {
+			continue
 		}
+		if at < 0 {
+			at = len(suggestions)
+			suggestions = append(suggestions, next)
+		}
+		// A connection is an attempt, as a lookup of an address is.
+		key := tally{next.Rule, cmp.Or(e.RecordType, "A")}
+		counts[key]++
+		suggestions[at].Refusals = max(suggestions[at].Refusals, counts[key])
 	}
 	slices.SortFunc(suggestions, func(a, b Suggestion) int { return strings.Compare(a.Rule, b.Rule) })
 	return suggestions
 }
 
-// ruleToAllow returns the rule for the one name or address that an event is about.
-func ruleToAllow(e core.NetworkEvent) string {
-	if addr := e.Address(); addr.Is4() {
-		return addr.String() + "/32"
+// allowsNow reports whether the rules have come to allow what a suggestion is for.
+func (s *Set) allowsNow(e core.NetworkEvent, suggestion Suggestion) bool {
+	// Any rule for a part of the host lets its name be looked up.
+	if e.Kind == core.Lookup && len(s.About(suggestion.Rule)) > 0 {
+		return true
 	}
-	return hostname.Clean(e.Host)
+	return s.stillAllowing(suggestion.Rule) != ""
+}
+
+// suggestionFor returns the rule for the one request, name or address that an event is about.
+func (s *Set) suggestionFor(e core.NetworkEvent) Suggestion {
+	host := hostname.Clean(e.Host)
+	whole := host
+	if addr := e.Address(); addr.Is4() {
+		host = addr.String()
+		whole = host + "/32"
+	}
+	if e.Kind == core.Request {
+		if rule := s.ruleForRequest(host, e); rule != "" {
+			return Suggestion{Rule: rule, Host: whole}
+		}
+	}
+	return Suggestion{Rule: whole}
+}
+
+// ruleForRequest returns the rule for a request's method and path, or "" if no rule can say just that.
+// The log has no scheme, so that is taken from the rule which let the connection in.
+func (s *Set) ruleForRequest(host string, e core.NetworkEvent) string {
+	// A rule would read a final * as all that is under the path.
+	if !strings.HasPrefix(e.Path, "/") || strings.Contains(e.Path, "*") {
+		return ""
+	}
+	for _, scheme := range []string{"https", "http"} {
+		protocol := schemes[scheme]
+		if admitted, _ := s.Connection(Endpoint{Host: host, Port: e.DstPort, Protocol: protocol}); !admitted.Allowed {
+			continue
+		}
+		authority := host
+		if e.DstPort != protocol.DefaultPort() {
+			authority = fmt.Sprint(host, ":", e.DstPort)
+		}
+		rule := e.Method + " " + scheme + "://" + authority + Normalise(e.Path)
+		if slices.Contains(knownMethods, e.Method) && mistakeIn(rule) == nil {
+			return rule
+		}
+	}
+	return ""
 }

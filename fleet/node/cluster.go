@@ -58,7 +58,8 @@ func (c *cluster) Find(ctx context.Context, actor core.Actor, ref string) (core.
 	switch len(nodes) {
 	case 0:
 		return core.Node{}, core.Errorf(core.NotFound,
-			"there is no node %.80q; emberbox node ls, or GET /nodes, lists them", ref)
+			"there is no node %.80q; %s lists them", ref,
+			core.Phrase{API: "emberbox node ls, or GET /nodes,", CLI: "emberbox node ls", Page: "the Nodes page"})
 	case 1:
 		return nodes[0], nil
 	}

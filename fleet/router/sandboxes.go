@@ -277,7 +277,8 @@ func (q *request) gather(ids []string) (*link.Hop, error) {
 			anchor = sb
 		} else if sb.Node != anchor.Node && !q.isUnowned(sb) {
 			return nil, core.Errorf(core.Conflict, "%q and %q are on different nodes, and only sandboxes on one can be "+
-				"compared; see what each has changed with emberbox diff", anchor.Name, sb.Name)
+				"compared; see what each has changed %s",
+				anchor.Name, sb.Name, core.Advice("with emberbox diff", "by comparing it alone"))
 		}
 	}
 	if hop, err := q.own(anchor.ID); err != nil || hop != nil {

@@ -23,3 +23,15 @@ func Check(text string) error {
 	}
 	return nil
 }
+
+// maxWords is how many words of a search are looked for apart.
+const maxWords = 16
+
+// Words splits a search at its spaces. Whatever follows the first maxWords-1 words stays together, as one phrase.
+func Words(text string) []string {
+	words := strings.Fields(text)
+	if len(words) <= maxWords {
+		return words
+	}
+	return append(words[:maxWords-1], strings.Join(words[maxWords-1:], " "))
+}

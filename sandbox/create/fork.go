@@ -114,8 +114,8 @@ func (s *Service) fromSnapshot(ctx context.Context, sb *core.Draft, spec core.Sa
 		return err
 	}
 	if size, _ := spec.Over(taken.Size); size != taken.Size {
-		return core.Errorf(core.BadRequest,
-			"a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", taken.Size)
+		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave %s, %s and %s out",
+			taken.Size, core.Field("vcpu"), core.Field("memory_mib"), core.Field("disk_mib"))
 	}
 	source, err := s.guard.SourceOf(ctx, taken)
 	if err != nil {

@@ -84,6 +84,10 @@ func (s *Service) draftFromTemplate(ctx context.Context, sb *core.Draft, spec co
 	if spec.Agent != nil {
 		agent = *spec.Agent
 	}
+	// Sandboxes with different commands share a cached template, so it has no command to pass on.
+	if agent.Name == core.CustomAgent && len(agent.Command) == 0 {
+		return t, core.Errorf(core.BadRequest, "%s was built for an agent of your own; give that agent's command", t.Title())
+	}
 	return t, s.policies.GiveAgent(ctx, sb, agent)
 }
 
@@ -129,8 +133,8 @@ func fit(sb *core.Sandbox, t core.Template) error {
 		return nil
 	}
 	if t.Owner == core.TeamTemplate {
-		return core.Errorf(core.BadRequest,
-			"a disk can grow but not shrink; with template %s, disk_mib must be %d or more", t.Name, product.DiskMiB)
+		return core.Errorf(core.BadRequest, "a disk can grow but not shrink; with template %s, %s must be %s or more",
+			t.Name, core.Field("disk_mib"), core.Amount("disk_mib", product.DiskMiB))
 	}
 	sb.Size.DiskMiB = min(product.DiskMiB+roomToWork, core.MaxSize.DiskMiB)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/secrets"
 )
 
@@ -27,6 +28,23 @@ func isBound(bindings []core.Binding, envKey string) bool {
 	return bound
 }
 
+// without returns the bindings of the other variables.
+func without(bindings []core.Binding, envKey string) []core.Binding {
+	return slices.DeleteFunc(slices.Clone(bindings), func(b core.Binding) bool { return b.EnvKey == envKey })
+}
+
+// RulesToUse returns the rules that would let a sandbox use a secret, if its rules close every host that the secret is for.
+func RulesToUse(sb core.Sandbox, secret core.Secret) []string {
+	isOpen := func(host string) bool { return rules.Opens(sb.Network, AgentRules(sb), host) }
+	switch {
+	case slices.ContainsFunc(secret.Hosts, isOpen):
+		return nil
+	case secret.Endpoint != nil:
+		return secrets.EndpointRules(*secret.Endpoint)
+	}
+	return secret.Hosts
+}
+
 // CheckBindingCount refuses more secrets than one sandbox may have.
 func CheckBindingCount(n int) error {
 	if n > core.MaxBindings {
@@ -41,14 +59,17 @@ func bindingOf(envKey string, secret core.Secret) core.Binding {
 
 // vaultBinding returns a new binding of a variable to a secret of the vault.
 func (s *Service) vaultBinding(ctx context.Context, actor core.Actor, envKey, secretName string) (core.Binding, error) {
-	if err := secrets.CheckVariable(envKey); err != nil {
+	if err := secrets.CheckBindable(envKey); err != nil {
 		return core.Binding{}, err
 	}
 	secret, err := s.secrets.Find(ctx, actor, secretName)
 	switch {
 	case core.IsNotFound(err):
-		return core.Binding{}, core.Errorf(core.BadRequest,
-			"%s: %v; name one that GET /secrets lists, or give a value in credentials", envKey, err)
+		return core.Binding{}, core.Errorf(core.BadRequest, "%s: %v; %s", envKey, err, core.Phrase{
+			API:  "name one that GET /secrets lists, or give a value in credentials",
+			CLI:  "name one that emberbox secret ls lists",
+			Page: "choose one that is under Secrets",
+		})
 	case err != nil:
 		return core.Binding{}, err
 	case secret.Inline:
@@ -59,6 +80,7 @@ func (s *Service) vaultBinding(ctx context.Context, actor core.Actor, envKey, se
 }
 
 // Bind gives an active or paused sandbox a secret of the vault. Processes that start later have its stand-in.
+// It takes the place of a revoked secret in the same variable.
 func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secretName string) (binding core.Binding, err error) {
 	err = s.changeBindings(ctx, actor, id, func(ctx context.Context, sb *core.Edit, bound []core.Binding) (err error) {
 		if err := s.guard.CheckBinding(ctx, actor, sb.Sandbox); err != nil {
@@ -67,24 +89,31 @@ func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secret
 		if binding, err = s.vaultBinding(ctx, actor, envKey, secretName); err != nil {
 			return err
 		}
-		if isBound(bound, envKey) {
+		old, replaces := FindBinding(bound, envKey)
+		if replaces && !old.Secret.Revoked {
 			return core.Errorf(core.Conflict, "%s is bound already; unbind it first", envKey)
 		}
 		if _, taken := sb.Env[envKey]; taken {
-			return core.Errorf(core.BadRequest, "%s is in the sandbox's env_vars; choose another variable", envKey)
+			return core.Errorf(core.BadRequest, "%s is set in %s already; choose another variable", envKey, core.Field("env_vars"))
 		}
-		if err := CheckBindingCount(len(bound) + 1); err != nil {
+		others := without(bound, envKey)
+		if err := CheckBindingCount(len(others) + 1); err != nil {
 			return err
 		}
 		pastModes, err := s.db.Bindings.PastModes(ctx, id)
 		if err != nil {
 			return err
 		}
-		if err := secrets.CheckRebinding(binding, pastModes[envKey]); err != nil {
+		if binding, err = inheritStandIn(core.NetworkState{Bindings: bound, PastModes: pastModes}, binding); err != nil {
 			return err
 		}
-		if err := s.moveModel(ctx, sb, bound, append(slices.Clone(bound), binding)); err != nil {
+		if err := s.moveModel(ctx, sb, bound, append(others, binding)); err != nil {
 			return err
+		}
+		if replaces {
+			if err := s.db.Bindings.Remove(ctx, sb, envKey, secrets.ModeOf(old.Secret)); err != nil {
+				return err
+			}
 		}
 		recordBinding(sb, core.DidBindSecret, binding)
 		return s.db.Bindings.Add(ctx, sb, binding)
@@ -99,8 +128,7 @@ func (s *Service) Unbind(ctx context.Context, actor core.Actor, id, envKey strin
 		if !ok {
 			return core.Errorf(core.NotFound, "sandbox %q has no secret in %.128q", sb.Name, envKey)
 		}
-		left := slices.DeleteFunc(slices.Clone(bound), func(b core.Binding) bool { return b.EnvKey == envKey })
-		if err := s.moveModel(ctx, sb, bound, left); err != nil {
+		if err := s.moveModel(ctx, sb, bound, without(bound, envKey)); err != nil {
 			return err
 		}
 		recordBinding(sb, core.DidUnbindSecret, binding)

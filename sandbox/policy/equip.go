@@ -83,7 +83,7 @@ func (s *Service) requestedBindings(ctx context.Context, actor core.Actor, spec 
 	for envKey := range spec.Env {
 		if _, given := spec.Credentials[envKey]; given || isBound(bindings, envKey) {
 			return nil, core.Errorf(core.BadRequest,
-				"%s is in env_vars, where the sandbox can read it, and is a secret too; keep one", envKey)
+				"%s is in %s, where the sandbox can read it, and is a secret too; keep one", envKey, core.Field("env_vars"))
 		}
 	}
 	return bindings, nil
@@ -91,7 +91,7 @@ func (s *Service) requestedBindings(ctx context.Context, actor core.Actor, spec 
 
 // inlineBinding returns a binding with a secret of its own, which is stored with the sandbox.
 func (s *Service) inlineBinding(teamID string, credential core.SecretSpec) (core.Binding, error) {
-	if err := secrets.CheckVariable(credential.Name); err != nil {
+	if err := secrets.CheckBindable(credential.Name); err != nil {
 		return core.Binding{}, err
 	}
 	secret, sealed, err := s.secrets.Define(teamID, credential)
@@ -104,7 +104,7 @@ func (s *Service) inlineBinding(teamID string, credential core.SecretSpec) (core
 	return binding, nil
 }
 
-// inheritStandIn gives a binding that a fork asks for the stand-in that the fork's processes hold in its variable, if any.
+// inheritStandIn gives a new binding the stand-in that the sandbox's processes hold in its variable, if any.
 func inheritStandIn(inherited core.NetworkState, binding core.Binding) (core.Binding, error) {
 	if err := secrets.CheckRebinding(binding, inherited.PastModes[binding.EnvKey]); err != nil {
 		return binding, err

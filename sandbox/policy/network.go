@@ -49,6 +49,13 @@ func (s *Service) Deny(ctx context.Context, actor core.Actor, id string, texts [
 	})
 }
 
+// Remove takes rules out of the allow list or the deny list, whether or not that changes what the sandbox can reach.
+func (s *Service) Remove(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
+	return s.editNetwork(ctx, actor, id, len(texts), func(sb *core.Sandbox) (core.Network, error) {
+		return rules.Remove(sb.Network, texts)
+	})
+}
+
 // Lock gives an active or paused sandbox an allow list in place of its own. An empty one closes all but its agent's model.
 func (s *Service) Lock(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
 	return s.editNetwork(ctx, actor, id, max(len(texts), 1), func(sb *core.Sandbox) (core.Network, error) {

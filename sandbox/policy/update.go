@@ -88,9 +88,10 @@ func (s *Service) updateNetwork(ctx context.Context, actor core.Actor, id string
 			return err
 		}
 		if sb.Status == core.Paused {
-			return core.Errorf(core.Conflict,
-				"%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny",
-				sandbox.WrongStatus(sb.Sandbox, "active"))
+			return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed %s",
+				sandbox.WrongStatus(sb.Sandbox, "active"), core.Phrase{
+					API: "with POST /sandboxes/{id}/network/allow and /deny", CLI: "with emberbox network", Page: "under Network",
+				})
 		}
 		return s.replaceNetwork(ctx, sb, network)
 	})

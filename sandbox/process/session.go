@@ -47,7 +47,8 @@ func (s *Service) Connect(ctx context.Context, actor core.Actor, id string) (*Se
 	}
 	instance = s.sandboxes.AwaitInstance(ctx, id)
 	if !instance.IsOpen() || instance.Sandbox.Epoch != sb.Epoch {
-		return nil, core.Errorf(core.Unavailable, "sandbox %q is not running (it is %s); activate it first", sb.Name, sb.Status)
+		return nil, core.Errorf(core.Unavailable, "sandbox %q is not running (it is %s); %s it first",
+			sb.Name, sb.Status, core.Phrase{API: "activate", CLI: "resume", Page: "resume"})
 	}
 	return s.newSession(actor, instance), nil
 }

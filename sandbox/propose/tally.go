@@ -36,7 +36,7 @@ func newTally(present core.Network, beside []string) *tally {
 func (t *tally) add(row core.NetworkEvent) {
 	host := hostOf(row)
 	switch {
-	case host == "" || row.Verdict == core.Unreachable:
+	case host == "" || row.IsAside() || row.Verdict == core.Unreachable:
 	case row.Kind == core.Lookup || row.Verdict == core.Blocked:
 		t.count(t.asked, host)
 	case slices.Contains(t.beside, row.Rule):

@@ -75,7 +75,8 @@ func adopt(ctx context.Context, instance *sandbox.Instance, dir string) (core.Re
 	err = Shell{instance: instance, user: "0"}.run(ctx, nil, io.Discard, probe)
 	if _, failed := AsFailure(err); failed {
 		return repo, core.Errorf(core.Unsupported,
-			"the sandbox's guest agent is too old to start commands in a repository; run emberbox restart, and try again")
+			"the sandbox's guest agent is too old to start commands in a repository; %s, and try again",
+			core.Advice("run emberbox restart", "restart the sandbox"))
 	}
 	return repo, err
 }

@@ -46,30 +46,73 @@ func checkDefault(secret core.Secret) error {
 	return nil
 }
 
-// Update rotates a secret, sets whether it is its provider's default, or does both.
+// Update changes what is given: how a secret is sent, whether it is its provider's default, and its value.
+// If any of them is refused, nothing changes.
 func (s *Service) Update(ctx context.Context, actor core.Actor, ref string, update core.SecretUpdate) (core.Secret, error) {
-	if update.Default == nil {
+	if update.Default == nil && update.Auth == nil {
 		return s.Rotate(ctx, actor, ref, update.SecretValue)
 	}
-	rotates := update.SecretValue != core.SecretValue{}
-	secret, err := s.change(ctx, actor, ref, core.DidChooseSecret, func(ctx context.Context, secret *core.Secret) error {
-		secret.Default = *update.Default
-		if err := checkDefault(*secret); err != nil {
+	if err := actor.Require(core.Admin); err != nil {
+		return core.Secret{}, err
+	}
+	secret, err := s.Find(ctx, actor, ref)
+	if err != nil {
+		return core.Secret{}, err
+	}
+	if err := tryUpdate(secret, update); err != nil {
+		return core.Secret{}, err
+	}
+	if update.Auth != nil {
+		if secret, err = s.setAuth(ctx, actor, secret.ID, *update.Auth); err != nil {
+			return secret, err
+		}
+	}
+	if update.Default != nil {
+		if secret, err = s.setDefault(ctx, actor, secret.ID, *update.Default); err != nil {
+			return secret, err
+		}
+	}
+	if update.SecretValue == (core.SecretValue{}) {
+		return secret, nil
+	}
+	return s.Rotate(ctx, actor, secret.ID, update.SecretValue)
+}
+
+// tryUpdate applies an update to a copy of a secret, and returns the first fault.
+func tryUpdate(trial core.Secret, update core.SecretUpdate) error {
+	if update.Auth != nil {
+		if err := secrets.SetAuth(&trial, *update.Auth); err != nil {
 			return err
 		}
-		if rotates {
-			// A value that will be refused must leave the default as it is, so it is first tried on a copy.
-			trial := *secret
-			if _, err := secrets.Revalue(&trial, core.SecretValue{}, update.SecretValue); err != nil {
-				return err
-			}
+	}
+	if update.Default != nil {
+		trial.Default = *update.Default
+		if err := checkDefault(trial); err != nil {
+			return err
 		}
+	}
+	if update.SecretValue == (core.SecretValue{}) {
+		return nil
+	}
+	_, err := secrets.Revalue(&trial, core.SecretValue{}, update.SecretValue)
+	return err
+}
+
+func (s *Service) setAuth(ctx context.Context, actor core.Actor, id string, auth core.Auth) (core.Secret, error) {
+	return s.change(ctx, actor, id, core.DidChangeHeader, func(ctx context.Context, secret *core.Secret) error {
+		if err := secrets.SetAuth(secret, auth); err != nil {
+			return err
+		}
+		secret.UpdatedAt = time.Now()
+		return s.db.Secrets.SetAuth(ctx, *secret)
+	})
+}
+
+func (s *Service) setDefault(ctx context.Context, actor core.Actor, id string, isDefault bool) (core.Secret, error) {
+	return s.change(ctx, actor, id, core.DidChooseSecret, func(ctx context.Context, secret *core.Secret) error {
+		secret.Default = isDefault
 		return s.db.Secrets.SetDefault(ctx, *secret)
 	})
-	if err != nil || !rotates {
-		return secret, err
-	}
-	return s.Rotate(ctx, actor, ref, update.SecretValue)
 }
 
 // Rotate gives a secret a new value, which every later request gets. Its stand-ins keep working.

@@ -62,11 +62,19 @@ var statuses = map[core.Code]int{
 // Codes returns every error code that has a status.
 func Codes() iter.Seq[core.Code] { return maps.Keys(statuses) }
 
+type readerKey struct{}
+
+// WithReader returns a request whose errors are worded for a reader. Otherwise they are worded for the API.
+func WithReader(r *http.Request, reader core.Reader) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), readerKey{}, reader))
+}
+
 // Explain returns what the caller may see of err, and logs what they may not.
 func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)
 	if public.Code != core.Internal {
-		return public
+		reader, _ := ctx.Value(readerKey{}).(core.Reader)
+		return public.For(reader)
 	}
 	if errors.Is(err, core.ErrOutage) {
 		return &core.Error{Code: core.DatabaseDown, Message: "the database cannot be reached; sandboxes run on, so try again"}
@@ -84,6 +92,9 @@ func Explain(ctx context.Context, route string, err error) *core.Error {
 
 // Refusal returns the status and the message that a request's failure is answered with.
 func Refusal(r *http.Request, err error) (int, *core.Error) {
+	if r.UserAgent() == api.CLIAgent {
+		r = WithReader(r, core.CLIReader)
+	}
 	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
 	noteRefusal(r.Context(), public.Code)
 	return statuses[public.Code], public

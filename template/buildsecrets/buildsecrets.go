@@ -39,13 +39,14 @@ func Bind(ctx context.Context, ring *keyring.Service, actor core.Actor, names ma
 	}
 	set := Set{keyring: ring}
 	for _, variable := range slices.Sorted(maps.Keys(names)) {
-		if err := secrets.CheckVariable(variable); err != nil {
+		if err := secrets.CheckBindable(variable); err != nil {
 			return Set{}, err
 		}
 		secret, err := ring.Find(ctx, actor, names[variable])
 		if core.IsNotFound(err) || secret.Inline {
 			return Set{}, core.Errorf(core.BadRequest,
-				"%s: the vault has no secret %.80q; add it with emberbox secret set", variable, names[variable])
+				"%s: the vault has no secret %.80q; add it %s",
+				variable, names[variable], core.Advice("with emberbox secret set", "under Secrets"))
 		}
 		if err != nil {
 			return Set{}, err

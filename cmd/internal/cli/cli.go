@@ -68,7 +68,7 @@ func Run(ctx context.Context, version string, args []string, console command.Con
 		return exitInterrupted
 	}
 	if exit.Err != nil {
-		console.Note("emberbox: %v", exit.Err)
+		console.Note("emberbox: %s", core.Word(exit.Err, core.CLIReader))
 	}
 	return exit.Code
 }

@@ -71,6 +71,7 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 		return err
 	}
 	request.Header = header
+	request.Header.Set("User-Agent", api.CLIAgent)
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return c.unreachable(ctx, err)

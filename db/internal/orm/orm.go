@@ -130,8 +130,12 @@ func Containing(query *gorm.DB, column, text string) *gorm.DB {
 		_ = refused.AddError(err) // It returns what it was given.
 		return refused
 	}
-	literal := strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`).Replace(strings.ToLower(text))
-	return query.Where(column+" LIKE ? ESCAPE '!'", "%"+literal+"%")
+	return query.Where(column+" LIKE ? ESCAPE '!'", Anywhere(strings.ToLower(text)))
+}
+
+// Anywhere returns the pattern that finds a text within another, for LIKE with ESCAPE '!'.
+func Anywhere(text string) string {
+	return "%" + strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`).Replace(text) + "%"
 }
 
 // WithinReach narrows a query to the rows whose column names a sandbox that a restricted key may see.

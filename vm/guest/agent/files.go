@@ -150,8 +150,7 @@ func openRegular(name string) (*os.File, fs.FileInfo, error) {
 func checkRegular(name string, info fs.FileInfo) error {
 	switch {
 	case info.IsDir():
-		return core.Errorf(core.BadRequest,
-			"%q is a directory; name a file in it, or read it with format=json or format=zip", name)
+		return core.Errorf(core.BadRequest, "%q is a directory; name a file in it, list it, or download it as a zip", name)
 	case !info.Mode().IsRegular():
 		return core.Errorf(core.BadRequest, "%q is a device, socket or pipe, not a regular file", name)
 	}

@@ -32,6 +32,13 @@ presents its own, tcp://HOST[:PORT] leaves TLS unread.`,
 			Example: `  emberbox network deny demo packages.example.com
   emberbox network deny demo all`,
 		}),
+		editNetworkCommand("remove", &cobra.Command{
+			Aliases: []string{"rm"},
+			Short:   "Take rules off a sandbox's allow list or deny list",
+			Long: `Take rules off a sandbox's allow list or deny list. Unlike deny, this also removes a rule that a wider one
+covers. Removing the last allowed rule closes the network.`,
+			Example: "  emberbox network remove demo 203.0.113.0/24",
+		}),
 		lockCommand(),
 		networkLogCommand(),
 	)
