@@ -99,7 +99,7 @@ func (r *RepoSpec) Clean() error {
 	case len(text) > maxRepoText:
 		return Errorf(BadRequest, "a repository's URL may have %d bytes at most, not %d", maxRepoText, len(text))
 	case err != nil, u.Scheme != "https" && u.Scheme != "http", u.Hostname() == "", u.RawQuery != "":
-		return Errorf(BadRequest, "repo must be a URL such as https://git.example.com/acme/site, with no query; "+
+		return Errorf(BadRequest, "the repository must be a URL such as https://git.example.com/acme/site, with no query; "+
 			"only the command line can bring a directory, with --repo DIR")
 	case u.User != nil:
 		return Errorf(BadRequest, "the repository's URL holds a user or a password, which the sandbox could read; "+

@@ -2,8 +2,8 @@ package db
 
 import (
 	"context"
-	"strings"
 	"slices"
+	"strings"
 	"time"
 
 	"gorm.io/gorm"

@@ -34,7 +34,8 @@ func TestSlowLogsFilesAndRefusedHosts(t *testing.T) {
 	b.fill("Name", "made", "Memory, MiB", "256", "Disk, MiB", "2048",
 		"Allowed hosts and URLs, one on each line", " good.test \r\r", "Pause when idle for", "7")
 	b.click("Create the sandbox")
-	b.shows(".form-error", "Idle timeout must be a time with its unit")
+	b.shows(".form-error", "“Pause when idle for” must be a time with its unit")
+	b.await(`document.activeElement.name`, "idle_timeout")
 	b.fill("Pause when idle for", "2 H")
 	b.follow("Create the sandbox")
 	b.shows("#status", "Active")

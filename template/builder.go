@@ -188,7 +188,7 @@ func (b *builder) awaitParent(ctx context.Context, t core.Template, log *buildLo
 	case t.Spec.Dockerfile != nil:
 		name = recipe.DockerTemplate
 		if docker, _ := b.catalog.find(ctx, t.TeamID, name); docker.Ready.ID == "" { // built gives any error
-			log.Say("Installing BuildKit, once for this team; for that log: emberbox template logs %s", name)
+			log.Say("Installing BuildKit, once for this team; that build has its own log, in the template %s", name)
 		}
 	case name == "":
 		return core.Template{}, nil

@@ -2,8 +2,10 @@ package web
 
 import (
 	"context"
+	"slices"
 
 	"emberbox/core"
+	"emberbox/sandbox"
 	"emberbox/sandbox/create"
 	"emberbox/secrets/keyring"
 	"emberbox/template"
@@ -13,6 +15,7 @@ import (
 // createPages serve the form for a new sandbox.
 type createPages struct {
 	creator   *create.Service
+	sandboxes *sandbox.Service
 	keyring   *keyring.Service
 	templates *template.Service
 }
@@ -23,7 +26,31 @@ func (p createPages) form(r *request) error {
 		return err
 	}
 	templates, err := allTemplates(r, p.templates)
-	return r.render(sandboxview.Create(r.Page, vault, templates), err)
+	if err != nil {
+		return err
+	}
+	agent, err := p.agentToOffer(r, templates)
+	return r.render(sandboxview.Create(r.Page, vault, templates, agent), err)
+}
+
+// agentToOffer returns the agent that the form begins with. That is none, unless the address names a cached image for
+// a custom agent. Such an image has no command, so the form offers that of the newest sandbox which was made from it.
+func (p createPages) agentToOffer(r *request, templates []core.Template) (core.AgentSpec, error) {
+	at := slices.IndexFunc(templates, func(t core.Template) bool { return t.ID == r.text("template") })
+	if at < 0 {
+		return core.AgentSpec{}, nil
+	}
+	agent := template.AgentOf(templates[at])
+	if agent.Name != core.CustomAgent || len(agent.Command) > 0 {
+		return core.AgentSpec{}, nil
+	}
+	all, _, err := p.sandboxes.List(r.ctx, r.Actor, core.SandboxFilter{})
+	for _, sb := range all {
+		if sb.Origin.TemplateID == templates[at].ID && len(sb.Agent.Spec.Command) > 0 {
+			return sb.Agent.Spec, nil
+		}
+	}
+	return agent, err
 }
 
 func (p createPages) sandbox(r *request) error {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,15 +89,37 @@ type fields struct {
 	err error
 }
 
+// apiFields are the API's names for the forms' fields, by which errors find their labels.
+var apiFields = map[string]string{
+	"memory":              "memory_mib",
+	"disk":                "disk_mib",
+	"idle_timeout":        "idle_timeout_seconds",
+	"auto_pause":          "timeout_seconds",
+	"auto_delete":         "auto_delete_seconds",
+	"max_lifetime":        "max_lifetime_seconds",
+	"checkpoint_interval": "checkpoints.interval_seconds",
+	"checkpoints_kept":    "checkpoints.keep",
+	"check_time_limit":    "check_timeout_seconds",
+	"cost_limit":          "budget.cost_usd",
+	"token_limit":         "budget.tokens",
+	"time_limit":          "budget.seconds",
+}
+
+// refuse notes what is wrong with a field, unless the form has a fault already.
+func (f *fields) refuse(name, fault string) {
+	if f.err == nil {
+		f.err = core.Errorf(core.BadRequest, "%s %s", core.Field(cmp.Or(apiFields[name], name)), fault)
+	}
+}
+
 // parseField returns nil for a field that was left empty.
 func parseField[T any](f *fields, name string, parse func(string) (T, error), cure string) *T {
 	if f.text(name) == "" {
 		return nil
 	}
 	value, err := parse(f.text(name))
-	if err != nil && f.err == nil {
-		label := strings.ReplaceAll(name, "_", " ")
-		f.err = core.Errorf(core.BadRequest, "%s must be %s, not %.40q", label, cure, f.text(name))
+	if err != nil {
+		f.refuse(name, fmt.Sprintf("must be %s, not %.40q", cure, f.text(name)))
 	}
 	return &value
 }
@@ -123,16 +146,45 @@ func (f *fields) numberOr(name string, otherwise int) int { return *cmp.Or(f.num
 // be left out of an update: giving a timer restarts it, and somebody else may have set it since.
 func (r *request) edited(name string) bool { return r.text(name) != r.text("was."+name) }
 
-// setting reads a timer. A field that was emptied turns the timer off.
+// notZero is the fault of a 0, which some people take for "none" and others for "nothing at all".
+const notZero = "must be more than 0; for none, leave it empty"
+
+// offWords turn a timer or a limit off, as an empty field does. They are the CLI's word, and the fields' placeholders.
+var offWords = []string{"off", "never", "none"}
+
+// unlessOff reads a timer or a limit, and returns nil if it is off.
+func unlessOff[T any](f *fields, name string, read func(string) *T) *T {
+	if slices.Contains(offWords, strings.ToLower(f.text(name))) {
+		return nil
+	}
+	if f.text(name) == "0" {
+		f.refuse(name, notZero)
+	}
+	return read(name)
+}
+
+// setting reads a timer.
 func (f *fields) setting(name string) core.Setting[int] {
-	return core.Setting[int]{Given: f.edited(name), Value: f.seconds(name)}
+	return core.Setting[int]{Given: f.edited(name), Value: unlessOff(f, name, f.seconds)}
+}
+
+// limit reads a part of a budget. It returns 0, which the services take for no limit, only if the limit is off.
+func limit[T int | float64](f *fields, name string, read func(string) *T) T {
+	value := unlessOff(f, name, read)
+	if value == nil {
+		return 0
+	}
+	if *value <= 0 {
+		f.refuse(name, notZero)
+	}
+	return *value
 }
 
 func (f *fields) budget() core.Budget {
 	return core.Budget{
-		CostUSD: *cmp.Or(f.dollars("cost_limit"), new(0.0)),
-		Tokens:  int64(f.numberOr("token_limit", 0)),
-		Seconds: *cmp.Or(f.seconds("time_limit"), new(0)),
+		CostUSD: limit(f, "cost_limit", f.dollars),
+		Tokens:  int64(limit(f, "token_limit", f.number)),
+		Seconds: limit(f, "time_limit", f.seconds),
 	}
 }
 
@@ -159,9 +211,13 @@ func (f *fields) timers() core.TimersUpdate {
 		MaxLifetime: f.setting("max_lifetime"),
 		Checkpoints: core.Setting[core.Checkpoints]{Given: f.edited("checkpoint_interval") || f.edited("checkpoints_kept")},
 	}
-	if interval := f.seconds("checkpoint_interval"); interval != nil {
+	switch interval := unlessOff(f, "checkpoint_interval", f.seconds); {
+	case interval != nil:
 		keep := f.numberOr("checkpoints_kept", sandboxview.KeptCheckpoints)
 		timers.Checkpoints.Value = &core.Checkpoints{IntervalSeconds: *interval, Keep: keep}
+	// Whoever only clears the interval means to turn checkpoints off.
+	case f.edited("checkpoints_kept") && f.text("checkpoints_kept") != "":
+		f.refuse("checkpoints_kept", "needs a time in "+core.Field("checkpoints.interval_seconds").Page+"; give one, or clear it")
 	}
 	return timers
 }

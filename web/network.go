@@ -2,7 +2,7 @@ package web
 
 import (
 	"cmp"
-	"context"
+	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -48,11 +48,28 @@ func (p networkPages) show(r *request, sb core.Sandbox) (templ.Component, error)
 	return sandboxview.Network(r.Page, sb, log, rules.Suggest(sb.Network, refusals)), err
 }
 
-func editRules(edit func(context.Context, core.Actor, string, []string) (core.Network, error), format string) handler {
-	return func(r *request) error {
-		_, err := edit(r.ctx, r.Actor, r.id, r.lines("rule"))
-		return r.done(err, format, strings.Join(r.lines("rule"), ", "))
+// allow asks before it takes "all", which drops every rule.
+func (p networkPages) allow(r *request) error {
+	texts := r.lines("rule")
+	if slices.ContainsFunc(texts, rules.IsAll) && !r.flag("confirmed") {
+		return r.render(sandboxview.AskToOpen(r.Page, r.id), r.Actor.Require(core.Member))
 	}
+	_, err := p.policies.Allow(r.ctx, r.Actor, r.id, texts)
+	return r.done(err, "Allowed %s.", strings.Join(texts, ", "))
+}
+
+func (p networkPages) deny(r *request) error {
+	_, err := p.policies.Deny(r.ctx, r.Actor, r.id, r.lines("rule"))
+	return r.done(err, "Closed %s.", strings.Join(r.lines("rule"), ", "))
+}
+
+func (p networkPages) remove(r *request) error {
+	rule := r.text("rule")
+	left, err := p.policies.Remove(r.ctx, r.Actor, r.id, []string{rule})
+	if wider := rules.Covering(left, rule); wider != "" {
+		return r.done(err, "Removed %s. The rule %s still allows it.", rule, wider)
+	}
+	return r.done(err, "Removed %s.", rule)
 }
 
 func (p networkPages) bindings(r *request, sb core.Sandbox) (templ.Component, error) {

@@ -31,7 +31,7 @@ func (p previewPages) list(r *request, sb core.Sandbox) (templ.Component, error)
 	ctx, cancel := context.WithTimeout(r.ctx, listenersLimit)
 	defer cancel()
 	// The published ports are worth showing even if the guest does not say what listens.
-	listeners, _ := p.ports.Listeners(ctx, r.Actor, sb.ID)
+	listeners, silence := p.ports.Listeners(ctx, r.Actor, sb.ID)
 	published, err := p.ports.List(r.ctx, sb)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (p previewPages) list(r *request, sb core.Sandbox) (templ.Component, error)
 		rows[at].Listener = &listener
 	}
 	slices.SortFunc(rows, func(a, b sandboxview.Port) int { return a.Number - b.Number })
-	return sandboxview.Previews(r.Page, sb, rows), nil
+	return sandboxview.Previews(r.Page, sb, rows, silence == nil), nil
 }
 
 func (r *request) port() int { return int(r.cursor("port")) }
@@ -87,7 +87,7 @@ func (p previewPages) share(r *request) error {
 	if err != nil {
 		return err
 	}
-	fault := cmp.Or(form.err, core.CheckSeconds("expiry", seconds, 1, core.MaxTokenSeconds))
+	fault := cmp.Or(form.err, core.CheckSeconds("expires_in_seconds", seconds, 1, core.MaxTokenSeconds))
 	return r.render(sandboxview.ShareLink(link, expires), fault)
 }
 

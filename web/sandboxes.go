@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -16,12 +15,8 @@ import (
 	"emberbox/web/view/sandboxview"
 )
 
-const (
-	// maxSearchedLabels is how many labels a search may have. Further ones are taken as part of the name.
-	maxSearchedLabels = 8
-	// bulkWorkers is how many sandboxes a bulk action works on at once.
-	bulkWorkers = 4
-)
+// bulkWorkers is how many sandboxes a bulk action works on at once.
+const bulkWorkers = 4
 
 // sandboxListPages serve the list of sandboxes, and what can be done to several of them at once.
 type sandboxListPages struct {
@@ -44,21 +39,11 @@ func (p sandboxListPages) show(r *request) (err error) {
 }
 
 func sandboxFilter(r *request) core.SandboxFilter {
-	filter := core.SandboxFilter{Page: r.page(), Sort: r.text("sort"), Metadata: map[string]string{}}
+	filter := core.SandboxFilter{Page: r.page(), Sort: r.text("sort"), Search: r.text("q")}
 	filter.Ascending = filter.Sort == "name" || filter.Sort == "status" || filter.Sort == "oldest"
 	if status := core.Status(r.text("status")); slices.Contains(core.Statuses, status) {
 		filter.Statuses = []core.Status{status}
 	}
-	// A search is part of a name, with any labels as name=value.
-	var words []string
-	for word := range strings.FieldsSeq(r.text("q")) {
-		if name, value, isLabel := strings.Cut(word, "="); isLabel && len(filter.Metadata) < maxSearchedLabels {
-			filter.Metadata[name] = value
-		} else {
-			words = append(words, word)
-		}
-	}
-	filter.Query = strings.Join(words, " ")
 	return filter
 }
 

@@ -107,6 +107,12 @@ func (p secretPages) rotate(r *request) error {
 	return r.done(err, "Rotated %s. Every request from now on gets the new value.", secret.Name)
 }
 
+func (p secretPages) setHeader(r *request) error {
+	auth := core.Auth{AuthRule: secrets.InHeader(r.text("header"))}
+	secret, err := p.keyring.Update(r.ctx, r.Actor, r.id, core.SecretUpdate{Auth: &auth})
+	return r.done(err, "From now on %s is sent in %s.", secret.Name, secrets.DescribeAuth(secret.Auth))
+}
+
 func (p secretPages) setDefault(r *request) error {
 	secret, err := p.keyring.Update(r.ctx, r.Actor, r.id, core.SecretUpdate{Default: new(r.flag("default"))})
 	if !secret.Default {

@@ -5,14 +5,16 @@ import (
 
 	"emberbox/accounts"
 	"emberbox/core"
+	"emberbox/sandbox"
 	"emberbox/sandbox/policy"
 	"emberbox/web/view/sandboxview"
 )
 
 // settingsPages serve a sandbox's settings, and below them the restricted keys that it is shared with.
 type settingsPages struct {
-	policies *policy.Service
-	accounts *accounts.Service
+	sandboxes *sandbox.Service
+	policies  *policy.Service
+	accounts  *accounts.Service
 }
 
 func (p settingsPages) show(r *request, sb core.Sandbox) (templ.Component, error) {
@@ -27,6 +29,13 @@ func (p settingsPages) show(r *request, sb core.Sandbox) (templ.Component, error
 func (p settingsPages) save(r *request) error {
 	update, err := r.sandboxUpdate()
 	if err != nil {
+		return err
+	}
+	sb, err := p.sandboxes.Get(r.ctx, r.Actor, r.id)
+	if err != nil {
+		return err
+	}
+	if update.Metadata, err = r.editedLabels(sb.Metadata); err != nil {
 		return err
 	}
 	return r.done(p.policies.Update(r.ctx, r.Actor, r.id, update), "Saved.")

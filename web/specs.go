@@ -2,9 +2,12 @@ package web
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
 
 	"emberbox/core"
 	"emberbox/egress/rules"
+	"emberbox/internal/labels"
 )
 
 // This file reads the forms that describe a sandbox, and the fields that a template's form shares with them.
@@ -14,8 +17,9 @@ func (r *request) sandboxSpec() (core.SandboxSpec, error) {
 	form := fields{request: r}
 	secrets, secretsErr := r.chosenSecrets()
 	image, template, sourceErr := r.source()
-	agent, agentErr := r.agentSpec()
+	agent, agentErr := r.editedAgent(r.offeredAgent())
 	repo, repoErr := r.repoSpec()
+	metadata, labelsErr := labels.Parse(r.text("labels"))
 	spec := core.SandboxSpec{
 		Name:         r.optionalName(),
 		SizeRequest:  form.chosenSize(),
@@ -26,8 +30,9 @@ func (r *request) sandboxSpec() (core.SandboxSpec, error) {
 		Repo:         repo,
 		Network:      r.chosenRules(),
 		Secrets:      secrets,
+		Metadata:     metadata,
 	}
-	return spec, cmp.Or(secretsErr, sourceErr, agentErr, repoErr, form.err)
+	return spec, cmp.Or(labelsErr, secretsErr, sourceErr, agentErr, repoErr, form.err)
 }
 
 // repoSpec returns nil if the form names no repository.
@@ -42,6 +47,7 @@ func (r *request) repoSpec() (*core.RepoSpec, error) {
 	return nil, nil
 }
 
+// sandboxUpdate leaves out the labels, which editedLabels lays over those that the sandbox has.
 func (r *request) sandboxUpdate() (core.SandboxUpdate, error) {
 	form := fields{request: r}
 	update := core.SandboxUpdate{TimersUpdate: form.timers()}
@@ -49,6 +55,16 @@ func (r *request) sandboxUpdate() (core.SandboxUpdate, error) {
 		update.Name = new(r.text("name"))
 	}
 	return update, form.err
+}
+
+// editedLabels returns a sandbox's present labels with the form's changes to them, or nil if it has made none.
+func (r *request) editedLabels(present map[string]string) (map[string]string, error) {
+	before, beforeErr := labels.Parse(r.text("was.labels"))
+	after, afterErr := labels.Parse(r.text("labels"))
+	if err := cmp.Or(afterErr, beforeErr); err != nil || maps.Equal(before, after) {
+		return nil, err
+	}
+	return labels.Merge(present, before, after), nil
 }
 
 func (r *request) forkSpec() (core.ForkSpec, error) {
@@ -91,6 +107,15 @@ func (r *request) agentSpec() (*core.AgentSpec, error) {
 	default:
 		return &core.AgentSpec{Name: name, Command: []string{"/bin/sh", "-c", command + ` "$@"`, "agent"}}, nil
 	}
+}
+
+// offeredAgent returns the agent that the form for a new sandbox began with, or nil.
+func (r *request) offeredAgent() *core.AgentSpec {
+	var agent core.AgentSpec
+	if err := json.Unmarshal([]byte(r.text("was.agent")), &agent); err != nil || len(agent.Command) == 0 {
+		return nil
+	}
+	return &agent
 }
 
 // editedAgent is agentSpec, but keeps the old agent if the form names it again and gives no new command.

@@ -2,9 +2,11 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"emberbox/core"
 )
@@ -40,20 +42,7 @@ func (r *request) templateFields(old core.BuildSpec) (core.SizeRequest, core.Bui
 	if r.text("egress") == "list" && old.Network != nil && len(spec.Network.AllowOut) > 0 {
 		spec.Network.DenyOut = old.Network.DenyOut
 	}
-	return size, spec, cmp.Or(form.err, sourceErr, stepsErr, agentErr, portsErr, secretsErr, checkChoices(spec))
-}
-
-// checkChoices says in the form's words what the service would say in the API's.
-func checkChoices(spec core.BuildSpec) error {
-	switch {
-	case spec.Context == "" && (spec.Copies() || spec.Devcontainer != ""):
-		return core.Errorf(core.BadRequest, "a copy step or a dev container needs files; choose an archive under Context")
-	case spec.UseEntrypoint && spec.FromTemplate+spec.FromSnapshot != "":
-		return core.Errorf(core.BadRequest, "only an image has an entrypoint; untick it, and give a start command instead")
-	case spec.UseEntrypoint && spec.StartCmd != "":
-		return core.Errorf(core.BadRequest, "a template has one start command; clear yours, or untick the image's entrypoint")
-	}
-	return nil
+	return size, spec, cmp.Or(form.err, sourceErr, stepsErr, agentErr, portsErr, secretsErr)
 }
 
 // templateSource returns a spec that has only what the build starts from. The other sources' fields were hidden.
@@ -106,39 +95,66 @@ func (r *request) ports() (ports []int, err error) {
 	return ports, nil
 }
 
-// steps reads a template's steps, and leaves out the rows that are empty.
-// A variable that is given without a value keeps the value that it has among the old steps.
+// steps reads a template's steps, and leaves out the rows that are empty. An error gives the number of its row.
 func (r *request) steps(old []core.Step) (steps []core.Step, err error) {
 	kinds := r.every("step_kind")
 	texts := r.every("step")
 	// The blanks stand for what a form leaves out.
 	destinations := append(r.every("step_to"), make([]string, len(kinds))...)
-	unused := slices.Clone(old)
+	reader := stepReader{unused: slices.Clone(old)}
 	for i := range min(len(kinds), len(texts)) {
-		var step core.Step
-		switch text := strings.TrimSpace(texts[i]); {
-		case kinds[i] == "copy" && text+asText(destinations[i]) != "":
-			step.Copy = &core.StepCopy{From: text, To: destinations[i]}
-		case text == "":
-			continue
-		case kinds[i] == "workdir":
-			step.Workdir = text
-		case kinds[i] == "user", kinds[i] == "sudoer":
-			step.User = &core.StepUser{Name: text, Sudo: kinds[i] == "sudoer"}
-		case kinds[i] != "env":
-			step.Run = text
-		case strings.Contains(text, "="):
-			key, value, _ := strings.Cut(text, "=")
-			step.Env = &core.StepEnv{Key: key, Value: value}
-		default:
-			at := slices.IndexFunc(unused, func(s core.Step) bool { return s.Env != nil && s.Env.Key == text })
-			if at < 0 {
-				return nil, core.Errorf(core.BadRequest, "step %d: write a variable as NAME=value", i+1)
-			}
-			step = unused[at]
-			unused = slices.Delete(unused, at, at+1)
+		read, err := reader.row(kinds[i], asScript(texts[i]), asText(destinations[i]))
+		for j := 0; j < len(read) && err == nil; j++ {
+			err = read[j].Clean()
 		}
-		steps = append(steps, step)
+		if err != nil {
+			return nil, core.Errorf(core.BadRequest, "step %d: %v", i+1, err)
+		}
+		steps = append(steps, read...)
+	}
+	return steps, nil
+}
+
+// stepReader reads the rows of a form's steps.
+type stepReader struct {
+	// unused are the template's old steps whose values no row has taken yet.
+	unused []core.Step
+}
+
+// row returns the steps that a row stands for: none if it is empty, and several if it sets several variables.
+func (s *stepReader) row(kind, text, destination string) ([]core.Step, error) {
+	switch {
+	case kind != "run" && kind != "env" && strings.Contains(text, "\n"), kind == "copy" && strings.Contains(destination, "\n"):
+		return nil, errors.New("this kind of step takes one line; add a step for each")
+	case kind == "copy" && text+destination != "":
+		return []core.Step{{Copy: &core.StepCopy{From: text, To: destination}}}, nil
+	case text == "":
+		return nil, nil
+	case kind == "workdir":
+		return []core.Step{{Workdir: text}}, nil
+	case kind == "user", kind == "sudoer":
+		return []core.Step{{User: &core.StepUser{Name: text, Sudo: kind == "sudoer"}}}, nil
+	case kind == "env":
+		return s.variables(text)
+	}
+	return []core.Step{{Run: text}}, nil
+}
+
+// variables returns a step for each line. A variable that is given without a value keeps its old value.
+func (s *stepReader) variables(text string) (steps []core.Step, err error) {
+	for line := range strings.Lines(text) {
+		name, value, hasValue := strings.Cut(line, "=")
+		name = strings.TrimSpace(name)
+		old := slices.IndexFunc(s.unused, func(step core.Step) bool { return step.Env != nil && step.Env.Key == name })
+		switch {
+		case hasValue && !strings.ContainsFunc(name, unicode.IsSpace):
+			steps = append(steps, core.Step{Env: &core.StepEnv{Key: name, Value: strings.TrimSpace(value)}})
+		case !hasValue && old >= 0:
+			steps = append(steps, s.unused[old])
+			s.unused = slices.Delete(s.unused, old, old+1)
+		case name != "":
+			return nil, errors.New("write a variable as NAME=value, one on each line")
+		}
 	}
 	return steps, nil
 }

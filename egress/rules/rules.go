@@ -6,10 +6,13 @@
 package rules
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"emberbox/core"
 )
 
 // Protocol is what a connection turns out to speak.
@@ -38,6 +41,25 @@ const (
 	ByDefault    = "default"
 	ByURL        = "url"
 )
+
+// Reason puts into words why the traffic in a row of the log was refused, or failed.
+func Reason(e core.NetworkEvent) string {
+	code := cmp.Or(e.ErrorCode, e.MatchRule)
+	if code == "egress_blocked" {
+		code = e.MatchRule
+	}
+	switch {
+	case code == ImplicitDeny, code == ByCIDR && e.Rule == Everywhere:
+		return "no rule allows it"
+	case code == ByCIDR:
+		return "its address is denied"
+	case code == "internal-ip":
+		return "a private address"
+	case code == "limit":
+		return "too many at once"
+	}
+	return strings.NewReplacer("_", " ", "-", " ").Replace(code)
+}
 
 // Decision is a verdict, and the rule behind it.
 type Decision struct {

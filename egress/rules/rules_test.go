@@ -329,7 +329,7 @@ func TestAGuestCannotSuggestMoreThanAHost(t *testing.T) {
 		refusals = append(refusals, core.NetworkEvent{Host: host, MatchRule: ImplicitDeny})
 	}
 	got := Suggest(core.Network{AllowOut: []string{"allowed.test"}}, refusals)
-	if !slices.Equal(got, []Suggestion{{"192.0.2.7/32", 1}, {"b.test", 2}}) {
+	if !slices.Equal(got, []Suggestion{{Rule: "192.0.2.7/32", Refusals: 1}, {Rule: "b.test", Refusals: 2}}) {
 		t.Errorf("got %v", got)
 	}
 	if got := Suggest(core.Network{DenyOut: []string{"192.0.2.7/32"}}, refusals); got != nil {

@@ -12,11 +12,15 @@ import (
 
 // Suggestion is something that was refused, with the narrowest rule that would allow it.
 type Suggestion struct {
+	// Rule is empty for a request that no rule can name exactly.
 	Rule string
-	// Host is set if Rule is for one request. It is the rule that opens the whole host.
+	// Host is set for a request. It is the rule that opens the whole host.
 	Host     string
 	Refusals int
 }
+
+// Name is what a list shows of it.
+func (s Suggestion) Name() string { return cmp.Or(s.Rule, s.Host) }
 
 const maxSuggestions = 20
 
@@ -33,10 +37,10 @@ func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []
 	for _, e := range refusals {
 		byRules := e.MatchRule == ImplicitDeny || e.MatchRule == ByCIDR
 		next := set.suggestionFor(e)
-		if !byRules || e.IsAside() || !strings.Contains(next.Rule, ".") || set.allowsNow(e, next) {
+		if !byRules || e.IsAside() || !strings.Contains(next.Name(), ".") || set.allowsNow(e, next) {
 			continue
 		}
-		at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Rule == next.Rule })
+		at := slices.IndexFunc(suggestions, func(s Suggestion) bool { return s.Name() == next.Name() })
 		if at < 0 && len(suggestions) == maxSuggestions {
 			continue
 		}
@@ -45,11 +49,11 @@ func Suggest(network core.Network, refusals []core.NetworkEvent) (suggestions []
 			suggestions = append(suggestions, next)
 		}
 		// A connection is an attempt, as a lookup of an address is.
-		key := tally{next.Rule, cmp.Or(e.RecordType, "A")}
+		key := tally{next.Name(), cmp.Or(e.RecordType, "A")}
 		counts[key]++
 		suggestions[at].Refusals = max(suggestions[at].Refusals, counts[key])
 	}
-	slices.SortFunc(suggestions, func(a, b Suggestion) int { return strings.Compare(a.Rule, b.Rule) })
+	slices.SortFunc(suggestions, func(a, b Suggestion) int { return strings.Compare(a.Name(), b.Name()) })
 	return suggestions
 }
 
@@ -59,7 +63,7 @@ func (s *Set) allowsNow(e core.NetworkEvent, suggestion Suggestion) bool {
 	if e.Kind == core.Lookup && len(s.About(suggestion.Rule)) > 0 {
 		return true
 	}
-	return s.stillAllowing(suggestion.Rule) != ""
+	return s.stillAllowing(suggestion.Name()) != ""
 }
 
 // suggestionFor returns the rule for the one request, name or address that an event is about.
@@ -71,9 +75,7 @@ func (s *Set) suggestionFor(e core.NetworkEvent) Suggestion {
 		whole = host + "/32"
 	}
 	if e.Kind == core.Request {
-		if rule := s.ruleForRequest(host, e); rule != "" {
-			return Suggestion{Rule: rule, Host: whole}
-		}
+		return Suggestion{Rule: s.ruleForRequest(host, e), Host: whole}
 	}
 	return Suggestion{Rule: whole}
 }

@@ -31,6 +31,7 @@ func Belongings(
 		"{try}":        try.ID,
 		"{attempt}":    try.Attempts[0].SandboxID,
 		"{name}":       c.Secret(object{"name": "OPENAI_API_KEY", "value": apitest.SecretValue()}).ID,
+		"{custom}":     c.Secret(object{"name": "custom", "value": apitest.SecretValue(), "hosts": []string{"api.test"}}).ID,
 		"{team}":       c.Team().ID,
 		"{key}":        key.ID,
 		"{agent}":      agent.ID,
@@ -66,6 +67,7 @@ func (ours Things) fill(text string, role core.Role) (filled string, named bool)
 	for _, ofAttempt := range []string{"/keep", "/result"} {
 		text = strings.Replace(text, "{id}"+ofAttempt, "{attempt}"+ofAttempt, 1)
 	}
+	text = strings.Replace(text, "{id}/header", "{custom}/header", 1)
 	for list, name := range whatIDMeans {
 		text = strings.ReplaceAll(text, list+"/{id}", list+"/"+name)
 	}

@@ -13,6 +13,17 @@ interface Exchange {
 
 const isText = (xhr: XMLHttpRequest): boolean => !xhr.getResponseHeader("Content-Type")?.startsWith("text/html");
 
+/** Marks the field whose label an error begins with, until the form is edited, and shows the error there. */
+function pointAtField(form: HTMLFormElement, message: string): void {
+  for (const label of form.querySelectorAll("label.field")) {
+    const field = label.querySelector<HTMLInputElement>("input, textarea");
+    if (!field?.checkVisibility() || !message.startsWith(`“${label.firstElementChild?.textContent}”`)) continue;
+    field.setCustomValidity(message);
+    field.reportValidity();
+    for (const type of ["input", "reset"]) form.addEventListener(type, () => field.setCustomValidity(""), { once: true });
+  }
+}
+
 on<HTMLElement, CustomEvent<{ question?: string; issueRequest(confirmed: boolean): void }>>("htmx:confirm", "[hx-confirm]", async (element, event) => {
   if (!event.detail.question) return;
   event.preventDefault();
@@ -36,6 +47,7 @@ on<HTMLElement, CustomEvent<Exchange>>("htmx:beforeRequest", "*", (element, { de
     if (xhr.getResponseHeader("HX-Redirect")) return;
     if (xhr.status !== 200) {
       const message = xhr.responseText || "The server did not answer. What you asked for may or may not have been done.";
+      if (form) pointAtField(form, message);
       if (slot?.checkVisibility()) slot.textContent = message;
       else toast(message, "bad");
       if (element.matches("#tab > [hx-get]"))

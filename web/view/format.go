@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,26 +37,14 @@ func Capital(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
-// fieldLabels are the forms' words for the API's fields.
-var fieldLabels = map[string]string{
-	"vcpu":                         "the number of vCPUs",
-	"memory_mib":                   "memory, in MiB,",
-	"disk_mib":                     "the disk, in MiB,",
-	"timeout_seconds":              "the time to pause after, in seconds,",
-	"idle_timeout_seconds":         "the idle time, in seconds,",
-	"auto_delete_seconds":          "the time to delete after, in seconds,",
-	"max_lifetime_seconds":         "the age to delete at, in seconds,",
-	"checkpoints.interval_seconds": "the time between checkpoints, in seconds,",
-	"checkpoints.keep":             "the number of checkpoints to keep",
-	"repo":                         "the repository",
-	"check_timeout_seconds":        "the check's time limit, in seconds,",
-	"budget.seconds":               "the time limit, in seconds,",
-}
+// buildCode is the code that a failed build's error begins with.
+var buildCode = regexp.MustCompile(`\b[a-z]+(_[a-z]+)+: `)
 
 // Sentence words an error's message for a page. A message that begins with a name or an address keeps its case.
 func Sentence(message string) string {
-	if field, rest, ok := strings.Cut(message, " must "); ok && fieldLabels[field] != "" {
-		message = fieldLabels[field] + " must " + rest
+	// A failed start is stored in the API's words. A page has a link to the build's log instead.
+	if failure, _, isOfBuild := strings.Cut(message, core.BuildLogAdvice); isOfBuild {
+		message = strings.Replace(failure, buildCode.FindString(failure), "", 1)
 	}
 	if first, _, _ := strings.Cut(message, " "); !strings.ContainsAny(first, "_@.:") {
 		message = Capital(message)

@@ -40,7 +40,7 @@ func TestCLIErrorsSayWhatToDo(t *testing.T) {
 	s := start(t)
 	c := s.cli()
 	c.Fails(1, "512M", "create", "--memory", "lots")
-	c.Fails(1, "between 256 and", "create", "--memory", "2")
+	c.Fails(1, "--memory must be between 256 MiB and", "create", "--memory", "2")
 	c.Fails(1, "usage: emberbox exec", "exec", "only-a-name")
 	c.Fails(125, "emberbox ls", "exec", "nowhere", "true")
 	c.Fails(1, "SANDBOX:PATH", "cp", "a", "b")
@@ -70,7 +70,7 @@ func TestCLIFindsSandboxesByName(t *testing.T) {
 		t.Errorf("the filter found %+v", found)
 	}
 	c.Run("rm", strings.ToUpper(second.ID))
-	c.Prints("metadata.n", "inspect", " TWIN ")
+	c.Prints("label", "inspect", " TWIN ")
 	c.Prints("twin\tpaused", "__complete", "exec", "")
 	c.Prints("_emberbox", "completion", "bash")
 }

@@ -183,16 +183,16 @@ func TestTheTemplateFormNamesWhatABuildLacks(t *testing.T) {
 	member := s.person("member")
 	s.Secret(object{"name": "registry", "provider": "github", "value": apitest.SecretValue()})
 	for cause, edits := range map[string][]string{
-		"The Dockerfile is empty":   {"source", "dockerfile"},
-		`"VERSION" as NAME=value`:   {"source", "dockerfile", "dockerfile", "FROM a", "args", "VERSION"},
-		"choose an archive":         {"step_kind", "copy", "step", ".", "step_to", "/app"},
-		"dev container needs files": {"source", "devcontainer"},
-		"copy needs from":           {"step_kind", "copy", "step", ".", "context", uploadInTheForm(member, nil)},
-		"Make a template":           {"source", "snapshot"},
-		"Ports must be numbers":     {"ports", "3000:80"},
-		"one start command":         {"use_entrypoint", "on", "start", "serve"},
-		"Only an image has":         {"source", "template", "use_entrypoint", "on"},
-		"registry a variable":       {"secret", "registry", "variable.registry", " "},
+		"The Dockerfile is empty":  {"source", "dockerfile"},
+		`"VERSION" as NAME=value`:  {"source", "dockerfile", "dockerfile", "FROM a", "args", "VERSION"},
+		"choose an archive":        {"step_kind", "copy", "step", ".", "step_to", "/app"},
+		"an archive under Context": {"source", "devcontainer"},
+		"copy needs from":          {"step_kind", "copy", "step", ".", "context", uploadInTheForm(member, nil)},
+		"Make a template":          {"source", "snapshot"},
+		"Ports must be numbers":    {"ports", "3000:80"},
+		"“Start command” or":       {"use_entrypoint", "on", "start", "serve"},
+		"needs an image or":        {"source", "template", "use_entrypoint", "on"},
+		"registry a variable":      {"secret", "registry", "variable.registry", " "},
 	} {
 		edits = append([]string{"name", "bad", "image", absentImage}, edits...)
 		submitTemplateForm(member, "/templates/new", edits...).Says(400, cause)

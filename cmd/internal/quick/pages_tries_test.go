@@ -131,7 +131,7 @@ func TestTheTryFormNamesWhatIsWrong(t *testing.T) {
 		"and count make 120":              {"prompt", "a", "prompt", " ", "prompt", "a", "models", "x, y z", "count", "20"},
 		"has a time limit but no command": {"prompt", "a", "check", " ", "check_time_limit", "5m"},
 		"must be a time with its unit":    {"prompt", "a", "check", "true", "check_time_limit", "5"},
-		"check's time limit, in seconds":  {"prompt", "a", "check", "true", "check_time_limit", "0s"},
+		"“Check time limit” must be betw": {"prompt", "a", "check", "true", "check_time_limit", "0s"},
 		"Cost limit must be in dollars":   {"prompt", "a", "cost_limit", "lots"},
 	} {
 		member.Submit(b.Path("/tries"), pairs...).Says(400, want)

@@ -24,7 +24,7 @@ func TestTheDashboardAndMCPRefuseSearchesAsTheAPIDoes(t *testing.T) {
 		owner.Page(page+"?"+strings.Repeat("status=paused&", 40_000)).Says(400, "1000 parameters")
 	}
 	for _, labels := range []string{"a=" + long, "a=b%00", "a%00=b"} {
-		if owner.Page("/sandboxes?q=" + labels).Is(200).Has(b.Name) {
+		if owner.Page("/sandboxes?q=" + labels).Is(400).Has(b.Name) {
 			t.Errorf("the labels %.20s match", labels)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"emberbox/cmd/internal/cli/command"
 	"emberbox/core"
+	"emberbox/egress/rules"
 	"emberbox/server/api"
 )
 
@@ -76,7 +77,7 @@ func describeTraffic(e api.NetworkEvent) string {
 		}
 	}
 	if e.Verdict != core.Allowed {
-		parts = append(parts, "("+strings.Join(strings.Fields(e.ErrorCode+" "+e.MatchRule), ", ")+")")
+		parts = append(parts, "("+rules.Reason(e.NetworkEvent)+")")
 	}
 	if e.Hint != "" {
 		parts = append(parts, "["+e.Hint+"]")

@@ -92,7 +92,7 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 	SizeFlags(flags, &spec.SizeRequest)
 	timerFlags(flags, &spec.TimersUpdate)
 	flags.FuncP("env", "e", "`NAME=VALUE` for every command; a bare NAME takes yours", command.AddVariable(cmd, spec.Env))
-	flags.FuncP("metadata", "m", "`NAME=VALUE` to find the sandbox by", command.AddPair(spec.Metadata))
+	labelFlags(flags, spec.Metadata, "a label, `NAME=VALUE`, to find the sandbox by")
 	flags.StringArrayVar(&o.allow, "allow", nil, "reach only this `rule`'s host, address or URL, and those of the others")
 	flags.StringArrayVar(&o.deny, "deny", nil, "keep it from this `address` or range, or from all")
 	flags.Func("secret", "give it the stand-in of a `[VARIABLE=]SECRET` of the vault", func(text string) error {

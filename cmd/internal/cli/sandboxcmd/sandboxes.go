@@ -28,7 +28,7 @@ func listCommand() *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List sandboxes, newest first",
-		Example: "  emberbox ls --status paused -m project=api",
+		Example: "  emberbox ls --status paused --label project=api",
 		Args:    command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			query := url.Values{"status": statuses}
@@ -39,7 +39,7 @@ func listCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringSliceVar(&statuses, "status", nil, "only those in this `status`, such as active or paused")
-	cmd.Flags().FuncP("metadata", "m", "only those with this `NAME=VALUE`", command.AddPair(metadata))
+	labelFlags(cmd.Flags(), metadata, "only those with the label `NAME=VALUE`")
 	return cmd
 }
 
@@ -77,7 +77,7 @@ func inspectCommand() *cobra.Command {
 			rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 			rows = slices.Concat(rows, networkcmd.Rows(sb.Network, sb.Agent), secretcmd.BindingRows(sb.Secrets...))
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
-				rows = append(rows, []string{"metadata." + name, sb.Metadata[name]})
+				rows = append(rows, []string{"label", name + "=" + sb.Metadata[name]})
 			}
 			return in.Show(sb, rows)
 		}),

@@ -69,14 +69,19 @@ func timerRows(timers core.Timers) [][]string {
 
 func updateCommand() *cobra.Command {
 	var update core.SandboxUpdate
+	var labels labelChange
 	cmd := &cobra.Command{
-		Use:               "update SANDBOX",
-		Short:             "Rename a sandbox, or change its timers",
-		Long:              `Rename a sandbox, or change its timers. "off" clears one.`,
-		Example:           "  emberbox update demo --idle-timeout 15m --checkpoints 1h,24 --pause-after off",
+		Use:   "update SANDBOX",
+		Short: "Rename a sandbox, or change its labels or timers",
+		Long:  `Rename a sandbox, or change its labels or timers. "off" clears a timer.`,
+		Example: `  emberbox update demo --idle-timeout 15m --checkpoints 1h,24 --pause-after off
+  emberbox update demo --label project=api --remove-label draft`,
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
-		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
+		RunE: command.WithSandbox(func(in command.Invocation, sb api.Sandbox, path string) (err error) {
+			if update.Metadata, err = labels.over(sb); err != nil {
+				return err
+			}
 			if err := in.Call(in.Ctx, http.MethodPatch, path, update, nil); err != nil {
 				return err
 			}
@@ -84,6 +89,7 @@ func updateCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Func("name", "its new `name`", command.Into(&update.Name, command.ParseText))
+	labels.addFlags(cmd.Flags())
 	timerFlags(cmd.Flags(), &update.TimersUpdate)
 	return cmd
 }

@@ -30,7 +30,7 @@ func secretCommand() *cobra.Command {
 	}
 	return command.WithSubcommands(parent,
 		setSecretCommand(), defaultSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(),
-		auditSecretCommand(), bindCommand(), unbindCommand())
+		headerCommand(), auditSecretCommand(), bindCommand(), unbindCommand())
 }
 
 func secretPath(name string) string { return "/secrets/" + url.PathEscape(strings.TrimSpace(name)) }
@@ -210,8 +210,8 @@ func checkSameSettings(secret api.Secret, spec core.SecretSpec) error {
 	wanted.Auth.Type = ""
 	samePlace := slices.Equal(wanted.Hosts, secret.Hosts) && reflect.DeepEqual(wanted.Endpoint, secret.Endpoint)
 	if !samePlace || !reflect.DeepEqual(wanted.Auth, secret.Config) {
-		return fmt.Errorf("%s exists with other hosts or settings, and only its value can change; "+
-			"leave those out, or first run: emberbox secret rm %[1]s", secret.Name)
+		return fmt.Errorf("%s exists with other hosts or settings, and only its value can change here; "+
+			"leave those out, use emberbox secret header, or first run: emberbox secret rm %[1]s", secret.Name)
 	}
 	return nil
 }
