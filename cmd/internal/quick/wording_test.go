@@ -97,6 +97,14 @@ var (
 	// has a page for.
 	apiWords = regexp.MustCompile(`\b[a-z]+(_[a-z]+)+\b|\b(GET|POST|PUT|PATCH|DELETE) /\w|\bformat=|\bactivate\b|` +
 		`\bemberbox (template|secret|network|rm|snapshot|restart|resume|diff)\b`)
+	// sentence finds three words in a row, which SQL and lists of arguments do not have in small letters.
+	sentence = regexp.MustCompile(`[a-z]+ [a-z]+ [a-z]+`)
+	// elsewhere has the files whose sentences no page shows, or whose cure only the CLI has.
+	elsewhere = []string{
+		"sandbox/names/names.go",  // pages give ids
+		"secrets/aws.go",          // programs in a sandbox read these
+		"template/oci/failure.go", // no form stores a registry's login
+	}
 	// forPrograms are fields that no flag and no form can send, so that only programs get errors about them.
 	forPrograms = []string{"access_token", "build_spec", "idempotency_key", "mcp_servers", "per_host", "snapshot_id"}
 )
@@ -113,6 +121,9 @@ func TestNoServiceLeaksTheAPIsWords(t *testing.T) {
 	services := sourcesUnder(t, ".go", "accounts", "agents", "core", "db", "egress/rules", "fleet", "history", "sandbox",
 		"secrets", "services", "template", "vm/guest", "web", "webhook")
 	for path, source := range services {
+		if slices.ContainsFunc(elsewhere, func(file string) bool { return strings.HasSuffix(path, file) }) {
+			continue
+		}
 		for _, message := range messagesIn(t, path, source) {
 			words := apiWords.FindAllString(message, -1)
 			if at := slices.IndexFunc(words, isLeak); at >= 0 && !slices.ContainsFunc(words, isForPrograms) {
@@ -122,20 +133,28 @@ func TestNoServiceLeaksTheAPIsWords(t *testing.T) {
 	}
 }
 
-// messagesIn returns the literal text of each error that a file makes, without the parts that are worded for each reader.
+// messagesIn returns the sentences and the checked fields' names in a file, but not what is worded for each reader.
 func messagesIn(t *testing.T, path, source string) (messages []string) {
 	t.Helper()
 	file, err := parser.ParseFile(token.NewFileSet(), path, source, 0)
 	must(t, err)
 	ast.Inspect(file, func(node ast.Node) bool {
-		switch nameOf(node) {
-		case "Errorf", "errors.New", "Error", "CheckRange", "CheckSeconds", "Field":
+		switch node.(type) {
+		case *ast.BasicLit, *ast.BinaryExpr:
+			if text := literalsIn(node); sentence.MatchString(text) {
+				messages = append(messages, text)
+			}
+			return false
+		}
+		if slices.Contains([]string{"CheckRange", "CheckSeconds", "Field"}, nameOf(node)) {
 			messages = append(messages, literalsIn(node))
 		}
-		return true
+		return !isWordedForEach(node)
 	})
 	return messages
 }
+
+func isWordedForEach(node ast.Node) bool { return nameOf(node) == "Phrase" || nameOf(node) == "Advice" }
 
 // nameOf names the function of a call, or the type of a literal.
 func nameOf(node ast.Node) string {
@@ -150,9 +169,6 @@ func nameOf(node ast.Node) string {
 	case *ast.Ident:
 		return named.Name
 	case *ast.SelectorExpr:
-		if from, ok := named.X.(*ast.Ident); ok && from.Name != "core" && from.Name != "fmt" {
-			return from.Name + "." + named.Sel.Name
-		}
 		return named.Sel.Name
 	}
 	return ""
@@ -167,7 +183,7 @@ func literalsIn(root ast.Node) string {
 				text.WriteString(value + " ")
 			}
 		}
-		return nameOf(node) != "Phrase" && nameOf(node) != "Advice"
+		return !isWordedForEach(node)
 	})
 	return text.String()
 }
