@@ -68,7 +68,7 @@ func TestABindingSaysWhatKeepsItFromWorking(t *testing.T) {
 	b := s.paused(object{"secrets": object{"KEY": "acme"}})
 	reads(member.Page(b.Path("/secrets")), "api.test Bound")
 	member.Submit(b.Path("/network/allow"), "rule", "other.test").Is(200)
-	reads(member.Page(b.Path("/secrets")), "No rule allows its host Allow")
+	reads(member.Page(b.Path("/secrets")), "Host not allowed Allow")
 	member.Submit(b.Path("/network/allow"), "rule", "api.test").Is(200)
 	member.Submit(b.Path("/secrets"), "secret", "acme", "variable", "KEY").Says(409, "is bound already")
 

@@ -63,7 +63,7 @@ func TestAFailedRebuildIsToldApartFromTheBuildInUse(t *testing.T) {
 
 	submitTemplateForm(member, page+"/settings", "step", "false").Is(200)
 	s.endedSpec(app.Name)
-	reads(member.Page("/templates"), "Ready, but its rebuild failed")
+	reads(member.Page("/templates"), "Ready, rebuild failed")
 	reads(member.Page(page), "New sandboxes still start from build "+app.Ready.ID[:8], "which is not in use")
 }
 

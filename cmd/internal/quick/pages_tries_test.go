@@ -132,7 +132,7 @@ func TestTheTryFormNamesWhatIsWrong(t *testing.T) {
 		"has a time limit but no command": {"prompt", "a", "check", " ", "check_time_limit", "5m"},
 		"must be a time with its unit":    {"prompt", "a", "check", "true", "check_time_limit", "5"},
 		"“Check time limit” must be betw": {"prompt", "a", "check", "true", "check_time_limit", "0s"},
-		"Cost limit must be in dollars":   {"prompt", "a", "cost_limit", "lots"},
+		"$” must be in dollars":           {"prompt", "a", "cost_limit", "lots"},
 	} {
 		member.Submit(b.Path("/tries"), pairs...).Says(400, want)
 	}

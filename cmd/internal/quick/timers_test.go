@@ -19,7 +19,7 @@ func TestNoChangeOfSettingsDeletesAtOnce(t *testing.T) {
 	s.Call("PATCH", kept.Path(), object{"expires_in_seconds": 1}).Fails(400, "bad_request", "emberbox snapshot rm")
 	several := object{"auto_delete_seconds": 0, "name": "other", "network": apitest.Rules{AllowOut: []string{"good.test"}}}
 	s.Call("PATCH", b.Path(""), several).Fails(400, "bad_request", cure)
-	s.person("member").Submit(b.Path("/settings"), "auto_delete", "0s").Says(400, cure)
+	s.person("member").Submit(b.Path("/settings"), "auto_delete", "0s").Says(400, "choose Delete in its menu")
 	now := apitest.Get[apitest.Sandbox](s.Client, b.Path(""))
 	if now.Name != b.Name || now.AutoDeleteAt != "" || now.Network.AllowOut != nil {
 		t.Errorf("refused changes left %+v", now)

@@ -213,7 +213,7 @@ func Bindings(p view.Page, sb core.Sandbox, bindings []core.Binding, vault []cor
 						return templ_7745c5c3_Err
 					}
 				} else if needed != nil {
-					templ_7745c5c3_Err = view.State("No rule allows its host", "warn").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = view.State("Host not allowed", "warn").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -32,7 +32,7 @@ func templateState(t core.Template) (text, tone string) {
 	case t.Latest.Open():
 		return view.Either(t.Ready.ID == "", "Building", "Rebuilding"), "busy"
 	case t.Ready.ID != "" && t.Latest.Status == core.BuildBroken:
-		return "Ready, but its rebuild failed", "warn"
+		return "Ready, rebuild failed", "warn"
 	case t.Ready.ID != "":
 		return "Ready", "good"
 	case t.Latest.Status == core.BuildBroken:
