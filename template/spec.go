@@ -37,7 +37,7 @@ func (s *specs) apply(
 	if err != nil {
 		return core.Template{}, err
 	}
-	if spec.FromTemplate == t.Name {
+	if t.Owner == core.TeamTemplate && spec.FromTemplate == t.Name {
 		return core.Template{}, core.Errorf(core.BadRequest,
 			"%s cannot start from itself, since each build would then pile its steps on the last; choose another source", t.Name)
 	}
@@ -131,7 +131,8 @@ func (s *specs) cleanSource(ctx context.Context, actor core.Actor, spec *core.Bu
 	case spec.From != "":
 		image, err := oci.CleanReference(spec.From)
 		if err != nil {
-			return inheritance{}, core.Errorf(core.BadRequest, "%s: %v", core.Phrase{API: "from", CLI: "--from", Page: core.Field("image").Page}, err)
+			field := core.Phrase{API: "from", CLI: "--from", Page: core.Field("image").Page}
+			return inheritance{}, core.Errorf(core.BadRequest, "%s: %v", field, err)
 		}
 		spec.From = image
 	case spec.FromSnapshot != "":

@@ -100,7 +100,8 @@ func Remove(network core.Network, texts []string) (core.Network, error) {
 		case slices.Contains(network.DenyOut, text):
 			network.DenyOut = slices.DeleteFunc(network.DenyOut, sameAs(text))
 		default:
-			return network, core.Errorf(core.BadRequest, "%.200q is not among the sandbox's rules; give one as it is listed", text)
+			return network, core.Errorf(core.BadRequest,
+				"%.200q is not among the sandbox's rules; give one as it is listed", text)
 		}
 	}
 	if wasRestricted {

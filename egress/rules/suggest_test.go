@@ -23,16 +23,16 @@ func TestSuggestOffersTheNarrowestRule(t *testing.T) {
 		refusals []core.NetworkEvent
 		want     []Suggestion
 	}{
-		"one curl":                    {curl, []Suggestion{{Rule: "a.test", Refusals: 1}}},
-		"two curls":                   {slices.Concat(curl, curl), []Suggestion{{Rule: "a.test", Refusals: 2}}},
-		"a service record":            {[]core.NetworkEvent{lookup("_http._tcp.deb.test", "SRV")}, nil},
-		"a name that resolves by now": {[]core.NetworkEvent{lookup("api.test", "A")}, nil},
-		"another path":                {[]core.NetworkEvent{request("GET", 443, "/v2/x")}, ofRequest("GET https://api.test/v2/x")},
-		"another method":              {[]core.NetworkEvent{request("PUT", 443, "/v1/x")}, ofRequest("PUT https://api.test/v1/x")},
-		"another scheme":              {[]core.NetworkEvent{request("GET", 8080, "/x")}, ofRequest("GET http://api.test:8080/x")},
-		"allowed by now":              {[]core.NetworkEvent{request("GET", 443, "/v1/x")}, nil},
-		"a wildcard":                  {[]core.NetworkEvent{request("GET", 443, "/*")}, ofRequest("")},
-		"a second rule":               {[]core.NetworkEvent{request("GET", 443, "/x\nall")}, ofRequest("")},
+		"one curl":         {curl, []Suggestion{{Rule: "a.test", Refusals: 1}}},
+		"two curls":        {slices.Concat(curl, curl), []Suggestion{{Rule: "a.test", Refusals: 2}}},
+		"a service record": {[]core.NetworkEvent{lookup("_http._tcp.deb.test", "SRV")}, nil},
+		"resolves by now":  {[]core.NetworkEvent{lookup("api.test", "A")}, nil},
+		"another path":     {[]core.NetworkEvent{request("GET", 443, "/v2/x")}, ofRequest("GET https://api.test/v2/x")},
+		"another method":   {[]core.NetworkEvent{request("PUT", 443, "/v1/x")}, ofRequest("PUT https://api.test/v1/x")},
+		"another scheme":   {[]core.NetworkEvent{request("GET", 8080, "/x")}, ofRequest("GET http://api.test:8080/x")},
+		"allowed by now":   {[]core.NetworkEvent{request("GET", 443, "/v1/x")}, nil},
+		"a wildcard":       {[]core.NetworkEvent{request("GET", 443, "/*")}, ofRequest("")},
+		"a second rule":    {[]core.NetworkEvent{request("GET", 443, "/x\nall")}, ofRequest("")},
 	} {
 		if got := Suggest(network, c.refusals); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)

@@ -94,7 +94,8 @@ func (s *Service) Bind(ctx context.Context, actor core.Actor, id, envKey, secret
 			return core.Errorf(core.Conflict, "%s is bound already; unbind it first", envKey)
 		}
 		if _, taken := sb.Env[envKey]; taken {
-			return core.Errorf(core.BadRequest, "%s is set in %s already; choose another variable", envKey, core.Field("env_vars"))
+			return core.Errorf(core.BadRequest,
+				"%s is set in %s already; choose another variable", envKey, core.Field("env_vars"))
 		}
 		others := without(bound, envKey)
 		if err := CheckBindingCount(len(others) + 1); err != nil {

@@ -89,7 +89,8 @@ func TestTimersAndLimitsTakeOffAndRefuseZero(t *testing.T) {
 	b := s.paused(object{"agent": "codex", "timeout_seconds": 600, "checkpoints": object{"interval_seconds": 600, "keep": 3}})
 	member.Submit(b.Path("/settings"), "auto_pause", "0").Says(400, "“Pause after running for” must be more than 0")
 	member.Submit(b.Path("/settings"), "was.auto_pause", "10m", "auto_pause", " Off ",
-		"was.checkpoint_interval", "10m", "checkpoint_interval", "off", "was.checkpoints_kept", "3", "checkpoints_kept", "3").Is(200)
+		"was.checkpoint_interval", "10m", "checkpoint_interval", "off",
+		"was.checkpoints_kept", "3", "checkpoints_kept", "3").Is(200)
 	if got := s.row(b).Timers; got != (core.Timers{}) {
 		t.Errorf("the timers are %+v", got)
 	}

@@ -26,7 +26,8 @@ func TestEachFrontEndWordsAnErrorInItsOwnTerms(t *testing.T) {
 	s.Call("PATCH", b.Path(""), object{"timeout_seconds": 691200}).
 		Fails(400, "bad_request", "timeout_seconds must be between 1 and 604800, not 691200")
 	c.Fails(1, "--pause-after must be between 1s and 7d, not 8d", "update", b.Name, "--pause-after", "8d")
-	member.Submit(b.Path("/settings"), "auto_pause", "8d").Says(400, "“Pause after running for” must be between 1s and 7d, not 8d")
+	member.Submit(b.Path("/settings"), "auto_pause", "8d").
+		Says(400, "“Pause after running for” must be between 1s and 7d, not 8d")
 
 	s.Call("POST", b.Path("/restart"), object{"disk_mib": 2048}).Fails(400, "bad_request", "disk_mib must be 4096 or more")
 	c.Fails(1, "--disk must be 4096 MiB or more", "restart", b.Name, "--disk", "2G")
