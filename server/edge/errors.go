@@ -62,13 +62,6 @@ var statuses = map[core.Code]int{
 // Codes returns every error code that has a status.
 func Codes() iter.Seq[core.Code] { return maps.Keys(statuses) }
 
-type readerKey struct{}
-
-// WithReader returns a request whose errors are worded for a reader. Otherwise they are worded for the API.
-func WithReader(r *http.Request, reader core.Reader) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), readerKey{}, reader))
-}
-
 // Explain returns what the caller may see of err, and logs what they may not.
 func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)
@@ -88,6 +81,13 @@ func Explain(ctx context.Context, route string, err error) *core.Error {
 	}
 	slog.ErrorContext(ctx, "a request failed", "route", route, "error", err)
 	return public
+}
+
+type readerKey struct{}
+
+// WithReader returns a request whose errors are worded for a reader. Otherwise they are worded for the API.
+func WithReader(r *http.Request, reader core.Reader) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), readerKey{}, reader))
 }
 
 // Refusal returns the status and the message that a request's failure is answered with.
