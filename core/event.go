@@ -71,6 +71,7 @@ const (
 	DidRotateSecret   Action = "secret_rotated"
 	DidRevokeSecret   Action = "secret_revoked"
 	DidChooseSecret   Action = "secret_default_changed"
+	DidChangeHeader   Action = "secret_header_changed"
 	DidAskAgent       Action = "run_created"
 	DidCancelRun      Action = "run_cancelled"
 	DidEndRun         Action = "run_ended"
@@ -109,7 +110,7 @@ var Actions = []Action{
 	DidCrash, DidGoSilent, DidAnswerAgain, DidBootFromDisk, DidMove, DidRecover, DidStrand, DidSetAside,
 	DidSnapshot, DidDeleteSnapshot, DidStartProcess, DidEndProcess, DidRunOutOfMemory,
 	DidChangeNetwork, DidRefuseHost, DidPublishPort, DidUnpublishPort, DidRotatePort, DidShare, DidUnshare,
-	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret,
+	DidBindSecret, DidUnbindSecret, DidCreateSecret, DidRotateSecret, DidRevokeSecret, DidChooseSecret, DidChangeHeader,
 	DidAskAgent, DidCancelRun, DidEndRun, DidAddRepo, DidStartTry, DidEndTry,
 	DidCreateTemplate, DidStartBuild, DidEndBuild, DidDeleteTemplate,
 	DidCreateTeam, DidChangeTeam, DidInvite, DidRevokeInvitation, DidJoin, DidChangeRole, DidResetPassword, DidRemoveMember,

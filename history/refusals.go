@@ -71,12 +71,10 @@ func refusedHost(row core.NetworkEvent) string {
 	if address := row.Address(); address.IsValid() {
 		return address.String()
 	}
-	name := hostname.Clean(row.Host)
-	// Programs look up their own machine's name, and the names of addresses, without wanting to reach any host.
-	if row.Kind == core.Lookup && (!strings.Contains(name, ".") || row.RecordType == "PTR") {
+	if row.IsAside() {
 		return ""
 	}
-	return name
+	return hostname.Clean(row.Host)
 }
 
 // admit reports whether a refusal is to become an event, and counts it if so.

@@ -132,7 +132,7 @@ func TestMistakesInAnEndpointNameTheirCure(t *testing.T) {
 		"such as us-east-1":      with(func(c *core.Credential) { c.Endpoint.Region = "evil.test/" }),
 		"give its access_key_id": with(func(c *core.Credential) { c.Endpoint.Region = "us-east-1" }),
 		"takes no value":         with(func(c *core.Credential) { c.Endpoint.NoKey = true }),
-		"no_key":               with(func(c *core.Credential) { c.Value = "ollama" }),
+		"no_key":                 with(func(c *core.Credential) { c.Value = "ollama" }),
 		"the value is empty":     with(func(c *core.Credential) { c.Value = "" }),
 		"leave out provider":     with(func(c *core.Credential) { c.Provider = "openai" }),
 		"Bedrock endpoints":      with(func(c *core.Credential) { c.AccessKeyID = "AKIA1" }),

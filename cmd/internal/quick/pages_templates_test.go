@@ -41,7 +41,8 @@ func TestTheTemplateFormReadsStepsAsTheyWereMeant(t *testing.T) {
 		return pairs
 	}
 	// An empty row and a row of two variables must not shift the number in an error.
-	member.Submit("/templates", form("run", "", "env", "A=1\r\nB=2", "run", "", "user", "Not A Name")...).Says(400, "Step 4: a user")
+	member.Submit("/templates", form("run", "", "env", "A=1\r\nB=2", "run", "", "user", "Not A Name")...).
+		Says(400, "Step 4: a user")
 	member.Submit("/templates", form("workdir", "/a\r\n/b")...).Says(400, "Step 1: this kind of step takes one line")
 	member.Submit("/templates", form("env", "A=first line\r\nsecond line")...).Says(400, "NAME=value, one on each line")
 	member.Submit("/templates", form("env", "export A=1")...).Says(400, "NAME=value")
