@@ -115,11 +115,12 @@ type SandboxSpec struct {
 func (s *SandboxSpec) Clean() error {
 	s.FromTemplate = CleanTemplateName(s.FromTemplate)
 	s.Image = strings.TrimSpace(s.Image)
+	template, snapshot := Field("from_template"), Field("from_snapshot")
 	switch {
 	case s.FromTemplate != "" && s.FromSnapshot != "":
-		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
+		return Errorf(BadRequest, "give %s or %s, not both", template, snapshot)
 	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
-		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
+		return Errorf(BadRequest, "give %s, %s or %s, but only one", Field("image"), template, snapshot)
 	case s.Build != nil && s.Image+s.FromTemplate+s.FromSnapshot != "":
 		return Errorf(BadRequest,
 			"build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
@@ -130,7 +131,7 @@ func (s *SandboxSpec) Clean() error {
 	case s.Layout != "" && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's layout; leave layout out")
 	case s.KeepRun && s.FromSnapshot == "":
-		return Errorf(BadRequest, "keep_run goes with from_snapshot; leave it out")
+		return Errorf(BadRequest, "%s goes with %s; leave it out", Field("keep_run"), snapshot)
 	}
 	if err := s.Layout.Clean(); err != nil {
 		return err
@@ -218,6 +219,7 @@ type SandboxFilter struct {
 	Statuses  []Status
 	Metadata  map[string]string // all must match
 	Query     string            // part of the name, in any letter case
+	Search    string            // words that are each in the name or in a label
 	Sort      string            // one of SandboxSorts
 	Ascending bool
 	// CreatedAfter leaves out older sandboxes, unless it is zero.

@@ -1914,6 +1914,18 @@ paths:
       requestBody: *rules
       responses: *editedRules
 
+  /sandboxes/{id}/network/remove:
+    parameters: *id
+    post:
+      operationId: removeRules
+      x-role: member
+      tags: [network]
+      summary: Take rules out of the allow list or the deny list
+      description: |
+        Unlike `deny`, it also removes a rule that a wider one covers. Taking out the last allowed rule closes everything.
+      requestBody: *rules
+      responses: *editedRules
+
   /sandboxes/{id}/network/lock:
     parameters: *id
     post:
@@ -2076,7 +2088,7 @@ paths:
       operationId: updateSecret
       x-role: admin
       tags: [secrets]
-      summary: Give a secret a new value, or make it its provider's default
+      summary: Change a secret's value or header, or make it its provider's default
       description: |
         The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
         Without `access_key_id`, an AWS key keeps its id and session token.
@@ -2092,6 +2104,7 @@ paths:
                 access_key_id: { type: string }
                 session_token: { type: string }
                 default: *isDefault
+                auth: *auth
       responses:
         "200": { description: The secret., content: *secret }
         "400": *error
@@ -3690,7 +3703,8 @@ components:
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
             `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
             `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`,
+            `secret_header_changed`,
             for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
             `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
             `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.

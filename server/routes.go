@@ -150,6 +150,7 @@ func endpoints(all *services.All, config Config) []endpoint {
 		plain("GET /sandboxes/{id}/network/proposal", apiKey, toWatch, network.propose),
 		plain("POST /sandboxes/{id}/network/allow", apiKey, toChange, editRules(all.Policies.Allow)),
 		plain("POST /sandboxes/{id}/network/deny", apiKey, toChange, editRules(all.Policies.Deny)),
+		plain("POST /sandboxes/{id}/network/remove", apiKey, toChange, editRules(all.Policies.Remove)),
 		plain("POST /sandboxes/{id}/network/lock", apiKey, toChange, editRules(all.Policies.Lock)),
 		plain("POST /sandboxes/{id}/secrets", apiKey, toChange, network.bind),
 		plain("DELETE /sandboxes/{id}/secrets/{variable}", apiKey, toChange, network.unbind),

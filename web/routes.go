@@ -42,12 +42,12 @@ func endpoints(all *services.All, s site) []endpoint {
 	var (
 		signIn = signInPages{site: s, accounts: all.Accounts}
 		list   = sandboxListPages{sandboxes: all.Sandboxes, cluster: all.Cluster}
-		create = createPages{creator: all.Creator, keyring: all.Secrets, templates: all.Templates}
+		create = createPages{creator: all.Creator, sandboxes: all.Sandboxes, keyring: all.Secrets, templates: all.Templates}
 		box    = sandboxPages{
 			sandboxes: all.Sandboxes, history: all.History, templates: all.Templates, usage: all.Usage, names: all.Names,
 		}
 
-		settings  = settingsPages{policies: all.Policies, accounts: all.Accounts}
+		settings  = settingsPages{sandboxes: all.Sandboxes, policies: all.Policies, accounts: all.Accounts}
 		agent     = agentPages{runs: all.Runs}
 		processes = processPages{processes: all.Processes}
 		files     = filePages{processes: all.Processes}
@@ -132,8 +132,9 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /sandboxes/:id/previews/unpublish", toReach, previews.unpublish),
 
 		page("GET /sandboxes/:id/network", toWatch, tab(network.show)),
-		page("POST /sandboxes/:id/network/allow", toChange, editRules(all.Policies.Allow, "Allowed %s.")),
-		page("POST /sandboxes/:id/network/deny", toChange, editRules(all.Policies.Deny, "Closed %s.")),
+		page("POST /sandboxes/:id/network/allow", toChange, network.allow),
+		page("POST /sandboxes/:id/network/deny", toChange, network.deny),
+		page("POST /sandboxes/:id/network/remove", toChange, network.remove),
 		page("GET /sandboxes/:id/network/lock", toWatch, forMembers(lock.propose)),
 		page("POST /sandboxes/:id/network/lock", toChange, lock.apply),
 		page("GET /sandboxes/:id/secrets", toWatch, tab(network.bindings)),
@@ -172,6 +173,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /secrets/import", anywhere, secrets.importFile),
 		page("GET /secrets/:id", anywhere, secrets.show),
 		page("POST /secrets/:id/rotate", anywhere, secrets.rotate),
+		page("POST /secrets/:id/header", anywhere, secrets.setHeader),
 		page("POST /secrets/:id/default", anywhere, secrets.setDefault),
 		page("POST /secrets/:id/revoke", anywhere, secrets.revoke),
 

@@ -158,8 +158,8 @@ func (s *Service) agentCommand(ctx context.Context, sb core.Sandbox, run core.Ru
 func withCure(err error, sb core.Sandbox, bindings []core.Binding) error {
 	id := sb.ID[:8]
 	if revoked, ok := agents.EndpointOf(sb.Agent.Spec, bindings); ok {
-		return core.Errorf(core.MissingCredential,
-			"%v. Bind another, or unbind it with: emberbox secret unbind %s %s", err, id, revoked.EnvKey)
+		return core.Errorf(core.MissingCredential, "%v. Bind another, or unbind it %s",
+			err, core.Advice("with: emberbox secret unbind "+id+" "+revoked.EnvKey, "on the sandbox's Secrets tab"))
 	}
 	for _, b := range bindings {
 		if e := b.Secret.Endpoint; e != nil && !b.Secret.Revoked {
@@ -167,9 +167,11 @@ func withCure(err error, sb core.Sandbox, bindings []core.Binding) error {
 		}
 	}
 	variable := secrets.UsualVariable(policy.ProvidersOf(sb.Agent.Spec)[0])
-	return core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: "+
-		"emberbox secret bind %s %[2]s. New sandboxes get the team's only key for the provider by themselves, "+
-		"or the one marked with --default", err, variable, id)
+	return core.Errorf(core.MissingCredential, "%v. %s", err, core.Advice(
+		fmt.Sprintf("Store a key with: emberbox secret set %s, and bind it with: emberbox secret bind %s %[1]s. "+
+			"New sandboxes get the team's only key for the provider by themselves, or the one marked with --default",
+			variable, id),
+		"Add a key under Secrets, and bind it on the sandbox's Secrets tab"))
 }
 
 // continuation goes before the earlier prompt, which is repeated because a run that ends early may not

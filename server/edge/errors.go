@@ -70,7 +70,8 @@ func Status(code core.Code) int { return statuses[code] }
 func Explain(ctx context.Context, route string, err error) *core.Error {
 	public := core.Public(err)
 	if public.Code != core.Internal {
-		return public
+		reader, _ := ctx.Value(readerKey{}).(core.Reader)
+		return public.For(reader)
 	}
 	if errors.Is(err, core.ErrOutage) {
 		return &core.Error{Code: core.DatabaseDown, Message: "the database cannot be reached; sandboxes run on, so try again"}
@@ -86,8 +87,18 @@ func Explain(ctx context.Context, route string, err error) *core.Error {
 	return public
 }
 
+type readerKey struct{}
+
+// WithReader returns a request whose errors are worded for a reader. Otherwise they are worded for the API.
+func WithReader(r *http.Request, reader core.Reader) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), readerKey{}, reader))
+}
+
 // Refusal returns the status and the message that a request's failure is answered with.
 func Refusal(r *http.Request, err error) (int, *core.Error) {
+	if r.UserAgent() == api.CLIAgent {
+		r = WithReader(r, core.CLIReader)
+	}
 	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
 	noteRefusal(r.Context(), public.Code)
 	return statuses[public.Code], public

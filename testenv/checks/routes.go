@@ -119,6 +119,7 @@ var apiRoutes = []Route{
 	{"GET /sandboxes/{id}/network/proposal", core.Viewer, "", nil},
 	{"POST /sandboxes/{id}/network/allow", core.Member, "", `{"rules": ["good.test"]}`},
 	{"POST /sandboxes/{id}/network/lock", core.Member, "", `{"rules": ["https://good.test"]}`},
+	{"POST /sandboxes/{id}/network/remove", core.Member, "", `{"rules": ["https://good.test"]}`},
 	{"POST /sandboxes/{id}/network/deny", core.Member, "", `{"rules": ["all"]}`},
 	{"GET /sandboxes/{id}/ports", core.Viewer, "", nil},
 	{"POST /sandboxes/{id}/preview-ports", core.Member, "", `{"port": 3000, "access": "private"}`},
@@ -172,6 +173,7 @@ var pageRoutes = []Route{
 	{"GET /secrets", core.Member, "", nil},
 	{"GET /secrets/:id", core.Admin, "", nil},
 	{"POST /secrets/:id/rotate", core.Admin, "value=another-made-up-key", nil},
+	{"POST /secrets/:id/header", core.Admin, "header=X-Key", nil},
 	{"POST /secrets/:id/default", core.Admin, "default=1", nil},
 
 	{"GET /sandboxes", core.Viewer, "", nil},
@@ -242,6 +244,7 @@ var pageRoutes = []Route{
 	{"POST /sandboxes/:id/network/allow", core.Member, "rule=good.test", nil},
 	{"GET /sandboxes/:id/network/lock", core.Member, "", nil},
 	{"POST /sandboxes/:id/network/lock", core.Member, "rule=good.test", nil},
+	{"POST /sandboxes/:id/network/remove", core.Member, "rule=good.test", nil},
 	{"POST /sandboxes/:id/network/deny", core.Member, "rule=all", nil},
 
 	{"POST /sandboxes/:id/snapshot", core.Member, "", nil},

@@ -1555,6 +1555,29 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sandboxes/{id}/network/remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Take rules out of the allow list or the deny list
+         * @description Unlike `deny`, it also removes a rule that a wider one covers. Taking out the last allowed rule closes everything.
+         */
+        post: operations["removeRules"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sandboxes/{id}/network/lock": {
         parameters: {
             query?: never;
@@ -1676,7 +1699,7 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Give a secret a new value, or make it its provider's default
+         * Change a secret's value or header, or make it its provider's default
          * @description The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
          *     Without `access_key_id`, an AWS key keeps its id and session token.
          */
@@ -3073,10 +3096,16 @@ export interface components {
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
              *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
+<<<<<<< ours
              *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
              *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
              *     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
+=======
+             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`, `secret_header_changed`,
+             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+>>>>>>> theirs
              *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
              *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
@@ -6471,6 +6500,40 @@ export interface operations {
             409: components["responses"]["Error"];
         };
     };
+    removeRules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    rules: string[];
+                };
+            };
+        };
+        responses: {
+            /** @description All its rules. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
     lock: {
         parameters: {
             query?: never;
@@ -6728,6 +6791,7 @@ export interface operations {
                     session_token?: string;
                     /** @description Agents get this key for its provider, where the team has several. */
                     default?: boolean;
+                    auth?: components["schemas"]["Auth"];
                 };
             };
         };
