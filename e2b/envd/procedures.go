@@ -12,8 +12,8 @@ import (
 	"emberbox/core"
 )
 
-// maxMessageBytes bounds one message of a request. Input takes a third more in JSON, so 48 MiB of it fit.
-const maxMessageBytes = 65 * core.MiB
+// maxMessageBytes bounds one message of a request, unless its procedure has a limit of its own.
+const maxMessageBytes = 4 * core.MiB
 
 // procedureOptions hold for every procedure.
 var procedureOptions = connect.WithHandlerOptions(
@@ -40,6 +40,7 @@ func (strictJSON) Unmarshal(text []byte, message any) error {
 // addProcedure adds one that has one request and one answer. Its handler returns services' errors as they are.
 func addProcedure[Request, Answer any](
 	routes *http.ServeMux, path string, handle func(context.Context, caller, *Request) (*Answer, error),
+	options ...connect.HandlerOption,
 ) {
 	routes.Handle(path, connect.NewUnaryHandlerSimple(path, func(ctx context.Context, request *Request) (*Answer, error) {
 		answer, err := handle(ctx, callerOf(ctx), request)
@@ -47,5 +48,5 @@ func addProcedure[Request, Answer any](
 			return nil, refusal(ctx, err)
 		}
 		return answer, nil
-	}, procedureOptions))
+	}, procedureOptions, connect.WithHandlerOptions(options...)))
 }

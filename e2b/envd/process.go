@@ -14,6 +14,9 @@ import (
 	"emberbox/vm/guest"
 )
 
+// maxInputMessageBytes lets 48 MiB of input be sent at once, which takes a third more in JSON.
+const maxInputMessageBytes = 65 * core.MiB
+
 // addProcessService adds the procedures for commands and terminals. Each process is a detached command.
 func addProcessService(routes *http.ServeMux) {
 	const (
@@ -22,12 +25,13 @@ func addProcessService(routes *http.ServeMux) {
 		follow  = service + "Connect"
 		input   = service + "StreamInput"
 	)
+	forInput := connect.WithReadMaxBytes(maxInputMessageBytes)
 	routes.Handle(start, connect.NewServerStreamHandler(start, startProcess, procedureOptions))
 	routes.Handle(follow, connect.NewServerStreamHandler(follow, followProcess, procedureOptions))
-	routes.Handle(input, connect.NewClientStreamHandlerSimple(input, streamInput, procedureOptions))
+	routes.Handle(input, connect.NewClientStreamHandlerSimple(input, streamInput, procedureOptions, forInput))
 	addProcedure(routes, service+"List", listProcesses)
 	addProcedure(routes, service+"Update", updateProcess)
-	addProcedure(routes, service+"SendInput", sendInput)
+	addProcedure(routes, service+"SendInput", sendInput, forInput)
 	addProcedure(routes, service+"SendSignal", sendSignal)
 	addProcedure(routes, service+"CloseStdin", closeStdin)
 }

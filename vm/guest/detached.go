@@ -11,8 +11,12 @@ import (
 	"emberbox/vm/guest/wire"
 )
 
-// maxDocumentBytes bounds a guest's list of its detached commands, or of its variables.
-const maxDocumentBytes = 4 * core.MiB
+const (
+	// maxDocumentBytes bounds a guest's list of its detached commands, or of its variables.
+	maxDocumentBytes = 4 * core.MiB
+	// maxDetached is as many processes as a guest's agent lets its commands have.
+	maxDetached = 16384
+)
 
 // The guest protocol describes these.
 type (
@@ -77,12 +81,16 @@ type Detached struct {
 
 // ListDetached returns the detached commands that are running, oldest first.
 func (c *Client) ListDetached(ctx context.Context) ([]Detached, error) {
-	var listed []wire.Detached
+	// An array takes no more entries than it has room for, however many a hostile guest sends.
+	var listed [maxDetached]*wire.Detached
 	if err := c.askDocument(ctx, wire.OpListDetached, &listed); err != nil {
 		return nil, err
 	}
 	var all []Detached
-	for _, one := range listed {
+	for _, one := range &listed {
+		if one == nil {
+			break
+		}
 		command := core.Command{Dir: string(one.Command.Dir), Env: map[string]string{}}
 		for _, arg := range one.Command.Argv {
 			command.Argv = append(command.Argv, string(arg))
