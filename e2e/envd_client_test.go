@@ -98,7 +98,8 @@ func (e envd) signal(process *spec.ProcessSelector, signal spec.Signal) error {
 
 func (e envd) running() []*spec.ProcessList_Entry {
 	e.T.Helper()
-	list, err := procedureOf[spec.Nothing, spec.ProcessList](e, "List").CallUnary(e.T.Context(), connect.NewRequest(&spec.Nothing{}))
+	procedure := procedureOf[spec.Nothing, spec.ProcessList](e, "List")
+	list, err := procedure.CallUnary(e.T.Context(), connect.NewRequest(&spec.Nothing{}))
 	must(e.T, err)
 	return list.Msg.GetProcesses()
 }

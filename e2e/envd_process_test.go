@@ -17,8 +17,8 @@ import (
 func TestEnvdRunsProcesses(t *testing.T) {
 	e := alongside(t).client(t).create(object{"env_vars": object{"OURS": "sandbox"}}).envd()
 	for name, check := range map[string]func(envd){
-		"ends": checkEnvdEnds, "users": checkEnvdUsers, "input": checkEnvdInput, "terminal": checkEnvdTerminal, "signals": checkEnvdSignals,
-		"deadline": checkEnvdDeadline, "output": checkEnvdOutput, "gate": checkEnvdGate,
+		"ends": checkEnvdEnds, "users": checkEnvdUsers, "input": checkEnvdInput, "terminal": checkEnvdTerminal,
+		"signals": checkEnvdSignals, "deadline": checkEnvdDeadline, "output": checkEnvdOutput, "gate": checkEnvdGate,
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := e
@@ -53,7 +53,8 @@ func checkEnvdUsers(e envd) {
 	}
 	e.sh("mkdir /home/user/app")
 	e.prints("root /root sandbox", where(""))
-	for dir, want := range map[string]string{"~": "/home/user", "app": "/home/user/app", "~/app": "/home/user/app", "/tmp": "/tmp"} {
+	places := map[string]string{"~": "/home/user", "app": "/home/user/app", "~/app": "/home/user/app", "/tmp": "/tmp"}
+	for dir, want := range places {
 		e.as("user").prints("user "+want+" sandbox", where(dir))
 	}
 	e.refused(e.start(where("/missing")).rest(), connect.CodeInvalidArgument, "does not exist")
@@ -65,11 +66,14 @@ func checkEnvdInput(e envd) {
 	p := e.start(shellRequest("head -c 6 >&2; wc -c"))
 	stream := procedureOf[spec.StreamInputRequest, spec.Nothing](e, "StreamInput").CallClientStream(e.T.Context())
 	data := func(text string) *spec.StreamInputRequest {
-		return &spec.StreamInputRequest{Event: &spec.StreamInputRequest_Data{Data: &spec.StreamInputRequest_Piece{Input: stdinOf(text)}}}
+		piece := &spec.StreamInputRequest_Piece{Input: stdinOf(text)}
+		return &spec.StreamInputRequest{Event: &spec.StreamInputRequest_Data{Data: piece}}
 	}
 	named := &spec.ProcessRequest{Process: byPID(p.pid)}
-	must(e.T, stream.Send(&spec.StreamInputRequest{Event: &spec.StreamInputRequest_Start{Start: named}}), stream.Send(data("one")),
-		stream.Send(&spec.StreamInputRequest{Event: &spec.StreamInputRequest_Keepalive{}}), stream.Send(data("two")))
+	must(e.T, stream.Send(&spec.StreamInputRequest{Event: &spec.StreamInputRequest_Start{Start: named}}))
+	must(e.T, stream.Send(data("one")))
+	must(e.T, stream.Send(&spec.StreamInputRequest{Event: &spec.StreamInputRequest_Keepalive{}}))
+	must(e.T, stream.Send(data("two")))
 	_, err := stream.CloseAndReceive()
 	must(e.T, err, e.input(byPID(p.pid), strings.Repeat("x", long)), callEnvd(e, "CloseStdin", named))
 	if count := p.endsWith("exit status 0"); count != fmt.Sprint(long) || string(p.stderr) != "onetwo" {

@@ -26,11 +26,7 @@ import (
 // Version is the release of E2B's daemon whose features are served. Clients choose their calls by it.
 const Version = "0.6.4"
 
-const (
-	healthPath = "/health"
-	// everyPort is the number of the port whose settings hold for a whole sandbox.
-	everyPort = 0
-)
+const healthPath = "/health"
 
 // caller is who makes a call, and in which sandbox.
 type caller struct {
@@ -135,9 +131,9 @@ func (h *Handler) mustWake(ctx context.Context, sandboxID string) bool {
 	if h.all.Ports.IsRunning(sandboxID) {
 		return false
 	}
-	port, _, isHere := h.all.Ports.Find(sandboxID, everyPort)
+	port, _, isHere := h.all.Ports.Find(sandboxID, core.AllPorts)
 	if peers, inFleet := h.router.(preview.Peers); inFleet && !isHere {
-		port, _ = peers.FindPort(ctx, sandboxID, everyPort) // Routing the call meets any failure again.
+		port, _ = peers.FindPort(ctx, sandboxID, core.AllPorts) // Routing the call meets any failure again.
 	}
 	return port.Wake
 }

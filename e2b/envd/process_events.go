@@ -86,7 +86,8 @@ func (e *processEvents) Begin(process guest.Followed) error {
 	defer e.mu.Unlock()
 	e.hasTerminal = process.HasTerminal
 	e.keepalive = time.AfterFunc(e.interval, e.keepAlive)
-	return e.send(&spec.ProcessEvent{Event: &spec.ProcessEvent_Start{Start: &spec.ProcessEvent_Started{Pid: uint32(process.PID)}}})
+	started := &spec.ProcessEvent_Started{Pid: uint32(process.PID)}
+	return e.send(&spec.ProcessEvent{Event: &spec.ProcessEvent_Start{Start: started}})
 }
 
 func (e *processEvents) Output(stream core.Stream, data []byte) error {
