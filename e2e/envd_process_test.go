@@ -228,10 +228,18 @@ func TestEnvdProcessesOutliveTheirConnections(t *testing.T) {
 	answers(e.envd(), "restarted")
 }
 
-// BenchmarkEnvdCommand takes turns between the two front ends, with one command in one sandbox. It reports medians.
+// BenchmarkEnvdCommand compares the two front ends, with the command that E2B's SDKs send and with one so small
+// that it hides none of their own cost.
 func BenchmarkEnvdCommand(b *testing.B) {
-	e := shared(b).client(b).create(nil).envd()
-	request := loginRequest("echo hello")
+	e := shared(b).client(b).create(nil).envd().sending("Connect-Timeout-Ms", "60000")
+	bare := &spec.StartRequest{Process: &spec.ProcessConfig{Cmd: "/bin/echo", Args: []string{"hello"}}, Stdin: new(false)}
+	b.Run("login", func(b *testing.B) { compareFrontEnds(b, e, loginRequest("echo hello")) })
+	b.Run("bare", func(b *testing.B) { compareFrontEnds(b, e, bare) })
+}
+
+// compareFrontEnds has them take turns at one command in one sandbox, and reports their medians.
+func compareFrontEnds(b *testing.B, e envd, request *spec.StartRequest) {
+	e.T = b
 	ours := object{"command": request.GetProcess().GetCmd(), "args": request.GetProcess().GetArgs()}
 	ways := []func(){
 		func() {
@@ -239,7 +247,7 @@ func BenchmarkEnvdCommand(b *testing.B) {
 				b.Fatalf("got %+v", r)
 			}
 		},
-		func() { e.sending("Connect-Timeout-Ms", "60000").prints("hello", request) },
+		func() { e.prints("hello", request) },
 	}
 	var took [2][]float64
 	for b.Loop() {

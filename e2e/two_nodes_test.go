@@ -30,6 +30,7 @@ func TestASandboxIsReachedThroughAnotherNodeAndMovesThere(t *testing.T) {
 		b.start("web", "exec python3 -m http.server --directory /dev/shm 3000", object{"ready": object{"port": 3000}})
 		note := b.publish(object{"port": 3000, "access": "public"}).URL + "/note"
 		gate.visitor(t, true).Get(note).Says(200, "only in memory")
+		echo := b.envd().start(shellRequest("exec cat"))
 
 		b.pause()
 		b.awaitStored(b.Path(""))
@@ -46,5 +47,7 @@ func TestASandboxIsReachedThroughAnotherNodeAndMovesThere(t *testing.T) {
 		b.hasEvents("paused/request", "resumed/request", "paused/drain", "moved/drain", "resumed/drain")
 		b.via(home).expect("cat /dev/shm/note", "only in memory\nafter the pause")
 		home.visitor(t, false).Get(note).Says(200, "after the pause")
+		must(t, b.via(home).envd().input(byPID(echo.pid), "moved"))
+		b.via(home).envd().follow(byPID(echo.pid)).await("moved")
 	})
 }

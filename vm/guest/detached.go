@@ -18,11 +18,13 @@ const (
 	maxDetached = 16384
 )
 
-// The guest protocol describes these.
 type (
+	// Selector finds a detached command, by its pid or its tag.
 	Selector = wire.Selector
+	// Followed is the command whose output follows.
 	Followed = wire.Followed
-	Ending   = wire.Ending
+	// Ending is how a detached command ended.
+	Ending = wire.Ending
 )
 
 // Follower takes what a detached command does. An error from it ends the following, and never the command.
