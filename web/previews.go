@@ -49,7 +49,12 @@ func (p previewPages) list(r *request, sb core.Sandbox) (templ.Component, error)
 		rows[at].Listener = &listener
 	}
 	slices.SortFunc(rows, func(a, b sandboxview.Port) int { return a.Number - b.Number })
-	return sandboxview.Previews(r.Page, sb, rows, silence == nil), nil
+	addresses, err := p.ports.Addresses(r.ctx, sb)
+	return sandboxview.Previews(r.Page, sb, rows, silence == nil, addresses[sb.ID].Access), err
+}
+
+func (p previewPages) rotateAddress(r *request) error {
+	return r.done(p.ports.RotateAddress(r.ctx, r.Actor, r.id), "The old address has stopped working.")
 }
 
 func (r *request) port() int { return int(r.cursor("port")) }

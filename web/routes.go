@@ -130,6 +130,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /sandboxes/:id/previews/share", toReach, previews.share),
 		page("POST /sandboxes/:id/previews/rotate", toReach, previews.rotate),
 		page("POST /sandboxes/:id/previews/unpublish", toReach, previews.unpublish),
+		page("POST /sandboxes/:id/address/rotate", toReach, previews.rotateAddress),
 
 		page("GET /sandboxes/:id/network", toWatch, tab(network.show)),
 		page("POST /sandboxes/:id/network/allow", toChange, network.allow),

@@ -48,17 +48,10 @@ func Reason(e core.NetworkEvent) string {
 	if code == "egress_blocked" {
 		code = e.MatchRule
 	}
-	switch {
-	case code == ImplicitDeny, code == ByCIDR && e.Rule == Everywhere:
-		return "no rule allows it"
-	case code == ByCIDR:
-		return "its address is denied"
-	case code == "internal-ip":
-		return "a private address"
-	case code == "limit":
-		return "too many at once"
+	if code == ByCIDR && e.Rule == Everywhere {
+		code = ImplicitDeny
 	}
-	return strings.NewReplacer("_", " ", "-", " ").Replace(code)
+	return core.TrafficReason(code)
 }
 
 // Decision is a verdict, and the rule behind it.

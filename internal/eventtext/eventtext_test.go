@@ -41,7 +41,7 @@ func TestEventsReadAsPlainWords(t *testing.T) {
 		},
 		{
 			event(core.DidRefuseHost, "host", "192.0.2.1", "port", "443", "kind", "connection", "reason", "cidr"),
-			"Host refused: 192.0.2.1 · port 443 · its address is in a denied range",
+			"Host refused: 192.0.2.1 · port 443 · its address is denied",
 		},
 		{
 			event(core.DidChangeTeam, "name", "ops", "quota", "0 sandboxes, 0 vCPU, 0 MiB, 0 snapshots"),

@@ -82,7 +82,7 @@ func ownFacts(e core.Event, d details) []string {
 	case core.DidRefuseHost:
 		d.take("kind")
 		reason := d.take("reason")
-		return []string{d.say("port", "port %"), cmp.Or(hostRefusals[reason], words(reason))}
+		return []string{d.say("port", "port %"), core.TrafficReason(reason)}
 	case core.DidPublishPort, core.DidUnpublishPort, core.DidRotatePort:
 		return []string{strings.Replace(d.say("port", "port %"), "port all", "all ports", 1)}
 	case core.DidAddRepo:

@@ -86,22 +86,6 @@ func network(allowed, denied string) string {
 	return "allows every public host" + except
 }
 
-// hostRefusals explain the codes with which the gateway refuses a host.
-var hostRefusals = map[string]string{
-	"implicit-deny":              "no rule allows it",
-	"cidr":                       "its address is in a denied range",
-	"url":                        "no rule allows that method and path",
-	"internal-ip":                "its address is private",
-	"egress_blocked":             "the network rules do not allow it",
-	"name-mismatch":              "the request named another host",
-	"host_mismatch":              "the request named another host",
-	"not_http":                   "it was not HTTP, so the rules could not check it",
-	"credential_host_mismatch":   "the secret is not for this host",
-	"credential_needs_tls":       "a secret is sent only over HTTPS",
-	"credential_revoked":         "the secret has been revoked",
-	"credential_minting_refused": "the request would have made a new credential",
-}
-
 // Ceiling says in one line what a restricted key may give its sandboxes.
 func Ceiling(c core.Ceiling) string {
 	parts := []string{"Network: " + cmp.Or(FirstFew(c.AllowOut), "none")}

@@ -69,7 +69,7 @@ func (s *Service) Versions(ctx context.Context, actor core.Actor, stem string) (
 		return own != core.CleanTemplateName(stem)
 	})
 	if len(versions) == 0 {
-		return nil, core.Errorf(core.NotFound, "the template %.140q was not found; list them with: emberbox template ls", stem)
+		return nil, core.Errorf(core.NotFound, "the template %.140q was not found; check its name", stem)
 	}
 	return versions, nil
 }

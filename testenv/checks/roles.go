@@ -79,6 +79,9 @@ func (r Route) checkAllowed(t *testing.T, ours Things, call caller) {
 	if r.route == "DELETE /teams/{team}" || r.route == "POST /teams/:id/delete" {
 		return // no team can delete itself, so these have tests of their own
 	}
+	if strings.HasSuffix(r.route, "/address/rotate") {
+		return // only a sandbox that an E2B client made has an address, so these too have a test of their own
+	}
 	onlyOnce := r.namesOwnThing(ours) && (r.method() != "GET" || r.mentions("changes"))
 	for _, role := range core.Roles {
 		if !role.Includes(r.role) || onlyOnce && role != r.role {

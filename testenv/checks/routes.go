@@ -240,6 +240,7 @@ var pageRoutes = []Route{
 	{"POST /sandboxes/:id/previews/share", core.Member, "port=3000", nil},
 	{"POST /sandboxes/:id/previews/rotate", core.Member, "port=3000", nil},
 	{"POST /sandboxes/:id/previews/unpublish", core.Member, "port=3000", nil},
+	{"POST /sandboxes/:id/address/rotate", core.Member, "", nil},
 	{"GET /sandboxes/:id/network", core.Viewer, "", nil},
 	{"POST /sandboxes/:id/network/allow", core.Member, "rule=good.test", nil},
 	{"GET /sandboxes/:id/network/lock", core.Member, "", nil},

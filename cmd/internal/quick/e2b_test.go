@@ -219,5 +219,11 @@ func TestOnlyASandboxsSecretAddressOpensItsPorts(t *testing.T) {
 	s.stop()
 	s.startServices()
 	visit(3000, made.SandboxID).Is(404)
-	visit(3000, e2b.get(b).SandboxID).Says(503, "paused")
+	renewed := e2b.get(b).SandboxID
+	visit(3000, renewed).Says(503, "paused")
+
+	member := s.person("member")
+	member.Page(b.Path("/previews")).Says(200, "Revoke the address")
+	member.Submit(b.Path("/address/rotate")).Says(200, "stopped working")
+	visit(3000, renewed).Is(404)
 }

@@ -46,7 +46,7 @@ func TestListingTemplates(t *testing.T) {
 	if base.Name != "emberbox/base" || base.Status != "ready" {
 		t.Errorf("got %+v", base)
 	}
-	if system := apitest.Get[[]apitest.Template](s.Client, "/templates?owner=system"); len(system) != 7 {
+	if system := apitest.Get[[]apitest.Template](s.Client, "/templates?owner=system"); len(system) != 8 {
 		t.Errorf("got %+v", system)
 	}
 	for _, name := range []string{" Team/Site ", "team/child", "other"} {
