@@ -36,7 +36,7 @@ var codexSettings = []string{
 func codexCommand(r request) (core.Command, error) {
 	if r.Budget.CostUSD > 0 || r.Budget.Tokens > 0 {
 		return core.Command{}, core.Errorf(core.BadRequest,
-			"Codex reports no cost, and tokens only once it has finished; limit it with budget.seconds")
+			"Codex reports no cost, and tokens only once it has finished; give it only a time limit")
 	}
 	settings, env, err := codexAccess(r)
 	if err != nil {

@@ -140,7 +140,7 @@ func codexAccess(r request) (settings []string, env map[string]string, err error
 func opencodeEndpoint(r request, config object, env map[string]string) (model string, err error) {
 	if r.Budget.CostUSD > 0 {
 		return "", core.Errorf(core.BadRequest,
-			"opencode does not know the prices at an endpoint; limit it with budget.tokens or budget.seconds")
+			"opencode does not know the prices at an endpoint; give it a token limit or a time limit instead")
 	}
 	e := *r.endpoint.Secret.Endpoint
 	id, client, base := "emberbox", "@ai-sdk/openai-compatible", secrets.OpenAIURL(e)
@@ -179,6 +179,6 @@ func (r request) needModel() error {
 	if r.Model != "" {
 		return nil
 	}
-	return core.Errorf(core.BadRequest, "%s must be told which model to ask %s for; name one with the prompt (--model)",
+	return core.Errorf(core.BadRequest, "%s must be told which model to ask %s for; name a model with the prompt",
 		r.kind.Display, r.endpoint.Secret.Name)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -54,7 +55,27 @@ type Process struct {
 	Reason    string    `json:"reason,omitempty"` // why it was lost
 	CreatedAt time.Time `json:"created_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// StoppedBy is set once somebody has asked for the process to be stopped.
+	StoppedBy *Stopper `json:"stopped_by,omitempty"`
 }
+
+// Stopper is the key or the person that stopped a process, as an Event names them.
+type Stopper struct {
+	ID    string `json:"id,omitempty"`
+	Name  string `json:"name,omitempty"`
+	Cause Cause  `json:"cause"`
+}
+
+// Stop notes who wants the process to end for good. The first to ask keeps the credit.
+func (p *Process) Stop(by Actor) {
+	p.Restart = RestartNever
+	if p.StoppedBy == nil {
+		p.StoppedBy = &Stopper{ID: by.ID(), Name: by.Name, Cause: cmp.Or(by.Cause, ByRequest)}
+	}
+}
+
+// Label is the stopper's name, for a person to read.
+func (s Stopper) Label() string { return cmp.Or(s.Name, "the server") }
 
 // CommandID is the guest's id for the process, which is new at each restart.
 func (p Process) CommandID() string { return fmt.Sprintf("%s.%d", p.ID, p.Restarts) }

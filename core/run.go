@@ -52,6 +52,27 @@ type Budget struct {
 	Seconds int     `json:"seconds,omitempty"` // paused time does not count
 }
 
+// BudgetChange replaces the parts of a Budget that are not nil.
+type BudgetChange struct {
+	CostUSD *float64 `json:"cost_usd,omitempty"`
+	Tokens  *int64   `json:"tokens,omitempty"`
+	Seconds *int     `json:"seconds,omitempty"`
+}
+
+// Over returns a budget with the change made.
+func (c BudgetChange) Over(budget Budget) Budget {
+	return Budget{
+		CostUSD: *cmp.Or(c.CostUSD, &budget.CostUSD),
+		Tokens:  *cmp.Or(c.Tokens, &budget.Tokens),
+		Seconds: *cmp.Or(c.Seconds, &budget.Seconds),
+	}
+}
+
+// ContinueSpec says how the run that continues another differs from it.
+type ContinueSpec struct {
+	Budget BudgetChange `json:"budget,omitzero"`
+}
+
 // RunSpec asks an agent for something.
 type RunSpec struct {
 	Prompt     string               `json:"prompt"`
@@ -134,6 +155,11 @@ type Run struct {
 	Inherited bool `json:"inherited,omitempty"`
 	// Generation is the sandbox's generation when the run began.
 	Generation int `json:"generation"`
+	// Continues is the id of the run that this one takes up, and ContinuedBy that of the run that took this one up.
+	Continues   string `json:"continues,omitempty"`
+	ContinuedBy string `json:"continued_by,omitempty"`
+	// Undone is set while the sandbox lacks the run's work, because it went back to a moment without it.
+	Undone *Undoing `json:"undone,omitempty"`
 
 	Tally Tally `json:"tally"`
 	// Tallied is how much of its process's log the tally covers.
@@ -149,6 +175,26 @@ type Run struct {
 
 // Ended reports whether nothing more will happen in the run.
 func (r Run) Ended() bool { return r.Status != RunQueued && r.Status != RunRunning }
+
+// StoppedByFork reports whether the run was under way when this sandbox was forked, and did nothing in it.
+func (r Run) StoppedByFork() bool {
+	return r.Inherited && r.Status == RunCancelled && r.Tallied == 0 && r.ExitCode == nil
+}
+
+// Ran reports whether the agent has worked on the prompt in the run's own sandbox.
+func (r Run) Ran() bool { return !r.StartedAt.IsZero() && !r.StoppedByFork() }
+
+// CheckContinuable returns a Conflict unless the run has ended without success, and no other has taken it up.
+func (r Run) CheckContinuable() error {
+	switch {
+	case !r.Ended() || r.Status == RunSucceeded:
+		return Errorf(Conflict, "the run is %s, so there is nothing to continue; send a new prompt", r.Status)
+	case r.ContinuedBy != "":
+		return Errorf(Conflict, "the run has been continued already, by run %.8s; continue that one, or send a new prompt",
+			r.ContinuedBy)
+	}
+	return nil
+}
 
 // End gives a run the status that goes with a failure, or with nil, success.
 func (r *Run) End(failure *Error) {

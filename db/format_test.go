@@ -77,6 +77,7 @@ func storeOneOfEach(t *testing.T, d *DB) {
 		d.AddressBooks.Save(ctx, sb.ID, full[core.AddressBook]()),
 		d.Snapshots.Begin(ctx, full[core.Snapshot]()),
 		d.Bundles.StorePause(ctx, full[core.Bundle](), sb.Sandbox, full[core.StoredState]()),
+		d.conn.With(ctx).Create(&past{"x", full[core.Past]()}).Error,
 		d.Webhooks.Add(ctx, core.Webhook{ID: "x", TeamID: "x", Events: []string{core.AllEvents}}),
 		d.Events.Add(ctx, full[core.Event]()),
 		d.Traffic.Save(ctx, []core.NetworkEvent{full[core.NetworkEvent]()}),

@@ -46,10 +46,16 @@ func (q Sandboxes) Activate(ctx context.Context, processes []core.Process, runs 
 }
 
 // Rewind is MoveWith, to paused, and also stores the sandbox's conversation.
-func (q Sandboxes) Rewind(ctx context.Context, sb *core.Edit, processes ...core.Process) error {
+// If the sandbox goes back to a snapshot, its runs say which of them that has undone.
+func (q Sandboxes) Rewind(ctx context.Context, sb *core.Edit, to *core.Snapshot, processes ...core.Process) error {
 	return move(ctx, q.conn, core.Paused, []*core.Edit{sb}, func(tx engine.Tx) error {
 		if err := saveWork(tx, sb.ID, processes, nil); err != nil {
 			return err
+		}
+		if to != nil {
+			if err := rollBackRuns(ctx, tx, sb.ID, *to); err != nil {
+				return err
+			}
 		}
 		return tx.Model(&sandbox{ID: sb.ID}).Update("conversation", sb.Conversation).Error
 	})
@@ -158,6 +164,9 @@ func strip(tx engine.Tx, ids []string) error {
 			return err
 		}
 		if err := deleteFrom(tx, "sandbox_id", batch, &storedState{}, &process{}, &port{}, &attempt{}); err != nil {
+			return err
+		}
+		if err := removePasts(tx, batch...); err != nil {
 			return err
 		}
 		if err := removeNetworkStates(tx, batch...); err != nil {

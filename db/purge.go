@@ -121,6 +121,9 @@ func (d *DB) forget(ctx context.Context, table string, ids []string) (count int,
 		if err := deleteFrom(tx, "subject", ids, &copyRow{}); err != nil {
 			return err
 		}
+		if err := removePasts(tx, ids...); err != nil {
+			return err
+		}
 		if err := removeNetworkStates(tx, ids...); err != nil {
 			return err
 		}

@@ -20,6 +20,7 @@ type run struct {
 	ID        string `gorm:"primaryKey"`
 	Created   int64
 	Ended     bool
+	Undone    bool
 	Cost      *float64
 	Body      core.Run `gorm:"serializer:json"`
 }
@@ -29,7 +30,7 @@ func (r run) core() core.Run { return r.Body }
 func saveRun(tx engine.Tx, sandboxID string, r core.Run) error {
 	r.SandboxID = sandboxID
 	return orm.Put(tx.DB, &run{
-		SandboxID: sandboxID, ID: r.ID, Created: orm.Micros(r.CreatedAt), Ended: r.Ended(),
+		SandboxID: sandboxID, ID: r.ID, Created: orm.Micros(r.CreatedAt), Ended: r.Ended(), Undone: r.Undone != nil,
 		Cost: r.Tally.Spending.CostUSD, Body: r,
 	})
 }
@@ -38,7 +39,7 @@ func saveRun(tx engine.Tx, sandboxID string, r core.Run) error {
 var ErrRunEnded = errors.New("the run has ended")
 
 // Save stores a run of a sandbox, in one commit with processes of that sandbox and its unsaved events.
-// It is ErrRunEnded, and stores nothing, if the stored run has ended.
+// The run that it continues is marked as continued. It is ErrRunEnded, and stores nothing, if the stored run has ended.
 func (q Runs) Save(ctx context.Context, sb *core.Edit, r core.Run, processes ...core.Process) error {
 	return move(ctx, q.conn, sb.Status, []*core.Edit{sb}, func(tx engine.Tx) error {
 		var ended int64
@@ -48,8 +49,26 @@ func (q Runs) Save(ctx context.Context, sb *core.Edit, r core.Run, processes ...
 		if ended > 0 {
 			return ErrRunEnded
 		}
+		if err := markContinued(ctx, tx, sb.ID, r); err != nil {
+			return err
+		}
 		return saveWork(tx, sb.ID, processes, []core.Run{r})
 	})
+}
+
+func markContinued(ctx context.Context, tx engine.Tx, sandboxID string, by core.Run) error {
+	if by.Continues == "" {
+		return nil
+	}
+	earlier, err := Runs{tx.Conn()}.Get(ctx, sandboxID, by.Continues)
+	if core.IsNotFound(err) {
+		return nil // it has been forgotten, or is in the sandbox that this one was forked from
+	}
+	if err != nil {
+		return err
+	}
+	earlier.ContinuedBy = by.ID
+	return saveRun(tx, sandboxID, earlier)
 }
 
 // EndIfQueued ends a run that is still waiting for its turn, and stores the sandbox's unsaved events if it does.

@@ -115,6 +115,9 @@ func (q Sandboxes) Add(ctx context.Context, sandboxes ...*core.Draft) error {
 			if err := addAttempt(tx, sb); err != nil {
 				return err
 			}
+			if err := addInherited(tx, sb); err != nil {
+				return err
+			}
 			states[sb.ID] = sb.NetworkState
 		}
 		return addNetworkStates(tx, states)

@@ -76,6 +76,9 @@ func (q Snapshots) Finish(ctx context.Context, s core.Snapshot, state core.Netwo
 		if err := tx.Select("network", "agent").Updates(&rules).Error; err != nil {
 			return err
 		}
+		if err := addPastOfSnapshot(ctx, tx, s); err != nil {
+			return err
+		}
 		return addNetworkStates(tx, map[string]core.NetworkState{s.ID: state})
 	})
 }
@@ -206,6 +209,9 @@ func (q Snapshots) Delete(ctx context.Context, teamID, id string, events ...core
 			return err
 		}
 		if err := tx.Where("subject = ?", id).Delete(&copyRow{}).Error; err != nil {
+			return err
+		}
+		if err := removePasts(tx, id); err != nil {
 			return err
 		}
 		return removeNetworkStates(tx, id)

@@ -193,7 +193,7 @@ func TestSlowCLILongRunningWork(t *testing.T) {
 	cli.Prints("one\ntwo\n", "logs", "box")
 	cli.Prints("+new", "diff", "box", "before")
 	cli.Run("rollback", "box", "before")
-	cli.Prints("exited (137)", "stop", "box", "my job")
+	cli.Prints("stopped by ", "stop", "box", "my job")
 	cli.Prints("rolled_back", "events", "box")
 
 	cli.Stdin = "echo $((6 * 7)); exit 3\n"

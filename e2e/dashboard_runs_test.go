@@ -61,7 +61,7 @@ func TestSlowARunIsWatchedCancelledAndForked(t *testing.T) {
 	b.runsAre("Succeeded,Cancelled,Running")
 	b.click("Cancel the run", "Cancel the run")
 	b.runsAre("Succeeded,Cancelled,Cancelled")
-	b.click("Continue")
+	b.clickOne(".run:last-child button", "Continue")
 	b.runsAre("Succeeded,Cancelled,Cancelled,Running")
 	b.click("Cancel the run", "Cancel the run")
 

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net/http"
 
 	"emberbox/core"
 	"emberbox/sandbox/run"
@@ -28,26 +27,40 @@ func (h runHandlers) list(c call) error {
 	if err != nil {
 		return err
 	}
-	runs, total, err := h.runs.List(c.ctx, c.actor, c.id, page)
+	beforeFork, err := c.query.Flag("before_fork")
+	if err != nil {
+		return err
+	}
+	list := h.runs.List
+	if beforeFork {
+		list = h.runs.ListInherited
+	}
+	runs, total, err := list(c.ctx, c.actor, c.id, page)
 	if err != nil {
 		return err
 	}
 	return sendList(c, runs, total, show.Run)
 }
 
-func (h runHandlers) get(c call) error { return onRun(c, http.StatusOK, h.runs.Get) }
+func (h runHandlers) get(c call) error { return onRun(c, h.runs.Get) }
 
-func (h runHandlers) cancel(c call) error { return onRun(c, http.StatusOK, h.runs.Cancel) }
+func (h runHandlers) cancel(c call) error { return onRun(c, h.runs.Cancel) }
 
-func (h runHandlers) continueRun(c call) error { return onRun(c, http.StatusCreated, h.runs.Continue) }
+func (h runHandlers) continueRun(c call) error {
+	var change core.ContinueSpec
+	if err := c.decode(&change); err != nil {
+		return err
+	}
+	next, err := h.runs.Continue(c.ctx, c.actor, c.id, c.param("run"), change)
+	return c.created(show.Run(next), err)
+}
 
 // onRun serves an action on the route's run that takes no fields.
-func onRun(c call, status int, act func(context.Context, core.Actor, string, string) (core.Run, error)) error {
+func onRun(c call, act func(context.Context, core.Actor, string, string) (core.Run, error)) error {
 	if err := c.decodeNothing(); err != nil {
 		return err
 	}
 	result, err := act(c.ctx, c.actor, c.id, c.param("run"))
-	c.Status(status)
 	return c.send(show.Run(result), err)
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/a-h/templ"
@@ -31,11 +32,18 @@ func (p agentPages) show(r *request, sb core.Sandbox) (templ.Component, error) {
 	return sandboxview.Agent(r.Page, sb, talk), nil
 }
 
-// conversation reads the runs to show. The first page has all the runs that are open, however many they are.
+// conversation reads the runs to show. The sandbox's own come after those that it inherited, and are paged as one list.
+// The first page has all the runs that are open, however many they are.
 func (p agentPages) conversation(r *request, sb core.Sandbox) (talk sandboxview.Conversation, err error) {
+	inherited, err := p.runs.Inherited(r.ctx, r.Actor, sb.ID)
+	if err != nil {
+		return talk, err
+	}
+	talk.Sources = inherited.Sources
 	if ref := r.text("run"); ref != "" {
-		named, err := p.runs.Get(r.ctx, r.Actor, sb.ID, ref)
-		return sandboxview.Conversation{Runs: []core.Run{named}}, err
+		named, err := p.named(r, sb, ref, inherited.Runs)
+		talk.Runs = []core.Run{named}
+		return talk, err
 	}
 	page := core.Page{Limit: sandboxview.ShownRuns, Offset: int(r.cursor("offset"))}
 	var open []core.Run
@@ -45,8 +53,13 @@ func (p agentPages) conversation(r *request, sb core.Sandbox) (talk sandboxview.
 		}
 		page.Limit += len(open)
 	}
-	if talk.Runs, talk.Total, err = p.runs.List(r.ctx, r.Actor, sb.ID, page); err != nil {
+	if talk.Runs, talk.Own, err = p.runs.List(r.ctx, r.Actor, sb.ID, page); err != nil {
 		return talk, err
+	}
+	talk.Inherited = len(inherited.Runs)
+	if room := page.Limit - len(talk.Runs); room > 0 {
+		rest := core.Page{Limit: room, Offset: max(page.Offset-talk.Own, 0)}
+		talk.Runs = append(talk.Runs, core.PageOf(inherited.Runs, rest)...)
 	}
 	talk.Next = page.Offset + len(talk.Runs)
 	for _, waiting := range slices.Backward(open) {
@@ -56,6 +69,16 @@ func (p agentPages) conversation(r *request, sb core.Sandbox) (talk sandboxview.
 	}
 	slices.Reverse(talk.Runs)
 	return talk, nil
+}
+
+// named finds one of a sandbox's own runs, or else one that it inherited.
+func (p agentPages) named(r *request, sb core.Sandbox, ref string, inherited []core.Run) (core.Run, error) {
+	own, err := p.runs.Get(r.ctx, r.Actor, sb.ID, ref)
+	at := slices.IndexFunc(inherited, func(run core.Run) bool { return run.ID == ref })
+	if core.IsNotFound(err) && at >= 0 {
+		return inherited[at], nil
+	}
+	return own, err
 }
 
 // ask answers with an empty line, since the run is about to appear.
@@ -92,7 +115,23 @@ func (p agentPages) cancel(r *request) error {
 	return r.done(err, "The run has ended: %s.", cancelled.Status)
 }
 
+// continueRun takes the limits that are filled in under the prompt box. The run keeps its own for the rest.
 func (p agentPages) continueRun(r *request) error {
-	_, err := p.runs.Continue(r.ctx, r.Actor, r.id, r.text("run"))
-	return r.done(reworded(err), "Continuing, in a new run.")
+	form := fields{request: r}
+	typed := form.budget()
+	if form.err != nil {
+		return form.err
+	}
+	var change core.ContinueSpec
+	if r.text("cost_limit") != "" {
+		change.Budget.CostUSD = &typed.CostUSD
+	}
+	if r.text("token_limit") != "" {
+		change.Budget.Tokens = &typed.Tokens
+	}
+	if r.text("time_limit") != "" {
+		change.Budget.Seconds = &typed.Seconds
+	}
+	next, err := p.runs.Continue(r.ctx, r.Actor, r.id, r.text("run"), change)
+	return r.done(reworded(err), "Continuing in a new run, with %s.", cmp.Or(sandboxview.Limits(next.Spec.Budget), "no limits"))
 }

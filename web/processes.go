@@ -53,6 +53,12 @@ func (p processPages) start(r *request) error {
 
 func (p processPages) stop(r *request) error {
 	stopped, err := p.processes.Stop(r.ctx, r.Actor, r.id, r.text("process"))
+	if !stopped.Ended() {
+		return r.done(err, "%s is being stopped.", stopped.Name)
+	}
+	if stopped.StoppedBy == nil {
+		return r.done(err, "%s had already ended.", stopped.Name)
+	}
 	return r.done(err, "Stopped %s.", stopped.Name)
 }
 

@@ -150,7 +150,7 @@ func (l *loss) rewind(ctx context.Context, sb *core.Edit) error {
 		"checkpoint_at", state.CreatedAt.UTC().Format(time.RFC3339),
 		"age_seconds", strconv.Itoa(int(age.Seconds())),
 		"node_seen_at", l.node.SeenAt.UTC().Format(time.RFC3339))
-	if err := l.tx.Sandboxes.Rewind(ctx, sb, processes...); err != nil {
+	if err := l.tx.Sandboxes.Rewind(ctx, sb, &state.Snapshot, processes...); err != nil {
 		return err
 	}
 	return l.tx.AddressBooks.Rewind(ctx, sb.ID, state.Book)

@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"emberbox/core"
+	"emberbox/db"
 	"emberbox/sandbox"
 	"emberbox/sandbox/files"
 	"emberbox/sandbox/process"
@@ -20,6 +21,7 @@ import (
 
 // Config is what a Service works with.
 type Config struct {
+	DB        *db.DB
 	Host      *vm.Host
 	Sandboxes *sandbox.Service
 	Snapshots *snapshot.Service
@@ -28,6 +30,7 @@ type Config struct {
 
 // Service compares the sandboxes of one host.
 type Service struct {
+	db        *db.DB
 	host      *vm.Host
 	files     files.Store
 	sandboxes *sandbox.Service
@@ -38,7 +41,7 @@ type Service struct {
 // New returns a Service.
 func New(config Config) *Service {
 	return &Service{
-		host: config.Host, files: files.In(config.Host.Store),
+		db: config.DB, host: config.Host, files: files.In(config.Host.Store),
 		sandboxes: config.Sandboxes, snapshots: config.Snapshots, processes: config.Processes,
 	}
 }
@@ -85,6 +88,9 @@ func (s *Service) Compare(ctx context.Context, actor core.Actor, id string, scop
 	if err != nil {
 		return nil, err
 	}
+	if err := checkHasFiles(sb); err != nil {
+		return nil, err
+	}
 	at, err := scope.placeIn(sb)
 	if err != nil {
 		return nil, err
@@ -109,6 +115,17 @@ func (s *Service) Compare(ctx context.Context, actor core.Actor, id string, scop
 	}
 	c.session = session
 	return c, nil
+}
+
+// checkHasFiles refuses a sandbox that has never run.
+func checkHasFiles(sb core.Sandbox) error {
+	switch sb.Status {
+	case core.Failed:
+		return core.Errorf(core.Conflict, "sandbox %q failed to start, so it has no files to compare", sb.Name)
+	case core.Starting:
+		return core.Errorf(core.Conflict, "sandbox %q is still starting; compare its files once it is active", sb.Name)
+	}
+	return nil
 }
 
 func (s *Service) sinceDisk(ctx context.Context, instance *sandbox.Instance, disk string, at place) (*Comparison, error) {
@@ -147,8 +164,5 @@ func (s *Service) olderDisk(ctx context.Context, actor core.Actor, id, snapshotI
 	if err != nil {
 		return "", err
 	}
-	if err := s.snapshots.Fetch(ctx, taken); err != nil {
-		return "", err
-	}
-	return s.files.ImageDisk(files.SnapshotImage(taken.ID)), nil
+	return s.diskOf(ctx, Base{Snapshot: &taken})
 }

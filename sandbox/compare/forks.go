@@ -24,9 +24,9 @@ var shownLimits = diffLimits{fileBytes: 256 << 10, files: 100, bytes: 2 * core.M
 // SideBySide is a directory in several sandboxes, each beside the same earlier state of it.
 type SideBySide struct {
 	Sandboxes []core.Sandbox
-	// Base is the sandbox that began with that earlier state: the oldest fork among them, or else the oldest.
-	Base  core.Sandbox
-	Files []ComparedFile
+	Base      Base
+	Dir       string
+	Files     []ComparedFile
 	// Changed counts the files that differ in each sandbox, also past MaxComparedFiles.
 	Changed []int
 }
@@ -37,7 +37,7 @@ type ComparedFile struct {
 	Diffs []*FileDiff
 }
 
-// CompareForks compares several sandboxes with one earlier state, which takes a single boot of a scratch VM.
+// CompareForks compares several sandboxes with their common ancestor, which takes a single boot of a scratch VM.
 func (s *Service) CompareForks(
 	ctx context.Context, actor core.Actor, ids []string, dir string, exclude []string,
 ) (SideBySide, error) {
@@ -57,12 +57,20 @@ func (s *Service) CompareForks(
 	if err != nil {
 		return SideBySide{}, err
 	}
-	result.Base = baseOf(result.Sandboxes)
-	at, err := scope.placeIn(result.Base)
+	at, err := scope.placeIn(result.Sandboxes[0])
 	if err != nil {
 		return SideBySide{}, err
 	}
-	machine, release, err := s.host.BootScratch(ctx, s.originOf(result.Base.ID), core.MinSize)
+	result.Dir = at.dir()
+	result.Base, err = s.baseOf(ctx, actor, result.Sandboxes)
+	if err != nil {
+		return SideBySide{}, err
+	}
+	disk, err := s.diskOf(ctx, result.Base)
+	if err != nil {
+		return SideBySide{}, err
+	}
+	machine, release, err := s.host.BootScratch(ctx, disk, core.MinSize)
 	if err != nil {
 		return SideBySide{}, sandbox.Interrupted(err)
 	}
@@ -90,21 +98,15 @@ func (s *Service) getAllLocal(ctx context.Context, actor core.Actor, ids []strin
 		if err != nil {
 			return nil, err
 		}
+		if err := checkHasFiles(sb); err != nil {
+			return nil, err
+		}
 		sandboxes = append(sandboxes, sb)
 	}
 	if slices.ContainsFunc(sandboxes, func(sb core.Sandbox) bool { return sb.Node != s.sandboxes.Node() }) {
 		return nil, sandbox.ErrMoved
 	}
 	return sandboxes, nil
-}
-
-// baseOf returns the oldest fork among some sandboxes, or if there is no fork, the oldest sandbox.
-func baseOf(sandboxes []core.Sandbox) core.Sandbox {
-	candidates := slices.DeleteFunc(slices.Clone(sandboxes), func(sb core.Sandbox) bool { return sb.ParentID == "" })
-	if len(candidates) == 0 {
-		candidates = sandboxes
-	}
-	return slices.MinFunc(candidates, func(a, b core.Sandbox) int { return a.CreatedAt.Compare(b.CreatedAt) })
 }
 
 // byPath turns each sandbox's diffs, which are in order, into a row for each of the first MaxComparedFiles paths.

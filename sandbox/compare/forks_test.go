@@ -3,25 +3,9 @@ package compare
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"emberbox/core"
 )
-
-func TestTheBaseIsTheOldestForkOrElseTheOldest(t *testing.T) {
-	sandbox := func(id, parentID string, created int64) core.Sandbox {
-		return core.Sandbox{ID: id, ParentID: parentID, CreatedAt: time.Unix(created, 0)}
-	}
-	root := sandbox("root", "", 1)
-	for want, sandboxes := range map[string][]core.Sandbox{
-		"older fork": {root, sandbox("newer fork", "root", 3), sandbox("older fork", "root", 2)},
-		"root":       {sandbox("unrelated", "", 2), root},
-	} {
-		if got := baseOf(sandboxes).ID; got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
 
 func TestEachOfTheFirstPathsHasARow(t *testing.T) {
 	diffOf := func(path string, size int64) FileDiff { return FileDiff{Change: core.Change{Path: path, Size: size}} }

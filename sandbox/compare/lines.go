@@ -13,6 +13,10 @@ type FileDiff struct {
 	core.Change
 	Hunks   []patch.Hunk
 	Skipped string
+	// Notes say what lines cannot show: a link, whether it is executable, and the ends of its lines.
+	Notes []string
+	// NotesOnly means that the notes say it all, and the hunks would only repeat them.
+	NotesOnly bool
 }
 
 const skippedBinary = "a binary file"
@@ -28,7 +32,7 @@ type diffLimits struct {
 func (d *diskDiff) eachFile(ctx context.Context, limits diffLimits, take func(FileDiff)) error {
 	budget := limits.bytes
 	for i, change := range d.changes {
-		diff := FileDiff{Change: change}
+		diff := FileDiff{Change: change, Notes: kindNotes(d.before.files[change.Path], d.after.files[change.Path])}
 		size := max(d.largerSize(change.Path), 0) // a guest may report any size
 		switch {
 		case size > limits.fileBytes:
@@ -54,6 +58,13 @@ func (d *diskDiff) addHunks(ctx context.Context, diff *FileDiff) error {
 	if !before.IsText() || !after.IsText() {
 		diff.Skipped = skippedBinary
 		return nil
+	}
+	if before.Mode == patch.Link || after.Mode == patch.Link {
+		diff.NotesOnly = before.Mode == after.Mode || diff.Kind != core.Changed
+	} else {
+		notes, only := lineEndNotes(before.Content, after.Content)
+		diff.Notes = append(diff.Notes, notes...)
+		diff.NotesOnly = only
 	}
 	diff.Hunks, err = patch.Hunks(before, after)
 	return err

@@ -36,7 +36,7 @@ func (at place) dir() string { return path.Join(at.root, at.within) }
 func (s Scope) check() error {
 	for _, pattern := range s.Exclude {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return core.Errorf(core.BadRequest, "exclude: %q is not a valid pattern", pattern)
+			return core.Errorf(core.BadRequest, "cannot exclude %q, which is not a valid pattern; close each [ with a ]", pattern)
 		}
 	}
 	switch {

@@ -65,11 +65,11 @@ func (s *Service) Stop(ctx context.Context, actor core.Actor, id, ref string) (c
 		if err != nil || p.Ended() {
 			return err
 		}
-		p.Restart = core.RestartNever
+		p.Stop(actor)
 		if p.Status == core.ProcessRestarting {
-			p.End(p.Exit, p.Reason)
+			return s.recordEnd(ctx, &sb.Edit, &p, p.Exit, p.Reason)
 		}
-		if err := sb.Save(ctx, p); err != nil || p.Ended() {
+		if err := sb.Save(ctx, p); err != nil {
 			return err
 		}
 		return s.Insist(instance, "kill "+p.CommandID(), func() error { return Kill(instance, p) })

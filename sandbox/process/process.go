@@ -48,6 +48,7 @@ type Service struct {
 
 	// terminals counts the connections to each terminal that has no name.
 	terminals keyed.Counter
+	windows   windows
 	abandoned abandonedCommands
 	// insisting has an insistence for each call that is being repeated.
 	insisting sync.Map

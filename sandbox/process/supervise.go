@@ -172,13 +172,7 @@ func (s *Service) recordEnd(ctx context.Context, sb *core.Edit, p *core.Process,
 	p.End(exit, reason)
 	// A run's own end tells of its process's.
 	if !sandbox.IsRun(*p) {
-		event := sb.Record(core.DidEndProcess, "process_id", p.ID, "name", p.Name, "status", string(p.Status), "reason", reason)
-		if exit != nil {
-			event.Details["exit_code"] = strconv.Itoa(exit.Code)
-		}
-		if exit != nil && exit.OOMKilled {
-			sb.Record(core.DidRunOutOfMemory, "process_id", p.ID, "name", p.Name)
-		}
+		recordEndEvents(sb, *p)
 	}
 	if err := s.db.Sandboxes.MoveWith(ctx, sb.Status, sb, *p); err != nil {
 		return err
@@ -187,6 +181,24 @@ func (s *Service) recordEnd(ctx context.Context, sb *core.Edit, p *core.Process,
 		return s.Forget(ctx, *p)
 	}
 	return nil
+}
+
+// recordEndEvents notes how a process's start has ended. A stop is credited to whoever asked for it, and has no exit code.
+func recordEndEvents(sb *core.Edit, p core.Process) {
+	if by := p.StoppedBy; by != nil {
+		event := sb.Record(core.DidEndProcess, "process_id", p.ID, "name", p.Name, "status", "stopped")
+		event.ActorID = by.ID
+		event.ActorName = by.Name
+		event.Cause = by.Cause
+		return
+	}
+	event := sb.Record(core.DidEndProcess, "process_id", p.ID, "name", p.Name, "status", string(p.Status), "reason", p.Reason)
+	if p.Exit != nil {
+		event.Details["exit_code"] = strconv.Itoa(p.Exit.Code)
+	}
+	if p.Exit != nil && p.Exit.OOMKilled {
+		sb.Record(core.DidRunOutOfMemory, "process_id", p.ID, "name", p.Name)
+	}
 }
 
 // keepOutput copies the guest's spool to the log. The guest gives up a piece only when it is in the log,

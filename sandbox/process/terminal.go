@@ -30,6 +30,9 @@ type Terminal struct {
 	session *Session
 	process core.Process
 	release func()
+	// life ends when the connection is closed.
+	life context.Context
+	end  context.CancelFunc
 }
 
 // OpenTerminal joins the live terminal with this name, or starts one. Without a name it starts a terminal
@@ -55,6 +58,8 @@ func (c *Session) OpenTerminal(ctx context.Context, name string, command core.Co
 		t.release()
 		return nil, err
 	}
+	t.life, t.end = context.WithCancel(c.service.jobs.Life)
+	c.service.windows.set(t, window)
 	return t, nil
 }
 
@@ -78,7 +83,7 @@ func (t *Terminal) join(ctx context.Context, wanted core.Process, window core.Wi
 	if t.process.Command.Terminal == nil {
 		return core.Errorf(core.Conflict, "the process named %q is not a terminal; choose another name", t.process.Name)
 	}
-	return t.Resize(ctx, window)
+	return t.call(ctx, func(g *guest.Client, id string) error { return g.Resize(ctx, id, window) })
 }
 
 // call waits out a pause, and calls the guest. What a pause catches midway is not sent twice.
@@ -105,9 +110,31 @@ func (t *Terminal) Type(ctx context.Context, keys []byte) error {
 	return t.call(ctx, func(g *guest.Client, id string) error { return g.Input(ctx, id, keys, false) })
 }
 
-// Resize changes the terminal's size.
+// Resize changes the terminal's size, until another connection changes it or this one closes.
 func (t *Terminal) Resize(ctx context.Context, window core.Window) error {
-	return t.call(ctx, func(g *guest.Client, id string) error { return g.Resize(ctx, id, window) })
+	t.session.service.windows.set(t, window)
+	return t.fit(ctx)
+}
+
+// fit gives the terminal the size that it should have by the time that its guest can be called.
+func (t *Terminal) fit(ctx context.Context) error {
+	return t.call(ctx, func(g *guest.Client, id string) error {
+		latest, ok := t.session.service.windows.latest(t.process)
+		if !ok {
+			return nil
+		}
+		return g.Resize(ctx, id, latest.window)
+	})
+}
+
+// handOver leaves the terminal's size to the connections that remain.
+func (t *Terminal) handOver() {
+	s := t.session.service
+	s.windows.drop(t)
+	if latest, ok := s.windows.latest(t.process); ok {
+		heir := latest.connection
+		s.jobs.Go(func() { _ = heir.fit(heir.life) }) // after a failure, the next resize puts it right
+	}
 }
 
 // Signal signals the shell.
@@ -118,6 +145,8 @@ func (t *Terminal) Signal(ctx context.Context, signal syscall.Signal) error {
 // Close leaves a named terminal running, and hangs up on one without a name.
 func (t *Terminal) Close() {
 	t.release()
+	t.end()
+	t.handOver()
 	if !t.process.Transient {
 		return
 	}

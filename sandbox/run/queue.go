@@ -10,6 +10,7 @@ import (
 
 	"emberbox/core"
 	"emberbox/db"
+	"emberbox/internal/duration"
 	"emberbox/internal/jobs"
 	"emberbox/sandbox"
 	"emberbox/sandbox/process"
@@ -207,7 +208,7 @@ func outcome(run core.Run, p core.Process) *core.Error {
 	case p.Exit == nil:
 		return failure(core.Interrupted, "%s; continue the run, or send another prompt", p.Reason)
 	case p.Exit.TimedOut:
-		return failure(core.OverBudget, "the run took its budget of %d seconds", run.Spec.Budget.Seconds)
+		return failure(core.OverBudget, "the run took its budget of %s", duration.Format(run.Spec.Budget.Seconds))
 	case run.Tally.Failure != nil, p.Exit.Code == 0:
 		return run.Tally.Failure
 	case p.Exit.OOMKilled:

@@ -140,7 +140,8 @@ func (s *Service) agentCommand(ctx context.Context, sb core.Sandbox, run core.Ru
 	kind, ok := agents.Find(sb.Agent.Spec.Name)
 	if !ok {
 		return core.Command{}, core.Errorf(core.Conflict,
-			"sandbox %q has no agent; create one with agent set to one of %v, or to a command", sb.Name, agents.Names)
+			"sandbox %q has no agent; create one that has an agent (%s) or a command of your own",
+			sb.Name, strings.Join(agents.Names, ", "))
 	}
 	bindings, err := s.db.Bindings.List(ctx, sb.ID)
 	if err != nil {
@@ -170,31 +171,6 @@ func withCure(err error, sb core.Sandbox, bindings []core.Binding) error {
 	return core.Errorf(core.MissingCredential, "%v. Store a key with: emberbox secret set %s, and bind it with: "+
 		"emberbox secret bind %s %[2]s. New sandboxes get the team's only key for the provider by themselves, "+
 		"or the one marked with --default", err, variable, id)
-}
-
-// continuation goes before the earlier prompt, which is repeated because a run that ends early may not
-// have reached its conversation.
-const continuation = "Your last turn was cut short, and any processes that you started have ended. " +
-	"See how far you came, and finish the task, which was:\n\n"
-
-// Continue starts a run that takes up one that did not succeed, with the same options.
-func (s *Service) Continue(ctx context.Context, actor core.Actor, id, ref string) (core.Run, error) {
-	if err := actor.Require(core.Member); err != nil {
-		return core.Run{}, err
-	}
-	run, err := s.Get(ctx, actor, id, ref)
-	if err != nil {
-		return run, err
-	}
-	if !run.Ended() || run.Status == core.RunSucceeded {
-		return run, core.Errorf(core.Conflict, "the run is %s, so there is nothing to continue; send a new prompt", run.Status)
-	}
-	spec := run.Spec
-	spec.NewConversation = spec.NewConversation && run.Tally.Conversation == ""
-	if prompt := continuation + strings.TrimPrefix(spec.Prompt, continuation); len(prompt) <= core.MaxPromptBytes {
-		spec.Prompt = prompt
-	}
-	return s.Start(ctx, actor, id, spec)
 }
 
 // List returns a page of a sandbox's runs, newest first, and how many it has in all. It never wakes the sandbox.

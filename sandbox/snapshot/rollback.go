@@ -67,7 +67,7 @@ func (s *Service) rollBack(ctx context.Context, sb *sandbox.Locked, snapshot cor
 	}
 	next.Record(core.DidRollBack, "snapshot_id", snapshot.ID)
 	processes := ProcessesAfterRollback(live, sb.Sandbox, snapshot)
-	return sb.Replace(ctx, sandbox.Replacement{Next: next, Processes: processes, Book: &book})
+	return sb.Replace(ctx, sandbox.Replacement{Next: next, Processes: processes, Book: &book, Snapshot: &snapshot})
 }
 
 // RolledBack returns a sandbox with what it takes from a snapshot, and a new name for its copy of the snapshot's image.

@@ -180,6 +180,10 @@ func judge(spec core.CheckSpec, p core.Process, output string) *core.CheckResult
 	case !p.Ended():
 		result.Status = core.CheckTimedOut
 		return result
+	case p.StoppedBy != nil:
+		result.Status = core.CheckNotRun
+		result.Output = "it was stopped by " + p.StoppedBy.Label()
+		return result
 	case p.Exit == nil:
 		result.Status = core.CheckNotRun
 		result.Output = p.Reason

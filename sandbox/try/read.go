@@ -127,8 +127,8 @@ func onlyPauseIsLeft(attempt core.Attempt, run core.Run) bool {
 	return attempt.Stage == core.StagePausing || run.Status == core.RunCancelled
 }
 
-// Stored returns a sandbox's row as far as that is known without waking it. An attempt that has had no other prompt
-// has its findings. Any other sandbox has only the sum of the runs that worked in it.
+// Stored returns a sandbox's row as far as that is known without waking it. An attempt that has had no other prompt,
+// and has not been undone, has its findings. Any other sandbox has only the sum of the runs that worked in it.
 func (s *Service) Stored(ctx context.Context, actor core.Actor, id string) (core.Result, error) {
 	runs, _, err := s.config.Runs.List(ctx, actor, id, core.Page{})
 	if err != nil {
@@ -136,8 +136,10 @@ func (s *Service) Stored(ctx context.Context, actor core.Actor, id string) (core
 	}
 	runs = slices.DeleteFunc(runs, didNothing)
 	attempt, err := s.config.DB.Attempts.Get(ctx, id)
+	outdatesFindings := func(run core.Run) bool { return run.ID != attempt.RunID || run.Undone != nil }
+	underWay := attempt.Stage == core.StageRunning || attempt.Stage == core.StageChecking
 	switch {
-	case err == nil && (len(runs) <= 1 || attempt.Stage == core.StageRunning || attempt.Stage == core.StageChecking):
+	case err == nil && (underWay || !slices.ContainsFunc(runs, outdatesFindings)):
 		return s.resultOf(ctx, actor, attempt)
 	case err != nil && !core.IsNotFound(err):
 		return core.Result{}, err
@@ -154,13 +156,19 @@ func (s *Service) Stored(ctx context.Context, actor core.Actor, id string) (core
 // didNothing is true of a prompt that was taken out of the queue, and of a run that a fork inherited and stopped.
 func didNothing(run core.Run) bool {
 	dequeued := run.Status == core.RunCancelled && run.StartedAt.IsZero()
-	return dequeued || run.Inherited && run.Ended() && run.Tallied == 0
+	return dequeued || run.StoppedByFork()
 }
 
-// addRuns sums up runs, which come newest first.
+// madeTheFiles reports whether a run has worked in its sandbox, which still has some of that work.
+func madeTheFiles(run core.Run) bool { return run.Ran() && (run.Undone == nil || run.Undone.Partly) }
+
+// addRuns sums up runs, which come newest first. The result's Run is the last that made the sandbox's files,
+// or if none did, the newest.
 func (s *Service) addRuns(result *core.Result, runs []core.Run) {
 	for _, run := range slices.Backward(runs) {
-		result.Run = run
+		if madeTheFiles(run) || !madeTheFiles(result.Run) {
+			result.Run = run
+		}
 		if !run.StartedAt.IsZero() {
 			ended := cmp.Or(run.EndedAt, s.config.Jobs.Clock.Now())
 			result.Time += max(ended.Sub(run.StartedAt), 0)

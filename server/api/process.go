@@ -30,6 +30,7 @@ type Process struct {
 	Reason    string `json:"reason,omitempty"`
 	CreatedAt Time   `json:"created_at"`
 	EndedAt   Time   `json:"ended_at,omitzero"`
+	StoppedBy string `json:"stopped_by,omitempty"`
 }
 
 // Signal names a signal for a process.

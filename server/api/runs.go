@@ -33,6 +33,27 @@ type Run struct {
 	CreatedAt     Time           `json:"created_at"`
 	StartedAt     Time           `json:"started_at,omitzero"`
 	EndedAt       Time           `json:"ended_at,omitzero"`
+
+	Continues   string   `json:"continues,omitempty"`
+	ContinuedBy string   `json:"continued_by,omitempty"`
+	Undone      *Undoing `json:"undone,omitempty"`
+}
+
+// Undoing says when a rollback took a run's work away, and whether the first part of that work is left.
+type Undoing struct {
+	At     Time `json:"at"`
+	Partly bool `json:"partly"`
+}
+
+// Outcome is a run's status for a person to read, with what a rollback has since done to its work.
+func Outcome(status core.RunStatus, undone *Undoing) string {
+	switch {
+	case undone == nil:
+		return string(status)
+	case undone.Partly:
+		return string(status) + ", partly undone"
+	}
+	return string(status) + ", undone"
 }
 
 // RunEvent is an event in a run's transcript. An event of the type end has the Run.

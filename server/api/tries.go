@@ -37,6 +37,7 @@ type Result struct {
 	Prompt  string         `json:"prompt,omitempty"`
 	Model   string         `json:"model,omitempty"`
 	Outcome core.RunStatus `json:"outcome,omitempty"`
+	Undone  *Undoing       `json:"undone,omitempty"`
 	Error   *core.Error    `json:"error,omitempty"`
 	Message string         `json:"message,omitempty"`
 

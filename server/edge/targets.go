@@ -81,8 +81,7 @@ func CancelRunTarget(ctx context.Context, runs Finder[core.Run], actor core.Acto
 // ContinueRunTarget is where a run that has ended early is continued.
 func ContinueRunTarget(ctx context.Context, runs Finder[core.Run], actor core.Actor, id, ref string) route.Target {
 	run, err := runs.Get(ctx, actor, id, ref)
-	nothingToContinue := err == nil && (!run.Ended() || run.Status == core.RunSucceeded)
-	if core.IsNotFound(err) || nothingToContinue {
+	if core.IsNotFound(err) || err == nil && run.CheckContinuable() != nil {
 		return route.Anywhere{}
 	}
 	return route.WakeSandbox{ID: id}

@@ -111,9 +111,14 @@ func (c call) cancelRun(in cancelArguments) (any, error) {
 func (c call) listRuns(in struct {
 	sandboxRef
 	paged
+	BeforeFork bool `json:"before_fork,omitempty" jsonschema:"List the runs that a fork inherited, instead of its own."`
 },
 ) (any, error) {
-	runs, total, err := c.Runs.List(c.ctx, c.actor, c.id, in.page())
+	read := c.Runs.List
+	if in.BeforeFork {
+		read = c.Runs.ListInherited
+	}
+	runs, total, err := read(c.ctx, c.actor, c.id, in.page())
 	return list(c, "runs", in.paged, runs, total, func(run core.Run) api.Run {
 		shown := show.Run(run)
 		shown.Prompt = clip(shown.Prompt, glimpseBytes)

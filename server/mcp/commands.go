@@ -99,6 +99,7 @@ type output struct {
 	Status  core.ProcessStatus `json:"status"`
 	*core.Exit
 	Reason     string `json:"reason,omitempty"`
+	StoppedBy  string `json:"stopped_by,omitempty"`
 	Stdout     string `json:"stdout"`
 	Stderr     string `json:"stderr"`
 	Dropped    int64  `json:"dropped_bytes,omitempty"`
@@ -135,6 +136,7 @@ func (c call) readOutput(ref string, offset int64, wait patience) (page output, 
 		Status:     p.Status,
 		Exit:       p.Exit,
 		Reason:     p.Reason,
+		StoppedBy:  show.Process(p).StoppedBy,
 		Stdout:     string(streams.text[core.Stdout]),
 		Stderr:     string(streams.text[core.Stderr]),
 		Dropped:    streams.dropped,

@@ -77,7 +77,7 @@ func Snapshot(s core.Snapshot) api.Snapshot {
 
 // Process renders a durable process.
 func Process(p core.Process) api.Process {
-	return api.Process{
+	shown := api.Process{
 		ID:        p.ID,
 		Name:      p.Name,
 		Argv:      p.Command.Argv,
@@ -90,6 +90,10 @@ func Process(p core.Process) api.Process {
 		CreatedAt: api.Time{Time: p.CreatedAt},
 		EndedAt:   api.Time{Time: p.EndedAt},
 	}
+	if p.StoppedBy != nil {
+		shown.StoppedBy = p.StoppedBy.Label()
+	}
+	return shown
 }
 
 // Run renders an agent's run.
@@ -110,6 +114,11 @@ func Run(r core.Run) api.Run {
 		CreatedAt:     api.Time{Time: r.CreatedAt},
 		StartedAt:     api.Time{Time: r.StartedAt},
 		EndedAt:       api.Time{Time: r.EndedAt},
+		Continues:     r.Continues,
+		ContinuedBy:   r.ContinuedBy,
+	}
+	if r.Undone != nil {
+		shown.Undone = &api.Undoing{At: api.Time{Time: r.Undone.At}, Partly: r.Undone.Partly}
 	}
 	if r.Ended() {
 		shown.Error = r.Error

@@ -33,6 +33,7 @@ func Result(r core.Result) api.Result {
 		Prompt:        run.Prompt,
 		Model:         cmp.Or(run.Model, r.Sandbox.Agent.Spec.Model),
 		Outcome:       run.Status,
+		Undone:        run.Undone,
 		Error:         run.Error,
 		Message:       run.Message,
 		Seconds:       r.Time.Round(time.Millisecond).Seconds(),

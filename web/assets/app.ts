@@ -1,5 +1,6 @@
 import "./styles/index.css";
 import "./choices";
+import "./comparison";
 import "./context";
 import "./controls";
 import "./conversation";

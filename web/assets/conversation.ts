@@ -42,17 +42,31 @@ const conversation = (): Conversation | null => document.querySelector("ember-co
 // What has just been unfolded must not be scrolled away.
 on("click", "ember-conversation summary", () => conversation()?.follow(false));
 
-function keepDraft(box: HTMLTextAreaElement): void {
-  const key = box.form?.dataset.draft ?? "";
-  if (box.value) sessionStorage.setItem(key, box.value);
-  else sessionStorage.removeItem(key);
-}
-
+// A draft is the prompt with its options, so that a prompt never comes back without its limits.
+type Field = HTMLInputElement | HTMLTextAreaElement;
+const draftFields = "[data-draft] :is(textarea, input)";
 const promptBox = "[data-draft] textarea";
+const keyOf = (field: Field): string => `${field.form?.dataset.draft} ${field.name}`;
+const isCheckbox = (field: Field): field is HTMLInputElement & { type: "checkbox" } => field.type === "checkbox";
 let sending = "";
 
-for (const box of all<HTMLTextAreaElement>(promptBox)) box.value ||= sessionStorage.getItem(box.form?.dataset.draft ?? "") ?? "";
-on("input", promptBox, keepDraft);
+function keepDraft(field: Field): void {
+  const value = isCheckbox(field) && !field.checked ? "" : field.value;
+  if (value) sessionStorage.setItem(keyOf(field), value);
+  else sessionStorage.removeItem(keyOf(field));
+}
+
+function restoreDraft(field: Field): void {
+  const value = sessionStorage.getItem(keyOf(field));
+  if (!value) return;
+  if (isCheckbox(field)) field.checked = true;
+  else field.value ||= value;
+  // No option applies unseen.
+  field.closest("details")?.toggleAttribute("open", true);
+}
+
+for (const field of all<Field>(draftFields)) restoreDraft(field);
+on("input", draftFields, keepDraft);
 on<HTMLElement, KeyboardEvent>("keydown", "[data-draft]", (form, event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.isComposing) return;
   event.preventDefault();
@@ -65,8 +79,8 @@ on("htmx:beforeRequest", "[data-draft]", (form) => {
 on("sent", "[data-draft]", (form) => {
   for (const box of all<HTMLTextAreaElement>(promptBox)) {
     if (box.value.startsWith(sending)) box.value = box.value.slice(sending.length);
-    keepDraft(box);
   }
   for (const box of form.querySelectorAll<HTMLInputElement>("[name=new_conversation]")) box.checked = false;
+  for (const field of all<Field>(draftFields)) keepDraft(field);
   conversation()?.follow(true);
 });

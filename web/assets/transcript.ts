@@ -65,7 +65,7 @@ class Transcript extends Connected {
 
   async #page(offset: number, signal: AbortSignal): Promise<Page> {
     const response = await fetch(`${this.dataset.socket}?raw=false&offset=${offset}`, { signal });
-    if (!response.ok) throw new Error(await response.text());
+    if (!response.ok) throw new Error(await response.text(), { cause: response.status });
     return response.json();
   }
 
@@ -104,8 +104,14 @@ class Transcript extends Connected {
       this.#list.replaceChildren();
       for (const item of items) this.#append(item);
       this.#startAt(first);
-    } catch {
+    } catch (error) {
       if (signal.aborted) return;
+      // An inherited run outlives its events, which are in the sandbox that it ran in.
+      if (error instanceof Error && error.cause === 404) {
+        this.#list.replaceChildren(make("p", "said", this.dataset.answer), make("p", "muted", "The run's steps are no longer kept."));
+        this.dataset.state = "ended";
+        return;
+      }
       this.dataset.state = "lost";
       this.dataset.notice = "Trying again…";
       setTimeout(() => signal.aborted || this.#latest(asked), 3000);

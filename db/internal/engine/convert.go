@@ -14,7 +14,7 @@ var Tables = []string{
 	"settings", "teams", "users", "memberships", "sessions", "api_keys", "invitations", "shares", "sealed_values",
 	"secrets", "sandboxes", "labels", "snapshots", "processes", "runs", "attempts", "ports", "bindings", "past_modes",
 	"address_books", "events", "network_events", "templates", "builds", "build_network_events", "leases", "claims",
-	"nodes", "parcels", "checkpoints", "copies", "open_tries", "webhooks", "deliveries",
+	"nodes", "parcels", "checkpoints", "copies", "open_tries", "webhooks", "deliveries", "pasts",
 }
 
 // CopyBatch is how many rows one statement copies. With the widest table, that stays under PostgreSQL's 65,535 parameters.

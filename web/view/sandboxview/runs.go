@@ -21,11 +21,37 @@ const (
 // Conversation is some of a sandbox's runs, oldest first.
 type Conversation struct {
 	Runs []core.Run
-	// Total counts all of the sandbox's runs, and Next is the offset of the runs before these.
-	Total, Next int
-	Cost        *float64
+	// Own and Inherited count all of the sandbox's runs of each kind, and Next is the offset of the runs before these.
+	Own, Inherited, Next int
+	// Sources has, by id, the sandboxes that the inherited runs ran in.
+	Sources map[string]core.Sandbox
+	// Cost is that of the sandbox's own runs.
+	Cost *float64
 	// Keyless is set while the agent has no key.
 	Keyless *core.Error
+}
+
+func (c Conversation) total() int { return c.Own + c.Inherited }
+
+func (c Conversation) counts() string {
+	return view.Joined(view.Plural(c.Own, "run", "runs"), view.Either(c.Inherited == 0, "", view.Count(c.Inherited)+" inherited"))
+}
+
+// endsInheritance reports whether the run at an index is the newest that the sandbox inherited.
+func (c Conversation) endsInheritance(i int) bool { return c.Inherited > 0 && c.Next-1-i == c.Own }
+
+// hasTranscript reports whether a run's events can be read from the node that has the sandbox.
+func (c Conversation) hasTranscript(sb core.Sandbox, run core.Run) bool {
+	if run.SandboxID == sb.ID {
+		return !run.StartedAt.IsZero()
+	}
+	return c.sourceExists(run) && sb.Node != "" && c.Sources[run.SandboxID].Node == sb.Node
+}
+
+// sourceExists reports whether the sandbox that an inherited run ran in is still there.
+func (c Conversation) sourceExists(run core.Run) bool {
+	source, found := c.Sources[run.SandboxID]
+	return found && source.Status != core.Deleted
 }
 
 // HasAgent reports whether a sandbox has a coding agent.
@@ -62,21 +88,31 @@ func tokenKinds(s core.Spending) string {
 		view.Count(int(s.CacheReadTokens)), view.Count(int(s.CacheWriteTokens)))
 }
 
-// terms are the options that a run was given.
-func terms(run core.Run) string {
-	budget := run.Spec.Budget
+// Limits words a budget. It is empty if that has no limit.
+func Limits(budget core.Budget) string {
 	limits := view.Joined(
 		view.Either(budget.CostUSD > 0, Dollars(&budget.CostUSD), ""),
 		view.Either(budget.Tokens > 0, view.Plural(int(budget.Tokens), "token", "tokens"), ""),
 		view.Either(budget.Seconds > 0, view.Timer(&budget.Seconds), ""),
 	)
+	return view.Either(limits == "", "", "at most "+limits)
+}
+
+// terms are the options that a run was given.
+func terms(sb core.Sandbox, run core.Run) string {
 	return view.Joined(
-		view.Either(run.Inherited, "from before the fork", ""),
+		view.Either(run.Inherited && run.SandboxID == sb.ID, "from before the fork", ""),
+		view.Either(run.Continues != "", "continues an earlier run", ""),
 		view.Either(run.Spec.NewConversation, "a new conversation", ""),
 		run.Spec.Model,
-		view.Either(limits == "", "", "at most "+limits),
+		Limits(run.Spec.Budget),
 		view.Either(run.Spec.PauseWhenDone, "then pauses", ""),
 	)
+}
+
+// RunFailure is why a run did not succeed, in the dashboard's words.
+func RunFailure(err *core.Error) string {
+	return view.Sentence(strings.Replace(err.Message, "fork with keep_run", "fork again and keep the run going", 1))
 }
 
 var runTones = map[core.RunStatus]string{
@@ -95,6 +131,8 @@ func RunState(sb core.Sandbox, run core.Run) (text, tone string) {
 		return "Stopping", "busy"
 	case run.Status == core.RunRunning && sb.Status == core.Paused:
 		return "Paused", "idle"
+	case run.Status == core.RunSucceeded && run.Undone != nil:
+		return view.Either(run.Undone.Partly, "Partly undone", "Undone"), "warn"
 	}
 	return view.Capital(string(run.Status)), runTones[run.Status]
 }

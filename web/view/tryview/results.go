@@ -110,14 +110,20 @@ func (row ResultRow) time() string {
 
 func (row ResultRow) model() string { return cmp.Or(row.Run.Spec.Model, row.Sandbox.Agent.Spec.Model) }
 
-// failure is why the row's run went wrong. A cancelled run needs no explaining.
+func (row ResultRow) hasFiles() bool {
+	return row.Sandbox.Status != core.Failed && row.Sandbox.Status != core.Starting
+}
+
+// failure is why the row's sandbox or its run went wrong. A cancelled run needs no explaining.
 func (row ResultRow) failure() string {
 	switch err := row.Run.Error; {
+	case row.Sandbox.Status == core.Failed:
+		return "It failed to start, so it has no files to compare: " + sandboxview.Excerpt(row.Sandbox.LastError)
 	case err == nil, !row.Run.Ended(), row.Run.Status == core.RunCancelled:
 		return ""
 	case err.Code == core.MissingCredential:
 		return sandboxview.MissingKey(err)
 	default:
-		return view.Sentence(sandboxview.Excerpt(err.Message))
+		return sandboxview.Excerpt(sandboxview.RunFailure(err))
 	}
 }

@@ -19,7 +19,9 @@ func processRows(processes ...api.Process) [][]string {
 	rows := [][]string{{"NAME", "STATUS", "RESTARTS", "STARTED", "COMMAND"}}
 	for _, p := range processes {
 		status := string(p.Status)
-		if p.Exit != nil {
+		if p.StoppedBy != "" && !p.EndedAt.IsZero() {
+			status = "stopped by " + p.StoppedBy
+		} else if p.Exit != nil {
 			status += fmt.Sprintf(" (%d)", p.Code)
 		}
 		line := fmt.Sprintf("%.60s", core.CommandLine(p.Argv))

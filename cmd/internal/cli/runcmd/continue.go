@@ -20,8 +20,8 @@ func (o *runOptions) takeUp(in command.Invocation) (sb api.Sandbox, run api.Run,
 		return sb, run, errors.New("name the sandbox: emberbox run SANDBOX --continue")
 	}
 	if givenFlag(o.promptFlags) != "" || len(o.spec.Args) > 0 {
-		return sb, run, errors.New("--continue keeps the run's own model, budget and other options; " +
-			"to change them, send a new prompt")
+		return sb, run, errors.New("--continue keeps the run's own model and other options, and takes only " +
+			"--max-cost, --max-tokens and --max-time; to change the others, send a new prompt")
 	}
 	if sb, err = o.existing(in); err != nil {
 		return sb, run, err
@@ -35,7 +35,9 @@ func (o *runOptions) takeUp(in command.Invocation) (sb api.Sandbox, run api.Run,
 		return sb, run, err
 	}
 	var next api.Run
-	err = in.Call(context.WithoutCancel(in.Ctx), http.MethodPost, client.RunPath(run)+"/continue", nil, &next)
+	// A limit that no flag has set is left out of the JSON, and so stays as it was.
+	change := map[string]core.Budget{"budget": o.spec.Budget}
+	err = in.Call(context.WithoutCancel(in.Ctx), http.MethodPost, client.RunPath(run)+"/continue", change, &next)
 	if err != nil {
 		return sb, next, err
 	}

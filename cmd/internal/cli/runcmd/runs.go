@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -23,7 +24,8 @@ func runRows(runs ...api.Run) [][]string {
 			cost = core.FormatDollars(*usd)
 		}
 		rows = append(rows, []string{
-			r.ID[:client.ShortID], string(r.Status), command.Since(r.StartedAt, "-"), command.Lasted(r.StartedAt, r.EndedAt),
+			r.ID[:client.ShortID], api.Outcome(r.Status, r.Undone),
+			command.Since(r.StartedAt, "-"), command.Lasted(r.StartedAt, r.EndedAt),
 			humanize.Comma(r.Usage.Tokens()), cost, command.Clip(command.OneLine(r.Prompt), 60),
 		})
 	}
@@ -60,7 +62,8 @@ func chooseRun(in command.Invocation, sb api.Sandbox) (api.Run, error) {
 }
 
 func runsCommand() *cobra.Command {
-	return &cobra.Command{
+	var beforeFork bool
+	cmd := &cobra.Command{
 		Use:   "runs SANDBOX",
 		Short: "List a sandbox's runs, newest first",
 		Long: `List the prompts that a sandbox's agent has had, newest first, without waking it.
@@ -68,9 +71,11 @@ Wherever a command takes a RUN, the start of its id will do.`,
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
-			return command.CallAndList(in, path+"/runs", runRows)
+			return command.CallAndList(in, path+"/runs?before_fork="+strconv.FormatBool(beforeFork), runRows)
 		}),
 	}
+	cmd.Flags().BoolVar(&beforeFork, "before-fork", false, "list the runs that a fork inherited, instead of its own")
+	return cmd
 }
 
 func attachCommand() *cobra.Command {
@@ -124,7 +129,7 @@ func completeRuns(cmd *cobra.Command, args []string, typed string) (ids []cobra.
 	_ = command.WithSandbox(func(in command.Invocation, sb api.Sandbox, _ string) error {
 		runs, err := listRuns(in, sb)
 		for _, r := range runs {
-			about := command.Clip(string(r.Status)+": "+command.OneLine(r.Prompt), 60)
+			about := command.Clip(api.Outcome(r.Status, r.Undone)+": "+command.OneLine(r.Prompt), 60)
 			ids = append(ids, cobra.CompletionWithDesc(r.ID[:client.ShortID], about))
 		}
 		return err

@@ -44,9 +44,7 @@ func watchRun(in command.Invocation, sb api.Sandbox, run api.Run) (err error) {
 		}
 		return err
 	}
-	if run.Status == core.RunInterrupted {
-		in.Note("To take it up again: emberbox run %s --continue", ref)
-	}
+	noteNextStep(in, ref, run)
 	if sb.Status == core.Failed {
 		in.Note("The prompt is kept, in: emberbox runs %s --json. To delete the sandbox with it: emberbox rm %[1]s", ref)
 	}
@@ -56,6 +54,24 @@ func watchRun(in command.Invocation, sb api.Sandbox, run api.Run) (err error) {
 	}
 	screen.Say(command.Green, runSummary(run))
 	return nil
+}
+
+// noteNextStep says what has become of an ended run since, or else how to go on with one that was cut short.
+func noteNextStep(in command.Invocation, ref string, run api.Run) {
+	switch {
+	case run.Undone != nil && run.Undone.Partly:
+		in.Note("A rollback has undone the last part of this run's work.")
+	case run.Undone != nil:
+		in.Note("A rollback has undone this run's work.")
+	}
+	switch {
+	case run.ContinuedBy != "":
+		in.Note("It was continued: emberbox attach %s %s", ref, run.ContinuedBy[:client.ShortID])
+	case run.Status == core.RunInterrupted:
+		in.Note("To take it up again: emberbox run %s --continue", ref)
+	case run.Error != nil && run.Error.Code == core.OverBudget:
+		in.Note("To go on, with a higher --max-cost, --max-tokens or --max-time if you like: emberbox run %s --continue", ref)
+	}
 }
 
 // waysBack tells a user who has left a run how to watch it or stop it.

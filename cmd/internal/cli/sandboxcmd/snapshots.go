@@ -74,7 +74,8 @@ func rollbackCommand() *cobra.Command {
 		Use:   "rollback SANDBOX SNAPSHOT",
 		Short: "Take a sandbox back to a snapshot",
 		Long: "Take a sandbox's memory, processes and disk back to a snapshot. " +
-			"What it has done since is lost, unless you snapshot that first.",
+			"What it has done since is lost, unless you snapshot that first. " +
+			"A run in progress is interrupted, and queued prompts then start on the snapshot's files.",
 		Example:           "  emberbox rollback demo before-upgrade",
 		Args:              command.ArgCount(2, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),

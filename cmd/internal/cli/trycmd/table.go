@@ -30,7 +30,8 @@ func resultRows(results []api.Result) [][]string {
 			message = r.Error.Message
 		}
 		rows = append(rows, []string{
-			r.Name, cmp.Or(string(r.Outcome), none), describeCheck(r.Check), took, cost, describeChanges(r.Changes),
+			r.Name, cmp.Or(api.Outcome(r.Outcome, r.Undone), none),
+			describeCheck(r.Check), took, cost, describeChanges(r.Changes),
 			cmp.Or(describeTask(r, 30), none), cmp.Or(command.Clip(command.OneLine(message), 60), none),
 		})
 	}
