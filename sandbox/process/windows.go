@@ -20,10 +20,13 @@ type sized struct {
 	window     core.Window
 }
 
-// set notes the size that a connection has given.
+// set notes the size that a connection has given, unless the connection has closed meanwhile.
 func (w *windows) set(t *Terminal, window core.Window) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if t.life.Err() != nil {
+		return
+	}
 	if w.open == nil {
 		w.open = map[string][]sized{}
 	}

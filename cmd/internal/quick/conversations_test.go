@@ -170,9 +170,9 @@ func TestAnInheritedConversationOutlivesItsSourceAndIsHiddenWithIt(t *testing.T)
 	}
 
 	restricted, key := s.NewKey(object{"restricted": true})
-	s.Call("PUT", b.Path("/shares/"+key.ID), nil).Is(204)
+	s.Call("POST", b.Path("/shares"), object{"key": key.ID}).Is(200)
 	runsRead(restricted, inherited, "")
-	s.Call("PUT", parent.Path("/shares/"+key.ID), nil).Is(204)
+	s.Call("POST", parent.Path("/shares"), object{"key": key.ID}).Is(200)
 	runsRead(restricted, inherited, "Prompt 11 succeeded; Prompt 10 succeeded")
 
 	s.Call("DELETE", parent.Path(""), nil).Is(204)

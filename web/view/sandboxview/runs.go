@@ -110,6 +110,11 @@ func terms(sb core.Sandbox, run core.Run) string {
 	)
 }
 
+// wantsMore reports whether a run was ended by one of its limits, and can still be continued.
+func wantsMore(run core.Run) bool {
+	return run.Error != nil && run.Error.Code == core.OverBudget && run.CheckContinuable() == nil
+}
+
 // RunFailure is why a run did not succeed, in the dashboard's words.
 func RunFailure(err *core.Error) string {
 	return view.Sentence(strings.Replace(err.Message, "fork with keep_run", "fork again and keep the run going", 1))

@@ -72,9 +72,12 @@ class Run:
         self.info = self._link.call("POST", "runs", self.id, "cancel", safe=True)
 
     @scoped
-    def resume(self) -> "Run":
-        """Starts a new run that takes up this one, which was interrupted, was cancelled or failed."""
-        return Run(self._link, self._link.call("POST", "runs", self.id, "continue"))
+    def resume(self, *, budget: wire.Budget | None = None) -> "Run":
+        """Starts a new run that takes up this one, which was interrupted, was cancelled or failed.
+
+        A run can be taken up only once. Each part of `budget` replaces this run's, and 0 lifts that limit.
+        """
+        return Run(self._link, self._link.call("POST", "runs", self.id, "continue", json={"budget": budget or {}}))
 
 
 class Runs:
@@ -89,3 +92,8 @@ class Runs:
     def list(self, *, limit: int | None = None, offset: int = 0) -> builtins.list[Run]:
         """Newest first."""
         return [Run(self._link, info) for info in self._link.call("GET", "runs", params={"limit": limit, "offset": offset})]
+
+    def inherited(self, *, limit: int | None = None, offset: int = 0) -> builtins.list[wire.Run]:
+        """The runs from before this sandbox was forked, newest first. Each names the sandbox that it ran in."""
+        params = {"limit": limit, "offset": offset, "before_fork": "true"}
+        return cast(builtins.list[wire.Run], self._link.call("GET", "runs", params=params))
