@@ -51,7 +51,7 @@ func TestCLIRun(t *testing.T) {
 	piped.Prints("-x y big\n"+`{"docs":{"url":"https://good.test"}}`,
 		"run", "coder", "-", "--model", "big", "--mcp-config", config, "--", "-x", "y")
 	cli.Fails(1, "exited with code 3", "run", "coder", "exit 3")
-	cli.Fails(1, "budget of 1 seconds", "run", "coder", "sleep 999", "--max-time", "1s")
+	cli.Fails(1, "budget of 1s", "run", "coder", "sleep 999", "--max-time", "1s")
 	if _, stderr, code := cli.Try("run", "coder", work+"; sleep 999", "--max-tokens", "1k"); code != 1 ||
 		!strings.Contains(stderr, "budget of 1000 tokens") {
 		t.Errorf("a run over its budget gave %d: %s", code, stderr)

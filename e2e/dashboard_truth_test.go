@@ -22,7 +22,8 @@ func TestSlowARaisedLimitIsKeptAndContinuesARunThatAForkInherits(t *testing.T) {
 
 	b.fill("Token limit", "100", "Prompt", "echo drafted")
 	b.do(chromedp.Reload())
-	b.await(`[...document.querySelectorAll("#ask :is(textarea, [open] [name=token_limit])")].map((e) => e.value)`, "echo drafted,100")
+	b.await(`[...document.querySelectorAll("#ask :is(textarea, [open] [name=token_limit])")].map((e) => e.value)`,
+		"echo drafted,100")
 	b.click("Continue")
 	b.runsAre("Failed,Succeeded")
 	b.lacks(".run > footer button")

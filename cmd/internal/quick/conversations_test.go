@@ -101,7 +101,8 @@ func TestAnyRunThatDidNotSucceedIsContinuedOnceWithItsNewLimits(t *testing.T) {
 		byCLI.ID: {Tokens: 100, Seconds: 3600},
 	} {
 		earlier := apitest.Get[api.Run](s.Client, b.Path("/runs/"+id))
-		if next := apitest.Get[api.Run](s.Client, b.Path("/runs/"+earlier.ContinuedBy)); next.Budget != want || next.Continues != id {
+		next := apitest.Get[api.Run](s.Client, b.Path("/runs/"+earlier.ContinuedBy))
+		if next.Budget != want || next.Continues != id {
 			t.Errorf("%s was continued by %+v, want the budget %+v", earlier.Prompt, next, want)
 		}
 	}
