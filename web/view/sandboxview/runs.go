@@ -115,9 +115,9 @@ func wantsMore(run core.Run) bool {
 	return run.Error != nil && run.Error.Code == core.OverBudget && run.CheckContinuable() == nil
 }
 
-// RunFailure is why a run did not succeed, in the dashboard's words.
+// RunFailure is why a run did not succeed, in the dashboard's words. A stored error may name a field of the API.
 func RunFailure(err *core.Error) string {
-	return view.Sentence(strings.Replace(err.Message, "fork with keep_run", "fork again and keep the run going", 1))
+	return view.Sentence(strings.Replace(err.Message, "with keep_run", "again and keep the run going", 1))
 }
 
 var runTones = map[core.RunStatus]string{
