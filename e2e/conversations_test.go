@@ -50,7 +50,7 @@ func TestAStopIsCreditedToWhoeverAskedForIt(t *testing.T) {
 		return p.Restarts >= 2 && p.Status == "restarting"
 	})
 	for _, name := range []string{"flapping", "running"} {
-		stopper.Call("POST", b.Path("/processes/"+name+"/stop"), nil).Says(200, `"stopped_by":"janitor"`)
+		stopper.Call("POST", b.Path("/processes/"+name+"/stop"), nil).Says(200, `"stopped_by":"janitor (key)"`)
 	}
 	var stops []string
 	for _, e := range as[[]api.Event](b.Call("GET", b.Path("/events"), nil).Is(200)) {
@@ -58,7 +58,7 @@ func TestAStopIsCreditedToWhoeverAskedForIt(t *testing.T) {
 			stops = append(stops, e.Metadata["name"]+" by "+*e.ActorName)
 		}
 	}
-	if got := strings.Join(stops, ", "); got != "running by janitor, flapping by janitor" {
+	if got := strings.Join(stops, ", "); got != "running by janitor (key), flapping by janitor (key)" {
 		t.Errorf("the stops are %q", got)
 	}
 }
