@@ -125,6 +125,8 @@ type Replacement struct {
 	Processes []core.Process
 	// Book, if set, has the addresses that the image's programs remember.
 	Book *core.AddressBook
+	// Snapshot is what a rollback goes back to.
+	Snapshot *core.Snapshot
 }
 
 // AdmitReplacement refuses, while nothing has been given up, a replacement that could not then be started.
@@ -148,7 +150,7 @@ func (sb *Locked) Replace(ctx context.Context, with Replacement) error {
 	next := with.Next
 	next.ShouldRun = true
 	next.Generation++
-	if err := s.db.Sandboxes.Rewind(ctx, &next, with.Processes...); err != nil {
+	if err := s.db.Sandboxes.Rewind(ctx, &next, with.Snapshot, with.Processes...); err != nil {
 		s.files.Discard(store.Images, next.PauseImage)
 		instance.setOpen(wasOpen)
 		return err

@@ -429,6 +429,7 @@ paths:
       tags: [snapshots]
       summary: Take an active or paused sandbox back to any snapshot of the team
       description: It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+        Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
       requestBody:
         required: true
         content:
@@ -673,8 +674,15 @@ paths:
       x-role: viewer
       tags: [runs]
       summary: List a sandbox's runs, newest first, without waking it
-      description: The newest 1,000 are kept. A fork has only its own.
+      description: The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
       parameters:
+        - name: before_fork
+          in: query
+          description: |
+            List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+            and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+            A restricted key gets only the runs of sandboxes that are shared with it.
+          schema: { type: boolean, default: false }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -735,6 +743,16 @@ paths:
       x-role: member
       tags: [runs]
       summary: Start a run that takes up one that was interrupted, cancelled or failed, with its options
+      description: A run can be continued only once. After that it has `continued_by`, and this answers 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: Each part of `budget` that is given replaces the run's own, and 0 lifts that limit.
+              properties:
+                budget: { $ref: "#/components/schemas/Budget" }
       responses: *newRun
 
   /sandboxes/{id}/runs/{run}/events:
@@ -3304,6 +3322,7 @@ components:
         timed_out: *timedOut
         oom_killed: *oomKilled
         reason: { type: string }
+        stopped_by: { type: string, description: "The name of the person or the key that stopped it, if any did." }
         created_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
 
@@ -3388,6 +3407,7 @@ components:
         prompt: { type: string }
         model: { type: string }
         outcome: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted], description: The run's status. Absent if there has been no run. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         error: { $ref: "#/components/schemas/Failure" }
         message: { type: string, description: The agent's final message. }
         seconds: { type: number, description: "How long the attempt's run took, or else all the runs that began in the sandbox." }
@@ -3520,6 +3540,9 @@ components:
         budget: { $ref: "#/components/schemas/Budget" }
         pause_when_done: { type: boolean }
         inherited: { type: boolean, description: "It began in the sandbox that this one was forked from, under the same id." }
+        continues: { type: string, format: uuid, description: The run that this one takes up. }
+        continued_by: { type: string, format: uuid, description: The run that took this one up. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         status: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted] }
         message: { type: string, description: "The agent's final message, up to 64 KiB." }
         exit_code: { type: integer, nullable: true }
@@ -3528,6 +3551,14 @@ components:
         created_at: { $ref: "#/components/schemas/Time" }
         started_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
+    Undoing:
+      type: object
+      additionalProperties: false
+      description: Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended.
+      required: [at, partly]
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        partly: { type: boolean, description: "The snapshot was taken during the run, so its work up to then is left." }
     RunEvent:
       type: object
       additionalProperties: false

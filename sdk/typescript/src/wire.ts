@@ -334,7 +334,7 @@ export interface paths {
         put?: never;
         /**
          * Take an active or paused sandbox back to any snapshot of the team
-         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay. Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
          */
         post: operations["rollBackSandbox"];
         delete?: never;
@@ -525,7 +525,7 @@ export interface paths {
         };
         /**
          * List a sandbox's runs, newest first, without waking it
-         * @description The newest 1,000 are kept. A fork has only its own.
+         * @description The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
          */
         get: operations["listRuns"];
         put?: never;
@@ -624,7 +624,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Start a run that takes up one that was interrupted, cancelled or failed, with its options */
+        /**
+         * Start a run that takes up one that was interrupted, cancelled or failed, with its options
+         * @description A run can be continued only once. After that it has `continued_by`, and this answers 409.
+         */
         post: operations["continueRun"];
         delete?: never;
         options?: never;
@@ -2655,6 +2658,8 @@ export interface components {
             /** @description One of its processes was killed for memory. */
             oom_killed?: boolean;
             reason?: string;
+            /** @description The name of the person or the key that stopped it, if any did. */
+            stopped_by?: string;
             created_at: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
         };
@@ -2757,6 +2762,7 @@ export interface components {
              * @enum {string}
              */
             outcome?: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
+            undone?: components["schemas"]["Undoing"];
             error?: components["schemas"]["Failure"];
             /** @description The agent's final message. */
             message?: string;
@@ -2893,6 +2899,17 @@ export interface components {
             pause_when_done: boolean;
             /** @description It began in the sandbox that this one was forked from, under the same id. */
             inherited: boolean;
+            /**
+             * Format: uuid
+             * @description The run that this one takes up.
+             */
+            continues?: string;
+            /**
+             * Format: uuid
+             * @description The run that took this one up.
+             */
+            continued_by?: string;
+            undone?: components["schemas"]["Undoing"];
             /** @enum {string} */
             status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
             /** @description The agent's final message, up to 64 KiB. */
@@ -2903,6 +2920,12 @@ export interface components {
             created_at: components["schemas"]["Time"];
             started_at?: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
+        };
+        /** @description Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended. */
+        Undoing: {
+            at: components["schemas"]["Time"];
+            /** @description The snapshot was taken during the run, so its work up to then is left. */
+            partly: boolean;
         };
         RunEvent: {
             /** @description `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come. */
@@ -4507,6 +4530,12 @@ export interface operations {
     listRuns: {
         parameters: {
             query?: {
+                /**
+                 * @description List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+                 *     and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+                 *     A restricted key gets only the runs of sandboxes that are shared with it.
+                 */
+                before_fork?: boolean;
                 /** @description Absent for all; more than 200 gives 200. */
                 limit?: components["parameters"]["limit"];
                 offset?: components["parameters"]["offset"];
@@ -4682,7 +4711,13 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": {
+                    budget?: components["schemas"]["Budget"];
+                };
+            };
+        };
         responses: {
             /** @description The new run. */
             201: {

@@ -251,6 +251,10 @@ class Process(TypedDict):
     One of its processes was killed for memory.
     """
     reason: NotRequired[str]
+    stopped_by: NotRequired[str]
+    """
+    The name of the person or the key that stopped it, if any did.
+    """
     created_at: Time
     ended_at: NotRequired[Time]
 
@@ -388,60 +392,12 @@ class Spending(TypedDict):
     """
 
 
-class Run(TypedDict):
-    id: str
-    sandbox_id: str
-    agent: str
-    prompt: str
-    model: NotRequired[str]
-    budget: NotRequired[Budget]
-    pause_when_done: bool
-    inherited: bool
-    """
-    It began in the sandbox that this one was forked from, under the same id.
-    """
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-    message: str
-    """
-    The agent's final message, up to 64 KiB.
-    """
-    exit_code: int | None
-    error: NotRequired[Failure]
-    usage: Spending
-    created_at: Time
-    started_at: NotRequired[Time]
-    ended_at: NotRequired[Time]
-
-
-class RunEvent(TypedDict):
-    type: str
-    """
-    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
-    """
-    offset: int
-    next_offset: int
+class Undoing(TypedDict):
     at: Time
-    text: NotRequired[str]
+    partly: bool
     """
-    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    The snapshot was taken during the run, so its work up to then is left.
     """
-    tool: NotRequired[str]
-    call_id: NotRequired[str]
-    """
-    Pairs a result with its call.
-    """
-    input: NotRequired[Any]
-    """
-    A tool's arguments.
-    """
-    is_error: NotRequired[bool]
-    usage: NotRequired[Spending]
-    raw: NotRequired[str]
-    """
-    The line that the agent printed. Of several events from one line, the first has it.
-    """
-    run: NotRequired[Run]
-    error: NotRequired[Failure]
 
 
 class Dockerfile(TypedDict):
@@ -1205,6 +1161,7 @@ class Result(TypedDict):
     """
     The run's status. Absent if there has been no run.
     """
+    undone: NotRequired[Undoing]
     error: NotRequired[Failure]
     message: NotRequired[str]
     """
@@ -1252,6 +1209,71 @@ class Proposal(TypedDict):
 
 
 AgentSpec: TypeAlias = str | AgentOptions
+
+
+class Run(TypedDict):
+    id: str
+    sandbox_id: str
+    agent: str
+    prompt: str
+    model: NotRequired[str]
+    budget: NotRequired[Budget]
+    pause_when_done: bool
+    inherited: bool
+    """
+    It began in the sandbox that this one was forked from, under the same id.
+    """
+    continues: NotRequired[str]
+    """
+    The run that this one takes up.
+    """
+    continued_by: NotRequired[str]
+    """
+    The run that took this one up.
+    """
+    undone: NotRequired[Undoing]
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+    message: str
+    """
+    The agent's final message, up to 64 KiB.
+    """
+    exit_code: int | None
+    error: NotRequired[Failure]
+    usage: Spending
+    created_at: Time
+    started_at: NotRequired[Time]
+    ended_at: NotRequired[Time]
+
+
+class RunEvent(TypedDict):
+    type: str
+    """
+    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
+    """
+    offset: int
+    next_offset: int
+    at: Time
+    text: NotRequired[str]
+    """
+    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    """
+    tool: NotRequired[str]
+    call_id: NotRequired[str]
+    """
+    Pairs a result with its call.
+    """
+    input: NotRequired[Any]
+    """
+    A tool's arguments.
+    """
+    is_error: NotRequired[bool]
+    usage: NotRequired[Spending]
+    raw: NotRequired[str]
+    """
+    The line that the agent printed. Of several events from one line, the first has it.
+    """
+    run: NotRequired[Run]
+    error: NotRequired[Failure]
 
 
 BuildSpec = TypedDict(
