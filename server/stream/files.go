@@ -25,7 +25,7 @@ func ReadFile(w http.ResponseWriter, r *http.Request, session *process.Session) 
 	}
 	switch format {
 	case "raw":
-		return sendFile(w, r, session, name)
+		return SendFile(w, r, session, name)
 	case "tar":
 		return sendTar(w, r, session, name)
 	case "json":
@@ -46,10 +46,11 @@ func ReadFile(w http.ResponseWriter, r *http.Request, session *process.Session) 
 	case info.IsDir:
 		return sendZip(w, r, session, name)
 	}
-	return sendFile(w, r, session, name)
+	return SendFile(w, r, session, name)
 }
 
-func sendFile(w http.ResponseWriter, r *http.Request, session *process.Session, name string) (err error) {
+// SendFile serves a file, or a range of it, as an attachment.
+func SendFile(w http.ResponseWriter, r *http.Request, session *process.Session, name string) (err error) {
 	ctx, timed := timing.Operation(r.Context(), "download")
 	defer timed(&err)
 	defer timing.In(ctx, timing.Guest)()

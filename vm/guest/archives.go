@@ -12,6 +12,13 @@ import (
 // maxExcludeBytes keeps a request's patterns well within one frame.
 const maxExcludeBytes = 16 << 10
 
+func checkExclude(patterns []string) error {
+	if len(fmt.Sprint(patterns)) > maxExcludeBytes {
+		return core.Errorf(core.BadRequest, "the patterns to exclude may have %d bytes in all; use wildcards", maxExcludeBytes)
+	}
+	return nil
+}
+
 // Zip streams a directory as a zip archive. The caller must close it.
 func (c *Client) Zip(ctx context.Context, path string) (io.ReadCloser, error) {
 	var zipping wire.Zipping
@@ -45,9 +52,8 @@ func (c *Client) refuseLinks(ctx context.Context, dir string) error {
 
 // Pack streams what is in a directory as a tar archive, without what matches a pattern. The caller must close it.
 func (c *Client) Pack(ctx context.Context, dir string, exclude []string) (io.ReadCloser, error) {
-	if len(fmt.Sprint(exclude)) > maxExcludeBytes {
-		return nil, core.Errorf(core.BadRequest,
-			"the patterns to exclude may have %d bytes in all; use wildcards", maxExcludeBytes)
+	if err := checkExclude(exclude); err != nil {
+		return nil, err
 	}
 	d, err := c.startDownload(ctx, wire.Request{Op: wire.OpPack, Path: wire.Raw(dir), Exclude: exclude}, nil)
 	if err != nil {

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"bufio"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,8 +28,7 @@ func walkTree(c *call, name string) error {
 	if err := c.reply(nil); err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(c, 64<<10)
-	entries := json.NewEncoder(buffered)
+	entries := newLines(c)
 	err = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 		relative, _ := filepath.Rel(root, path)
 		switch {
@@ -64,10 +61,7 @@ func walkTree(c *call, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := buffered.Flush(); err != nil {
-		return err
-	}
-	return c.Send(wire.KindEnd)
+	return entries.end()
 }
 
 func excluded(relative string, patterns []string) bool {

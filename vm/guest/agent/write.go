@@ -6,13 +6,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// draftPrefix begins the name of a file that is still being written.
-const draftPrefix = ".emberbox-upload-"
+const (
+	// draftPrefix begins the name of a file that is still being written.
+	draftPrefix = ".emberbox-upload-"
+	// replacementPrefix tells a watch that a draft is new content for a file that exists.
+	replacementPrefix = draftPrefix + "over-"
+)
 
 // writeFile replaces a file once all of the new content has come, and answers once it is on disk.
 func writeFile(c *call, name string) error {
@@ -37,17 +40,19 @@ func writeFile(c *call, name string) error {
 	}
 	mode := uint32(0o644)
 	to := owners.ofNew(parent)
+	prefix := draftPrefix
 	if old, err := os.Stat(name); err == nil {
 		if err := checkRegular(name, old); err != nil {
 			return err
 		}
 		mode = describe(old).Mode
 		to = owners.ofReplacement(old)
+		prefix = replacementPrefix
 	}
 	if c.Mode != nil {
 		mode = *c.Mode
 	}
-	draft, err := os.CreateTemp(dir, draftPrefix)
+	draft, err := os.CreateTemp(dir, prefix)
 	if err != nil {
 		return err
 	}
@@ -60,7 +65,13 @@ func writeFile(c *call, name string) error {
 	if _, err := io.Copy(draft, c.Data()); err != nil {
 		return err
 	}
-	info, err := putInPlace(draft, name, to, mode)
+	copyAttributes(name, draft)
+	label := func(file *os.File) error { return replaceAttributes(file, c.Namespace, c.Attributes) }
+	// Attributes that do not fit are refused here, while the old file is whole.
+	if err := label(draft); err != nil {
+		return err
+	}
+	info, err := putInPlace(draft, name, to, mode, label)
 	if err != nil {
 		return err
 	}
@@ -90,8 +101,8 @@ func followLinks(name string) (string, error) {
 }
 
 // putInPlace gives a name the content of a whole draft. Only an ordinary rename is safe against a power cut,
-// so the content is copied only where a rename would be wrong.
-func putInPlace(draft *os.File, name string, to owner, mode uint32) (fs.FileInfo, error) {
+// so the content is copied only where a rename would be wrong. The file that it is copied into is given to label.
+func putInPlace(draft *os.File, name string, to owner, mode uint32, label func(*os.File) error) (fs.FileInfo, error) {
 	if hasOtherNames(name) {
 		// A program that is running cannot be opened for writing, and is renamed over like any other file.
 		if old, err := os.OpenFile(name, os.O_WRONLY|unix.O_NONBLOCK, 0); err == nil {
@@ -99,10 +110,12 @@ func putInPlace(draft *os.File, name string, to owner, mode uint32) (fs.FileInfo
 			if err := overwrite(old, draft); err != nil {
 				return nil, err
 			}
+			if err := label(old); err != nil {
+				return nil, err
+			}
 			return settle(old, to, mode)
 		}
 	}
-	copyAttributes(name, draft)
 	info, err := settle(draft, to, mode)
 	if err != nil {
 		return nil, err
@@ -133,22 +146,6 @@ func overwrite(old, draft *os.File) error {
 		return err
 	}
 	return old.Truncate(info.Size())
-}
-
-// copyAttributes gives a draft the ACL and the other extended attributes of the file that it replaces, if there is one.
-// An attribute that cannot be copied is no reason to refuse the content.
-func copyAttributes(name string, draft *os.File) {
-	const maxBytes = 64 << 10 // the kernel's, for the list and for each value
-	buffer := make([]byte, maxBytes)
-	size, err := unix.Listxattr(name, buffer)
-	if err != nil {
-		return
-	}
-	for attribute := range strings.SplitSeq(string(buffer[:size]), "\x00") {
-		if size, err := unix.Getxattr(name, attribute, buffer); err == nil {
-			_ = unix.Fsetxattr(int(draft.Fd()), attribute, buffer[:size], 0)
-		}
-	}
 }
 
 // settle gives a file its owner and mode, and waits until it is on disk.

@@ -1,0 +1,60 @@
+package envd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"emberbox/core"
+	"emberbox/sandbox/process"
+	"emberbox/vm/guest"
+)
+
+// fileUser is a session that works on files for one of the guest's users.
+// As in E2B, the user decides where paths start and who owns what is made, and never what is allowed.
+type fileUser struct {
+	*process.Session
+	account guest.Account
+}
+
+// enterAs connects to the caller's sandbox. The session must be closed.
+func enterAs(ctx context.Context, processes *process.Service, user string) (fileUser, error) {
+	who := callerOf(ctx)
+	session, err := processes.Connect(ctx, who.actor, who.sandboxID)
+	if err != nil {
+		return fileUser{}, err
+	}
+	account, err := session.Account(ctx, cmp.Or(user, who.user))
+	if err != nil {
+		session.Close()
+		return fileUser{}, err
+	}
+	return fileUser{Session: session, account: account}, nil
+}
+
+func (u fileUser) owner() string { return fmt.Sprintf("%d:%d", u.account.UID, u.account.GID) }
+
+// resolve returns the absolute form of a path. An empty one is the template's working directory.
+func (u fileUser) resolve(name string) (string, error) {
+	name = cmp.Or(name, u.account.WorkingDir)
+	switch {
+	case path.IsAbs(name):
+		return core.CleanPath(path.Clean(name))
+	case name == "~" || strings.HasPrefix(name, "~/"):
+		name = name[1:]
+	case strings.HasPrefix(name, "~"):
+		return "", core.Errorf(core.BadRequest,
+			"~ stands only for the user's own home; for %.200q give the whole path, or begin it with ./", name)
+	}
+	return core.CleanPath(path.Join("/", u.account.Home, name))
+}
+
+// resolveNamed is resolve for a call that would do harm if a forgotten path stood for the working directory.
+func (u fileUser) resolveNamed(name string) (string, error) {
+	if name == "" {
+		return "", core.Errorf(core.BadRequest, "the path is empty; name a file or a directory")
+	}
+	return u.resolve(name)
+}
