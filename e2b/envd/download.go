@@ -1,32 +1,29 @@
 package envd
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"path"
 
 	"github.com/klauspost/compress/gzip"
 
-	"emberbox/e2b/rest"
-	"emberbox/sandbox/process"
 	"emberbox/server/stream"
 )
 
 // transfer serves a handler of /files. If that returns an error, it must not have written anything.
-func transfer(processes *process.Service, handle func(http.ResponseWriter, *http.Request, fileUser) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// A cached answer would outlive its key.
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		user, err := enterAs(r.Context(), processes, r.URL.Query().Get("username"))
+func transfer(handle func(http.ResponseWriter, *http.Request, fileUser) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		who := callerOf(r.Context())
+		who.user = cmp.Or(r.URL.Query().Get("username"), who.user)
+		user, err := who.fileUser(r.Context())
 		if err == nil {
-			defer user.Close()
 			err = handle(w, r, user)
 		}
 		if err != nil {
-			rest.WriteError(w, r, err)
+			refuse(w, r, err)
 		}
-	})
+	}
 }
 
 // download serves a file as an attachment, whatever its type, so that it never runs as a page on this host.

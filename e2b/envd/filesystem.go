@@ -9,54 +9,37 @@ import (
 
 	"emberbox/core"
 	"emberbox/e2b/envd/spec"
-	"emberbox/sandbox/process"
 	"emberbox/vm/guest"
 )
 
 const filesystemService = "/filesystem.Filesystem/"
 
-// filesystemOptions allow for two paths of the greatest length, with every byte escaped.
-var filesystemOptions = connect.WithReadMaxBytes(64 << 10)
-
 // addFileRoutes serves the Filesystem service and /files.
-func addFileRoutes(routes *http.ServeMux, processes *process.Service) {
-	watchers := &watchers{processes: processes, bySandbox: map[string]map[string]*watcher{}}
-	addFileCall(routes, "Stat", asUser(processes, stat))
-	addFileCall(routes, "ListDir", asUser(processes, listDir))
-	addFileCall(routes, "MakeDir", asUser(processes, makeDir))
-	addFileCall(routes, "Move", asUser(processes, move))
-	addFileCall(routes, "Remove", asUser(processes, remove))
-	addFileCall(routes, "CreateWatcher", watchers.create)
-	addFileCall(routes, "GetWatcherEvents", watchers.events)
-	addFileCall(routes, "RemoveWatcher", watchers.remove)
-	const watchDir = filesystemService + "WatchDir"
-	routes.Handle(watchDir, connect.NewServerStreamHandler(watchDir, watchStreams{processes}.serve, filesystemOptions))
-	routes.Handle("GET "+filesRoute, transfer(processes, download))
-	routes.Handle("POST "+filesRoute, transfer(processes, upload))
+func addFileRoutes(routes *http.ServeMux) {
+	watchers := &watchers{bySandbox: map[string]map[string]*watcher{}}
+	addProcedure(routes, filesystemService+"Stat", asUser(stat))
+	addProcedure(routes, filesystemService+"ListDir", asUser(listDir))
+	addProcedure(routes, filesystemService+"Move", asUser(move))
+	addProcedure(routes, filesystemService+"Remove", asUser(remove))
+	addProcedure(routes, filesystemService+"CreateWatcher", watchers.create)
+	addProcedure(routes, filesystemService+"GetWatcherEvents", watchers.events)
+	addProcedure(routes, filesystemService+"RemoveWatcher", watchers.remove)
+	const makeDirPath, watchDirPath = filesystemService + "MakeDir", filesystemService + "WatchDir"
+	routes.Handle(makeDirPath, connect.NewUnaryHandlerSimple(makeDirPath, serveMakeDir, procedureOptions))
+	routes.Handle(watchDirPath, connect.NewServerStreamHandlerSimple(watchDirPath, watchDir, procedureOptions))
+	routes.Handle("GET "+filesRoute, transfer(download))
+	routes.Handle("POST "+filesRoute, transfer(upload))
 }
 
-func addFileCall[In, Out any](routes *http.ServeMux, method string, handle func(context.Context, *In) (*Out, error)) {
-	worded := func(ctx context.Context, request *In) (*Out, error) {
-		response, err := handle(ctx, request)
-		if err != nil && connect.CodeOf(err) == connect.CodeUnknown {
-			err = refusal(ctx, err)
-		}
-		return response, err
-	}
-	procedure := filesystemService + method
-	routes.Handle(procedure, connect.NewUnaryHandlerSimple(procedure, worded, filesystemOptions))
-}
-
-// asUser runs a call in the caller's sandbox, for the user that the caller has named.
+// asUser runs a procedure for the user that its caller has named.
 func asUser[In, Out any](
-	processes *process.Service, handle func(context.Context, fileUser, *In) (*Out, error),
-) func(context.Context, *In) (*Out, error) {
-	return func(ctx context.Context, request *In) (*Out, error) {
-		user, err := enterAs(ctx, processes, "")
+	handle func(context.Context, fileUser, *In) (*Out, error),
+) func(context.Context, caller, *In) (*Out, error) {
+	return func(ctx context.Context, who caller, request *In) (*Out, error) {
+		user, err := who.fileUser(ctx)
 		if err != nil {
 			return nil, err
 		}
-		defer user.Close()
 		return handle(ctx, user, request)
 	}
 }
@@ -91,6 +74,15 @@ func listDir(ctx context.Context, user fileUser, request *spec.ListDirRequest) (
 		listing.Entries = append(listing.Entries, showEntry(entry))
 	}
 	return listing, nil
+}
+
+// serveMakeDir gives the one code that no service's error has. Clients return false for it.
+func serveMakeDir(ctx context.Context, request *spec.PathRequest) (*spec.EntryResponse, error) {
+	answer, err := asUser(makeDir)(ctx, callerOf(ctx), request)
+	if err != nil && connect.CodeOf(err) != connect.CodeAlreadyExists {
+		return nil, refusal(ctx, err)
+	}
+	return answer, err
 }
 
 func makeDir(ctx context.Context, user fileUser, request *spec.PathRequest) (*spec.EntryResponse, error) {

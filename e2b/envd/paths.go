@@ -19,19 +19,10 @@ type fileUser struct {
 	account guest.Account
 }
 
-// enterAs connects to the caller's sandbox. The session must be closed.
-func enterAs(ctx context.Context, processes *process.Service, user string) (fileUser, error) {
-	who := callerOf(ctx)
-	session, err := processes.Connect(ctx, who.actor, who.sandboxID)
-	if err != nil {
-		return fileUser{}, err
-	}
-	account, err := session.Account(ctx, cmp.Or(user, who.user))
-	if err != nil {
-		session.Close()
-		return fileUser{}, err
-	}
-	return fileUser{Session: session, account: account}, nil
+// fileUser finds the user that the caller has named.
+func (who caller) fileUser(ctx context.Context) (fileUser, error) {
+	account, err := who.session.Account(ctx, who.user)
+	return fileUser{Session: who.session, account: account}, err
 }
 
 func (u fileUser) owner() string { return fmt.Sprintf("%d:%d", u.account.UID, u.account.GID) }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"emberbox/core"
-	"emberbox/e2b/rest"
 	"emberbox/server/api"
 	"emberbox/server/edge"
 )
@@ -57,20 +56,14 @@ func (h *Handler) redeemSignature(w http.ResponseWriter, r *http.Request, sandbo
 	if r.URL.Path != filesRoute || r.Header.Get(api.TokenHeader) != "" || !r.URL.Query().Has("signature") {
 		return r
 	}
-	// Signed URLs are made to be used by other sites' pages. No cookie counts here, so any origin may.
-	w.Header().Set("Access-Control-Allow-Origin", "*")
-	if r.Method == http.MethodOptions {
-		w.Header().Set("Access-Control-Allow-Headers", "*")
-		w.WriteHeader(http.StatusNoContent)
-		return nil
-	}
 	u, err := parseSignedURL(r)
 	if err != nil {
-		rest.WriteError(w, r, err)
+		refuse(w, r, err)
 		return nil
 	}
 	if u.expires != nil && *u.expires < time.Now().Unix() {
 		// Programs compare this whole answer.
+		addCommonHeaders(w)
 		const status = http.StatusUnauthorized
 		edge.WriteJSON(w, status, map[string]any{"code": status, "message": "signature is already expired"})
 		return nil
@@ -83,7 +76,7 @@ func (h *Handler) redeemSignature(w http.ResponseWriter, r *http.Request, sandbo
 			"invalid signature: the URL has been changed, or the API key behind it was revoked or rotated; make a new one")
 	}
 	if err != nil {
-		rest.WriteError(w, r, err)
+		refuse(w, r, err)
 		return nil
 	}
 	r = r.Clone(r.Context())

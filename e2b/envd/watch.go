@@ -2,7 +2,6 @@ package envd
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"connectrpc.com/connect"
@@ -10,22 +9,18 @@ import (
 	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/e2b/envd/spec"
-	"emberbox/sandbox/process"
-	"emberbox/server/edge"
 	"emberbox/vm/guest"
 )
 
 // watchKeepalive is shorter than the interval that E2B's clients ask for.
 const watchKeepalive = 15 * time.Second
 
-// startWatch opens a watch, which the caller must close. Until then it counts among the caller's followers,
-// but does not keep the sandbox from being idle.
-func startWatch(ctx context.Context, processes *process.Service, request *spec.WatchRequest) (*guest.Watch, error) {
-	user, err := enterAs(ctx, processes, "")
+// startWatch opens a watch, which the caller must close. Until then it counts among the caller's followers.
+func startWatch(ctx context.Context, who caller, request *spec.WatchRequest) (*guest.Watch, error) {
+	user, err := who.fileUser(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer user.Close()
 	dir, err := user.resolve(request.Path)
 	if err != nil {
 		return nil, err
@@ -49,24 +44,16 @@ func startWatch(ctx context.Context, processes *process.Service, request *spec.W
 	return watch, nil
 }
 
-// watchStreams serves the watches that last as long as one call.
-type watchStreams struct{ processes *process.Service }
-
 type watchStream = connect.ServerStream[spec.WatchDirResponse]
 
-func (s watchStreams) serve(ctx context.Context, request *connect.Request[spec.WatchRequest], stream *watchStream) error {
-	watch, err := startWatch(ctx, s.processes, request.Msg)
+// watchDir serves a watch that lasts as long as its call.
+func watchDir(ctx context.Context, request *spec.WatchRequest, stream *watchStream) error {
+	watch, err := startWatch(ctx, callerOf(ctx), request)
 	if err != nil {
 		return refusal(ctx, err)
 	}
 	defer watch.Close()
-	stopHurrying := edge.HurryWhenDone(ctx)
-	defer stopHurrying()
-	err = sendChanges(ctx, watch, stream)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return ctx.Err()
-	}
-	return refusal(ctx, err)
+	return refusal(ctx, sendChanges(ctx, watch, stream))
 }
 
 // sendChanges returns only when the watch or the stream fails.

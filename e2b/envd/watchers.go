@@ -8,7 +8,6 @@ import (
 
 	"emberbox/core"
 	"emberbox/e2b/envd/spec"
-	"emberbox/sandbox/process"
 	"emberbox/vm/guest"
 )
 
@@ -18,8 +17,6 @@ const watcherLife = time.Hour
 // watchers has the watches that are polled. They are kept in memory, on the node that runs their sandbox.
 // One that has ended stays for the rest of its life, so that a poll learns why, unless its place is needed.
 type watchers struct {
-	processes *process.Service
-
 	mu        sync.Mutex
 	bySandbox map[string]map[string]*watcher
 }
@@ -29,12 +26,12 @@ type watcher struct {
 	expiry *time.Timer
 }
 
-func (ws *watchers) create(ctx context.Context, request *spec.WatchRequest) (*spec.Watcher, error) {
-	watch, err := startWatch(ctx, ws.processes, request)
+func (ws *watchers) create(ctx context.Context, who caller, request *spec.WatchRequest) (*spec.Watcher, error) {
+	watch, err := startWatch(ctx, who, request)
 	if err != nil {
 		return nil, err
 	}
-	id, err := ws.add(callerOf(ctx).sandboxID, watch)
+	id, err := ws.add(who.sandboxID, watch)
 	if err != nil {
 		watch.Close()
 		return nil, err
@@ -42,8 +39,8 @@ func (ws *watchers) create(ctx context.Context, request *spec.WatchRequest) (*sp
 	return &spec.Watcher{WatcherId: id}, nil
 }
 
-func (ws *watchers) events(ctx context.Context, request *spec.Watcher) (*spec.WatcherEvents, error) {
-	found, err := ws.use(callerOf(ctx).sandboxID, request.WatcherId)
+func (ws *watchers) events(ctx context.Context, who caller, request *spec.Watcher) (*spec.WatcherEvents, error) {
+	found, err := ws.use(who.sandboxID, request.WatcherId)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +55,11 @@ func (ws *watchers) events(ctx context.Context, request *spec.Watcher) (*spec.Wa
 	return response, nil
 }
 
-func (ws *watchers) remove(ctx context.Context, request *spec.Watcher) (*spec.Removed, error) {
-	sandboxID := callerOf(ctx).sandboxID
-	if _, err := ws.use(sandboxID, request.WatcherId); err != nil {
+func (ws *watchers) remove(_ context.Context, who caller, request *spec.Watcher) (*spec.Removed, error) {
+	if _, err := ws.use(who.sandboxID, request.WatcherId); err != nil {
 		return nil, err
 	}
-	ws.drop(sandboxID, request.WatcherId)
+	ws.drop(who.sandboxID, request.WatcherId)
 	return &spec.Removed{}, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"emberbox/server/api"
 	"emberbox/server/edge"
 	"emberbox/server/show"
+	"emberbox/vm/guest"
 )
 
 // ReadFile serves a file as an attachment, or a directory as a listing or an archive.
@@ -148,6 +149,38 @@ func RemoveFile(w http.ResponseWriter, r *http.Request, session *process.Session
 		return err
 	}
 	if err := session.Remove(r.Context(), r.URL.Query().Get("path"), recursive); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// MakeDirectory makes a directory with its parents, and says by its status whether that was there already.
+func MakeDirectory(w http.ResponseWriter, r *http.Request, session *process.Session) error {
+	owner, err := core.CleanOwner(r.URL.Query().Get("owner"))
+	if err != nil {
+		return err
+	}
+	made, err := session.MakeDir(r.Context(), r.URL.Query().Get("path"), owner)
+	if err != nil {
+		return err
+	}
+	status := http.StatusNoContent
+	if made {
+		status = http.StatusCreated
+	}
+	w.WriteHeader(status)
+	return nil
+}
+
+// MoveFile gives a file or a directory another path.
+func MoveFile(w http.ResponseWriter, r *http.Request, session *process.Session) error {
+	query := edge.QueryOf(r)
+	overwrite, err := query.Flag("overwrite")
+	if err != nil {
+		return err
+	}
+	if err := session.Move(r.Context(), query("path"), guest.Move{To: query("to"), Replace: overwrite}); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -26,7 +26,7 @@ func callAPI(c apitest.Client, r Route, role core.Role, with Things) int {
 			With("Sec-WebSocket-Version", "13").With("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
 	case "/mcp":
 		return c.ForMCP().Call(r.method(), path, body).Status
-	case "/events", "/exec/stream", "/templates/{template}/builds/{build}/logs",
+	case "/events", "/exec/stream", "/files/watch", "/templates/{template}/builds/{build}/logs",
 		"/sandboxes/{id}/export", "/snapshots/{id}/export":
 	default:
 		return c.Call(r.method(), path, body).Status

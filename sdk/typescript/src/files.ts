@@ -9,6 +9,7 @@ import { type Reply, readJson, toStream } from "./http.ts";
 import { Part } from "./link.ts";
 import { refuseUnknown } from "./options.ts";
 import type { CallOptions, Data, Wire } from "./types.ts";
+import { Watch } from "./watch.ts";
 
 export interface FileInfo {
   name: string;
@@ -29,6 +30,11 @@ export interface WriteOptions extends CallOptions {
 export interface DownloadOptions extends CallOptions {
   /** Patterns for names, or for paths from the top of the copy, with the wildcards `*`, `?` and `**`. */
   exclude?: readonly string[];
+}
+
+export interface WatchOptions extends DownloadOptions {
+  /** Watch the directories under it too. */
+  recursive?: boolean;
 }
 
 export interface UploadOptions extends DownloadOptions, Pick<WriteOptions, "owner"> {
@@ -133,6 +139,30 @@ export class Files extends Part {
     // A deleted sandbox is not a missing file.
     await this.call("GET", "", options);
     return false;
+  }
+
+  /** Makes a directory with its parents. Resolves to false if it was there already. */
+  async mkdir(path: string, { owner, signal, ...rest }: CallOptions & Pick<WriteOptions, "owner"> = {}): Promise<boolean> {
+    refuseUnknown(rest, "files.mkdir");
+    const link = await this.link(signal);
+    return link.data("POST", "/files/directory", { query: { path: link.resolve(path), owner }, signal }, async (reply) => {
+      await collect(reply.body);
+      return reply.status === 201;
+    });
+  }
+
+  /** Gives a file or a directory the path `to`, and makes its parents. What is there already is a `conflict`, unless `overwrite` is set. */
+  async move(path: string, to: string, { overwrite, signal, ...rest }: CallOptions & { overwrite?: boolean } = {}): Promise<void> {
+    refuseUnknown(rest, "files.move");
+    const link = await this.link(signal);
+    await link.data("POST", "/files/move", { query: { path: link.resolve(path), to: link.resolve(to), overwrite }, signal }, readJson);
+  }
+
+  /** Watches a directory. Every change after this resolves is in the watch. Close it, or leave its loop. */
+  async watch(path = ".", { recursive, exclude, signal, ...rest }: WatchOptions = {}): Promise<Watch> {
+    refuseUnknown(rest, "files.watch");
+    const link = await this.link(signal);
+    return link.data("GET", "/files/watch", { query: { path: link.resolve(path), recursive, exclude }, signal }, (reply) => new Watch(reply));
   }
 
   async remove(path: string, { recursive, signal }: CallOptions & { recursive?: boolean } = {}): Promise<void> {

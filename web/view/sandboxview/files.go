@@ -2,6 +2,7 @@ package sandboxview
 
 import (
 	"bytes"
+	"encoding/hex"
 	"path"
 	"slices"
 	"strings"
@@ -45,6 +46,12 @@ func (f File) ancestors() (paths []string) {
 	}
 	return paths
 }
+
+// watchedDir is the directory in which a change may change what is shown.
+func (f File) watchedDir() string { return view.Either(f.IsDir, f.Path, path.Dir(f.Path)) }
+
+// entryID stays with a file as others come and go, so that a refresh never turns its row into another file's.
+func entryID(e core.FileInfo) string { return "file-" + hex.EncodeToString([]byte(e.Name)) }
 
 func entryIcon(e core.FileInfo) string {
 	switch {

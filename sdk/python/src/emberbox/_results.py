@@ -81,6 +81,15 @@ class FileInfo:
     symlink_target: str | None
 
 
+@dataclass(frozen=True)
+class FileEvent:
+    """A change, by its path within the watched directory. A move is a `rename` of the old path, and a `create` of the new one."""
+
+    type: Literal["create", "write", "remove", "rename", "chmod"]
+    path: str
+    is_dir: bool
+
+
 class Listing(list[FileInfo]):
     """A directory's entries. `truncated` says that it has more than these 10,000."""
 
@@ -107,6 +116,11 @@ def agent_event(event: wire.RunEvent) -> AgentEvent:
         usage=event.get("usage"),
         raw=event.get("raw"),
     )
+
+
+def file_event(event: wire.FileEvent) -> FileEvent:
+    path = base64.b64decode(event["path_base64"]).decode(errors="surrogateescape") if "path_base64" in event else event["path"]
+    return FileEvent(event["type"], path, event["is_dir"])
 
 
 def file_info(entry: wire.Entry) -> FileInfo:

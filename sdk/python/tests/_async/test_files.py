@@ -87,3 +87,24 @@ async def test_native_reaches_both_planes(client, box, name):
         await box.native.request("GET", f"/files?path=/tmp/{name}", headers={"Range": "bytes=20-30"})
     with raises("unauthorized"):
         await client.native.request("POST", "/exec", json={"command": "true"})
+
+
+async def test_directories_are_made_moved_and_watched(box, name):
+    assert await box.files.mkdir(f"{name}/a")
+    assert not await box.files.mkdir(name)
+    async with await box.files.watch(name, recursive=True, exclude=["*.log"]) as watch:
+        await box.files.write(f"{name}/skipped.log", "old")
+        await box.files.move(f"{name}/a", f"{name}/b")
+        events = [await anext(watch), await anext(watch)]
+        assert [(event.type, event.path, event.is_dir) for event in events] == [("rename", "a", True), ("create", "b", True)]
+        await box.files.write(f"{name}/b/new.log", "new")
+        with raises("conflict", "exists already"):
+            await box.files.move(f"{name}/b/new.log", f"{name}/skipped.log")
+        await box.files.move(f"{name}/b/new.log", f"{name}/skipped.log", overwrite=True)
+        assert await box.files.read_text(f"{name}/skipped.log") == "new"
+        await box.files.remove(name, recursive=True)
+        assert (await anext(watch)).type == "remove"
+        with raises("not_found", "was removed"):
+            await anext(watch)
+    with raises("not_found", name):
+        await box.files.watch(name)

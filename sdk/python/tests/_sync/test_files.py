@@ -88,3 +88,24 @@ def test_native_reaches_both_planes(client, box, name):
         box.native.request("GET", f"/files?path=/tmp/{name}", headers={"Range": "bytes=20-30"})
     with raises("unauthorized"):
         client.native.request("POST", "/exec", json={"command": "true"})
+
+
+def test_directories_are_made_moved_and_watched(box, name):
+    assert box.files.mkdir(f"{name}/a")
+    assert not box.files.mkdir(name)
+    with box.files.watch(name, recursive=True, exclude=["*.log"]) as watch:
+        box.files.write(f"{name}/skipped.log", "old")
+        box.files.move(f"{name}/a", f"{name}/b")
+        events = [next(watch), next(watch)]
+        assert [(event.type, event.path, event.is_dir) for event in events] == [("rename", "a", True), ("create", "b", True)]
+        box.files.write(f"{name}/b/new.log", "new")
+        with raises("conflict", "exists already"):
+            box.files.move(f"{name}/b/new.log", f"{name}/skipped.log")
+        box.files.move(f"{name}/b/new.log", f"{name}/skipped.log", overwrite=True)
+        assert box.files.read_text(f"{name}/skipped.log") == "new"
+        box.files.remove(name, recursive=True)
+        assert (next(watch)).type == "remove"
+        with raises("not_found", "was removed"):
+            next(watch)
+    with raises("not_found", name):
+        box.files.watch(name)

@@ -1,6 +1,6 @@
 from .._errors import SandboxError
 from .._options import Checkpoints, Command, Duration, Figures, Rules, Size
-from .._results import AgentEvent, CommandResult, FileInfo, Listing, Output, RunResult, Skipped
+from .._results import AgentEvent, CommandResult, FileEvent, FileInfo, Listing, Output, RunResult, Skipped
 from .client import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
 from .ports import Preview
 from .processes import Process
@@ -10,6 +10,7 @@ from .sandbox import Sandbox
 from .snapshots import Snapshot
 from .terminal import Terminal
 from .tries import Try
+from .watch import Watch
 
 __all__ = [
     "AgentEvent",
@@ -19,6 +20,7 @@ __all__ = [
     "Duration",
     "Emberbox",
     "Figures",
+    "FileEvent",
     "FileInfo",
     "Listing",
     "Output",
@@ -35,6 +37,7 @@ __all__ = [
     "Snapshot",
     "Terminal",
     "Try",
+    "Watch",
     "connect_sandbox",
     "create_sandbox",
     "list_sandboxes",

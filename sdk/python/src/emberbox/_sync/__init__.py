@@ -1,7 +1,7 @@
 # Generated from _async/__init__.py by `make -C sdk/python generate`. Do not edit.
 from .._errors import SandboxError
 from .._options import Checkpoints, Command, Duration, Figures, Rules, Size
-from .._results import AgentEvent, CommandResult, FileInfo, Listing, Output, RunResult, Skipped
+from .._results import AgentEvent, CommandResult, FileEvent, FileInfo, Listing, Output, RunResult, Skipped
 from .client import Emberbox, connect_sandbox, create_sandbox, list_sandboxes
 from .ports import Preview
 from .processes import Process
@@ -11,6 +11,7 @@ from .sandbox import Sandbox
 from .snapshots import Snapshot
 from .terminal import Terminal
 from .tries import Try
+from .watch import Watch
 
 __all__ = [
     "AgentEvent",
@@ -20,6 +21,7 @@ __all__ = [
     "Duration",
     "Emberbox",
     "Figures",
+    "FileEvent",
     "FileInfo",
     "Listing",
     "Output",
@@ -36,6 +38,7 @@ __all__ = [
     "Snapshot",
     "Terminal",
     "Try",
+    "Watch",
     "connect_sandbox",
     "create_sandbox",
     "list_sandboxes",

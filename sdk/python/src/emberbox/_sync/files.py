@@ -16,6 +16,7 @@ from ._runtime import blocking, shielded
 from .api import Request, decode, ignoring
 from .content import Content, chunks, from_blocking, is_whole, to_bytes
 from .link import Link, Path
+from .watch import Watch
 
 
 class Files:
@@ -108,6 +109,19 @@ class Files:
     def list(self, path: Path = ".") -> Listing:
         listing = self._link.call("GET", "files", params={"path": self._link.resolve(path)})
         return Listing(map(file_info, listing["entries"]), listing["truncated"])
+
+    def mkdir(self, path: Path, *, owner: str | None = None) -> bool:
+        """Makes a directory with its parents. Returns false if it was there already."""
+        return (self._link.send("POST", "/files/directory", self._about(path, owner=owner))).status_code == 201
+
+    def move(self, path: Path, to: Path, *, overwrite: bool = False) -> None:
+        """Gives a file or a directory the path `to`, and makes its parents. What is there already is a `conflict`, unless `overwrite` is set."""
+        self._link.send("POST", "/files/move", self._about(path, to=self._link.resolve(to), overwrite=overwrite))
+
+    def watch(self, path: Path = ".", *, recursive: bool = False, exclude: Sequence[str] = ()) -> Watch:
+        """Watches a directory. Every change after this returns is in the watch, which must be closed."""
+        request = self._about(path, recursive=recursive, exclude=exclude)
+        return Watch(self._link.api, self._link.send("GET", "/files/watch", request, stream=True))
 
     def remove(self, path: Path, *, recursive: bool = False) -> None:
         self._link.send("DELETE", "/files", self._about(path, recursive=recursive))
