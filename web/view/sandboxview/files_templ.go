@@ -553,7 +553,7 @@ func listing(p view.Page, id string, dir File) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = view.Fetcher(view.Act{Label: "Move or rename", Icon: "edit", To: fileAt(p, id, "move", at)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = view.Fetcher(view.Act{Label: "Move or rename", About: name, Icon: "edit", To: fileAt(p, id, "move", at)}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
