@@ -31,7 +31,7 @@ func TestASignedURLOpensOneFileWhileItsKeyLasts(t *testing.T) {
 	b := u.create(nil)
 	maker, key := u.NewKey(object{"role": "admin"})
 	host := "49983-" + ident.SandboxID(b.ID, "") + "." + u.domain
-	signed := signedFiles{host: host, token: as[box](maker.Call("GET", b.Path(""), nil).Is(200)).AccessToken}
+	signed := signedFiles{host: host, token: as[box](maker.Call("GET", b.Path(""), nil).Is(200)).Token}
 	read, write := signed.url("read", "/tmp/page.html"), signed.url("write", "/tmp/page.html")
 	visitor := u.Visitor(true)
 	post := func(address, body string, headers ...string) answer {
@@ -73,5 +73,5 @@ func TestASignedURLOpensOneFileWhileItsKeyLasts(t *testing.T) {
 
 	maker.Call("POST", "/teams/"+u.Team().ID+"/keys/"+key.ID+"/rotate", nil).Is(200)
 	visitor.Get(read).Says(401, "revoked or rotated")
-	visitor.Get(signedFiles{host: host, token: b.AccessToken}.url("read", "/tmp/page.html")).Says(200, page)
+	visitor.Get(signedFiles{host: host, token: b.Token}.url("read", "/tmp/page.html")).Says(200, page)
 }

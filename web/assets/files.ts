@@ -8,13 +8,15 @@ const busyInterval = 1000;
 const unwatchedInterval = 5000;
 
 let socket: WebSocket | undefined;
-let pending: number | undefined;
+let isScheduled = false;
 
 const findPanel = (): HTMLElement | null => document.querySelector(".files[hx-get]");
 
 function schedule(delay: number): void {
-  pending ??= window.setTimeout(() => {
-    pending = undefined;
+  if (isScheduled) return;
+  isScheduled = true;
+  setTimeout(() => {
+    isScheduled = false;
     void refresh();
   }, delay);
 }
