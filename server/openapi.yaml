@@ -57,11 +57,12 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [status, version, driver]
+                required: [status, version, driver, domain]
                 properties:
                   status: { type: string, enum: [ok] }
                   version: { type: string }
                   driver: { type: string, enum: [firecracker, qemu] }
+                  domain: { type: string, description: "The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443." }
 
   /ready:
     get:

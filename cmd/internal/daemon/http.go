@@ -57,7 +57,7 @@ func (d *daemon) handler(dashboard string) http.Handler {
 
 // frontEnds chains them. Each serves what is its own, and passes the rest to the one that was made before it.
 func frontEnds(all *services.All, c HandlerConfig, router route.Router, peers preview.Peers) http.Handler {
-	health := api.Health{Status: "ok", Version: c.Version, Driver: c.Driver}
+	health := api.Health{Status: "ok", Version: c.Version, Driver: c.Driver, Domain: c.Site.Authority()}
 	handler := server.New(all, router, server.Config{Health: health, Site: c.Site, CA: c.CA, Dashboard: c.Dashboard})
 	handler = mcp.Route(all, router, mcp.Config{Site: c.Site, Version: c.Version, Dashboard: c.Dashboard}, handler)
 	pages := web.Config{Site: c.Site, Address: c.Dashboard, Version: c.Version, Driver: c.Driver}
