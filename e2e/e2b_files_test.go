@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"net/url"
 	"strings"
 	"testing"
@@ -21,8 +19,7 @@ func TestE2BFiles(t *testing.T) {
 type signedFiles struct{ host, token string }
 
 func (s signedFiles) url(operation, path string) string {
-	digest := sha256.Sum256([]byte(path + ":" + operation + "::" + s.token))
-	query := url.Values{"path": {path}, "signature": {"v1_" + base64.RawStdEncoding.EncodeToString(digest[:])}}
+	query := url.Values{"path": {path}, "signature": {ident.Signature(path, operation, "", s.token, "")}}
 	return "https://" + s.host + "/files?" + query.Encode()
 }
 

@@ -1,14 +1,13 @@
 package envd
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"emberbox/core"
+	"emberbox/e2b/ident"
 	"emberbox/server/api"
 	"emberbox/server/edge"
 )
@@ -42,12 +41,11 @@ func parseSignedURL(r *http.Request) (signedURL, error) {
 }
 
 func (u signedURL) sign(token string) string {
-	parts := []string{u.path, u.operation, u.user, token}
+	expires := ""
 	if u.expires != nil {
-		parts = append(parts, strconv.FormatInt(*u.expires, 10))
+		expires = strconv.FormatInt(*u.expires, 10)
 	}
-	digest := sha256.Sum256([]byte(strings.Join(parts, ":")))
-	return "v1_" + base64.RawStdEncoding.EncodeToString(digest[:])
+	return ident.Signature(u.path, u.operation, u.user, token, expires)
 }
 
 // redeemSignature turns the request for a signed URL into one with the token of whoever signed it, for the gate to admit.
