@@ -61,7 +61,8 @@ func TestASignedURLOpensOneFileWhileItsKeyLasts(t *testing.T) {
 
 	post(read, "", raw...).Says(401, "invalid signature")
 	for _, changed := range []string{
-		write, strings.Replace(read, "page.html", "other", 1), read + "&username=user", read + "&signature_expiration=99999999999",
+		write, strings.Replace(read, "page.html", "other", 1),
+		read + "&username=user", read + "&signature_expiration=99999999999",
 		strings.Replace(read, host, "49983-"+strings.Repeat("0", 32)+"."+u.domain, 1),
 	} {
 		visitor.Get(changed).Says(401, "invalid signature")

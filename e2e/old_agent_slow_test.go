@@ -42,7 +42,8 @@ func TestSlowCopyingWithAnOldAgent(t *testing.T) {
 	b.Call("GET", files("/workspace/app")+"&format=zip", nil).Fails(400, "unsupported", "restart the sandbox")
 	b.Call("POST", files("/workspace/named")+"&owner=user", "").Fails(400, "unsupported", "restart the sandbox")
 	for _, call := range [][2]string{{"POST", "directory"}, {"POST", "move"}, {"GET", "watch"}} {
-		b.Call(call[0], "/files/"+call[1]+"?path=/workspace/app&to=/tmp/app", nil).Fails(400, "unsupported", "restart the sandbox")
+		path := "/files/" + call[1] + "?path=/workspace/app&to=/tmp/app"
+		b.Call(call[0], path, nil).Fails(400, "unsupported", "restart the sandbox")
 	}
 	cli.Fails(1, "restart the sandbox", "cp", app, "old:/workspace/named", "--owner", "user")
 
