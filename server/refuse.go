@@ -2,9 +2,7 @@ package server
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/gofiber/fiber/v2"
 
@@ -12,9 +10,6 @@ import (
 	"emberbox/server/api"
 	"emberbox/server/edge"
 )
-
-// drainLimit is how long the rest of a refused upload is read.
-const drainLimit = 10 * time.Second
 
 // refuseCall answers a JSON route with a failure.
 func refuseCall(c *fiber.Ctx, r *http.Request, err error) {
@@ -48,16 +43,7 @@ func refuseStream(w http.ResponseWriter, r *http.Request, e endpoint, err error)
 		return
 	}
 	if (e.drains || e.takes == accessToken) && code != core.Unauthorized && code != core.TooLarge {
-		drainBody(w, r)
+		edge.DrainBody(w, r)
 	}
 	edge.WriteError(w, r, err)
-}
-
-// drainBody reads on for a while. Many clients look for the answer only after
-// sending their whole body, and would otherwise report a broken pipe.
-func drainBody(w http.ResponseWriter, r *http.Request) {
-	if r.ContentLength != 0 && r.Header.Get("Expect") == "" {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainLimit))
-		_, _ = io.Copy(io.Discard, r.Body)
-	}
 }

@@ -5,10 +5,10 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
+	"emberbox/server/edge"
 	"emberbox/server/stream"
 )
 
@@ -22,19 +22,9 @@ func transfer(handle func(http.ResponseWriter, *http.Request, fileUser) error) h
 			err = handle(w, r, user)
 		}
 		if err != nil {
-			discardBody(w, r)
+			edge.DrainBody(w, r)
 			refuse(w, r, err)
 		}
-	}
-}
-
-// discardLimit is how long a refused upload may go on arriving.
-const discardLimit = 30 * time.Second
-
-// discardBody reads the rest of a refused upload. E2B's older clients see no answer until they have sent it all.
-func discardBody(w http.ResponseWriter, r *http.Request) {
-	if r.ContentLength != 0 && http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardLimit)) == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // the refusal is sent either way
 	}
 }
 

@@ -78,7 +78,8 @@ func upload(w http.ResponseWriter, r *http.Request, user fileUser) error {
 func (u *uploader) writeParts(ctx context.Context, requestPath string, parts *multipart.Reader) error {
 	for {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A body that is cut short gives an error that wraps this one.
+		// Not errors.Is: a body that is cut short gives an error that wraps this one.
+		if err == io.EOF {
 			return nil
 		}
 		if err != nil {
@@ -136,7 +137,7 @@ type clientsBytes struct{ io.Reader }
 
 func (c clientsBytes) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = badBody(err)
 	}
 	return n, err

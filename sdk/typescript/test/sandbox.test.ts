@@ -142,6 +142,30 @@ test("directories", async () => {
   rmSync(local, { recursive: true });
 });
 
+test("making, moving and watching directories", async () => {
+  assert.deepEqual([await box.files.mkdir("seen/a"), await box.files.mkdir("seen")], [true, false]);
+  const watch = await box.files.watch("seen", { recursive: true, exclude: ["*.log"] });
+  await box.files.write("seen/old.log", "old");
+  await box.files.move("seen/a", "seen/b");
+  await box.files.write("seen/b/new.log", "new");
+  await fails(box.files.move("seen/b/new.log", "seen/old.log"), "conflict", /exists already/);
+  await box.files.move("seen/b/new.log", "seen/old.log", { overwrite: true });
+  assert.equal(await box.files.readText("seen/old.log"), "new");
+
+  const closed = await box.files.watch("seen");
+  const nothing = all(closed);
+  closed.close();
+  assert.deepEqual(await nothing, []);
+
+  await box.files.remove("seen", { recursive: true });
+  const events = [];
+  const readAll = async () => {
+    for await (const { type, path, isDir } of watch) events.push(`${type} ${path} ${isDir}`);
+  };
+  await fails(readAll(), "not_found", /was removed/);
+  assert.deepEqual(events, ["rename a true", "create b true", "remove b true"]);
+});
+
 test("files", async () => {
   const name = "dir/a b&c#é%41+.txt";
   await box.files.write(name, "héllo", { mode: 0o600 });
