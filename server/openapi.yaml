@@ -1814,6 +1814,100 @@ paths:
         "500": *error
         "503": *error
 
+  /files/directory:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: makeDirectory
+      x-role: member
+      tags: [files]
+      summary: Make a directory, with its parents
+      description: What is made gets the mode `0755`, and the owner that a new file would.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: owner, in: query, description: "Who gets what is made: a name, uid, `name:group` or `uid:gid`.", schema: { type: string } }
+      responses:
+        "201": { description: Made. }
+        "204": { description: The directory was there already. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/move:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: moveFile
+      x-role: member
+      tags: [files]
+      summary: Move or rename a file, a link or a directory
+      description: It happens whole or not at all, within one file system. Missing parents of the new path are made.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: to, in: query, required: true, description: "The whole new path, with the name at its end.", schema: { type: string } }
+        - name: overwrite
+          in: query
+          description: Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`.
+          schema: { type: boolean, default: false }
+      responses:
+        "204": { description: Moved. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/watch:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: watchFiles
+      x-role: member
+      tags: [files]
+      summary: Follow the changes under a directory
+      description: |
+        Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+        `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+        and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+        A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: recursive, in: query, description: "Watch the directories under it too, without following links.", schema: { type: boolean, default: false } }
+        - name: exclude
+          in: query
+          description: Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`.
+          schema: { type: array, items: { type: string } }
+      responses:
+        "200":
+          description: Server-sent events, each `data:` line one JSON object.
+          content:
+            text/event-stream:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/FileEvent"
+                  - type: object
+                    additionalProperties: false
+                    required: [error]
+                    properties:
+                      error: { $ref: "#/components/schemas/Failure" }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
+        "500": *error
+        "503": *error
+
   /sandboxes/{id}/network:
     parameters: *id
     get:
@@ -4023,6 +4117,19 @@ components:
         modified_unix: { type: integer, format: int64 }
         mode: { type: string, pattern: "^[0-7]{4}$" }
         symlink_target: { type: string }
+
+    FileEvent:
+      type: object
+      additionalProperties: false
+      required: [type, path, is_dir]
+      properties:
+        type:
+          type: string
+          enum: [create, write, remove, rename, chmod]
+          description: A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+        path: { type: string, description: Within the watched directory. }
+        path_base64: { type: string, format: byte, description: "The exact path, where it is not UTF-8." }
+        is_dir: { type: boolean }
 
     Listing:
       type: object

@@ -121,6 +121,10 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("GET /sandboxes/:id/files", toWatch, forMembers(tab(filesTab))),
 		page("GET /sandboxes/:id/files/panel", toEnter, files.panel),
 		page("POST /sandboxes/:id/files/delete", toEnter, files.remove),
+		page("POST /sandboxes/:id/files/directory", toEnter, files.makeDirectory),
+		page("GET /sandboxes/:id/files/move", toEnter, files.moveDialog),
+		page("POST /sandboxes/:id/files/move", toEnter, files.move),
+		streamed("GET /sandboxes/{id}/files/socket", toEnter, stream.WatchFiles(all.Processes)),
 		streamed("GET /sandboxes/{id}/files/download", toEnter, inside(stream.ReadFile)),
 		streamed("POST /sandboxes/{id}/files/upload", toEnter, inside(stream.WriteFile)),
 

@@ -4,6 +4,7 @@ import "./comparison";
 import "./context";
 import "./controls";
 import "./conversation";
+import "./files";
 import "./forms";
 import "./live";
 import "./log";

@@ -1437,6 +1437,78 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/files/directory": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a directory, with its parents
+         * @description What is made gets the mode `0755`, and the owner that a new file would.
+         */
+        post: operations["makeDirectory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/move": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move or rename a file, a link or a directory
+         * @description It happens whole or not at all, within one file system. Missing parents of the new path are made.
+         */
+        post: operations["moveFile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/watch": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow the changes under a directory
+         * @description Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+         *     `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+         *     and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+         *     A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+         */
+        get: operations["watchFiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sandboxes/{id}/network": {
         parameters: {
             query?: never;
@@ -3449,6 +3521,21 @@ export interface components {
             modified_unix: number;
             mode: string;
             symlink_target?: string;
+        };
+        FileEvent: {
+            /**
+             * @description A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+             * @enum {string}
+             */
+            type: "create" | "write" | "remove" | "rename" | "chmod";
+            /** @description Within the watched directory. */
+            path: string;
+            /**
+             * Format: byte
+             * @description The exact path, where it is not UTF-8.
+             */
+            path_base64?: string;
+            is_dir: boolean;
         };
         Listing: {
             entries: components["schemas"]["Entry"][];
@@ -6332,6 +6419,121 @@ export interface operations {
             401: components["responses"]["BadToken"];
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+        };
+    };
+    makeDirectory: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Who gets what is made: a name, uid, `name:group` or `uid:gid`. */
+                owner?: string;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Made. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The directory was there already. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    moveFile: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description The whole new path, with the name at its end. */
+                to: string;
+                /** @description Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`. */
+                overwrite?: boolean;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Moved. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    watchFiles: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Watch the directories under it too, without following links. */
+                recursive?: boolean;
+                /** @description Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`. */
+                exclude?: string[];
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Server-sent events, each `data:` line one JSON object. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["FileEvent"] | {
+                        error: components["schemas"]["Failure"];
+                    };
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            413: components["responses"]["Error"];
+            429: components["responses"]["Error"];
             500: components["responses"]["Error"];
             503: components["responses"]["Error"];
         };

@@ -881,6 +881,22 @@ class Entry(TypedDict):
     symlink_target: NotRequired[str]
 
 
+class FileEvent(TypedDict):
+    type: Literal["create", "write", "remove", "rename", "chmod"]
+    """
+    A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+    """
+    path: str
+    """
+    Within the watched directory.
+    """
+    path_base64: NotRequired[str]
+    """
+    The exact path, where it is not UTF-8.
+    """
+    is_dir: bool
+
+
 class Listing(TypedDict):
     entries: list[Entry]
     truncated: bool
