@@ -3191,16 +3191,11 @@ export interface components {
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
              *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-<<<<<<< ours
              *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`,
+             *     `secret_header_changed`,
              *     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
-=======
-             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`, `secret_header_changed`,
-             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
->>>>>>> theirs
              *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
              *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
