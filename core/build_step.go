@@ -6,13 +6,15 @@ import (
 	"strings"
 )
 
-// Step has exactly one of its fields set. All but Run and Copy also set a default for the template's sandboxes.
+// Step has exactly one of its fields set, apart from As. All but Run and Copy also set a default for the template's sandboxes.
 type Step struct {
 	Run     string    `json:"run,omitempty"`
 	Env     *StepEnv  `json:"env,omitempty"`
 	Workdir string    `json:"workdir,omitempty"`
 	User    *StepUser `json:"user,omitempty"`
 	Copy    *StepCopy `json:"copy,omitempty"`
+	// As is who runs a Run, or owns what a Copy brings, in place of the user so far. It is USER or USER:GROUP, by name or number.
+	As string `json:"as,omitempty"`
 }
 
 // StepEnv sets a variable.
@@ -35,7 +37,10 @@ type StepCopy struct {
 	To string `json:"to"`
 }
 
-var userName = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,30}$`)
+var (
+	userName     = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,30}$`)
+	userAndGroup = regexp.MustCompile(`^\w[\w.-]{0,31}(:\w[\w.-]{0,31})?$`)
+)
 
 // Clean trims what may be trimmed, and returns a BadRequest for the first fault.
 func (s *Step) Clean() error {
@@ -43,16 +48,20 @@ func (s *Step) Clean() error {
 	if err := cleanScript(&s.Run); err != nil {
 		return err
 	}
+	s.As = strings.TrimSpace(s.As)
+	if s.As != "" && (s.Run == "" && s.Copy == nil || !userAndGroup.MatchString(s.As)) {
+		return Errorf(BadRequest, "only a run or a copy step can be done as another user, such as root or 1000:1000")
+	}
 	switch *s {
 	case Step{}:
-	case Step{Run: s.Run}:
+	case Step{Run: s.Run, As: s.As}:
 		return nil
 	case Step{Workdir: s.Workdir}:
 		return Shell(s.Workdir).Check()
 	case Step{Env: s.Env}:
 		s.Env.Key = strings.TrimSpace(s.Env.Key)
 		return CheckEnv(map[string]string{s.Env.Key: s.Env.Value})
-	case Step{Copy: s.Copy}:
+	case Step{Copy: s.Copy, As: s.As}:
 		return s.Copy.clean()
 	case Step{User: s.User}:
 		s.User.Name = strings.TrimSpace(s.User.Name)

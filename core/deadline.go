@@ -61,13 +61,18 @@ type DeadlineRequest struct {
 	Then Ending
 	// OnlyLater leaves a later deadline as it is, and gives none to a sandbox that has none.
 	OnlyLater bool
+	// Resumed lifts OnlyLater for a deadline from before the sandbox's last resume, which the caller asked for.
+	Resumed bool
 }
 
 // Over returns the deadline that a running sandbox has once the request is granted.
 func (r DeadlineRequest) Over(sb Sandbox, now time.Time) *Deadline {
 	old := sb.Timers.Deadline
 	oldEnd, oldEnding := sb.NextDeadline()
-	if r.OnlyLater && (old == nil || !After(now, &r.Seconds).After(oldEnd)) {
+	if r.OnlyLater && old == nil {
+		return nil
+	}
+	if r.OnlyLater && !After(now, &r.Seconds).After(oldEnd) && (!r.Resumed || !old.Start.Before(sb.Since)) {
 		return old
 	}
 	next := Deadline{Start: now, Seconds: r.Seconds, Then: cmp.Or(r.Then, EndInPause)}

@@ -40,6 +40,18 @@ func TestWhatADeadlineDoes(t *testing.T) {
 	}
 }
 
+func TestOfTwoConnectsToAPausedSandboxTheLongerTimeoutHolds(t *testing.T) {
+	began := time.Unix(1_000_000, 0)
+	sb := core.Sandbox{Status: core.Active, Since: began}
+	sb.Timers.Deadline = &core.Deadline{Start: began.Add(-time.Hour), Seconds: 9000, Then: core.EndInDelete}
+	for _, seconds := range []int{3600, 60} {
+		sb.Timers.Deadline = core.DeadlineRequest{Seconds: seconds, OnlyLater: true, Resumed: true}.Over(sb, began)
+	}
+	if at, _ := sb.NextDeadline(); at != began.Add(time.Hour) {
+		t.Errorf("it ends after %v", at.Sub(began))
+	}
+}
+
 func TestADeadlineDeletesOnlyAtATimeChosenSinceTheLastResume(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		now := time.Unix(1_000_000, 0)

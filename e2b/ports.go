@@ -2,6 +2,7 @@ package e2b
 
 import (
 	"net/http"
+	"slices"
 
 	"emberbox/e2b/rest"
 	"emberbox/preview"
@@ -9,12 +10,11 @@ import (
 	"emberbox/server/api"
 )
 
-const (
-	// trafficTokenHeader carries the token of an address that takes no public traffic.
-	trafficTokenHeader = "E2B-Traffic-Access-Token"
-	// interpreterPort is where E2B's code interpreter runs whatever it is sent.
-	interpreterPort = 49999
-)
+// trafficTokenHeader carries the token of an address that takes no public traffic.
+const trafficTokenHeader = "E2B-Traffic-Access-Token"
+
+// interpreterPorts are where E2B's code interpreter, and the Jupyter server behind it, run whatever they are sent.
+var interpreterPorts = []int{49999, 8888}
 
 // addressGuard stands before the previews of a sandbox's secret address.
 type addressGuard struct {
@@ -26,7 +26,7 @@ type addressGuard struct {
 // so the interpreter always needs the sandbox's access token too.
 func (g addressGuard) serve(w http.ResponseWriter, r *http.Request, target preview.Target) {
 	ctx := r.Context()
-	if target.Port == interpreterPort {
+	if slices.Contains(interpreterPorts, target.Port) {
 		pass, _, err := g.tokens.AdmitToken(ctx, r.Header.Get(api.TokenHeader), target.SandboxID)
 		if err != nil {
 			rest.WriteError(w, r, err)

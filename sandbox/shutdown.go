@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"time"
 
 	"emberbox/core"
 )
@@ -12,10 +13,25 @@ func (s *Service) ShutDown(ctx context.Context, actor core.Actor, id string) err
 }
 
 // ShutDown is Service.ShutDown for a locked sandbox. If it is cut short, the sandbox is paused with its memory.
+// So it is if its guest has not synced its disk in time, since the memory may then have writes that the disk lacks.
 func (sb *Locked) ShutDown(ctx context.Context) error {
-	if err := sb.Pause(ctx); err != nil {
+	synced := sb.syncDisk(ctx)
+	if err := sb.Pause(ctx); err != nil || !synced {
 		return err
 	}
 	sb.Generation++
 	return sb.keepOnlyDisk(ctx, "it was paused without its memory, as asked")
+}
+
+// shutdownSyncLimit is how long a guest may take to write its disk out before a shutdown.
+const shutdownSyncLimit = 2 * time.Minute
+
+func (sb *Locked) syncDisk(ctx context.Context) (synced bool) {
+	instance := sb.service.Instance(sb.ID)
+	if !instance.IsOpen() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, shutdownSyncLimit)
+	defer cancel()
+	return instance.Guest().Sync(ctx) == nil
 }

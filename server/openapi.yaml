@@ -3724,8 +3724,9 @@ components:
     Step:
       type: object
       additionalProperties: false
-      description: It has exactly one field. All but `run` and `copy` also set a default for the template's sandboxes.
+      description: It has exactly one field, apart from `as`. All but `run` and `copy` also set a default for the template's sandboxes.
       properties:
+        as: { type: string, description: "Who runs a `run`, or owns what a `copy` brings, in place of the user so far: `USER` or `USER:GROUP`, by name or number." }
         run: { type: string, description: A script for `/bin/sh`. }
         copy:
           type: object

@@ -101,10 +101,12 @@ func (r *request) steps(old []core.Step) (steps []core.Step, err error) {
 	texts := r.every("step")
 	// The blanks stand for what a form leaves out.
 	destinations := append(r.every("step_to"), make([]string, len(kinds))...)
+	users := append(r.every("step_as"), make([]string, len(kinds))...)
 	reader := stepReader{unused: slices.Clone(old)}
 	for i := range min(len(kinds), len(texts)) {
 		read, err := reader.row(kinds[i], asScript(texts[i]), asText(destinations[i]))
 		for j := 0; j < len(read) && err == nil; j++ {
+			read[j].As = users[i]
 			err = read[j].Clean()
 		}
 		if err != nil {

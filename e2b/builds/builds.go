@@ -12,6 +12,7 @@ import (
 	"emberbox/e2b/rest"
 	"emberbox/server/edge"
 	"emberbox/template/announced"
+	"emberbox/template/recipe"
 	"emberbox/template/tags"
 )
 
@@ -85,10 +86,13 @@ const defaultImage = "e2bdev/base"
 
 // findParent returns the template that a build starts from, or the zero Template if it starts from an image.
 func (h handlers) findParent(c rest.Call, body instructions) (core.Template, error) {
-	if body.FromTemplate == "" && strings.TrimSuffix(body.FromImage, ":latest") != defaultImage {
-		return core.Template{}, nil
+	switch {
+	case body.FromTemplate != "":
+		return catalog.Find(c, h.all.Templates, body.FromTemplate)
+	case strings.TrimSuffix(body.FromImage, ":latest") == defaultImage:
+		return h.all.Templates.Get(c.Ctx, c.Actor, recipe.E2BTemplate)
 	}
-	return catalog.Find(c, h.all.Templates, body.FromTemplate)
+	return core.Template{}, nil
 }
 
 // logPage is how many entries of a log one answer has at most.

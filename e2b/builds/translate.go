@@ -1,7 +1,6 @@
 package builds
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -59,7 +58,6 @@ type upload struct {
 type translation struct {
 	spec    core.BuildSpec
 	uploads []upload
-	user    string
 	// atHome holds until a WORKDIR. Till then the working directory is the home of whoever the user is.
 	atHome bool
 }
@@ -71,7 +69,6 @@ const defaultUser = "user"
 func translate(given instructions, parent core.Template) (translation, error) {
 	t := translation{
 		spec:   core.BuildSpec{FromTemplate: parent.Name, StartCmd: inBash(given.StartCmd), ReadyCmd: inBash(given.ReadyCmd)},
-		user:   cmp.Or(parent.Ready.Product.Defaults.User, "root"),
 		atHome: parent.Ready.Product.Defaults.Dir == homeOf(parent.Ready.Product.Defaults.User),
 	}
 	if len(given.Registry) > 0 {
@@ -97,7 +94,7 @@ func translate(given instructions, parent core.Template) (translation, error) {
 func (t *translation) add(step instruction) error {
 	switch strings.ToUpper(step.Type) {
 	case "RUN":
-		t.as(step.arg(1), core.Step{Run: inBash(step.arg(0))})
+		t.append(core.Step{Run: inBash(step.arg(0)), As: step.arg(1)})
 	case "COPY", "ADD":
 		return t.copy(step)
 	case "ENV", "ARG":
@@ -121,20 +118,10 @@ func (t *translation) add(step instruction) error {
 func (t *translation) append(steps ...core.Step) { t.spec.Steps = append(t.spec.Steps, steps...) }
 
 func (t *translation) become(user string, sudo bool) {
-	t.user = user
 	t.append(core.Step{User: &core.StepUser{Name: user, Sudo: sudo}})
 	if t.atHome {
 		t.append(core.Step{Workdir: homeOf(user)})
 	}
-}
-
-// as adds a step for another user, unless that is empty, and then goes back to the user before.
-func (t *translation) as(user string, step core.Step) {
-	if user == "" || user == t.user {
-		t.append(step)
-		return
-	}
-	t.append(core.Step{User: &core.StepUser{Name: user}}, step, core.Step{User: &core.StepUser{Name: t.user}})
 }
 
 var (
@@ -164,15 +151,11 @@ func (t *translation) copy(step instruction) error {
 		}
 		files.mode = new(int64(mode))
 	}
-	owner, group, hasGroup := strings.Cut(step.arg(2), ":")
-	if hasGroup && group != owner {
-		return rest.Unsupported("COPY for a group that is not its user's", "copy the files, and then run chown")
-	}
 	if !slices.ContainsFunc(t.uploads, func(other upload) bool { return other.dir == files.dir }) {
 		t.uploads = append(t.uploads, files)
 	}
 	source := path.Clean("/" + patternPart.ReplaceAllString(step.arg(0), ""))
-	t.as(owner, core.Step{Copy: &core.StepCopy{From: path.Join(files.dir, source), To: step.arg(1)}})
+	t.append(core.Step{Copy: &core.StepCopy{From: path.Join(files.dir, source), To: step.arg(1)}, As: step.arg(2)})
 	return nil
 }
 

@@ -20,13 +20,12 @@ func TestInstructionsBecomeSteps(t *testing.T) {
 	parent.Ready.Product.Defaults = core.Defaults{User: "dev", Dir: "/srv"}
 	for _, c := range []struct{ given, want string }{
 		{`{"type": "RUN", "args": ["a && b"]}`, "run exec bash -c 'a && b'"},
-		{`{"type": "RUN", "args": ["a", "root"]}`, "user root; run exec bash -c a; user dev"},
+		{`{"type": "RUN", "args": ["a", "root"]}`, "run exec bash -c a as root"},
 		{`{"type": "ENV", "args": ["A", "1", "B", "2"]}`, "env A; env B"},
 		{`{"type": "USER", "args": ["root"]}`, "user root"},
 		{`{"type": "COPY", "args": ["./src/", "to", "", ""]}`, "copy 0123456789abcdef/src to to"},
-		{`{"type": "COPY", "args": ["src/**/*.py", "to/", "dev:dev", "0755"]}`, "copy 0123456789abcdef0755/src to to/"},
+		{`{"type": "COPY", "args": ["src/**/*.py", "to/", "7:8", "0755"]}`, "copy 0123456789abcdef0755/src to to/ as 7:8"},
 		{`{"type": "COPY", "args": ["*.json", "."]}`, "copy 0123456789abcdef to ."},
-		{`{"type": "COPY", "args": ["a", "b", "dev:staff"]}`, "instruction 1: Emberbox does not support E2B's COPY for a group"},
 		{`{"type": "COPY", "args": ["a", "b", "", "rwx"]}`, "instruction 1: a COPY's mode must be octal"},
 		{`{"type": "ENV", "args": ["A"]}`, "instruction 1: ENV needs a value"},
 		{`{"type": "VOLUME"}`, `instruction 1: Emberbox does not support E2B's instruction "VOLUME"`},
@@ -45,7 +44,7 @@ func TestInstructionsBecomeSteps(t *testing.T) {
 func describe(t translation) string {
 	var lines []string
 	for _, step := range t.spec.Steps {
-		lines = append(lines, recipe.Describe(step))
+		lines = append(lines, strings.TrimSuffix(recipe.Describe(step)+" as "+step.As, " as "))
 	}
 	return strings.Join(lines, "; ")
 }

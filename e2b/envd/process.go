@@ -14,8 +14,8 @@ import (
 	"emberbox/vm/guest"
 )
 
-// maxInputMessageBytes lets 48 MiB of input be sent at once, which takes a third more in JSON.
-const maxInputMessageBytes = 65 * core.MiB
+// maxInputMessageBytes lets 12 MiB of input be sent at once, which takes a third more in JSON.
+const maxInputMessageBytes = 17 * core.MiB
 
 // addProcessService adds the procedures for commands and terminals. Each process is a detached command.
 func addProcessService(routes *http.ServeMux) {

@@ -34,7 +34,8 @@ func (h handlers) connect(c rest.Call) error {
 	if err := h.wake(c, sb, body); err != nil {
 		return err
 	}
-	deadline.OnlyLater = !wasPaused || sb.Timers.Deadline == nil
+	deadline.OnlyLater = true
+	deadline.Resumed = wasPaused
 	if sb, err = h.all.Timers.SetDeadline(c.Ctx, c.Actor, sb.ID, deadline); err != nil {
 		return err
 	}

@@ -116,6 +116,8 @@ func (h handlers) create(c rest.Call) error {
 	if err != nil {
 		return err
 	}
+	// A create that is sent again must not undo a longer timeout that was set since.
+	made.deadline.OnlyLater = sb.Timers.Deadline != nil
 	shown, err := h.equip(c, sb, made.address, made.deadline)
 	if err != nil && isNew {
 		return errors.Join(err, h.discard(c, sb))

@@ -12,7 +12,8 @@ type source struct{ template, snapshotID string }
 // findSource looks for a template with a name or an id, and then for the newest such snapshot.
 func (h handlers) findSource(c rest.Call, name string) (source, error) {
 	t, noTemplate := catalog.Find(c, h.all.Templates, name)
-	if !core.IsNotFound(noTemplate) {
+	// No snapshot is meant by a blank name, which would match them all.
+	if !core.IsNotFound(noTemplate) || catalog.Plain(name) == "" {
 		return source{template: t.Name}, noTemplate
 	}
 	snapshots, err := h.snapshots(c, "", name)

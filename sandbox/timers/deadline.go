@@ -2,6 +2,7 @@ package timers
 
 import (
 	"context"
+	"time"
 
 	"emberbox/core"
 	"emberbox/sandbox"
@@ -25,13 +26,18 @@ func (s *Service) SetDeadline(
 	})
 }
 
-func meetDeadline(ctx context.Context, sb *sandbox.Locked) error {
-	switch _, ending := sb.NextDeadline(); ending {
-	case core.EndInDelete:
-		return sb.Delete(ctx)
-	case core.EndInShutdown:
-		return sb.ShutDown(ctx)
-	default:
+// renewalGrace is how long a program has, once the server is back, to move a deadline before it can delete.
+const renewalGrace = 10 * time.Second
+
+// meetDeadline only pauses a sandbox whose deadline ran out while the server was away, since nobody could move it then.
+func (s *Service) meetDeadline(ctx context.Context, sb *sandbox.Locked) error {
+	at, ending := sb.NextDeadline()
+	couldNotBeMoved := sb.Timers.Deadline.Start.Before(s.began) && at.Before(s.began.Add(renewalGrace))
+	switch {
+	case couldNotBeMoved || ending == core.EndInPause:
 		return sb.Pause(ctx)
+	case ending == core.EndInShutdown:
+		return sb.ShutDown(ctx)
 	}
+	return sb.Delete(ctx)
 }

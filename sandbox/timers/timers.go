@@ -43,6 +43,7 @@ type Service struct {
 	// turns keeps timers that run out together from pausing or snapshotting every sandbox at once.
 	turns   *jobs.Turns
 	watches sync.Map // of *idleWatch, by *sandbox.Instance
+	began   time.Time
 }
 
 // New returns a service that fires nothing until Run.
@@ -53,6 +54,7 @@ func New(config Config) *Service {
 // Run fires timers in the background.
 func (s *Service) Run() {
 	runner := s.config.Jobs
+	s.began = runner.Clock.Now()
 	runner.Every(pollInterval, func() {
 		now := runner.Clock.Now()
 		jobs.LogFailure(s.fireDue(runner.Life, now), "read the timers")
@@ -98,7 +100,7 @@ func (s *Service) fire(ctx context.Context, sb *sandbox.Locked) error {
 	case core.ByAutoPause:
 		return sb.Pause(ctx)
 	case core.ByDeadline:
-		return meetDeadline(ctx, sb)
+		return s.meetDeadline(ctx, sb)
 	case core.ByCheckpoint:
 		return s.config.Snapshots.Checkpoint(ctx, sb)
 	default:

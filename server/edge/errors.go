@@ -99,7 +99,7 @@ func Refusal(r *http.Request, err error) (int, *core.Error) {
 	if r.UserAgent() == api.CLIAgent {
 		r = WithReader(r, core.CLIReader)
 	}
-	public := Explain(r.Context(), r.Method+" "+r.URL.Path, err)
+	public := Explain(r.Context(), r.Method+" "+loggedPath(r), err)
 	noteRefusal(r.Context(), public.Code)
 	return statuses[public.Code], public
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/felixge/httpsnoop"
 
 	"emberbox/core"
+	"emberbox/e2b/ident"
 	"emberbox/server/api"
 )
 
@@ -59,13 +60,16 @@ func (t *trace) log(ctx context.Context, r *http.Request, served httpsnoop.Metri
 	if !slog.Default().Enabled(ctx, level) {
 		return
 	}
-	attrs := []any{"method", fmt.Sprintf("%.16s", r.Method), "path", fmt.Sprintf("%.200s", r.URL.Path), "status", served.Code}
+	attrs := []any{"method", fmt.Sprintf("%.16s", r.Method), "path", loggedPath(r), "status", served.Code}
 	if t.code != "" {
 		attrs = append(attrs, "code", t.code)
 	}
 	attrs = append(attrs, "duration_ms", served.Duration.Milliseconds(), "remote", r.RemoteAddr)
 	slog.Log(ctx, level, "request", attrs...)
 }
+
+// loggedPath is a request's path as the log may have it. Somebody may give any route the id that an E2B client has.
+func loggedPath(r *http.Request) string { return fmt.Sprintf("%.200s", ident.WithoutSecret(r.URL.Path)) }
 
 // RequestID returns the id that Trace gave to ctx's request, or "".
 func RequestID(ctx context.Context) string {

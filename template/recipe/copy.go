@@ -10,8 +10,8 @@ import (
 	"emberbox/template/buildcontext"
 )
 
-// copy puts files of the context at a path, and gives them to the user so far.
-func (w *Workshop) copy(ctx context.Context, what, to string, files buildcontext.Selection) error {
+// copy puts files of the context at a path, and gives them to an owner.
+func (w *Workshop) copy(ctx context.Context, what, to, owner string, files buildcontext.Selection) error {
 	dir := path.Clean(to)
 	if !path.IsAbs(dir) {
 		dir = path.Join(cmp.Or(w.Defaults.Dir, core.Workspace), dir)
@@ -28,7 +28,7 @@ func (w *Workshop) copy(ctx context.Context, what, to string, files buildcontext
 	}
 	archive := files.Tar(ctx)
 	defer archive.Close()
-	_, err := w.guest.Unpack(ctx, dir, cmp.Or(w.Defaults.User, "0"), archive)
+	_, err := w.guest.Unpack(ctx, dir, owner, archive)
 	return stepError(what, err)
 }
 

@@ -51,9 +51,10 @@ func firstLine(script string) string {
 // Do does the step that has an index. Only a copy needs files.
 func (w *Workshop) Do(ctx context.Context, index int, step core.Step, files buildcontext.Selection) error {
 	what := fmt.Sprintf("step %d", index+1)
+	user := cmp.Or(step.As, w.Defaults.User, "0")
 	switch {
 	case step.Copy != nil:
-		return w.copy(ctx, what, step.Copy.To, files)
+		return w.copy(ctx, what, step.Copy.To, user, files)
 	case step.Env != nil:
 		w.Defaults.Env[step.Env.Key] = expand(step.Env.Value, w.Defaults.Env)
 		if w.Defaults.Bytes() > core.MaxDefaultsBytes {
@@ -77,7 +78,7 @@ func (w *Workshop) Do(ctx context.Context, index int, step core.Step, files buil
 		w.Defaults.Dir = path.Clean(dir)
 		return err
 	}
-	return w.run(ctx, what, w.Defaults.User, core.Shell(Script(step.Run)), w.log.Output)
+	return w.run(ctx, what, user, core.Shell(Script(step.Run)), w.log.Output)
 }
 
 // Script is what the shell gets for a run step. A step of several lines stops at the first command that fails,

@@ -20,6 +20,10 @@ on("click", "[data-row]", (button) => {
   const blank = row.cloneNode(true) as HTMLElement;
   for (const text of blank.querySelectorAll("textarea")) text.value = "";
   for (const select of blank.querySelectorAll("select")) select.selectedIndex = 0;
+  for (const user of blank.querySelectorAll("input")) {
+    user.value = "";
+    user.hidden = true;
+  }
   const adds = button.dataset.row === "add";
   if (adds || row.matches(":only-child")) row.after(blank);
   (row.nextElementSibling ?? row.previousElementSibling)?.querySelector("textarea")?.focus();

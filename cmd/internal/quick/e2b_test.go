@@ -175,6 +175,8 @@ func TestE2BChangesRulesRetentionAndSnapshots(t *testing.T) {
 	if !first.Has(newer.ID) || !second.Has(older.ID) || second.Header.Get("X-Next-Token") != "" {
 		t.Errorf("the pages are %s and %s", first.Body, second.Body)
 	}
+	e2b.call("DELETE", "/templates/:default", "").Is(404)
+	e2b.call("POST", b.Path("/snapshots"), `{"name": "codex"}`).Says(400, "would hide")
 	e2b.call("DELETE", "/templates/ready:default", "").Is(204)
 	e2b.call("DELETE", "/templates/"+older.ID, "").Is(404)
 	s.Call("GET", newer.Path(), nil).Is(200)
@@ -195,6 +197,7 @@ func TestOnlyASandboxsSecretAddressOpensItsPorts(t *testing.T) {
 	visit(80, made.SandboxID).Says(503, "paused")
 	visit(49999, made.SandboxID, "X-Access-Token", made.EnvdAccessToken).Says(503, "paused")
 	visit(49999, made.SandboxID).Is(401)
+	visit(8888, made.SandboxID).Is(401)
 	visit(0, made.SandboxID).Is(404)
 	visit(0, b.ID).Is(404)
 	for _, id := range []string{b.ID, made.SandboxID[:32], made.SandboxID[:56], ident.SandboxID(plain.ID, secret)} {
@@ -209,6 +212,7 @@ func TestOnlyASandboxsSecretAddressOpensItsPorts(t *testing.T) {
 		}
 	}
 	e2b.call("POST", "/sandboxes/"+made.SandboxID+"/pause", "").Is(409)
+	s.Call("GET", "/sandboxes/"+made.SandboxID, nil).Is(404)
 	if log := linesWith(serverLog.String(), b.ID+"/pause"); log == "" || strings.Contains(serverLog.String(), secret) {
 		t.Errorf("the log has the secret, or lacks the request: %s", log)
 	}

@@ -19,7 +19,7 @@ def build(name, last_step, **options):
     start = Template(file_context_path=context)
     template = (
         (start.from_image(sys.argv[1]) if sys.argv[1:] else start.from_base_image())
-        .copy("hello.sh", "/usr/local/bin/hello", user="root", mode=0o755)
+        .copy("hello.sh", "/usr/local/bin/hello", user="7:8", mode=0o755)
         .copy("src/**/*.txt", "texts/")
         .set_envs({"GREETING": "hi"})
         .run_cmd("[[ -w / ]] && echo by $(id -un) >/made", user="root")
@@ -34,7 +34,7 @@ def build(name, last_step, **options):
 def look(template):
     with Sandbox.create(template, request_timeout=600) as sandbox:
         assert sandbox.get_info().template_id == NAME
-        return sandbox.commands.run("echo $(hello) $(cat /made version) $(stat -c %U:%n texts/* texts/*/*) /tmp/u?").stdout
+        return sandbox.commands.run("echo $(hello) $(stat -c %u:%g /usr/local/bin/hello) $(cat /made version) $(stat -c %U:%n texts/* texts/*/*) /tmp/u?").stdout
 
 
 assert not Template.exists(NAME)
@@ -42,7 +42,7 @@ first, log = build(f"{NAME}:v1", "echo one | tee version", tags=["default"])
 assert "\none\n" in log, log
 assert Template.exists(NAME)
 assert {tag.tag: str(tag.build_id) for tag in Template.get_tags(NAME)}["v1"] == first.build_id
-assert look(NAME) == "hi by root one user:texts/deep user:texts/deep/a.txt /tmp/up\n", look(NAME)
+assert look(NAME) == "hi 7:8 by root one user:texts/deep user:texts/deep/a.txt /tmp/up\n", look(NAME)
 
 try:
     build(f"{NAME}:v1", "exit 7")

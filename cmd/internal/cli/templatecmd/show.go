@@ -74,7 +74,10 @@ func sourceOf(spec core.BuildSpec) string {
 
 // describeStep words a step in a line. A variable's value is left out.
 func describeStep(step core.Step) string {
-	switch {
+	switch user := step.As; {
+	case user != "":
+		step.As = ""
+		return "as " + user + ", " + describeStep(step)
 	case step.Copy != nil:
 		return "copy " + step.Copy.From + " to " + step.Copy.To
 	case step.Env != nil:
