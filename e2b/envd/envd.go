@@ -64,6 +64,7 @@ func New(all *services.All, router route.Router) *Handler {
 	h.routes.HandleFunc("GET /envs", variables)
 	h.routes.HandleFunc("/", refuseUnknown)
 	addProcessService(h.routes)
+	addFileRoutes(h.routes)
 	return h
 }
 
@@ -76,6 +77,9 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, sandboxID string
 	sandboxID, err := namedSandbox(r, sandboxID)
 	if err != nil {
 		refuse(w, r, err)
+		return
+	}
+	if r = h.redeemSignature(w, r, sandboxID); r == nil {
 		return
 	}
 	pass, sandboxID, err := h.all.Tokens.AdmitToken(r.Context(), r.Header.Get(api.TokenHeader), sandboxID)

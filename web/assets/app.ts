@@ -3,6 +3,7 @@ import "./choices";
 import "./context";
 import "./controls";
 import "./conversation";
+import "./files";
 import "./forms";
 import "./live";
 import "./log";

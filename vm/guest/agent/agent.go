@@ -41,6 +41,15 @@ type call struct {
 
 func (c *call) reply(value any) error { return c.SendJSON(wire.KindReply, value) }
 
+// fail ends a call with an error.
+func (c *call) fail(err error) {
+	failure, ok := errors.AsType[*core.Error](err)
+	if !ok {
+		failure = &core.Error{Code: core.Internal, Message: err.Error()}
+	}
+	_ = c.SendJSON(wire.KindFailure, failure)
+}
+
 // Run brings the guest up and serves the host. It returns only when it cannot.
 func Run() error {
 	children := startReaper()
@@ -86,11 +95,7 @@ func (a *agent) serve(socket *net.TCPConn) {
 	}
 
 	if err := a.dispatch(ctx, c); err != nil {
-		failure, ok := errors.AsType[*core.Error](err)
-		if !ok {
-			failure = &core.Error{Code: core.Internal, Message: err.Error()}
-		}
-		_ = c.SendJSON(wire.KindFailure, failure)
+		c.fail(err)
 		// Closing on unread data would reset the connection and lose the failure.
 		for {
 			if _, err := c.Receive(); err != nil {

@@ -28,6 +28,14 @@ var fileOps = map[wire.Op]func(c *call, name string) error{
 	wire.OpWriteAs: writeFile,
 	wire.OpPack:    packDir,
 	wire.OpUnpack:  unpackDir,
+
+	wire.OpAccount:         describeAccount,
+	wire.OpDescribe:        describeEntry,
+	wire.OpWalk:            walkDir,
+	wire.OpMakeDir:         makeDir,
+	wire.OpMove:            moveFile,
+	wire.OpWatch:           watchDir,
+	wire.OpWriteAttributes: writeFile,
 }
 
 // fileError gives a system error the code and words that the caller can act on.

@@ -17,7 +17,7 @@ import (
 )
 
 // Version rises with each addition to the protocol. A wake reports the guest's.
-const Version = 5
+const Version = 6
 
 // DefaultPath is PATH, unless a template sets it.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -134,6 +134,7 @@ type Request struct {
 	Recursive bool     `json:"recursive,omitempty"`
 	Exclude   []string `json:"exclude,omitempty"` // patterns for names or paths
 	Owner     string   `json:"owner,omitempty"`   // name, uid, name:group or uid:gid
+	EntryRequest
 }
 
 // Identity is what tells one clone from another.
