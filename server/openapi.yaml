@@ -2449,6 +2449,7 @@ paths:
         "204": { description: Revoked. }
         "400": *error
         "401": *error
+        "403": *error
         "404": *error
         "409": *error
 

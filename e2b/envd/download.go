@@ -8,7 +8,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"emberbox/server/edge"
 	"emberbox/server/stream"
 )
 
@@ -22,7 +21,6 @@ func transfer(handle func(http.ResponseWriter, *http.Request, fileUser) error) h
 			err = handle(w, r, user)
 		}
 		if err != nil {
-			edge.DrainBody(w, r)
 			refuse(w, r, err)
 		}
 	}

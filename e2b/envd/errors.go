@@ -80,6 +80,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 		_ = procedureErrors.Write(w, r, connectError(public)) // It fails only if the client has gone.
 		return
 	}
+	edge.DrainBody(w, r)
 	failure := rest.Failure{Status: status, Message: public.Message, Code: public.Code}
 	if prefix, found := outOfReach[public.Code]; found {
 		failure.Status = http.StatusBadGateway

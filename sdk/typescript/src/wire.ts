@@ -3082,8 +3082,10 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** @description It has exactly one field. All but `run` and `copy` also set a default for the template's sandboxes. */
+        /** @description It has exactly one field, apart from `as`. All but `run` and `copy` also set a default for the template's sandboxes. */
         Step: {
+            /** @description Who runs a `run`, or owns what a `copy` brings, in place of the user so far: `USER` or `USER:GROUP`, by name or number. */
+            as?: string;
             /** @description A script for `/bin/sh`. */
             run?: string;
             copy?: {
@@ -7363,6 +7365,7 @@ export interface operations {
             };
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
         };

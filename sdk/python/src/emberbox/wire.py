@@ -445,18 +445,17 @@ class User(TypedDict):
     sudo: NotRequired[bool]
 
 
-class Step(TypedDict):
-    run: NotRequired[str]
-    """
-    A script for `/bin/sh`.
-    """
-    copy: NotRequired[Copy]
-    env: NotRequired[Env]
-    workdir: NotRequired[str]
-    """
-    Made if need be, and relative to the last.
-    """
-    user: NotRequired[User]
+Step = TypedDict(
+    "Step",
+    {
+        "as": NotRequired[str],
+        "run": NotRequired[str],
+        "copy": NotRequired[Copy],
+        "env": NotRequired[Env],
+        "workdir": NotRequired[str],
+        "user": NotRequired[User],
+    },
+)
 
 
 class Build(TypedDict):
