@@ -8,10 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
-	"emberbox/testenv/registry"
 )
 
 // Each agent is given a file of notes, and the model has it read them in the sandbox.
@@ -38,7 +34,7 @@ func TestSlowFrameworksWorkThroughE2B(t *testing.T) {
 // Harbor's agent "oracle" runs the task's solution, and "nop" does nothing.
 func TestSlowHarborScoresATaskThroughE2B(t *testing.T) {
 	u := newE2BUser(t, shared(t)).onLaptop().having("HARBOR_TELEMETRY=off", "LITELLM_LOCAL_MODEL_COST_MAP=true")
-	u.world.images.Push(t, "library/debian:bookworm-slim", []v1.Layer{registry.TreeLayer(t, bareTree)}, v1.Config{})
+	offerUbuntu(t)
 	t.Cleanup(func() {
 		for _, built := range as[[]template](u.Call("GET", "/templates", nil).Is(200)) {
 			if strings.HasPrefix(built.Name, "harbor-") {

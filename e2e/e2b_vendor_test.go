@@ -43,7 +43,8 @@ func TestE2BIsCalledWithoutItsDomain(t *testing.T) {
 	// It fails, on the vendor's answer.
 	_ = u.having("E2B_DOMAIN=").command(u.program(e2bPython, "connect.py")...).Run()
 	got := u.world.got(t, "/v2/sandboxes")
-	if !u.world.wasConnected(e2bVendorAddr) || got.Host != "api.e2b.app" || got.Header.Get("X-API-Key") != ident.Key(bootstrapKey) {
+	hasKey := got.Header.Get("X-API-Key") == ident.Key(bootstrapKey)
+	if !u.world.wasConnected(e2bVendorAddr) || got.Host != "api.e2b.app" || !hasKey {
 		t.Errorf("the request went to %s at %s", got.Host, got.addr)
 	}
 }

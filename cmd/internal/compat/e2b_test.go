@@ -16,7 +16,8 @@ func newE2BRelay() *e2bRelay {
 }
 
 func TestE2BAnswersAreTranslatedAndMetadataIsNot(t *testing.T) {
-	const sandbox = `{"domain":"server.test:7443","envdAccessToken":"REAL","metadata":{"domain":"kept"},"trafficAccessToken":"REAL2"}`
+	const sandbox = `{"domain":"server.test:7443","envdAccessToken":"REAL","metadata":{"domain":"kept"},` +
+		`"trafficAccessToken":"REAL2"}`
 	for _, answer := range []string{
 		sandbox, "[" + sandbox + "]", `[{"error":{"code":429}},{"sandbox":` + sandbox + `}]`,
 		`{"present":false,"url":"https://api.server.test:7443/upload?at=1"}`,

@@ -1,4 +1,4 @@
-FROM debian:bookworm-slim
+FROM ubuntu:22.04
 ENV ANSWER=/app/sum.txt
 WORKDIR /app
 COPY numbers.txt /app/
