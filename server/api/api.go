@@ -41,6 +41,8 @@ type Health struct {
 	Status  string `json:"status"`
 	Version string `json:"version"`
 	Driver  string `json:"driver"`
+	// Domain is where previews and E2B's protocol are served, with its port unless that is 443.
+	Domain string `json:"domain"`
 }
 
 // Deadline is when a running sandbox's deadline runs out, and what happens then.
