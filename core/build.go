@@ -18,6 +18,9 @@ const (
 // BuildTraffic goes before a build's id, which then takes the place of a sandbox's id in the network log.
 const BuildTraffic = "build/"
 
+// BuildLogAdvice goes between a failed build's error and the command that prints its log.
+const BuildLogAdvice = "; for its log: "
+
 // Build is one attempt at a template's disk. It is stored as JSON, under these names.
 type Build struct {
 	ID         string      `json:"id"`
@@ -43,6 +46,14 @@ type Build struct {
 
 // Open reports whether the build has been asked for, and has not ended.
 func (b Build) Open() bool { return b.ID != "" && b.EndedAt.IsZero() }
+
+// Err returns why the build did not succeed, or nil.
+func (b Build) Err() error {
+	if b.Error == nil {
+		return nil
+	}
+	return b.Error
+}
 
 // Failure words why the build did not succeed, as "code: detail", or is "".
 func (b Build) Failure() string {

@@ -54,6 +54,9 @@ type Sandbox struct {
 	// UnresponsiveSince is when its guest stopped answering. It is zero while the guest answers, or does not run.
 	UnresponsiveSince time.Time
 
+	// Reclaimable is the bytes that deleting it would free, or nil if that is not known. It is not stored.
+	Reclaimable *int64
+
 	Progress  string // what a starting sandbox waits for; not stored
 	LastError string // why it failed, lost its memory, or was paused unasked
 
@@ -75,6 +78,8 @@ type Edit struct {
 type Draft struct {
 	Edit
 	NetworkState NetworkState
+	// PastRuns are the runs that a fork inherits, newest first.
+	PastRuns []Run
 	// KeepRun lets an agent's run go on in a fork.
 	KeepRun bool
 	// ExceedsSource marks a fork with rules, secrets or variables that its source lacks.
@@ -112,11 +117,12 @@ type SandboxSpec struct {
 func (s *SandboxSpec) Clean() error {
 	s.FromTemplate = CleanTemplateName(s.FromTemplate)
 	s.Image = strings.TrimSpace(s.Image)
+	template, snapshot := Field("from_template"), Field("from_snapshot")
 	switch {
 	case s.FromTemplate != "" && s.FromSnapshot != "":
-		return Errorf(BadRequest, "give from_template or from_snapshot, not both")
+		return Errorf(BadRequest, "give %s or %s, not both", template, snapshot)
 	case s.Image != "" && s.FromTemplate+s.FromSnapshot != "":
-		return Errorf(BadRequest, "give image, from_template or from_snapshot, but only one")
+		return Errorf(BadRequest, "give %s, %s or %s, but only one", Field("image"), template, snapshot)
 	case s.Build != nil && s.Image+s.FromTemplate+s.FromSnapshot != "":
 		return Errorf(BadRequest,
 			"build_spec says what the sandbox starts from; leave out image, from_template and from_snapshot")
@@ -127,7 +133,7 @@ func (s *SandboxSpec) Clean() error {
 	case s.Layout != "" && s.FromSnapshot != "":
 		return Errorf(BadRequest, "a fork has its snapshot's layout; leave layout out")
 	case s.KeepRun && s.FromSnapshot == "":
-		return Errorf(BadRequest, "keep_run goes with from_snapshot; leave it out")
+		return Errorf(BadRequest, "%s goes with %s; leave it out", Field("keep_run"), snapshot)
 	}
 	if err := s.Layout.Clean(); err != nil {
 		return err
@@ -215,6 +221,7 @@ type SandboxFilter struct {
 	Statuses  []Status
 	Metadata  map[string]string // all must match
 	Query     string            // part of the name, in any letter case
+	Search    string            // words that are each in the name or in a label
 	Sort      string            // one of SandboxSorts
 	Ascending bool
 	// CreatedAfter leaves out older sandboxes, unless it is zero.

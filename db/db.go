@@ -34,6 +34,7 @@ type DB struct {
 	Bindings     Bindings
 	AddressBooks AddressBooks
 	Claims       Claims
+	Space        Space
 
 	Templates Templates
 	Builds    Builds
@@ -57,6 +58,7 @@ type DB struct {
 	Members     identity.Members
 	Invitations identity.Invitations
 	Keys        identity.Keys
+	EndedKeys   identity.EndedKeys
 	Shares      identity.Shares
 }
 
@@ -67,7 +69,7 @@ func on(conn *engine.Conn) *DB {
 		conn: conn,
 
 		Sandboxes: Sandboxes{conn}, Snapshots: Snapshots{conn}, Processes: Processes{conn}, Runs: Runs{conn},
-		Attempts: Attempts{conn}, Ports: Ports{conn}, Bindings: Bindings{conn}, Claims: Claims{conn},
+		Attempts: Attempts{conn}, Ports: Ports{conn}, Bindings: Bindings{conn}, Claims: Claims{conn}, Space: Space{conn},
 		AddressBooks: AddressBooks{conn, semaphore.NewWeighted(guestWriters)},
 
 		Templates: Templates{conn}, Builds: Builds{conn}, Secrets: Secrets{conn}, Sealed: Sealed{conn},
@@ -80,6 +82,7 @@ func on(conn *engine.Conn) *DB {
 
 		Teams: accounts.Teams, Users: accounts.Users, Members: accounts.Members,
 		Invitations: accounts.Invitations, Keys: accounts.Keys, Shares: accounts.Shares,
+		EndedKeys: accounts.EndedKeys,
 	}
 }
 

@@ -103,6 +103,9 @@ func (q Sandboxes) Add(ctx context.Context, sandboxes ...*core.Draft) error {
 	err := q.conn.Write(ctx, func(tx engine.Tx) error {
 		states := map[string]core.NetworkState{}
 		for _, sb := range sandboxes {
+			if err := identity.RequireTeam(tx, sb.TeamID); err != nil {
+				return err
+			}
 			if err := tx.Create(new(sandboxRow(sb.Sandbox))).Error; err != nil {
 				return err
 			}
@@ -113,6 +116,9 @@ func (q Sandboxes) Add(ctx context.Context, sandboxes ...*core.Draft) error {
 				return err
 			}
 			if err := addAttempt(tx, sb); err != nil {
+				return err
+			}
+			if err := addInherited(tx, sb); err != nil {
 				return err
 			}
 			states[sb.ID] = sb.NetworkState

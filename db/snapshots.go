@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -74,6 +75,9 @@ func (q Snapshots) Finish(ctx context.Context, s core.Snapshot, state core.Netwo
 		}
 		rules := snapshot{ID: s.ID, Network: s.Network, Agent: s.Agent}
 		if err := tx.Select("network", "agent").Updates(&rules).Error; err != nil {
+			return err
+		}
+		if err := addPastOfSnapshot(ctx, tx, s); err != nil {
 			return err
 		}
 		return addNetworkStates(tx, map[string]core.NetworkState{s.ID: state})
@@ -187,8 +191,8 @@ func (q Snapshots) DisplacedBy(ctx context.Context, sb core.Sandbox, newest core
 // Update changes a ready snapshot's name or expiry, and keeps newer checkpoints from displacing it.
 func (q Snapshots) Update(ctx context.Context, teamID, id string, update core.SnapshotUpdate, now time.Time) error {
 	changes := map[string]any{"automatic": false}
-	if update.Name != nil {
-		changes["name"] = *update.Name
+	if update.Name.Given {
+		changes["name"] = *cmp.Or(update.Name.Value, new(""))
 	}
 	if update.ExpiresIn.Given {
 		changes["expires"] = orm.Micros(core.After(now, update.ExpiresIn.Value))
@@ -206,6 +210,9 @@ func (q Snapshots) Delete(ctx context.Context, teamID, id string, events ...core
 			return err
 		}
 		if err := tx.Where("subject = ?", id).Delete(&copyRow{}).Error; err != nil {
+			return err
+		}
+		if err := removePasts(tx, id); err != nil {
 			return err
 		}
 		return removeNetworkStates(tx, id)

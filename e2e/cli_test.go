@@ -13,7 +13,7 @@ import (
 	"emberbox/core"
 )
 
-func TestSlowTheReadmesFirstSandbox(t *testing.T) {
+func TestSlowCLIForksAndPausesARunningServer(t *testing.T) {
 	cli := private(t, 20*core.GiB).operator(t)
 	const page = "curl -sI 127.0.0.1:3000"
 	cli.Prints("active", "create", "demo")
@@ -193,8 +193,8 @@ func TestSlowCLILongRunningWork(t *testing.T) {
 	cli.Prints("one\ntwo\n", "logs", "box")
 	cli.Prints("+new", "diff", "box", "before")
 	cli.Run("rollback", "box", "before")
-	cli.Prints("exited (137)", "stop", "box", "my job")
-	cli.Prints("rolled_back", "events", "box")
+	cli.Prints("stopped by ", "stop", "box", "my job")
+	cli.Prints("Rolled back", "events", "box")
 
 	cli.Stdin = "echo $((6 * 7)); exit 3\n"
 	if shown, _, code := cli.Try("shell", "box"); code != 3 || !strings.Contains(shown, "42") {

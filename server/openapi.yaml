@@ -57,11 +57,12 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [status, version, driver]
+                required: [status, version, driver, domain]
                 properties:
                   status: { type: string, enum: [ok] }
                   version: { type: string }
                   driver: { type: string, enum: [firecracker, qemu] }
+                  domain: { type: string, description: "The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443." }
 
   /ready:
     get:
@@ -428,6 +429,7 @@ paths:
       tags: [snapshots]
       summary: Take an active or paused sandbox back to any snapshot of the team
       description: It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+        Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
       requestBody:
         required: true
         content:
@@ -672,8 +674,15 @@ paths:
       x-role: viewer
       tags: [runs]
       summary: List a sandbox's runs, newest first, without waking it
-      description: The newest 1,000 are kept. A fork has only its own.
+      description: The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
       parameters:
+        - name: before_fork
+          in: query
+          description: |
+            List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+            and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+            A restricted key gets only the runs of sandboxes that are shared with it.
+          schema: { type: boolean, default: false }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -734,6 +743,16 @@ paths:
       x-role: member
       tags: [runs]
       summary: Start a run that takes up one that was interrupted, cancelled or failed, with its options
+      description: A run can be continued only once. After that it has `continued_by`, and this answers 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: Each part of `budget` that is given replaces the run's own, and 0 lifts that limit.
+              properties:
+                budget: { $ref: "#/components/schemas/Budget" }
       responses: *newRun
 
   /sandboxes/{id}/runs/{run}/events:
@@ -1261,7 +1280,7 @@ paths:
       summary: List the history of a sandbox, even a deleted one
       description: Events that somebody asked for are kept for good, and of the others each sandbox's newest 2,000. The default `limit` is 200.
       parameters: &eventFilter
-        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network, team] } }
+        - { name: category, in: query, schema: { type: string, enum: [sandbox, template, secret, network, team, access] } }
         - { name: actor_id, in: query, description: A key's or a user's id., schema: { type: string } }
         - { name: status, in: query, schema: { type: string, enum: [success, error] } }
         - { name: q, in: query, description: "Part of the action, or of a name in the event.", schema: { type: string, maxLength: 1000 } }
@@ -1525,7 +1544,7 @@ paths:
               additionalProperties: false
               minProperties: 1
               properties:
-                name: { $ref: "#/components/schemas/Name" }
+                name: { type: string, nullable: true, maxLength: 64, description: Null or an empty string takes the name away. }
                 expires_in_seconds: *expiresIn
       responses:
         "200": { description: The snapshot., content: *snapshot }
@@ -1795,6 +1814,100 @@ paths:
         "500": *error
         "503": *error
 
+  /files/directory:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: makeDirectory
+      x-role: member
+      tags: [files]
+      summary: Make a directory, with its parents
+      description: What is made gets the mode `0755`, and the owner that a new file would.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: owner, in: query, description: "Who gets what is made: a name, uid, `name:group` or `uid:gid`.", schema: { type: string } }
+      responses:
+        "201": { description: Made. }
+        "204": { description: The directory was there already. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/move:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: moveFile
+      x-role: member
+      tags: [files]
+      summary: Move or rename a file, a link or a directory
+      description: It happens whole or not at all, within one file system. Missing parents of the new path are made.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: to, in: query, required: true, description: "The whole new path, with the name at its end.", schema: { type: string } }
+        - name: overwrite
+          in: query
+          description: Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`.
+          schema: { type: boolean, default: false }
+      responses:
+        "204": { description: Moved. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/watch:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: watchFiles
+      x-role: member
+      tags: [files]
+      summary: Follow the changes under a directory
+      description: |
+        Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+        `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+        and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+        A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: recursive, in: query, description: "Watch the directories under it too, without following links.", schema: { type: boolean, default: false } }
+        - name: exclude
+          in: query
+          description: Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`.
+          schema: { type: array, items: { type: string } }
+      responses:
+        "200":
+          description: Server-sent events, each `data:` line one JSON object.
+          content:
+            text/event-stream:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/FileEvent"
+                  - type: object
+                    additionalProperties: false
+                    required: [error]
+                    properties:
+                      error: { $ref: "#/components/schemas/Failure" }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
+        "500": *error
+        "503": *error
+
   /sandboxes/{id}/network:
     parameters: *id
     get:
@@ -1910,6 +2023,18 @@ paths:
       description: |
         The word `all` closes everything, and so does taking out the last allowed rule. A rule that another
         would go on allowing is refused, and nothing changes.
+      requestBody: *rules
+      responses: *editedRules
+
+  /sandboxes/{id}/network/remove:
+    parameters: *id
+    post:
+      operationId: removeRules
+      x-role: member
+      tags: [network]
+      summary: Take rules out of the allow list or the deny list
+      description: |
+        Unlike `deny`, it also removes a rule that a wider one covers. Taking out the last allowed rule closes everything.
       requestBody: *rules
       responses: *editedRules
 
@@ -2075,7 +2200,7 @@ paths:
       operationId: updateSecret
       x-role: admin
       tags: [secrets]
-      summary: Give a secret a new value, or make it its provider's default
+      summary: Change a secret's value or header, or make it its provider's default
       description: |
         The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
         Without `access_key_id`, an AWS key keeps its id and session token.
@@ -2091,6 +2216,7 @@ paths:
                 access_key_id: { type: string }
                 session_token: { type: string }
                 default: *isDefault
+                auth: *auth
       responses:
         "200": { description: The secret., content: *secret }
         "400": *error
@@ -2511,7 +2637,7 @@ paths:
               additionalProperties: false
               required: [name]
               properties:
-                name: &teamName { type: string, minLength: 1, maxLength: 64 }
+                name: &teamName { type: string, minLength: 1, maxLength: 64, description: "No other team may have it, in any letter case." }
       responses:
         "201":
           description: The team, with an owner's `api_key` that is never shown again.
@@ -2521,6 +2647,7 @@ paths:
         "400": *error
         "401": *error
         "403": *error
+        "409": *error
 
   /teams/{team}:
     parameters: &teamID
@@ -2546,6 +2673,21 @@ paths:
         "401": *error
         "403": *error
         "404": *error
+        "409": *error
+    delete:
+      operationId: deleteTeam
+      x-role: owner
+      tags: [teams]
+      summary: Delete an empty team
+      description: >-
+        Only the host's first team may, and it cannot delete itself. The team must have no sandbox, snapshot, template, secret or webhook.
+        Its API keys and invitations end. Its members are removed, and a member of no other team loses their account.
+      responses:
+        "204": { description: Deleted. }
+        "401": *error
+        "403": *error
+        "404": *error
+        "409": *error
 
   /teams/{team}/members:
     parameters: *teamID
@@ -2890,6 +3032,7 @@ components:
         | 422 | `git_failed` | The repository cannot be cloned or read. The message has git's own words. |
         | 429 | `rate_limited` | The message names the limit. |
         | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
+        | 429 | `disk_quota_exceeded` | The team has used up its quota of disk. Delete snapshots, sandboxes or templates. |
         | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |
         | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
         | 500 | `internal_error` | The server failed, and logged why. |
@@ -2917,12 +3060,26 @@ components:
     Quota:
       type: object
       additionalProperties: false
-      description: The first three count sandboxes that are not paused. In a quota, 0 or absent is no limit.
+      description: The first three count sandboxes that are not paused. A limit that is 0 or absent is no limit.
       properties:
         sandboxes: &count { type: integer, minimum: 0 }
         vcpu: *count
         memory_mib: *count
         snapshots: *count
+        disk_mib: { type: integer, minimum: 0, description: "Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working." }
+
+    Used:
+      type: object
+      additionalProperties: false
+      description: What counts against a quota. The first three count sandboxes that are not paused.
+      required: [sandboxes, vcpu, memory_mib, snapshots]
+      properties:
+        sandboxes: *count
+        vcpu: *count
+        memory_mib: *count
+        snapshots: *count
+        disk_mib: { type: integer, minimum: 0, description: "The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured." }
+        disk_measured_at: { $ref: "#/components/schemas/Time" }
 
     Team:
       type: object
@@ -2932,7 +3089,7 @@ components:
         id: &uuid { type: string, format: uuid }
         name: { type: string }
         quota: { $ref: "#/components/schemas/Quota" }
-        used: { $ref: "#/components/schemas/Quota" }
+        used: { $ref: "#/components/schemas/Used" }
         created_at: &moment { $ref: "#/components/schemas/Time" }
         api_key: { type: string }
 
@@ -3152,6 +3309,12 @@ components:
         working_dir: { type: string, description: "Where commands, terminals, processes and runs start: its repository, the template's directory, or `/workspace`." }
         repo: { $ref: "#/components/schemas/Repo" }
         agent: { $ref: "#/components/schemas/Agent" }
+        reclaimable_bytes: &reclaimable
+          type: integer
+          format: int64
+          description: >-
+            The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it.
+            It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
         disk_boots: { type: integer, description: "How often it has booted from its disk, without its memory." }
         progress: { type: string, description: What a `starting` sandbox is waiting for. }
         last_error: { type: string, description: "Why it failed, last lost its memory, or was last paused unasked." }
@@ -3173,6 +3336,7 @@ components:
         status: { type: string, enum: [ready] }
         name: { type: string, nullable: true }
         size_bytes: { type: integer, format: int64, description: "Its memory and disk, counting the blocks that it shares with others." }
+        reclaimable_bytes: *reclaimable
         resources:
           type: object
           additionalProperties: false
@@ -3252,6 +3416,7 @@ components:
         timed_out: *timedOut
         oom_killed: *oomKilled
         reason: { type: string }
+        stopped_by: { type: string, description: "The name of the person or the key that stopped it, if any did." }
         created_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
 
@@ -3336,6 +3501,7 @@ components:
         prompt: { type: string }
         model: { type: string }
         outcome: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted], description: The run's status. Absent if there has been no run. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         error: { $ref: "#/components/schemas/Failure" }
         message: { type: string, description: The agent's final message. }
         seconds: { type: number, description: "How long the attempt's run took, or else all the runs that began in the sandbox." }
@@ -3468,6 +3634,9 @@ components:
         budget: { $ref: "#/components/schemas/Budget" }
         pause_when_done: { type: boolean }
         inherited: { type: boolean, description: "It began in the sandbox that this one was forked from, under the same id." }
+        continues: { type: string, format: uuid, description: The run that this one takes up. }
+        continued_by: { type: string, format: uuid, description: The run that took this one up. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         status: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted] }
         message: { type: string, description: "The agent's final message, up to 64 KiB." }
         exit_code: { type: integer, nullable: true }
@@ -3476,6 +3645,14 @@ components:
         created_at: { $ref: "#/components/schemas/Time" }
         started_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
+    Undoing:
+      type: object
+      additionalProperties: false
+      description: Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended.
+      required: [at, partly]
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        partly: { type: boolean, description: "The snapshot was taken during the run, so its work up to then is left." }
     RunEvent:
       type: object
       additionalProperties: false
@@ -3642,16 +3819,18 @@ components:
       required: [id, category, action, cause, status, sandbox_id, sandbox_name, actor_id, metadata, error, created_at]
       properties:
         id: { type: integer, format: int64 }
-        category: { type: string, enum: [sandbox, template, network, secret, team] }
+        category: { type: string, enum: [sandbox, template, network, secret, team, access] }
         action:
           type: string
           description: |
             `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
             `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
             `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-            `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+            `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
             `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+            `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`,
+            `secret_header_changed`,
+            for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
             `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
             `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
         cause:
@@ -3938,6 +4117,19 @@ components:
         modified_unix: { type: integer, format: int64 }
         mode: { type: string, pattern: "^[0-7]{4}$" }
         symlink_target: { type: string }
+
+    FileEvent:
+      type: object
+      additionalProperties: false
+      required: [type, path, is_dir]
+      properties:
+        type:
+          type: string
+          enum: [create, write, remove, rename, chmod]
+          description: A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+        path: { type: string, description: Within the watched directory. }
+        path_base64: { type: string, format: byte, description: "The exact path, where it is not UTF-8." }
+        is_dir: { type: boolean }
 
     Listing:
       type: object

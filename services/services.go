@@ -25,6 +25,7 @@ import (
 	"emberbox/sandbox/repo"
 	"emberbox/sandbox/run"
 	"emberbox/sandbox/snapshot"
+	"emberbox/sandbox/space"
 	"emberbox/sandbox/timers"
 	"emberbox/sandbox/tokens"
 	"emberbox/sandbox/transfer"
@@ -34,6 +35,8 @@ import (
 	"emberbox/secrets/keyring"
 	"emberbox/secrets/vault"
 	"emberbox/template"
+	"emberbox/template/announced"
+	"emberbox/template/tags"
 	"emberbox/vm"
 	"emberbox/webhook"
 )
@@ -59,10 +62,13 @@ type All struct {
 	Accounts   *accounts.Service
 	History    *history.Feed
 	Quotas     *quota.Service
+	Space      *space.Surveyor
 	Tokens     *tokens.Signer
 	Secrets    *keyring.Service
 	Webhooks   *webhook.Service
 	Templates  *template.Service
+	Tags       *tags.Service
+	Announced  *announced.Service
 	Sandboxes  *sandbox.Service
 	Reconciler *sandbox.Reconciler
 	Names      *names.Service
@@ -137,6 +143,8 @@ func (all *All) wireFoundation(life context.Context, c Config) (err error) {
 		DB: c.DB, Host: c.Host, Egress: all.egress, Secrets: all.Secrets, Feed: all.History, Jobs: all.Jobs,
 		BaseDisk: c.BaseDisk, Building: c.Building, Peers: c.Fleet.Templates, Snapshots: templateSnapshots{all},
 	})
+	all.Tags = tags.New(all.Templates)
+	all.Announced = announced.New(announced.Config{Jobs: all.Jobs, Templates: all.Templates, Tags: all.Tags})
 	all.Sandboxes = sandbox.New(sandbox.Config{
 		DB: c.DB, Accounts: c.Accounts, Host: c.Host, Egress: all.egress, Feed: all.History, Jobs: all.Jobs,
 		Quotas: all.Quotas, Ownership: c.Fleet.Ownership,
@@ -165,6 +173,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		DB: c.DB, Store: store, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Processes: all.Processes,
 	})
 	all.Usage = usage.New(usage.Config{DB: c.DB, Store: store, Jobs: all.Jobs, Sandboxes: all.Sandboxes})
+	all.Space = space.New(c.DB, store, all.Jobs)
 	all.Ports, err = ports.New(life, ports.Config{
 		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Tokens: all.Tokens,
 	})
@@ -177,7 +186,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		Ports: all.Ports,
 	})
 	all.Compare = compare.New(compare.Config{
-		Host: c.Host, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Processes: all.Processes,
+		DB: c.DB, Host: c.Host, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Processes: all.Processes,
 	})
 	all.Tries = try.New(try.Config{
 		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots,
@@ -243,6 +252,7 @@ func (all *All) run(life context.Context) {
 	all.Upkeep.Run()
 	all.Timers.Run()
 	all.Usage.Run()
+	all.Space.Run()
 	all.Templates.Run()
 	all.Tries.RecordEnds()
 	all.Webhooks.Run()

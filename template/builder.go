@@ -14,6 +14,7 @@ import (
 	"emberbox/db"
 	"emberbox/history"
 	"emberbox/internal/jobs"
+	"emberbox/sandbox/quota"
 	"emberbox/template/recipe"
 	"emberbox/vm"
 )
@@ -90,16 +91,22 @@ func (b *builder) cancelAll(cause error) {
 
 // start gives a template a new latest build, stores both, and runs the build in the background.
 // The template must have no open build, and the caller holds the templates' lock.
-func (b *builder) start(ctx context.Context, t *core.Template, noCache bool) error {
+func (b *builder) start(ctx context.Context, t *core.Template, id string, noCache bool) error {
 	if err := b.checkOpenCount(ctx, *t); err != nil {
 		return err
+	}
+	// The system's templates are charged to no team.
+	if t.Owner != core.SystemTemplate {
+		if err := quota.New(b.db).CheckDisk(ctx, t.TeamID); err != nil {
+			return err
+		}
 	}
 	if err := b.host.CheckNotDraining(); err != nil {
 		return err
 	}
 	t.Latest = core.Build{
-		ID: uuid.NewString(), TemplateID: t.ID, Status: core.BuildPending, Node: b.node, CreatedAt: b.jobs.Clock.Now(),
-		SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, NoCache: noCache,
+		ID: cmp.Or(id, uuid.NewString()), TemplateID: t.ID, Status: core.BuildPending, Node: b.node,
+		CreatedAt: b.jobs.Clock.Now(), SpecHash: t.Spec.Hash(), Recipe: recipe.Version(t.Spec), Size: t.Size, NoCache: noCache,
 	}
 	if err := b.db.Templates.Save(context.WithoutCancel(ctx), *t); err != nil {
 		return err
@@ -188,7 +195,7 @@ func (b *builder) awaitParent(ctx context.Context, t core.Template, log *buildLo
 	case t.Spec.Dockerfile != nil:
 		name = recipe.DockerTemplate
 		if docker, _ := b.catalog.find(ctx, t.TeamID, name); docker.Ready.ID == "" { // built gives any error
-			log.Say("Installing BuildKit, once for this team; for that log: emberbox template logs %s", name)
+			log.Say("Installing BuildKit, once for this team; that build has its own log, in the template %s", name)
 		}
 	case name == "":
 		return core.Template{}, nil

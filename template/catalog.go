@@ -105,7 +105,8 @@ func (c *catalog) find(ctx context.Context, teamID, ref string) (core.Template, 
 }
 
 func errNoTemplate(ref string) error {
-	return core.Errorf(core.NotFound, "there is no template %.140q; emberbox template ls, or GET /templates, lists them", ref)
+	return core.Errorf(core.NotFound, "there is no template %.140q; %s lists them", ref,
+		core.Phrase{API: "emberbox template ls, or GET /templates,", CLI: "emberbox template ls", Page: "the Templates page"})
 }
 
 // withSystem returns a team's stored templates and all the system's, whether or not the team has built those.
@@ -166,5 +167,9 @@ func (c *catalog) record(ctx context.Context, actor core.Actor, action core.Acti
 }
 
 func eventAbout(t core.Template, actor core.Actor, action core.Action) core.Event {
-	return core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
+	event := core.NewEvent(actor, action, "template_id", t.ID, "name", t.Name, "build_id", t.Latest.ID)
+	if t.Owner == core.CachedTemplate {
+		event.Details["title"] = t.Title()
+	}
+	return event
 }

@@ -1,14 +1,14 @@
 package web
 
 import (
-	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
 
+	"emberbox/core"
 	"emberbox/preview"
+	"emberbox/server/edge"
 )
 
 // site knows how a browser reaches the dashboard: from which origin, how securely, and with which cookie.
@@ -52,7 +52,7 @@ func (s site) guard(next http.Handler) http.Handler {
 			const message = "This program was built without the dashboard's assets. Build it with: make build"
 			http.Error(w, message, http.StatusServiceUnavailable)
 		default:
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, edge.WithReader(r, core.PageReader))
 		}
 	})
 }
@@ -76,16 +76,4 @@ func (s site) origin(r *http.Request) string {
 		return "https://" + r.Host
 	}
 	return "http://" + r.Host
-}
-
-// clientAddress is what sign-ins are throttled by. One IPv6 customer has a whole /64.
-func (s site) clientAddress(r *http.Request) string {
-	text, _, _ := net.SplitHostPort(r.RemoteAddr)
-	// Only the last entry was written by the operator's proxy. A client can forge the others.
-	if chain := strings.Join(r.Header.Values("X-Forwarded-For"), ","); s.Site.BehindProxy && chain != "" {
-		text = strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:])
-	}
-	addr, _ := netip.ParseAddr(text)
-	block, _ := addr.Unmap().Prefix(min(addr.Unmap().BitLen(), 64))
-	return block.String()
 }

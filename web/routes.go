@@ -42,12 +42,12 @@ func endpoints(all *services.All, s site) []endpoint {
 	var (
 		signIn = signInPages{site: s, accounts: all.Accounts}
 		list   = sandboxListPages{sandboxes: all.Sandboxes, cluster: all.Cluster}
-		create = createPages{creator: all.Creator, keyring: all.Secrets, templates: all.Templates}
+		create = createPages{creator: all.Creator, sandboxes: all.Sandboxes, keyring: all.Secrets, templates: all.Templates}
 		box    = sandboxPages{
 			sandboxes: all.Sandboxes, history: all.History, templates: all.Templates, usage: all.Usage, names: all.Names,
 		}
 
-		settings  = settingsPages{policies: all.Policies, accounts: all.Accounts}
+		settings  = settingsPages{sandboxes: all.Sandboxes, policies: all.Policies, accounts: all.Accounts}
 		agent     = agentPages{runs: all.Runs}
 		processes = processPages{processes: all.Processes}
 		files     = filePages{processes: all.Processes}
@@ -60,7 +60,8 @@ func endpoints(all *services.All, s site) []endpoint {
 		snapshots = snapshotPages{snapshots: all.Snapshots}
 		templates = templatePages{templates: all.Templates, policies: all.Policies, keyring: all.Secrets}
 		secrets   = secretPages{keyring: all.Secrets}
-		team      = teamPages{accounts: all.Accounts, quotas: all.Quotas, history: all.History, cluster: all.Cluster}
+		team      = teamPages{accounts: all.Accounts, history: all.History, cluster: all.Cluster}
+		quotas    = quotaPages{accounts: all.Accounts, quotas: all.Quotas}
 		webhooks  = webhookPages{webhooks: all.Webhooks}
 		keys      = keyPages{accounts: all.Accounts, keyring: all.Secrets, templates: all.Templates}
 	)
@@ -120,6 +121,10 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("GET /sandboxes/:id/files", toWatch, forMembers(tab(filesTab))),
 		page("GET /sandboxes/:id/files/panel", toEnter, files.panel),
 		page("POST /sandboxes/:id/files/delete", toEnter, files.remove),
+		page("POST /sandboxes/:id/files/directory", toEnter, files.makeDirectory),
+		page("GET /sandboxes/:id/files/move", toEnter, files.moveDialog),
+		page("POST /sandboxes/:id/files/move", toEnter, files.move),
+		streamed("GET /sandboxes/{id}/files/socket", toEnter, stream.WatchFiles(all.Processes)),
 		streamed("GET /sandboxes/{id}/files/download", toEnter, inside(stream.ReadFile)),
 		streamed("POST /sandboxes/{id}/files/upload", toEnter, inside(stream.WriteFile)),
 
@@ -129,10 +134,12 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /sandboxes/:id/previews/share", toReach, previews.share),
 		page("POST /sandboxes/:id/previews/rotate", toReach, previews.rotate),
 		page("POST /sandboxes/:id/previews/unpublish", toReach, previews.unpublish),
+		page("POST /sandboxes/:id/address/rotate", toReach, previews.rotateAddress),
 
 		page("GET /sandboxes/:id/network", toWatch, tab(network.show)),
-		page("POST /sandboxes/:id/network/allow", toChange, editRules(all.Policies.Allow, "Allowed %s.")),
-		page("POST /sandboxes/:id/network/deny", toChange, editRules(all.Policies.Deny, "Closed %s.")),
+		page("POST /sandboxes/:id/network/allow", toChange, network.allow),
+		page("POST /sandboxes/:id/network/deny", toChange, network.deny),
+		page("POST /sandboxes/:id/network/remove", toChange, network.remove),
 		page("GET /sandboxes/:id/network/lock", toWatch, forMembers(lock.propose)),
 		page("POST /sandboxes/:id/network/lock", toChange, lock.apply),
 		page("GET /sandboxes/:id/secrets", toWatch, tab(network.bindings)),
@@ -171,6 +178,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /secrets/import", anywhere, secrets.importFile),
 		page("GET /secrets/:id", anywhere, secrets.show),
 		page("POST /secrets/:id/rotate", anywhere, secrets.rotate),
+		page("POST /secrets/:id/header", anywhere, secrets.setHeader),
 		page("POST /secrets/:id/default", anywhere, secrets.setDefault),
 		page("POST /secrets/:id/revoke", anywhere, secrets.revoke),
 
@@ -189,10 +197,12 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /team/webhooks/:id/test", anywhere, webhooks.test),
 		page("POST /team/webhooks/:id/resend", anywhere, webhooks.resend),
 		page("POST /team/webhooks/:id/remove", anywhere, webhooks.remove),
-		page("GET /team/quotas", anywhere, team.quotasPage),
+		page("GET /team/quotas", anywhere, quotas.list),
 		page("GET /team/audit", anywhere, team.audit),
-		page("POST /teams", anywhere, team.create),
-		page("POST /teams/:id", anywhere, team.save),
+		page("POST /teams", anywhere, quotas.createTeam),
+		page("POST /teams/:id", anywhere, quotas.renameTeam),
+		page("POST /teams/:id/quota", anywhere, quotas.save),
+		page("POST /teams/:id/delete", anywhere, quotas.deleteTeam),
 
 		page("GET /nodes", anywhere, team.nodes),
 		page("GET /connect", anywhere, connectPage),

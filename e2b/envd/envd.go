@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"emberbox/accounts"
 	"emberbox/core"
 	"emberbox/e2b/ident"
 	"emberbox/e2b/rest"
@@ -26,11 +27,7 @@ import (
 // Version is the release of E2B's daemon whose features are served. Clients choose their calls by it.
 const Version = "0.6.4"
 
-const (
-	healthPath = "/health"
-	// everyPort is the number of the port whose settings hold for a whole sandbox.
-	everyPort = 0
-)
+const healthPath = "/health"
 
 // caller is who makes a call, and in which sandbox.
 type caller struct {
@@ -64,6 +61,7 @@ func New(all *services.All, router route.Router) *Handler {
 	h.routes.HandleFunc("GET /envs", variables)
 	h.routes.HandleFunc("/", refuseUnknown)
 	addProcessService(h.routes)
+	addFileRoutes(h.routes)
 	return h
 }
 
@@ -78,8 +76,12 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, sandboxID string
 		refuse(w, r, err)
 		return
 	}
+	if r = h.redeemSignature(w, r, sandboxID); r == nil {
+		return
+	}
 	pass, sandboxID, err := h.all.Tokens.AdmitToken(r.Context(), r.Header.Get(api.TokenHeader), sandboxID)
 	if err != nil {
+		h.all.Accounts.NoteRefusal(r.Context(), accounts.Call{Via: accounts.ViaE2B}, err)
 		refuse(w, r, err)
 		return
 	}
@@ -135,9 +137,9 @@ func (h *Handler) mustWake(ctx context.Context, sandboxID string) bool {
 	if h.all.Ports.IsRunning(sandboxID) {
 		return false
 	}
-	port, _, isHere := h.all.Ports.Find(sandboxID, everyPort)
+	port, _, isHere := h.all.Ports.Find(sandboxID, core.AllPorts)
 	if peers, inFleet := h.router.(preview.Peers); inFleet && !isHere {
-		port, _ = peers.FindPort(ctx, sandboxID, everyPort) // Routing the call meets any failure again.
+		port, _ = peers.FindPort(ctx, sandboxID, core.AllPorts) // Routing the call meets any failure again.
 	}
 	return port.Wake
 }

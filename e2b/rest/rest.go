@@ -56,13 +56,19 @@ func (c Call) Done(err error) error {
 type Gate struct {
 	Accounts *accounts.Service
 	Router   route.Router
+	// BehindProxy says that a client's address is in a header.
+	BehindProxy bool
 }
 
 // Handler puts an endpoint behind the gate.
 func (g Gate) Handler(e Endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		call := accounts.Call{
+			Via: accounts.ViaE2B, Name: e.Pattern, SubjectID: r.PathValue("id"), From: edge.ClientAddress(r, g.BehindProxy),
+		}
 		pass, err := g.Accounts.AdmitKey(r.Context(), ident.ParseKey(r.Header.Get(api.KeyHeader)))
 		if err != nil {
+			g.Accounts.NoteRefusal(r.Context(), call, err)
 			WriteError(w, r, err)
 			return
 		}
@@ -70,6 +76,8 @@ func (g Gate) Handler(e Endpoint) http.Handler {
 		// Answers carry tokens.
 		w.Header().Set("Cache-Control", "no-store")
 		if err := g.serve(Call{Writer: w, Request: r, Ctx: pass.Context, Actor: pass.Actor}, e); err != nil {
+			call.Actor = pass.Actor
+			g.Accounts.NoteRefusal(r.Context(), call, err)
 			WriteError(w, r.WithContext(pass.Context), err)
 		}
 	})

@@ -6,10 +6,13 @@
 package rules
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"emberbox/core"
 )
 
 // Protocol is what a connection turns out to speak.
@@ -38,6 +41,18 @@ const (
 	ByDefault    = "default"
 	ByURL        = "url"
 )
+
+// Reason puts into words why the traffic in a row of the log was refused, or failed.
+func Reason(e core.NetworkEvent) string {
+	code := cmp.Or(e.ErrorCode, e.MatchRule)
+	if code == "egress_blocked" {
+		code = e.MatchRule
+	}
+	if code == ByCIDR && e.Rule == Everywhere {
+		code = ImplicitDeny
+	}
+	return core.TrafficReason(code)
+}
 
 // Decision is a verdict, and the rule behind it.
 type Decision struct {

@@ -60,7 +60,22 @@ func (s *Service) captureParent(
 	for _, fork := range forks {
 		Inherit(fork, snapshot.SettingsOf(parent.Sandbox), state)
 	}
-	return nil
+	return inheritPast(ctx, forks, s.db.Runs.PastOfSandbox, parent.ID)
+}
+
+// inheritPast gives forks that have an agent the conversation of their source, which read finds by its id.
+func inheritPast(
+	ctx context.Context, forks []*core.Draft, read func(context.Context, string) (core.Past, error), sourceID string,
+) error {
+	if forks[0].Agent.Spec.Name == "" {
+		return nil
+	}
+	past, err := read(ctx, sourceID)
+	runs := past.ForFork()
+	for _, fork := range forks {
+		fork.PastRuns = runs
+	}
+	return err
 }
 
 // ForkSnapshot makes sandboxes from a snapshot, all or none.
@@ -114,8 +129,8 @@ func (s *Service) fromSnapshot(ctx context.Context, sb *core.Draft, spec core.Sa
 		return err
 	}
 	if size, _ := spec.Over(taken.Size); size != taken.Size {
-		return core.Errorf(core.BadRequest,
-			"a fork has its snapshot's size (%s); leave vcpu, memory_mib and disk_mib out", taken.Size)
+		return core.Errorf(core.BadRequest, "a fork has its snapshot's size (%s); leave %s, %s and %s out",
+			taken.Size, core.Field("vcpu"), core.Field("memory_mib"), core.Field("disk_mib"))
 	}
 	source, err := s.guard.SourceOf(ctx, taken)
 	if err != nil {
@@ -184,6 +199,9 @@ func (s *Service) startFromSnapshot(ctx context.Context, taken core.Snapshot, fo
 		if err := s.snapshots.Fetch(ctx, taken); err != nil {
 			return err
 		}
+		if err := inheritPast(ctx, forks, s.db.Runs.PastOfSnapshot, taken.ID); err != nil {
+			return err
+		}
 		source.Processes = taken.Processes
 		source.Image, err = s.files.Pin(files.SnapshotImage(taken.ID))
 		return snapshot.Vanished(err, taken.ID)
@@ -192,7 +210,7 @@ func (s *Service) startFromSnapshot(ctx context.Context, taken core.Snapshot, fo
 
 // startForks admits the forks, has fill give their source a scratch image and its processes, and starts them from it.
 func (s *Service) startForks(ctx context.Context, forks []*core.Draft, fill func(*sandbox.Source) error) error {
-	release, err := s.sandboxes.Admit(ctx, forks[0].By, sandboxesOf(forks)...)
+	release, err := s.sandboxes.AdmitNew(ctx, forks[0].By, sandboxesOf(forks)...)
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,11 @@ func (s *Service) setNetwork(ctx context.Context, sb *core.Edit, network core.Ne
 		return err
 	}
 	summary := func(list []string) string { return fmt.Sprintf("%.1000s", strings.Join(list, ", ")) }
+	old := sb.Network
 	sb.Network = network
 	sb.Agent.AllowOut = rules.Beside(network, sb.Agent.AllowOut)
-	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut))
+	sb.Record(core.DidChangeNetwork, "allow_out", summary(network.AllowOut), "deny_out", summary(network.DenyOut),
+		"old_allow_out", summary(old.AllowOut), "old_deny_out", summary(old.DenyOut))
 	return s.db.Sandboxes.SetNetwork(ctx, sb)
 }
 
@@ -46,6 +48,13 @@ func (s *Service) Deny(ctx context.Context, actor core.Actor, id string, texts [
 	return s.editNetwork(ctx, actor, id, len(texts), func(sb *core.Sandbox) (network core.Network, err error) {
 		network, sb.Agent.AllowOut, err = rules.DenyBeside(sb.Network, sb.Agent.AllowOut, texts)
 		return network, err
+	})
+}
+
+// Remove takes rules out of the allow list or the deny list, whether or not that changes what the sandbox can reach.
+func (s *Service) Remove(ctx context.Context, actor core.Actor, id string, texts []string) (core.Network, error) {
+	return s.editNetwork(ctx, actor, id, len(texts), func(sb *core.Sandbox) (core.Network, error) {
+		return rules.Remove(sb.Network, texts)
 	})
 }
 

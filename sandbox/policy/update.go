@@ -88,15 +88,20 @@ func (s *Service) updateNetwork(ctx context.Context, actor core.Actor, id string
 			return err
 		}
 		if sb.Status == core.Paused {
-			return core.Errorf(core.Conflict,
-				"%v; a paused one's rules can be changed with POST /sandboxes/{id}/network/allow and /deny",
-				sandbox.WrongStatus(sb.Sandbox, "active"))
+			return core.Errorf(core.Conflict, "%v; a paused one's rules can be changed %s",
+				sandbox.WrongStatus(sb.Sandbox, "active"), core.Phrase{
+					API: "with POST /sandboxes/{id}/network/allow and /deny", CLI: "with emberbox network", Page: "under Network",
+				})
 		}
 		return s.replaceNetwork(ctx, sb, network)
 	})
 }
 
 func (s *Service) saveSettings(ctx context.Context, actor core.Actor, id string, update core.SandboxUpdate) error {
+	old, err := s.db.Sandboxes.Get(ctx, actor.TeamID, id)
+	if err != nil {
+		return err
+	}
 	if err := s.db.Sandboxes.Update(ctx, actor.TeamID, id, update, s.jobs.Clock.Now()); err != nil {
 		return err
 	}
@@ -107,6 +112,9 @@ func (s *Service) saveSettings(ctx context.Context, actor core.Actor, id string,
 	sb, err := s.db.Sandboxes.Get(ctx, actor.TeamID, id)
 	if err != nil {
 		return err
+	}
+	if update.Name != nil && old.Name != sb.Name {
+		details = append(details, "old_name", old.Name)
 	}
 	s.feed.Note(ctx, sb, actor, core.DidUpdate, details...)
 	return nil

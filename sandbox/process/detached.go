@@ -36,6 +36,7 @@ func (c *Session) Detach(
 	if err != nil {
 		return guest.Ending{}, err
 	}
+	follower = c.notingTerminal(ctx, core.DidOpenTerminal, follower)
 	ending, err := c.Guest().Detach(ctx, prepared, tag, slices.Collect(maps.Keys(command.Env)), follower)
 	if ending.OOMKilled {
 		sb := c.instance.Sandbox
@@ -47,7 +48,7 @@ func (c *Session) Detach(
 // Follow passes on a detached command's output until it ends. A caller who leaves does not end it.
 // Follow gives guest.ErrStopped if the sandbox is paused or ends first.
 func (c *Session) Follow(ctx context.Context, selector guest.Selector, follower guest.Follower) (guest.Ending, error) {
-	return c.Guest().Follow(ctx, selector, follower)
+	return c.Guest().Follow(ctx, selector, c.notingTerminal(ctx, core.DidAttachTerminal, follower))
 }
 
 // ListDetached returns the detached commands that are running, oldest first.

@@ -25,6 +25,7 @@ func Sandbox(sb core.Sandbox) api.Sandbox {
 		Key:              sb.Key,
 		ParentID:         sb.ParentID,
 		SourceSnapshotID: sb.SourceSnapshotID,
+		ReclaimableBytes: sb.Reclaimable,
 		DiskBoots:        sb.DiskBoots,
 		Progress:         sb.Progress,
 		LastError:        sb.LastError,
@@ -73,12 +74,14 @@ func Snapshot(s core.Snapshot) api.Snapshot {
 		CreatedAt:  api.Time{Time: s.CreatedAt},
 		ReadyAt:    api.Time{Time: s.ReadyAt},
 		ExpiresAt:  api.Time{Time: s.ExpiresAt},
+
+		ReclaimableBytes: s.Reclaimable,
 	}
 }
 
 // Process renders a durable process.
 func Process(p core.Process) api.Process {
-	return api.Process{
+	shown := api.Process{
 		ID:        p.ID,
 		Name:      p.Name,
 		Argv:      p.Command.Argv,
@@ -91,6 +94,10 @@ func Process(p core.Process) api.Process {
 		CreatedAt: api.Time{Time: p.CreatedAt},
 		EndedAt:   api.Time{Time: p.EndedAt},
 	}
+	if p.StoppedBy != nil {
+		shown.StoppedBy = p.StoppedBy.Label()
+	}
+	return shown
 }
 
 // Run renders an agent's run.
@@ -111,6 +118,11 @@ func Run(r core.Run) api.Run {
 		CreatedAt:     api.Time{Time: r.CreatedAt},
 		StartedAt:     api.Time{Time: r.StartedAt},
 		EndedAt:       api.Time{Time: r.EndedAt},
+		Continues:     r.Continues,
+		ContinuedBy:   r.ContinuedBy,
+	}
+	if r.Undone != nil {
+		shown.Undone = &api.Undoing{At: api.Time{Time: r.Undone.At}, Partly: r.Undone.Partly}
 	}
 	if r.Ended() {
 		shown.Error = r.Error

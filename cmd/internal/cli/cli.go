@@ -25,6 +25,7 @@ import (
 	"emberbox/cmd/internal/cli/networkcmd"
 	"emberbox/cmd/internal/cli/nodecmd"
 	"emberbox/cmd/internal/cli/processcmd"
+	"emberbox/cmd/internal/cli/quotacmd"
 	"emberbox/cmd/internal/cli/repocmd"
 	"emberbox/cmd/internal/cli/runcmd"
 	"emberbox/cmd/internal/cli/sandboxcmd"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, version string, args []string, console command.Con
 		return exitInterrupted
 	}
 	if exit.Err != nil {
-		console.Note("emberbox: %v", exit.Err)
+		console.Note("emberbox: %s", core.Word(exit.Err, core.CLIReader))
 	}
 	return exit.Code
 }
@@ -94,7 +95,7 @@ characters of one.`,
 	addGroup(root, "Agents and images:", runcmd.Commands(), trycmd.Commands(), repocmd.Commands(), templatecmd.Commands())
 	addGroup(root, "Long-running work:", processcmd.Commands(), webhookcmd.Commands())
 	addGroup(root, "Network and keys:", networkcmd.Commands(), secretcmd.Commands(), keycmd.Commands())
-	addGroup(root, "The server:", serverCommands(version), nodecmd.Commands())
+	addGroup(root, "The server:", serverCommands(version), nodecmd.Commands(), quotacmd.Commands())
 	addGroup(root, "Other clients:", sshcmd.Commands(), mcpcmd.Commands(version), compatcmd.Commands())
 	root.AddCommand(versionCommand(version))
 	return root

@@ -144,6 +144,15 @@ func TestAnE2BListSkipsNothingWhileItsSandboxesAreKilled(t *testing.T) {
 	e2b.call("DELETE", "/sandboxes/"+want[0], "").Is(404)
 }
 
+func TestTheCLIAndTheDashboardGiveE2BsVariables(t *testing.T) {
+	s := start(t)
+	domain := "E2B_DOMAIN=" + s.site.Authority()
+	s.cli().Prints(domain+"\nE2B_API_KEY="+ident.Key(bootstrapKey), "key", "e2b")
+	admin := s.person("admin")
+	admin.Page("/connect?with=e2b").Says(200, domain)
+	admin.Submit("/team/keys", "name", "e2b", "role", "member").Says(200, "E2B_API_KEY=e2b_")
+}
+
 func TestE2BChangesRulesRetentionAndSnapshots(t *testing.T) {
 	s := start(t)
 	e2b, b := s.e2b(bootstrapKey), s.paused(nil)
@@ -210,5 +219,11 @@ func TestOnlyASandboxsSecretAddressOpensItsPorts(t *testing.T) {
 	s.stop()
 	s.startServices()
 	visit(3000, made.SandboxID).Is(404)
-	visit(3000, e2b.get(b).SandboxID).Says(503, "paused")
+	renewed := e2b.get(b).SandboxID
+	visit(3000, renewed).Says(503, "paused")
+
+	member := s.person("member")
+	member.Page(b.Path("/previews")).Says(200, "Revoke the address")
+	member.Submit(b.Path("/address/rotate")).Says(200, "stopped working")
+	visit(3000, renewed).Is(404)
 }

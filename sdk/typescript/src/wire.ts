@@ -334,7 +334,7 @@ export interface paths {
         put?: never;
         /**
          * Take an active or paused sandbox back to any snapshot of the team
-         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay. Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
          */
         post: operations["rollBackSandbox"];
         delete?: never;
@@ -525,7 +525,7 @@ export interface paths {
         };
         /**
          * List a sandbox's runs, newest first, without waking it
-         * @description The newest 1,000 are kept. A fork has only its own.
+         * @description The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
          */
         get: operations["listRuns"];
         put?: never;
@@ -624,7 +624,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Start a run that takes up one that was interrupted, cancelled or failed, with its options */
+        /**
+         * Start a run that takes up one that was interrupted, cancelled or failed, with its options
+         * @description A run can be continued only once. After that it has `continued_by`, and this answers 409.
+         */
         post: operations["continueRun"];
         delete?: never;
         options?: never;
@@ -1434,6 +1437,78 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/files/directory": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a directory, with its parents
+         * @description What is made gets the mode `0755`, and the owner that a new file would.
+         */
+        post: operations["makeDirectory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/move": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move or rename a file, a link or a directory
+         * @description It happens whole or not at all, within one file system. Missing parents of the new path are made.
+         */
+        post: operations["moveFile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/watch": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow the changes under a directory
+         * @description Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+         *     `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+         *     and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+         *     A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+         */
+        get: operations["watchFiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sandboxes/{id}/network": {
         parameters: {
             query?: never;
@@ -1549,6 +1624,29 @@ export interface paths {
          *     would go on allowing is refused, and nothing changes.
          */
         post: operations["deny"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{id}/network/remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Take rules out of the allow list or the deny list
+         * @description Unlike `deny`, it also removes a rule that a wider one covers. Taking out the last allowed rule closes everything.
+         */
+        post: operations["removeRules"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1676,7 +1774,7 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Give a secret a new value, or make it its provider's default
+         * Change a secret's value or header, or make it its provider's default
          * @description The next request uses it. Stand-ins stay valid, so a change between a live and a test key is a `conflict`.
          *     Without `access_key_id`, an AWS key keeps its id and session token.
          */
@@ -1827,6 +1925,30 @@ export interface paths {
         put?: never;
         /** Kill a private port's tokens, cut its connections, and get a new token */
         post: operations["rotatePreviewToken"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{id}/address/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Revoke the secret address of a sandbox that an E2B client made
+         * @description The old address and its traffic tokens stop working, and their connections are cut. An E2B client that connects or lists
+         *     again gets the new address, as the sandbox's id. 409 means that the sandbox has no such address.
+         */
+        post: operations["rotateAddress"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2002,7 +2124,11 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete an empty team
+         * @description Only the host's first team may, and it cannot delete itself. The team must have no sandbox, snapshot, template, secret or webhook. Its API keys and invitations end. Its members are removed, and a member of no other team loses their account.
+         */
+        delete: operations["deleteTeam"];
         options?: never;
         head?: never;
         /**
@@ -2242,19 +2368,31 @@ export interface components {
          * @enum {string}
          */
         Role: "viewer" | "member" | "admin" | "owner";
-        /** @description The first three count sandboxes that are not paused. In a quota, 0 or absent is no limit. */
+        /** @description The first three count sandboxes that are not paused. A limit that is 0 or absent is no limit. */
         Quota: {
             sandboxes?: number;
             vcpu?: number;
             memory_mib?: number;
             snapshots?: number;
+            /** @description Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working. */
+            disk_mib?: number;
+        };
+        /** @description What counts against a quota. The first three count sandboxes that are not paused. */
+        Used: {
+            sandboxes: number;
+            vcpu: number;
+            memory_mib: number;
+            snapshots: number;
+            /** @description The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured. */
+            disk_mib?: number;
+            disk_measured_at?: components["schemas"]["Time"];
         };
         Team: {
             /** Format: uuid */
             id: string;
             name: string;
             quota: components["schemas"]["Quota"];
-            used: components["schemas"]["Quota"];
+            used: components["schemas"]["Used"];
             created_at: components["schemas"]["Time"];
             api_key?: string;
         };
@@ -2425,6 +2563,15 @@ export interface components {
             timeout_seconds?: components["schemas"]["AutoPause"];
             auto_delete_seconds?: components["schemas"]["AutoDelete"];
             auto_delete_at?: components["schemas"]["Time"];
+            /** @description The timeout that an E2B client gave a running sandbox. Setting `timeout_seconds`, even to null, removes it. */
+            deadline?: {
+                at: components["schemas"]["Time"];
+                /**
+                 * @description `shut_down` is a pause that keeps only the disk.
+                 * @enum {string}
+                 */
+                then: "pause" | "shut_down" | "delete";
+            };
             idle_timeout_seconds?: components["schemas"]["IdleTimeout"];
             max_lifetime_seconds?: components["schemas"]["MaxLifetime"];
             checkpoints?: components["schemas"]["Checkpoints"];
@@ -2447,6 +2594,11 @@ export interface components {
             working_dir: string;
             repo?: components["schemas"]["Repo"];
             agent?: components["schemas"]["Agent"];
+            /**
+             * Format: int64
+             * @description The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+             */
+            reclaimable_bytes?: number;
             /** @description How often it has booted from its disk, without its memory. */
             disk_boots: number;
             /** @description What a `starting` sandbox is waiting for. */
@@ -2486,6 +2638,11 @@ export interface components {
              * @description Its memory and disk, counting the blocks that it shares with others.
              */
             size_bytes: number;
+            /**
+             * Format: int64
+             * @description The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+             */
+            reclaimable_bytes?: number;
             resources: {
                 vcpu_count: number;
                 memory_mib: number;
@@ -2573,6 +2730,8 @@ export interface components {
             /** @description One of its processes was killed for memory. */
             oom_killed?: boolean;
             reason?: string;
+            /** @description The name of the person or the key that stopped it, if any did. */
+            stopped_by?: string;
             created_at: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
         };
@@ -2675,6 +2834,7 @@ export interface components {
              * @enum {string}
              */
             outcome?: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
+            undone?: components["schemas"]["Undoing"];
             error?: components["schemas"]["Failure"];
             /** @description The agent's final message. */
             message?: string;
@@ -2811,6 +2971,17 @@ export interface components {
             pause_when_done: boolean;
             /** @description It began in the sandbox that this one was forked from, under the same id. */
             inherited: boolean;
+            /**
+             * Format: uuid
+             * @description The run that this one takes up.
+             */
+            continues?: string;
+            /**
+             * Format: uuid
+             * @description The run that took this one up.
+             */
+            continued_by?: string;
+            undone?: components["schemas"]["Undoing"];
             /** @enum {string} */
             status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
             /** @description The agent's final message, up to 64 KiB. */
@@ -2821,6 +2992,12 @@ export interface components {
             created_at: components["schemas"]["Time"];
             started_at?: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
+        };
+        /** @description Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended. */
+        Undoing: {
+            at: components["schemas"]["Time"];
+            /** @description The snapshot was taken during the run, so its work up to then is left. */
+            partly: boolean;
         };
         RunEvent: {
             /** @description `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come. */
@@ -3009,20 +3186,27 @@ export interface components {
             /** Format: int64 */
             id: number;
             /** @enum {string} */
-            category: "sandbox" | "template" | "network" | "secret" | "team";
+            category: "sandbox" | "template" | "network" | "secret" | "team" | "access";
             /**
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
              *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+<<<<<<< ours
+             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
+             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+             *     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
+=======
+             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`, `secret_header_changed`,
              *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+>>>>>>> theirs
              *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
              *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
             action: string;
             /**
-             * @description `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+             * @description `request`, `timeout`, `deadline`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
              *     `crash`, `server_start`, `preview`, `run_done`, `try_done`, `guest`, `node_lost` or `host`. More may come.
              */
             cause: string;
@@ -3338,6 +3522,21 @@ export interface components {
             mode: string;
             symlink_target?: string;
         };
+        FileEvent: {
+            /**
+             * @description A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+             * @enum {string}
+             */
+            type: "create" | "write" | "remove" | "rename" | "chmod";
+            /** @description Within the watched directory. */
+            path: string;
+            /**
+             * Format: byte
+             * @description The exact path, where it is not UTF-8.
+             */
+            path_base64?: string;
+            is_dir: boolean;
+        };
         Listing: {
             entries: components["schemas"]["Entry"][];
             truncated: boolean;
@@ -3378,6 +3577,7 @@ export interface components {
          *     | 422 | `git_failed` | The repository cannot be cloned or read. The message has git's own words. |
          *     | 429 | `rate_limited` | The message names the limit. |
          *     | 429 | `too_many_sandboxes`, `too_many_snapshots` | The team is at its quota. |
+         *     | 429 | `disk_quota_exceeded` | The team has used up its quota of disk. Delete snapshots, sandboxes or templates. |
          *     | 429 | `too_many_templates`, `too_many_builds` | The message names the limit. |
          *     | 500 | `exec_failed`, `sandbox_filesystem_error` | The guest failed. |
          *     | 500 | `internal_error` | The server failed, and logged why. |
@@ -3456,6 +3656,8 @@ export interface operations {
                         version: string;
                         /** @enum {string} */
                         driver: "firecracker" | "qemu";
+                        /** @description The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443. */
+                        domain: string;
                     };
                 };
             };
@@ -3482,6 +3684,8 @@ export interface operations {
                         version: string;
                         /** @enum {string} */
                         driver: "firecracker" | "qemu";
+                        /** @description The value for `E2B_DOMAIN`: the domain of previews, with its port unless that is 443. */
+                        domain: string;
                     };
                 };
             };
@@ -4413,6 +4617,12 @@ export interface operations {
     listRuns: {
         parameters: {
             query?: {
+                /**
+                 * @description List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+                 *     and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+                 *     A restricted key gets only the runs of sandboxes that are shared with it.
+                 */
+                before_fork?: boolean;
                 /** @description Absent for all; more than 200 gives 200. */
                 limit?: components["parameters"]["limit"];
                 offset?: components["parameters"]["offset"];
@@ -4588,7 +4798,13 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": {
+                    budget?: components["schemas"]["Budget"];
+                };
+            };
+        };
         responses: {
             /** @description The new run. */
             201: {
@@ -5400,7 +5616,7 @@ export interface operations {
     listSandboxEvents: {
         parameters: {
             query?: {
-                category?: "sandbox" | "template" | "secret" | "network" | "team";
+                category?: "sandbox" | "template" | "secret" | "network" | "team" | "access";
                 /** @description A key's or a user's id. */
                 actor_id?: string;
                 status?: "success" | "error";
@@ -5440,7 +5656,7 @@ export interface operations {
     listActivity: {
         parameters: {
             query?: {
-                category?: "sandbox" | "template" | "secret" | "network" | "team";
+                category?: "sandbox" | "template" | "secret" | "network" | "team" | "access";
                 /** @description A key's or a user's id. */
                 actor_id?: string;
                 status?: "success" | "error";
@@ -5864,7 +6080,8 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    name?: components["schemas"]["Name"];
+                    /** @description Null or an empty string takes the name away. */
+                    name?: string | null;
                     /** @description From now. The default is never. */
                     expires_in_seconds?: number | null;
                 };
@@ -6206,6 +6423,121 @@ export interface operations {
             503: components["responses"]["Error"];
         };
     };
+    makeDirectory: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Who gets what is made: a name, uid, `name:group` or `uid:gid`. */
+                owner?: string;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Made. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The directory was there already. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    moveFile: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description The whole new path, with the name at its end. */
+                to: string;
+                /** @description Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`. */
+                overwrite?: boolean;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Moved. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    watchFiles: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Watch the directories under it too, without following links. */
+                recursive?: boolean;
+                /** @description Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`. */
+                exclude?: string[];
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Server-sent events, each `data:` line one JSON object. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["FileEvent"] | {
+                        error: components["schemas"]["Failure"];
+                    };
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            413: components["responses"]["Error"];
+            429: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+        };
+    };
     networkLog: {
         parameters: {
             query?: {
@@ -6372,6 +6704,40 @@ export interface operations {
         };
     };
     deny: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    rules: string[];
+                };
+            };
+        };
+        responses: {
+            /** @description All its rules. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    removeRules: {
         parameters: {
             query?: never;
             header?: never;
@@ -6662,6 +7028,7 @@ export interface operations {
                     session_token?: string;
                     /** @description Agents get this key for its provider, where the team has several. */
                     default?: boolean;
+                    auth?: components["schemas"]["Auth"];
                 };
             };
         };
@@ -6803,6 +7170,11 @@ export interface operations {
                     "application/json": {
                         preview_access: components["schemas"]["PreviewAccess"];
                         ports: components["schemas"]["Port"][];
+                        /**
+                         * @description Set if an E2B client made the sandbox, so that all its ports are open at a secret address. A private one needs a token as well.
+                         * @enum {string}
+                         */
+                        secret_address?: "public" | "private";
                     };
                 };
             };
@@ -6971,6 +7343,31 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    rotateAddress: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A UUID, or `sb-<region>-<uuid>`. For a sandbox or a snapshot, also its name or the start of its id. */
+                id: components["parameters"]["id"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Revoked. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["Error"];
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
         };
@@ -7227,6 +7624,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name: string;
                 };
             };
@@ -7244,6 +7642,32 @@ export interface operations {
             400: components["responses"]["Error"];
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+        };
+    };
+    deleteTeam: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The team's id, or `current`. */
+                team: components["parameters"]["team"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Deleted. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            401: components["responses"]["Error"];
+            403: components["responses"]["Error"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     updateTeam: {
@@ -7259,6 +7683,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name?: string;
                     quota?: components["schemas"]["Quota"];
                 };
@@ -7278,6 +7703,7 @@ export interface operations {
             401: components["responses"]["Error"];
             403: components["responses"]["Error"];
             404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
         };
     };
     listMembers: {
@@ -7498,6 +7924,7 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
+                    /** @description No other team may have it, in any letter case. */
                     name: string;
                     role?: components["schemas"]["Role"];
                     /** @description Confines it to the sandboxes that it makes or that are shared with it. A `ceiling` implies this. */

@@ -28,6 +28,14 @@ var fileOps = map[wire.Op]func(c *call, name string) error{
 	wire.OpWriteAs: writeFile,
 	wire.OpPack:    packDir,
 	wire.OpUnpack:  unpackDir,
+
+	wire.OpAccount:         describeAccount,
+	wire.OpDescribe:        describeEntry,
+	wire.OpWalk:            walkDir,
+	wire.OpMakeDir:         makeDir,
+	wire.OpMove:            moveFile,
+	wire.OpWatch:           watchDir,
+	wire.OpWriteAttributes: writeFile,
 }
 
 // fileError gives a system error the code and words that the caller can act on.
@@ -150,8 +158,7 @@ func openRegular(name string) (*os.File, fs.FileInfo, error) {
 func checkRegular(name string, info fs.FileInfo) error {
 	switch {
 	case info.IsDir():
-		return core.Errorf(core.BadRequest,
-			"%q is a directory; name a file in it, or read it with format=json or format=zip", name)
+		return core.Errorf(core.BadRequest, "%q is a directory; name a file in it, list it, or download it as a zip", name)
 	case !info.Mode().IsRegular():
 		return core.Errorf(core.BadRequest, "%q is a device, socket or pipe, not a regular file", name)
 	}

@@ -28,18 +28,18 @@ func listCommand() *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List sandboxes, newest first",
-		Example: "  emberbox ls --status paused -m project=api",
+		Example: "  emberbox ls --status paused --label project=api",
 		Args:    command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			query := url.Values{"status": statuses}
 			for name, value := range metadata {
 				query.Set("metadata."+name, value)
 			}
-			return command.CallAndList(in, "/sandboxes?"+query.Encode(), sandboxRows)
+			return command.CallAndList(in, "/sandboxes?"+query.Encode(), listedSandboxRows)
 		}),
 	}
 	cmd.Flags().StringSliceVar(&statuses, "status", nil, "only those in this `status`, such as active or paused")
-	cmd.Flags().FuncP("metadata", "m", "only those with this `NAME=VALUE`", command.AddPair(metadata))
+	labelFlags(cmd.Flags(), metadata, "only those with the label `NAME=VALUE`")
 	return cmd
 }
 
@@ -60,6 +60,7 @@ func inspectCommand() *cobra.Command {
 				{"size", fmt.Sprint(sb.Size)}, {"created", sb.CreatedAt.Local().Format(time.RFC3339)}, {"key", sb.Key},
 				{"template", sb.Template}, {"image", sb.Image}, {"user", sb.User}, {"directory", sb.WorkingDir},
 				{"parent", sb.ParentID}, {"from snapshot", sb.SourceSnapshotID},
+				{"deleting frees", reclaimableWords(sb.ReclaimableBytes)},
 				{"node", sb.Node}, {"stored", storedWords(sb)},
 				{"boots from disk", strconv.Itoa(sb.DiskBoots)}, {"last error", sb.LastError},
 			}
@@ -80,7 +81,7 @@ func inspectCommand() *cobra.Command {
 			rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 			rows = slices.Concat(rows, networkcmd.Rows(sb.Network, sb.Agent), secretcmd.BindingRows(sb.Secrets...))
 			for _, name := range slices.Sorted(maps.Keys(sb.Metadata)) {
-				rows = append(rows, []string{"metadata." + name, sb.Metadata[name]})
+				rows = append(rows, []string{"label", name + "=" + sb.Metadata[name]})
 			}
 			return in.Show(sb, rows)
 		}),

@@ -16,6 +16,10 @@ class Quota(TypedDict):
     vcpu: NotRequired[int]
     memory_mib: NotRequired[int]
     snapshots: NotRequired[int]
+    disk_mib: NotRequired[int]
+    """
+    Once the team uses this much, it can add no sandbox, snapshot or build. What it has goes on working.
+    """
 
 
 class Ceiling(TypedDict):
@@ -100,6 +104,14 @@ class Checkpoints(TypedDict):
     keep: int
 
 
+class Deadline(TypedDict):
+    at: Time
+    then: Literal["pause", "shut_down", "delete"]
+    """
+    `shut_down` is a pause that keeps only the disk.
+    """
+
+
 class Resources(TypedDict):
     vcpu_count: int
     memory_mib: int
@@ -116,6 +128,10 @@ class Snapshot(TypedDict):
     size_bytes: int
     """
     Its memory and disk, counting the blocks that it shares with others.
+    """
+    reclaimable_bytes: NotRequired[int]
+    """
+    The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
     """
     resources: Resources
     created_at: Time
@@ -235,6 +251,10 @@ class Process(TypedDict):
     One of its processes was killed for memory.
     """
     reason: NotRequired[str]
+    stopped_by: NotRequired[str]
+    """
+    The name of the person or the key that stopped it, if any did.
+    """
     created_at: Time
     ended_at: NotRequired[Time]
 
@@ -372,60 +392,12 @@ class Spending(TypedDict):
     """
 
 
-class Run(TypedDict):
-    id: str
-    sandbox_id: str
-    agent: str
-    prompt: str
-    model: NotRequired[str]
-    budget: NotRequired[Budget]
-    pause_when_done: bool
-    inherited: bool
-    """
-    It began in the sandbox that this one was forked from, under the same id.
-    """
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-    message: str
-    """
-    The agent's final message, up to 64 KiB.
-    """
-    exit_code: int | None
-    error: NotRequired[Failure]
-    usage: Spending
-    created_at: Time
-    started_at: NotRequired[Time]
-    ended_at: NotRequired[Time]
-
-
-class RunEvent(TypedDict):
-    type: str
-    """
-    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
-    """
-    offset: int
-    next_offset: int
+class Undoing(TypedDict):
     at: Time
-    text: NotRequired[str]
+    partly: bool
     """
-    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    The snapshot was taken during the run, so its work up to then is left.
     """
-    tool: NotRequired[str]
-    call_id: NotRequired[str]
-    """
-    Pairs a result with its call.
-    """
-    input: NotRequired[Any]
-    """
-    A tool's arguments.
-    """
-    is_error: NotRequired[bool]
-    usage: NotRequired[Spending]
-    raw: NotRequired[str]
-    """
-    The line that the agent printed. Of several events from one line, the first has it.
-    """
-    run: NotRequired[Run]
-    error: NotRequired[Failure]
 
 
 class Dockerfile(TypedDict):
@@ -520,22 +492,23 @@ class BuildOutput(TypedDict):
 
 class Event(TypedDict):
     id: int
-    category: Literal["sandbox", "template", "network", "secret", "team"]
+    category: Literal["sandbox", "template", "network", "secret", "team", "access"]
     action: str
     """
     `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-    `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
+    `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
+    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+    for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
 
     """
     cause: str
     """
-    `request`, `timeout`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
+    `request`, `timeout`, `deadline`, `idle_timeout`, `auto_delete`, `max_lifetime`, `checkpoint`, `expiry`, `drain`, `host_disk_full`,
     `crash`, `server_start`, `preview`, `run_done`, `try_done`, `guest`, `node_lost` or `host`. More may come.
 
     """
@@ -908,6 +881,22 @@ class Entry(TypedDict):
     symlink_target: NotRequired[str]
 
 
+class FileEvent(TypedDict):
+    type: Literal["create", "write", "remove", "rename", "chmod"]
+    """
+    A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+    """
+    path: str
+    """
+    Within the watched directory.
+    """
+    path_base64: NotRequired[str]
+    """
+    The exact path, where it is not UTF-8.
+    """
+    is_dir: bool
+
+
 class Listing(TypedDict):
     entries: list[Entry]
     truncated: bool
@@ -997,11 +986,23 @@ class RepoOptions(TypedDict):
     """
 
 
+class Used(TypedDict):
+    sandboxes: int
+    vcpu: int
+    memory_mib: int
+    snapshots: int
+    disk_mib: NotRequired[int]
+    """
+    The host's disk that the team's sandboxes, snapshots and templates take. Shared blocks count once, and the system's base does not count. Absent until it has been measured.
+    """
+    disk_measured_at: NotRequired[Time]
+
+
 class Team(TypedDict):
     id: str
     name: str
     quota: Quota
-    used: Quota
+    used: Used
     created_at: Time
     api_key: NotRequired[str]
 
@@ -1043,6 +1044,10 @@ class Sandbox(TypedDict):
     timeout_seconds: NotRequired[AutoPause | None]
     auto_delete_seconds: NotRequired[AutoDelete | None]
     auto_delete_at: NotRequired[Time]
+    deadline: NotRequired[Deadline]
+    """
+    The timeout that an E2B client gave a running sandbox. Setting `timeout_seconds`, even to null, removes it.
+    """
     idle_timeout_seconds: NotRequired[IdleTimeout | None]
     max_lifetime_seconds: NotRequired[MaxLifetime | None]
     checkpoints: NotRequired[Checkpoints | None]
@@ -1068,6 +1073,10 @@ class Sandbox(TypedDict):
     """
     repo: NotRequired[Repo]
     agent: NotRequired[Agent]
+    reclaimable_bytes: NotRequired[int]
+    """
+    The host's disk that deleting it would free: the blocks that nothing else shares. Only a get or a list has it. It is absent until it has been measured, for a moment after a change, and in a fleet while only the object store has the files.
+    """
     disk_boots: int
     """
     How often it has booted from its disk, without its memory.
@@ -1168,6 +1177,7 @@ class Result(TypedDict):
     """
     The run's status. Absent if there has been no run.
     """
+    undone: NotRequired[Undoing]
     error: NotRequired[Failure]
     message: NotRequired[str]
     """
@@ -1215,6 +1225,71 @@ class Proposal(TypedDict):
 
 
 AgentSpec: TypeAlias = str | AgentOptions
+
+
+class Run(TypedDict):
+    id: str
+    sandbox_id: str
+    agent: str
+    prompt: str
+    model: NotRequired[str]
+    budget: NotRequired[Budget]
+    pause_when_done: bool
+    inherited: bool
+    """
+    It began in the sandbox that this one was forked from, under the same id.
+    """
+    continues: NotRequired[str]
+    """
+    The run that this one takes up.
+    """
+    continued_by: NotRequired[str]
+    """
+    The run that took this one up.
+    """
+    undone: NotRequired[Undoing]
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+    message: str
+    """
+    The agent's final message, up to 64 KiB.
+    """
+    exit_code: int | None
+    error: NotRequired[Failure]
+    usage: Spending
+    created_at: Time
+    started_at: NotRequired[Time]
+    ended_at: NotRequired[Time]
+
+
+class RunEvent(TypedDict):
+    type: str
+    """
+    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
+    """
+    offset: int
+    next_offset: int
+    at: Time
+    text: NotRequired[str]
+    """
+    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    """
+    tool: NotRequired[str]
+    call_id: NotRequired[str]
+    """
+    Pairs a result with its call.
+    """
+    input: NotRequired[Any]
+    """
+    A tool's arguments.
+    """
+    is_error: NotRequired[bool]
+    usage: NotRequired[Spending]
+    raw: NotRequired[str]
+    """
+    The line that the agent printed. Of several events from one line, the first has it.
+    """
+    run: NotRequired[Run]
+    error: NotRequired[Failure]
 
 
 BuildSpec = TypedDict(
