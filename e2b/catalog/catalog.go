@@ -21,6 +21,9 @@ func Plain(name string) string { return tags.Join(tags.Split(name)) }
 func Find(c rest.Call, templates *template.Service, name string) (core.Template, error) {
 	name = Plain(cmp.Or(name, baseName))
 	t, err := templates.Get(c.Ctx, c.Actor, name)
+	if core.IsNotFound(err) {
+		t, err = findByBuild(c, templates, name)
+	}
 	switch {
 	case name == baseName && t.Name == core.BaseTemplate:
 		return templates.Get(c.Ctx, c.Actor, recipe.E2BTemplate)
@@ -29,6 +32,22 @@ func Find(c rest.Call, templates *template.Service, name string) (core.Template,
 			"this server; build yours here with Template.build, or with: emberbox template build", name)
 	}
 	return t, err
+}
+
+// findByBuild takes a name's tag for the id of a build, which is how Harbor names its templates.
+// Only a build that some tag still starts from is kept.
+func findByBuild(c rest.Call, templates *template.Service, name string) (core.Template, error) {
+	stem, buildID := tags.Split(name)
+	versions, err := tags.New(templates).Versions(c.Ctx, c.Actor, stem)
+	if err != nil {
+		return core.Template{}, err
+	}
+	for _, t := range versions {
+		if t.Status() == core.TemplateReady && t.Ready.ID == buildID {
+			return t, nil
+		}
+	}
+	return core.Template{}, core.Errorf(core.NotFound, "no tag has that build")
 }
 
 // NameOf returns the name of a sandbox's template, as a client would give it.
