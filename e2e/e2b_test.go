@@ -139,8 +139,8 @@ func (u e2bUser) program(sdk e2bSDK, name string, args ...string) []string {
 	return append([]string{e2bTool(u.T, string(sdk)), name}, args...)
 }
 
-// runs returns the trimmed output of a program in testdata/e2b, which must succeed.
-func (u e2bUser) runs(sdk e2bSDK, name string, args ...string) string {
+// runs fails the test unless a program in testdata/e2b succeeds.
+func (u e2bUser) runs(sdk e2bSDK, name string, args ...string) {
 	u.T.Helper()
-	return u.run(u.program(sdk, name, args...))
+	u.run(u.program(sdk, name, args...))
 }
