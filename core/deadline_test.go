@@ -20,12 +20,12 @@ func TestWhatADeadlineDoes(t *testing.T) {
 		seconds  int
 		then     core.Ending
 	}{
-		"a chosen time deletes":               {[]core.DeadlineRequest{asked}, 60, core.EndInDelete},
-		"an assumed time pauses":              {[]core.DeadlineRequest{assumed}, 300, core.EndInPause},
-		"a time chosen later deletes":         {[]core.DeadlineRequest{assumed, {Seconds: 5}}, 5, core.EndInDelete},
-		"a connect puts a deletion off":       {[]core.DeadlineRequest{asked, connect}, 300, core.EndInDelete},
-		"a connect never shortens":            {[]core.DeadlineRequest{assumed, {Seconds: 5, OnlyLater: true}}, 300, core.EndInPause},
-		"a sandbox that had none only pauses": {[]core.DeadlineRequest{{Seconds: 5}}, 5, core.EndInPause},
+		"a chosen time deletes":         {[]core.DeadlineRequest{asked}, 60, core.EndInDelete},
+		"an assumed time pauses":        {[]core.DeadlineRequest{assumed}, 300, core.EndInPause},
+		"a time chosen later deletes":   {[]core.DeadlineRequest{assumed, {Seconds: 5}}, 5, core.EndInDelete},
+		"a connect puts a deletion off": {[]core.DeadlineRequest{asked, connect}, 300, core.EndInDelete},
+		"a connect never shortens":      {[]core.DeadlineRequest{assumed, {Seconds: 5, OnlyLater: true}}, 300, core.EndInPause},
+		"a first deadline pauses":       {[]core.DeadlineRequest{{Seconds: 5}}, 5, core.EndInPause},
 	} {
 		sb := core.Sandbox{Status: core.Active, Since: began}
 		for _, request := range c.requests {

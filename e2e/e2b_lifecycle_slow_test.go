@@ -4,4 +4,6 @@ package e2e
 
 import "testing"
 
-func TestSlowE2BLifecycleWithAnOlderSDK(t *testing.T) { checkE2BLifecycle(t, e2bOlderPython, "--reboot") }
+func TestSlowE2BLifecycleWithAnOlderSDK(t *testing.T) {
+	checkE2BLifecycle(t, e2bOlderPython, "--reboot")
+}

@@ -46,7 +46,8 @@ func (h handlers) announce(c rest.Call) error {
 		return err
 	}
 	return c.Send(http.StatusAccepted, map[string]any{
-		"templateID": stem, "buildID": id, "public": false, "names": []string{stem}, "aliases": []string{stem}, "tags": tagsOf(names),
+		"templateID": stem, "buildID": id, "public": false,
+		"names": []string{stem}, "aliases": []string{stem}, "tags": tagsOf(names),
 	})
 }
 

@@ -54,7 +54,8 @@ var hostAndPort = regexp.MustCompile(`^[\w.-]{1,253}(:\d{1,5})?$`)
 func (n networkConfig) check() error {
 	switch {
 	case isFalse(n.ExposeLocalhostPorts):
-		return rest.Unsupported("exposeLocalhostPorts: false", "set allowPublicTraffic to false, so that every port needs a token")
+		return rest.Unsupported("exposeLocalhostPorts: false",
+			"set allowPublicTraffic to false, so that every port needs a token")
 	case len(n.HTTPSPorts) > 0:
 		return rest.Unsupported("httpsPorts", "serve plain HTTP in the sandbox; its visitors still get HTTPS")
 	case n.MaskRequestHost != "" && !hostAndPort.MatchString(strings.ReplaceAll(n.MaskRequestHost, core.PortInHost, "1")):

@@ -39,5 +39,6 @@ func Unsupported(what, cure string) error {
 
 // UnknownRoute is the error for a route that is not served.
 func UnknownRoute(r *http.Request) error {
-	return Unsupported(fmt.Sprintf("route %.16s %.200s", r.Method, r.URL.Path), "docs/guides/coming-from-e2b.md lists what differs")
+	route := fmt.Sprintf("route %.16s %.200s", r.Method, r.URL.Path)
+	return Unsupported(route, "docs/guides/coming-from-e2b.md lists what differs")
 }

@@ -69,7 +69,9 @@ func (t *trace) log(ctx context.Context, r *http.Request, served httpsnoop.Metri
 }
 
 // loggedPath is a request's path as the log may have it. Somebody may give any route the id that an E2B client has.
-func loggedPath(r *http.Request) string { return fmt.Sprintf("%.200s", ident.WithoutSecret(r.URL.Path)) }
+func loggedPath(r *http.Request) string {
+	return fmt.Sprintf("%.200s", ident.WithoutSecret(r.URL.Path))
+}
 
 // RequestID returns the id that Trace gave to ctx's request, or "".
 func RequestID(ctx context.Context) string {

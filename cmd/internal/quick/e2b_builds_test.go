@@ -3,7 +3,6 @@ package quick
 import (
 	"archive/tar"
 	"bytes"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -20,18 +19,23 @@ func TestAnE2BBuildIsAnnouncedUploadedStartedAndWatched(t *testing.T) {
 	e2b.call("GET", path+"/status", "").Says(200, "waiting")
 
 	const hash = "0123456789abcdef"
-	steps := fmt.Sprintf(`{"fromImage": "images.test/app", "steps": [{"type": "COPY", "args": ["a", "b"], "filesHash": %q}]}`, hash)
+	const steps = `{"fromImage": "images.test/app",
+		"steps": [{"type": "COPY", "args": ["a", "b"], "filesHash": "` + hash + `"}]}`
 	e2b.call("POST", "/v2"+path, steps).Says(400, "not on the server")
 
 	type offer struct {
 		Present bool
 		URL     string
 	}
-	ask := func(c e2bCaller) offer { return apitest.As[offer](c.call("GET", "/templates/app/files/"+hash, "").Is(201)) }
+	ask := func(c e2bCaller) offer {
+		return apitest.As[offer](c.call("GET", "/templates/app/files/"+hash, "").Is(201))
+	}
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	must(t, writer.WriteHeader(&tar.Header{Name: "a"}), writer.Close())
-	put := func(address string) apitest.Answer { return e2b.visitor.Send("PUT", address, bytes.NewReader(archive.Bytes())) }
+	put := func(address string) apitest.Answer {
+		return e2b.visitor.Send("PUT", address, bytes.NewReader(archive.Bytes()))
+	}
 	first := ask(e2b)
 	put(strings.Replace(first.URL, hash, hash+"0", 1)).Is(401)
 	put(first.URL).Is(200)
