@@ -15,7 +15,7 @@ import (
 func cleanCeiling(ctx context.Context, database *db.DB, teamID string, given core.Ceiling) (core.Ceiling, error) {
 	if max(len(given.Templates), len(given.Secrets)) > core.MaxCeilingNames {
 		return core.Ceiling{}, core.Errorf(core.BadRequest,
-			"a ceiling may name %d templates and as many secrets at most", core.MaxCeilingNames)
+			"a key's ceiling may name at most %d templates and %[1]d secrets", core.MaxCeilingNames)
 	}
 	if given.Images && !given.OpensPublicNetwork() {
 		return core.Ceiling{}, core.Errorf(core.BadRequest,

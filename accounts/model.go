@@ -33,7 +33,7 @@ func (s *Service) AdmitModel(caller *Pass, loan Loan) (*Pass, error) {
 	ceiling.Secrets = loan.Secrets
 	ceiling, err := cleanCeiling(ctx, s.db, caller.TeamID, ceiling)
 	if core.CodeOf(err) == core.BadRequest {
-		return nil, core.Errorf(core.BadRequest, "the user must mend the settings of this MCP server: %v", err)
+		return nil, core.Errorf(core.BadRequest, "the user must fix the settings of this MCP server: %v", err)
 	}
 	if err != nil {
 		return nil, err

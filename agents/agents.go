@@ -116,7 +116,7 @@ func check(spec core.AgentSpec) error {
 		return core.Errorf(core.BadRequest,
 			"%s cannot use the provider %.80q; choose %s", k.Name, spec.Provider, either(k.Providers))
 	case strings.ContainsRune(spec.Model+strings.Join(spec.Command, ""), 0):
-		return core.Errorf(core.BadRequest, "the agent's command or model holds a NUL; remove it")
+		return core.Errorf(core.BadRequest, "the agent's command or model contains a NUL byte; remove it")
 	}
 	return cmp.Or(
 		core.CheckRange("the length of agent.model", len(spec.Model), 0, 256),

@@ -182,7 +182,7 @@ func addBinding(tx engine.Tx, ownerID string, b core.Binding) error {
 	err := tx.Omit("Secret").Create(&row).Error
 	if errors.Is(err, gorm.ErrForeignKeyViolated) {
 		return core.Errorf(core.Conflict,
-			"the credential in %s has just gone, with the last sandbox or snapshot that had it", b.EnvKey)
+			"the credential in %s was just deleted, along with the last sandbox or snapshot that had it", b.EnvKey)
 	}
 	return err
 }

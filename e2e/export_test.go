@@ -119,9 +119,9 @@ func exportTo(t *testing.T, there operator) box {
 	b.start("caller", callerScript, object{"stdin": true})
 	b.callsOut(w, 1, key)
 	standIn, file := b.sh("echo kept >/workspace/file; echo $KEY"), filepath.Join(t.TempDir(), "traveller.emberbox")
-	here.Fails(1, "is no export", "export", "traveller", here.server.configPath())
+	here.Fails(1, "not an Emberbox export", "export", "traveller", here.server.configPath())
 	here.Prints("Exported", "export", "traveller", file)
-	here.Fails(1, "is no backup", "backup", file)
+	here.Fails(1, "not an Emberbox backup", "backup", file)
 	b.callsOut(w, 2, key)
 
 	packed, err := os.ReadFile(file)

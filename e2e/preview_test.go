@@ -272,7 +272,7 @@ func TestSlowPreviewBehindTheOperatorsProxy(t *testing.T) {
 	cli.Fails(1, "--domain must be", "serve", "--domain", "https://example.com")
 	cli.Fails(1, "CLOUDFLARE_API_TOKEN", "serve", "--domain", "example.com", "--acme-dns", "cloudflare")
 	s.start(t, "--listen-tls", "off", "--domain", "*.Previews.Example.com.")
-	c.Call("GET", "/ca.crt", nil).Fails(404, "not_found", "local authority")
+	c.Call("GET", "/ca.crt", nil).Fails(404, "not_found", "local CA")
 	address, host := b.publish(object{"port": 3000, "access": "private"}).URL, "3000-"+b.ID+".previews.example.com"
 	got := as[seen](apitest.NewVisitor(t, "127.0.0.1", nil, false).Send("POST", s.url, nil,
 		"Host", host, "Origin", address, "Cookie", tokenCookie+"="+b.previewToken("token", nil).Token,

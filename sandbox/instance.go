@@ -144,7 +144,7 @@ func (i *Instance) SetIdleTimeout(seconds *int) {
 func Interrupted(err error) error {
 	if errors.Is(err, guest.ErrStopped) {
 		return core.Errorf(core.Interrupted, "the sandbox was paused or ended during the call, "+
-			"which may or may not have taken effect; resume it and look")
+			"which may or may not have taken effect; resume it and check the result")
 	}
 	return err
 }

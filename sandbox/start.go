@@ -152,7 +152,7 @@ func (s *Service) clone(ctx context.Context, source Source, sb *core.Sandbox) (*
 
 func (s *Service) bootClone(ctx context.Context, image string, sb *core.Sandbox) (*vm.Machine, error) {
 	if !s.files.HasWholeDisk(image, sb.Size) {
-		return nil, core.Errorf(core.DiskDamaged, "the disk that this was to start from is damaged; choose another snapshot")
+		return nil, core.Errorf(core.DiskDamaged, "the disk to start the sandbox from is damaged; choose another snapshot")
 	}
 	sb.DiskBoots++
 	if err := s.disks.take(*sb, image); err != nil {

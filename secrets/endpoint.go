@@ -237,10 +237,10 @@ func checkEndpointKey(secret core.Secret, value core.SecretValue) error {
 		return core.Errorf(core.BadRequest, "its endpoint has %s, so it takes no value", core.Field("no_key"))
 	case plainWord.MatchString(value.Value):
 		return core.Errorf(core.BadRequest,
-			"the value is a plain word, which would be taken out of the model's answers wherever it appears; "+
+			"the value is a plain word, which would be redacted from the model's answers wherever it appears; "+
 				"for a server that wants no key, give the endpoint %s instead", core.Field("no_key"))
 	case wantsBedrockAPIKey && value.Value != "" && !bedrockAPIKey.MatchString(value.Value):
-		return core.Errorf(core.BadRequest, "the value is no Bedrock API key; with an AWS secret access key, give its %s too",
+		return core.Errorf(core.BadRequest, "the value is not a Bedrock API key; with an AWS secret access key, give its %s too",
 			core.Field("access_key_id"))
 	}
 	return nil

@@ -137,7 +137,7 @@ func takePrefix(secret *core.Secret, value string) error {
 	prefix := PrefixOf(secret.Provider, value)
 	if mode := ModeOf(*secret); mode != "" && mode != modeOfPrefix(prefix) {
 		return core.Errorf(core.Conflict, "%s holds a %s key, and the new value is not one. "+
-			"Running programs would go on taking it for a %[2]s key; add the new key as another secret", secret.Name, mode)
+			"Running programs would still treat it as a %[2]s key; add the new key as another secret", secret.Name, mode)
 	}
 	secret.Prefix = prefix
 	return nil

@@ -25,7 +25,7 @@ func (h hostHandlers) ready(c call) error { return c.send(h.health, h.upkeep.Rea
 func (h hostHandlers) certificate(c call) error {
 	if h.ca == nil {
 		return core.Errorf(core.NotFound,
-			"this server's certificates are not from its local authority, so there is nothing more to trust")
+			"this server's certificates are not from its local CA, so there is no CA certificate to trust")
 	}
 	c.Set(fiber.HeaderContentType, "application/x-pem-file")
 	return c.Send(h.ca)

@@ -39,7 +39,7 @@ func (s *specs) apply(
 	}
 	if t.Owner == core.TeamTemplate && spec.FromTemplate == t.Name {
 		return core.Template{}, core.Errorf(core.BadRequest,
-			"%s cannot start from itself, since each build would then pile its steps on the last; choose another source", t.Name)
+			"%s cannot start from itself, since every rebuild would apply its steps again; choose another source", t.Name)
 	}
 	spec.Network, err = nextRules(t, spec, parent)
 	if err != nil {
@@ -177,7 +177,7 @@ func checkUsable(t core.Template) error {
 		return nil
 	case core.TemplateFailed:
 		return core.Errorf(core.Conflict,
-			"template %s has failed to build (%s); mend it and build it again",
+			"template %s has failed to build (%s); fix it and build it again",
 			t.Name, core.Advice(t.Latest.Failure(), t.Latest.Error.Message))
 	}
 	return core.Errorf(core.Conflict, "template %s is not ready yet; wait for its build%s",

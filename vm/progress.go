@@ -22,7 +22,7 @@ const (
 )
 
 var errStalled = core.Errorf(core.VMMStalled, "the sandbox's VMM has stopped responding; it keeps its memory, "+
-	"so try again if that may pass, or restart the sandbox to boot it from its disk")
+	"so wait and try again, or restart the sandbox to boot it from its disk")
 
 // activity is one look at a VMM's process.
 type activity struct {

@@ -20,7 +20,7 @@ const slowDiskLimit = 2 * time.Minute
 var knockLimits = []time.Duration{2 * time.Second, 3 * time.Second, 3 * time.Second}
 
 var errSilent = core.Errorf(core.GuestUnresponsive, "the sandbox's guest is not answering: it has hung, or its network "+
-	"has been shut off from inside; wait if that may pass, or restart the sandbox to boot it from its disk")
+	"has been shut off from inside; wait and try again, or restart the sandbox to boot it from its disk")
 
 // Silent reports whether the guest has stopped answering. Calls to it then fail at once, until it answers again.
 func (m *Machine) Silent() bool { return m.Guest.Silence() != nil }

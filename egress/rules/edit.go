@@ -66,7 +66,7 @@ func Deny(network core.Network, texts []string) (core.Network, error) {
 			network.AllowOut = slices.DeleteFunc(network.AllowOut, sameOrRaw(text))
 		case !isBlock(text):
 			return network, core.Errorf(core.BadRequest, "%.200q is not in %s %.500q, so it cannot be taken out; "+
-				"only addresses can be denied by themselves, so allow just what the sandbox needs",
+				"the deny list takes only IP addresses, so allow just what the sandbox needs",
 				text, allowList, network.AllowOut)
 		case !slices.Contains(network.DenyOut, text):
 			network.DenyOut = append(network.DenyOut, text)

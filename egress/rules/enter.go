@@ -97,7 +97,7 @@ func mistakeInWord(word string) error {
 	case "github":
 		return errors.New("is not a whole host name; write github:owner/repo for one repository, or github.com")
 	}
-	return core.Errorf(core.BadRequest, "is not a whole host name, and rules know no tool or service by its short name; "+
+	return core.Errorf(core.BadRequest, "is not a whole host name, and a rule cannot name a tool or a service; "+
 		"allow the hosts that it uses, such as %s.example.com, which %s lists once it has tried them; "+
 		"if your own DNS has a host of this name, write %q, with the dot",
 		word, core.Advice("`emberbox network log SANDBOX --blocked`", "the sandbox's Network tab"), word+".")

@@ -43,7 +43,7 @@ const (
 var ErrNotSent = errors.New("the node cannot be reached")
 
 var errCutShort = core.Errorf(core.Interrupted, "the link between two nodes broke during the call, "+
-	"which may or may not have taken effect; look before you repeat it")
+	"which may or may not have taken effect; check the result before you retry")
 
 // dialError is a failure to connect. No request can cause one, so it does say something of the node.
 type dialError struct{ error }

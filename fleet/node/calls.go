@@ -133,7 +133,7 @@ func (c *caller) ApplySecret(ctx context.Context, secret core.Secret, sandboxesB
 		return err
 	}
 	return core.Errorf(core.NodeUnavailable, "the change to %s is saved, but node %s has not confirmed it, "+
-		"and its sandboxes may use the old value until it is back; if that must not be, revoke the key where it was issued",
+		"and its sandboxes may use the old value until it is back; to prevent that, revoke the key at its provider",
 		secret.Name, silent[0].Name)
 }
 

@@ -41,8 +41,8 @@ func storeFailure(ctx context.Context, err error) error {
 	}
 	slog.Error("failed to use the object store", "error", err)
 	if errors.Is(err, objectstore.ErrDamaged) {
-		worded := core.Errorf(core.Conflict, "the object store has lost or changed a part of this; "+
-			"the server's log says which, for an operator to put back")
+		worded := core.Errorf(core.Conflict, "part of the data is missing or changed in the object store; "+
+			"the server's log says which part an operator must restore")
 		return errors.Join(worded, objectstore.ErrDamaged)
 	}
 	return core.Errorf(core.StoreDown, "this needs the object store, which has failed or cannot be reached; try again")

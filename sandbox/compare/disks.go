@@ -126,7 +126,7 @@ func (d *diskDiff) largerSize(name string) int64 {
 func (d *diskDiff) checkPatch() error {
 	for _, change := range d.changes {
 		if d.largerSize(change.Path) > core.MaxPatchFileBytes {
-			return core.Errorf(core.TooLarge, "%q is over the %d MiB that a patch takes of one file; exclude it",
+			return core.Errorf(core.TooLarge, "%q is over the limit of %d MiB for one file in a patch; exclude it",
 				change.Path, core.MaxPatchFileBytes/core.MiB)
 		}
 	}

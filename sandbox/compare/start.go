@@ -32,7 +32,7 @@ const sizesScript = `cd -- "$1" && exec git cat-file --batch-check='%(objectsize
 const patchScript = `cd -- "$1" && start=$2 && tree=$3 && shift 3 &&
 exec git diff-tree -r --patch --binary --full-index --no-renames "$start" "$tree" -- "$@"`
 
-var errOddAnswer = core.Errorf(core.GitFailed, "the sandbox's git gave an answer that no git gives; reinstall it there")
+var errOddAnswer = core.Errorf(core.GitFailed, "git in the sandbox gave unexpected output; reinstall git there")
 
 // startDiff is a checkout beside the commit that was brought in. The guest's own git does the comparing.
 type startDiff struct {

@@ -196,7 +196,7 @@ func (s *Service) keyOf(ctx context.Context, binding core.Binding) (secrets.Key,
 	if err != nil {
 		jobs.LogFailure(err, "read a secret", "secret", binding.Secret.ID)
 		return key, core.Errorf(core.Conflict,
-			"the server cannot read the secret in %s; try again, and if that lasts, unbind or revoke it", binding.EnvKey)
+			"the server cannot read the secret in %s; try again, and if it still fails, unbind or revoke it", binding.EnvKey)
 	}
 	key.SecretValue = value
 	return key, nil

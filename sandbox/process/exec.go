@@ -12,7 +12,7 @@ import (
 	"emberbox/vm/guest"
 )
 
-var errServerStopping = core.Errorf(core.Interrupted, "the server is stopping; the command runs on in the sandbox, unread")
+var errServerStopping = core.Errorf(core.Interrupted, "the server is stopping; the command keeps running, but its output is lost")
 
 // Instance returns the instance that the session began in.
 func (c *Session) Instance() *sandbox.Instance { return c.instance }
@@ -77,7 +77,7 @@ func (s *Service) awaitResume(
 	if patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, patience, core.Errorf(core.Interrupted,
-			"the sandbox was paused; if the command had started, it will carry on unread when the sandbox resumes"))
+			"the sandbox was paused; if the command had started, it will continue on resume, but its output is lost"))
 		defer cancel()
 	}
 	was := last.Sandbox
@@ -94,10 +94,10 @@ func (s *Service) awaitResume(
 		case err != nil:
 			return false, err
 		case sb.Generation != was.Generation:
-			return false, core.Errorf(core.Interrupted, "the sandbox lost its memory or was rolled back, and the command with it")
+			return false, core.Errorf(core.Interrupted, "the sandbox lost its memory or was rolled back, which ended the command")
 		case sb.Node != s.sandboxes.Node():
 			return false, core.Errorf(core.Interrupted, "the sandbox has moved to another node, "+
-				"where the command carries on unread; a process's output follows it")
+				"where the command keeps running but its output is lost; a background process would keep its output")
 		}
 		return resumed, nil
 	})

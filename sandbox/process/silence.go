@@ -30,7 +30,7 @@ func (s *Service) WaitOutSilence(instance *sandbox.Instance) bool {
 	return s.jobs.Sleep(instance.Context(), silenceRetry)
 }
 
-var errNoAnswer = core.Errorf(core.Interrupted, "the sandbox's guest did not answer in time; restart it if this goes on")
+var errNoAnswer = core.Errorf(core.Interrupted, "the sandbox's guest did not answer in time; if this recurs, restart the sandbox")
 
 // withinGuestLimit bounds a call to a guest whose agent may hang while its kernel still answers.
 func withinGuestLimit(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -46,7 +46,7 @@ func (s Shell) askUser(ctx context.Context, script string, args ...string) (stri
 	text, err := s.Ask(ctx, script, args...)
 	user := strings.TrimSpace(text)
 	if err == nil && !userID.MatchString(user) {
-		return "", core.Errorf(core.Conflict, "the sandbox gave %.40q as a user's id; mend its stat and id programs", user)
+		return "", core.Errorf(core.Conflict, "the sandbox gave %.40q as a user's id; fix its stat and id programs", user)
 	}
 	return user, err
 }

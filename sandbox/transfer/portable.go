@@ -154,10 +154,10 @@ func (p *portable) cleanProcesses() error {
 		id, _ := uuid.Parse(given.ID)
 		malformed := id.String() != given.ID || strings.Contains(name, "/") || strings.Trim(name, ".") == ""
 		if malformed || ids[given.ID] || names[name] {
-			return core.Errorf(core.BadRequest, "the id or the name of process %.80q is malformed, or is another's", given.Name)
+			return core.Errorf(core.BadRequest, "the id or the name of process %.80q is malformed, or is used twice", given.Name)
 		}
 		if !couldBeLive(given) {
-			return core.Errorf(core.BadRequest, "process %.80q is in a state that no live one has", given.Name)
+			return core.Errorf(core.BadRequest, "process %.80q has a state that is invalid for a running process", given.Name)
 		}
 		if err := cmp.Or(nameErr, given.Command.Check()); err != nil {
 			return err

@@ -21,7 +21,7 @@ func ReadText(file io.Reader) ([]byte, error) {
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, core.MiB+1))
 	if len(text) > core.MiB {
-		err = core.Errorf(core.TooLarge, "the input is larger than 1 MiB, so it cannot be the right one")
+		err = core.Errorf(core.TooLarge, "the input is larger than 1 MiB, which is the limit; check that it is the right file")
 	}
 	return text, err
 }

@@ -77,7 +77,7 @@ func (g gate) sandboxToLend(ctx context.Context, caller core.Actor, ref string) 
 	id, err := g.Names.Sandbox(ctx, caller, ref)
 	if core.IsNotFound(err) {
 		return "", core.Errorf(core.BadRequest,
-			"the setting sandbox names %.80q, and there is no such sandbox; mend the address of the MCP server", ref)
+			"the setting sandbox names %.80q, and there is no such sandbox; fix the MCP server's URL", ref)
 	}
 	if core.CodeOf(err) == core.Conflict {
 		return "", core.Errorf(core.BadRequest, "the setting sandbox: %s", core.Public(err).Message)

@@ -216,7 +216,7 @@ func TestUnsoundLayers(t *testing.T) {
 	sound := registry.Tar(t, file("file", strings.Repeat("x", 5000)))
 	for _, content := range [][]byte{bytes.Repeat([]byte("text"), 500), sound[:2000], gzipped(sound)[:40], gzipped(sound)[:5]} {
 		_, err := makeDisk(t, t.TempDir(), roomy, raw(content))
-		wantError(t, err, core.ImageUnsafe, "not a sound tar archive")
+		wantError(t, err, core.ImageUnsafe, "not a valid tar archive")
 	}
 }
 

@@ -60,7 +60,7 @@ func (t *tree) apply(ctx context.Context, layer io.Reader) error {
 
 func unreadable(err error) error {
 	return core.Errorf(core.ImageUnsafe,
-		"a layer of the image is not a sound tar archive, plain or in gzip or zstd: %s; build the image again",
+		"a layer of the image is not a valid tar archive, plain or in gzip or zstd: %s; build the image again",
 		format.Excerpt(err.Error()))
 }
 

@@ -47,7 +47,7 @@ func (w *Workshop) Fetch(ctx context.Context, pkg agents.Package, registry strin
 	}
 	if "sha512-"+base64.StdEncoding.EncodeToString(hash.Sum(nil)) != pkg.Integrity {
 		return core.Errorf(core.StepFailed,
-			"what npm fetched is not the %s that its makers published; the operator should check --npm-registry", pkg.Spec)
+			"the download from npm does not match the official %s; the operator should check --npm-registry", pkg.Spec)
 	}
 	return nil
 }

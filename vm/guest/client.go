@@ -136,7 +136,7 @@ func (c *Client) explain(cl *call, err error) error {
 }
 
 var errCutOff = core.Errorf(core.Interrupted, "the connection to the sandbox's guest broke during the call, "+
-	"which may or may not have taken effect; look before you repeat it")
+	"which may or may not have taken effect; check the result before you retry")
 
 // isBrokenConnection reports whether a call failed because of the guest's network, or of a VMM that has just died.
 func isBrokenConnection(err error) bool {
@@ -154,7 +154,7 @@ func (c *Client) do(ctx context.Context, request wire.Request, talk func(*call) 
 	return c.explain(cl, talk(cl))
 }
 
-var errTooSlow = core.Errorf(core.Interrupted, "the sandbox's guest did not answer in time; restart it if this goes on")
+var errTooSlow = core.Errorf(core.Interrupted, "the sandbox's guest did not answer in time; if this recurs, restart the sandbox")
 
 // ask makes a call that has one reply. Heartbeats cannot keep it open for ever.
 func (c *Client) ask(ctx context.Context, request wire.Request, reply any) error {

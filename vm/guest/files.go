@@ -77,7 +77,7 @@ func needsNewAgent(err error, toDo string) error {
 
 func agentTooOld(toDo string) error {
 	return core.Errorf(core.Unsupported,
-		"this sandbox's agent is too old to %s; restart the sandbox to get the present one", toDo)
+		"this sandbox's guest agent is too old to %s; restart the sandbox to update it", toDo)
 }
 
 // upload makes a call that sends content, and returns the guest's last reply.

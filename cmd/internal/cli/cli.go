@@ -80,9 +80,11 @@ func rootCommand(version string) *cobra.Command {
 		Short: "MicroVM sandboxes that you can pause, snapshot and fork",
 		Long: `Emberbox runs microVM sandboxes that you can pause, snapshot and fork.
 
-On the server's machine the CLI finds its key by itself. Elsewhere, set
-EMBERBOX_URL and EMBERBOX_API_KEY. A SANDBOX is a name, an id, or the first 8
-characters of one.`,
+On the server's machine, the CLI finds its API key by itself. Anywhere else, set EMBERBOX_URL
+and EMBERBOX_API_KEY.
+
+Where a command takes a SANDBOX, give its name, its id, or the first 8 characters of its id.
+Write a time like 30s, 15m, 12h or 7d, and a size like 512M or 4G.`,
 		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -90,6 +92,7 @@ characters of one.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
 	})
+	hideSwitchValues(root)
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
 	addGroup(root, "Sandboxes:", sandboxcmd.Commands(), processcmd.ExecCommands(), filecmd.Commands())
 	addGroup(root, "Agents and images:", runcmd.Commands(), trycmd.Commands(), repocmd.Commands(), templatecmd.Commands())

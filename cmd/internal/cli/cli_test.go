@@ -26,7 +26,7 @@ func TestRunUsesOnlyItsOwnConsole(t *testing.T) {
 		{args: "ls", code: 1, stderr: "no API key"},
 		{args: "exec demo true", code: 125, stderr: "no API key"},
 		{args: "ls", env: map[string]string{"EMBERBOX_URL": "nowhere"}, code: 1, stderr: `EMBERBOX_URL is "nowhere"`},
-		{args: "create -e OF_THE_PROCESS", code: 1, stderr: "OF_THE_PROCESS is not set here"},
+		{args: "create -e OF_THE_PROCESS", code: 1, stderr: "OF_THE_PROCESS is not set in your environment"},
 		{args: "create -e OWN", env: map[string]string{"OWN": "\xff"}, code: 1, stderr: "is not UTF-8"},
 		{
 			args: "template build py -f -", env: map[string]string{"EMBERBOX_API_KEY": "key"}, stdin: "form: a",

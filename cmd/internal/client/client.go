@@ -131,7 +131,7 @@ func (c Client) unreachable(ctx context.Context, err error) error {
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return fmt.Errorf("%s has a certificate that this machine does not trust; "+
-			"save the output of emberbox ca on the server, and name that file in SSL_CERT_FILE", c.URL)
+			"run emberbox ca on the server, save its CA certificate here, and set SSL_CERT_FILE to that file", c.URL)
 	}
 	return fmt.Errorf("cannot reach the server at %s: %w; start it with make run, or check EMBERBOX_URL", c.URL, err)
 }

@@ -93,7 +93,7 @@ func TestCLIBuildMistakesComeBeforeAnyUpload(t *testing.T) {
 	for cause, args := range map[string][]string{
 		"has no Dockerfile and no":        {plain},
 		"is not a directory":              {filepath.Join(plain, "app.py")},
-		"nothing copies from":             {plain, "--from", absentImage},
+		"no step copies files":            {plain, "--from", absentImage},
 		"there is no gone to copy":        {plain, "--from", absentImage, "--copy", "gone:/"},
 		"must be inside the context":      {plain, "--from", absentImage, "--copy", "../a:/"},
 		"give FROM:TO":                    {plain, "--copy", "app.py"},
@@ -112,7 +112,7 @@ func TestCLIBuildMistakesComeBeforeAnyUpload(t *testing.T) {
 		}
 	}
 	c.Fails(1, "a name first", "template", "build", ".")
-	c.Fails(1, "goes with --repo", "create", "--devcontainer")
+	c.Fails(1, "needs --repo", "create", "--devcontainer")
 	c.Fails(1, "leave out --image", "create", "--devcontainer", "--repo", plain, "--image", absentImage)
 	c.Prints("[]", "ls", "--json")
 }

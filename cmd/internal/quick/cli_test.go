@@ -98,7 +98,7 @@ func TestCLIRunMistakes(t *testing.T) {
 	c.Fails(1, "choose an agent", "run", "fix it")
 	c.Fails(1, "choose claude-code", "run", "fix it", "--agent", "clod")
 	c.Fails(1, "more than 0", "run", "fix it", "--agent", "codex", "--max-cost", "0")
-	c.Fails(1, "--model goes with", "create", "--model", "big")
+	c.Fails(1, "--model needs", "create", "--model", "big")
 	c.Prints("[]", "ls", "--json")
 }
 

@@ -64,7 +64,7 @@ func wrongPlatform(has ...string) error {
 func CheckLayers(digests []string) error {
 	if len(digests) > maxLayers {
 		return core.Errorf(core.ImageTooLarge,
-			"the image has %d layers, and %d is the most; merge some of its steps", len(digests), maxLayers)
+			"the image has %d layers, and the limit is %d; merge some of its steps", len(digests), maxLayers)
 	}
 	if slices.ContainsFunc(digests, func(digest string) bool { return !IsDigest(digest) }) {
 		return Malformed("a layer's digest is not SHA-256")

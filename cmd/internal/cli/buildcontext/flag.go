@@ -18,12 +18,12 @@ type DevcontainerFlag struct {
 
 // Add adds the flag to a set.
 func (f *DevcontainerFlag) Add(flags *pflag.FlagSet, usage string) {
-	flags.BoolFunc("devcontainer", usage+"; --devcontainer=PATH names its devcontainer.json", func(text string) error {
+	flags.BoolFunc("devcontainer", usage+"; --devcontainer=PATH picks a devcontainer.json", func(text string) error {
 		switch text = strings.TrimSpace(text); {
 		case text == "true" || text == "false":
 			*f = DevcontainerFlag{Given: text == "true"}
 		case !filepath.IsLocal(text):
-			return errors.New("give the file's path from the project's top, such as .devcontainer/api/devcontainer.json")
+			return errors.New("give a path relative to the project's root, such as .devcontainer/api/devcontainer.json")
 		default:
 			*f = DevcontainerFlag{Given: true, Path: path.Clean(filepath.ToSlash(text))}
 		}

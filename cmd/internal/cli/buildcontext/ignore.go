@@ -50,7 +50,7 @@ func readPatterns(read func(name string) ([]byte, error), name string, more ...s
 	// A pattern is only compiled when it is first used.
 	for _, pattern := range patterns {
 		if _, err := patternmatcher.MatchesOrParentMatches("a", []string{strings.TrimPrefix(pattern, "!")}); err != nil {
-			return Ignore{}, fmt.Errorf("%s has %.200q, which is no pattern; correct it", name, pattern)
+			return Ignore{}, fmt.Errorf("%s has %.200q, which is not a valid pattern; correct it", name, pattern)
 		}
 	}
 	matcher, err := patternmatcher.New(append(patterns, more...))

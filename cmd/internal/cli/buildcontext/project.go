@@ -97,7 +97,7 @@ func resolve(dir, name string) (string, error) {
 	}
 	relative, err := filepath.Rel(dir, target)
 	if err != nil || !filepath.IsLocal(relative) {
-		return "", fmt.Errorf("%s leads out of %s; put a copy there", name, dir)
+		return "", fmt.Errorf("%s leads out of %s; copy the file into that directory", name, dir)
 	}
 	return filepath.ToSlash(relative), nil
 }

@@ -72,7 +72,7 @@ func (p *Package) Close() { _ = os.RemoveAll(p.temp) }
 
 func (p *Package) add(ctx context.Context, local Local, at string, depth int) (err error) {
 	if depth > maxDepth {
-		return fmt.Errorf("%s is a submodule more than %d deep, which is the most", local.Root, maxDepth)
+		return fmt.Errorf("%s is a submodule nested more than %d levels deep, which is the limit", local.Root, maxDepth)
 	}
 	next := part{path: at, files: map[string]string{}}
 	if next.commit, err = local.resolve(ctx, "HEAD^{commit}"); err != nil {
@@ -128,7 +128,7 @@ func checkPackable(ctx context.Context, local Local) error {
 		},
 		{
 			[]string{"ls-files", "--cached", "--others", "--exclude-standard", "--", ":(attr:filter=lfs)"},
-			"%s has files in Git LFS, which a directory cannot bring; give --repo its URL, and use a template that has git-lfs",
+			"%s has files in Git LFS, which a directory cannot send; give --repo its URL, and use a template with git-lfs",
 		},
 	} {
 		found, _, err := local.ask(ctx, fault.question...)

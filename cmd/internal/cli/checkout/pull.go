@@ -82,7 +82,7 @@ func (l Local) Pull(ctx context.Context, from Source, branch string) (Pulled, er
 	}
 	lines := strings.Split(answer, "\n")
 	if len(lines) < 2 || !core.IsCommitID(lines[0]) || !core.IsCommitID(lines[1]) {
-		return Pulled{}, errors.New("the sandbox's git gave an answer that no git gives; reinstall it there")
+		return Pulled{}, errors.New("git in the sandbox gave unexpected output; reinstall git there")
 	}
 	pulled := Pulled{Branch: branch, Commit: lines[1], Uncommitted: lines[0] != lines[1], Submodules: lines[2:]}
 	known, err := l.isOnARef(ctx, pulled.Commit)
@@ -161,7 +161,7 @@ func (l Local) fetch(ctx context.Context, url, commit string) error {
 		_, err = l.git(ctx, "rev-list", "--quiet", "--objects", commit, "--not", "--all")
 	}
 	if ctx.Err() == nil && (err != nil || kind != "commit") {
-		return errors.New("the sandbox's history lacks commits that this checkout lacks too; run git fetch here, and pull again")
+		return errors.New("the pull needs commits that neither side has; run git fetch here, and pull again")
 	}
 	return err
 }
@@ -183,7 +183,7 @@ func (l Local) moveBranch(ctx context.Context, from Source, ref string, offer Pu
 		return false, err
 	}
 	if slices.Contains(strings.Split(worktrees, "\n"), "branch "+ref) {
-		return false, fmt.Errorf("%s is checked out, and a pull changes no files; "+
+		return false, fmt.Errorf("%s is checked out, and a pull never changes your working files; "+
 			"switch to another branch, or pull into one with --branch", strings.TrimPrefix(ref, "refs/heads/"))
 	}
 	_, err = l.git(ctx, "update-ref", "--no-deref", "--create-reflog", "-m", mark, ref, offer.Commit, old)

@@ -119,7 +119,7 @@ func TestAPullRefusesWhatIsHostileOrMissing(t *testing.T) {
 
 	cutShort := here.send()
 	cutShort.sh(`for n in 2 3; do git commit -q --allow-empty -m $n; done; git rev-parse HEAD >.git/shallow`)
-	here.refusesPull(cutShort.source("first"), "lacks commits")
+	here.refusesPull(cutShort.source("first"), "neither side has")
 	here.expect("git rev-parse --is-shallow-repository", "false")
 
 	here.refusesPull(newPlace(t, "true").source("first"), "is not in a git checkout")

@@ -97,7 +97,7 @@ var services = map[string]string{
 func (r Remote) Serve(ctx context.Context, service string, streams client.Streams) (int, error) {
 	script, known := services[service]
 	if !known {
-		return 0, fmt.Errorf("a sandbox serves fetch and push, and not %.40s", service)
+		return 0, fmt.Errorf("a sandbox supports only git fetch and git push, not %.40s", service)
 	}
 	exit, err := r.guest.Exec(ctx, r.request(script), streams)
 	if err == nil && exit.Code == gitscript.NoGit {

@@ -17,7 +17,7 @@ func (c Console) WriteArchive(name string, kind core.ArchiveKind, write func(io.
 	counted := &countingWriter{Writer: c.Stdout}
 	if name == "-" {
 		if IsTerminal(c.Stdout) {
-			return 0, errors.New("this would fill the terminal; name a file, or pipe it to a program")
+			return 0, errors.New("binary output would fill the terminal; name a file, or pipe it to a program")
 		}
 		err = write(counted)
 		return counted.total, err
@@ -62,7 +62,7 @@ func checkReplaceable(name string, kind core.ArchiveKind) error {
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, int64(len(kind.Magic()))))
 	if len(start) > 0 && string(start) != kind.Magic() {
-		return fmt.Errorf("%s exists, and is no %s; choose another name", name, kind)
+		return fmt.Errorf("%s exists, and is not an Emberbox %s; choose another name", name, kind)
 	}
 	return nil
 }

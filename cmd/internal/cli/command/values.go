@@ -55,7 +55,7 @@ func ParseText(text string) (string, error) { return text, CheckText(text) }
 func CheckText(texts ...string) error {
 	for _, text := range texts {
 		if !utf8.ValidString(text) {
-			return fmt.Errorf("%q is not UTF-8; have the sandbox's shell make such bytes, with printf", text)
+			return fmt.Errorf("%q is not UTF-8; to pass other bytes, use printf in the sandbox's shell", text)
 		}
 	}
 	return nil
@@ -79,7 +79,7 @@ func AddVariable(cmd *cobra.Command, env map[string]string) func(string) error {
 		if !strings.Contains(text, "=") {
 			value, ok := ConsoleOf(cmd).Env[text]
 			if !ok {
-				return fmt.Errorf("%s is not set here; give %[1]s=VALUE", text)
+				return fmt.Errorf("%s is not set in your environment; give %[1]s=VALUE", text)
 			}
 			text += "=" + value
 		}

@@ -29,18 +29,18 @@ func copyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cp SOURCE TARGET",
 		Short: "Copy a file or directory into or out of a sandbox",
-		Long: `Copy a file or directory into or out of a sandbox. One side is SANDBOX:PATH.
+		Long: `Copy a file or directory into or out of a sandbox. Write the sandbox's side as SANDBOX:PATH.
 
-As with cp -r, a TARGET that is a directory, or ends in /, gets the source inside
-it; DIR/. copies only what is in DIR. Modes and symbolic links are kept. A relative
-PATH starts where exec does, and ~ is the home of the sandbox's user.
+As with cp -r, if TARGET is a directory or ends in /, the source is copied into it. DIR/. copies
+only the contents of DIR. File modes and symbolic links are kept. A relative PATH starts in the
+sandbox's working directory, and ~ is the home of the sandbox's user.
 
-The upload of a directory skips what git ignores below it, and says so. What you
-name is copied even if git ignores it, and a download skips nothing. New files
-belong to the owner of the directory that they go in.
+Uploading a directory skips the files in it that git ignores, and tells you so. The SOURCE
+itself is copied even if git ignores it. A download skips nothing. Uploaded files belong to the
+owner of the directory that they go into.
 
-cp refuses to upload an untracked .env that holds a well-known key, or a .git/config
-that holds a credential. It never overwrites a .git, on either side.`,
+cp refuses to upload an untracked .env that holds a well-known provider's API key, or a
+.git/config that holds a credential. It never overwrites a .git, on either side.`,
 		Example: `  emberbox cp ./app demo:/workspace
   emberbox cp demo:/workspace/app/report.html .
   emberbox cp demo:/workspace/app/. ./app --exclude .git --exclude node_modules`,
@@ -55,7 +55,7 @@ that holds a credential. It never overwrites a .git, on either side.`,
 			}
 			// The sandbox would choose the name of what arrives.
 			if from.sandbox != "" && !path.IsAbs(from.path) && strings.Trim(from.path, "~/") == "" {
-				return errors.New("name what to copy; SANDBOX:. or SANDBOX:~/. takes all that is in that directory")
+				return errors.New("name what to copy; SANDBOX:. or SANDBOX:~/. copies everything in that directory")
 			}
 			session, err := in.Enter(in.Ctx, from.sandbox+to.sandbox)
 			if err != nil {
@@ -68,11 +68,11 @@ that holds a credential. It never overwrites a .git, on either side.`,
 			return t.download(from.path, to.path)
 		}),
 	}
-	cmd.Flags().BoolP("recursive", "r", true, "accepted from habit; directories need no flag")
-	cmd.Flags().BoolVar(&o.all, "all", false, "also upload what git ignores")
-	cmd.Flags().StringArrayVar(&o.exclude, "exclude", nil, "leave out names or paths in a directory that match this `pattern`")
+	cmd.Flags().BoolP("recursive", "r", true, "has no effect: directories are always copied whole")
+	cmd.Flags().BoolVar(&o.all, "all", false, "also upload the files that git ignores")
+	cmd.Flags().StringArrayVar(&o.exclude, "exclude", nil, "skip names or paths that match this `pattern`; may be repeated")
 	cmd.Flags().BoolVar(&o.allowSecrets, "allow-secrets", false, "upload a .env or a .git/config even if it holds a key")
-	cmd.Flags().StringVar(&o.owner, "owner", "", "give what is uploaded to this `user`, or user:group")
+	cmd.Flags().StringVar(&o.owner, "owner", "", "make this `user`, or user:group, the owner of uploaded files")
 	return cmd
 }
 

@@ -124,7 +124,7 @@ func (s *staging) moveTo(target string) error {
 	}
 	for _, name := range names {
 		if err := os.Rename(filepath.Join(s.dir, name), filepath.Join(target, name)); err != nil {
-			return fmt.Errorf("cannot put %.200q in %q: %w; the copy is not whole", name, target, errors.Unwrap(err))
+			return fmt.Errorf("cannot put %.200q in %q: %w; the copy is incomplete", name, target, errors.Unwrap(err))
 		}
 	}
 	return nil

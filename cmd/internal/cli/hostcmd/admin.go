@@ -13,17 +13,18 @@ func adminCommand() *cobra.Command {
 	return command.WithSubcommands(&cobra.Command{
 		Use:   "admin",
 		Short: "Recover the dashboard's accounts, from the host",
-		Long: `Recover the dashboard's accounts. These read the database, so they need sudo on the server's machine,
-and no password. The server may be running. Each link works once, within a day.`,
+		Long: `Recover the dashboard's accounts. These commands open the database directly, so run them with
+sudo on the server's machine. They need no password, and the server may be running. Each link
+works once, and expires after 24 hours.`,
 	}, adminUsersCommand(),
 		adminLinkCommand(1, daemon.Data.ResetPassword, &cobra.Command{
 			Use:     "reset-password EMAIL",
-			Short:   "Print a link that sets an account's password, and ends its sessions",
+			Short:   "Print a link that resets an account's password and signs it out everywhere",
 			Example: "  sudo emberbox admin reset-password ada@example.com",
 		}),
 		adminLinkCommand(0, daemon.Data.AddOwner, &cobra.Command{
 			Use:     "add-owner [TEAM]",
-			Short:   "Print a link that makes whoever opens it an owner of a team (default: the first)",
+			Short:   "Print a link that makes whoever opens it an owner of a team (default: the first team)",
 			Example: "  sudo emberbox admin add-owner",
 		}))
 }

@@ -20,11 +20,12 @@ func backupCommand() *cobra.Command {
 	var options daemon.BackupOptions
 	cmd := dataCommand(&data, &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Write all that the server holds to one file",
-		Long: `Write the database, the master key, templates, snapshots and sandboxes to one file, or with - to standard
-output. The server may be running: each running sandbox is saved with its memory, and runs on.
+		Short: "Back up all of the server's data to one file",
+		Long: `Write the database, the master key, templates, snapshots and sandboxes to one file. If FILE is
+-, write to stdout. The server may be running: each running sandbox is saved with its memory,
+and keeps running.
 
-Whoever has the file has every team's work and secrets. It is not encrypted.`,
+The file is not encrypted. Anyone who has it can read every team's work and secrets.`,
 		Example: `  sudo emberbox backup /mnt/backups/emberbox.backup
   sudo emberbox backup - | ssh vault "cat >emberbox-$(date +%F).backup"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,7 +55,7 @@ Whoever has the file has every team's work and secrets. It is not encrypted.`,
 	})
 	cmd.Args = command.ArgCount(1, 1)
 	cmd.Flags().BoolVar(&options.WithoutKey, "without-master-key", false,
-		"leave out the key to the secrets, which a restore must then be given")
+		"leave out the master key, which decrypts secrets; a restore then needs your own copy of it")
 	return cmd
 }
 
@@ -76,9 +77,10 @@ func restoreCommand() *cobra.Command {
 	var options daemon.RestoreOptions
 	cmd := dataCommand(&data, &cobra.Command{
 		Use:   "restore FILE",
-		Short: "Fill an empty data directory from a backup",
-		Long: `Fill an empty data directory from a backup, or with - from standard input. Then start the server on it,
-which resumes the sandboxes that were running. After a failure the directory is empty again.`,
+		Short: "Restore a backup into an empty data directory",
+		Long: `Restore a backup into an empty data directory. If FILE is -, read from stdin. Then start the
+server on that directory: it resumes the sandboxes that were running. If the restore fails, it
+leaves the directory empty.`,
 		Example: `  sudo emberbox restore /mnt/backups/emberbox.backup
   sudo emberbox restore --check emberbox.backup`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -101,11 +103,11 @@ which resumes the sandboxes that were running. After a failure the directory is 
 		},
 	})
 	cmd.Args = command.ArgCount(1, 1)
-	cmd.Flags().BoolVar(&check, "check", false, "only read the backup, and say whether it is whole")
+	cmd.Flags().BoolVar(&check, "check", false, "only check that the backup is complete and undamaged")
 	cmd.Flags().BoolVar(&options.Paused, "paused", false,
-		"leave the sandboxes that were running paused, as for a drill while they still run elsewhere")
+		"keep every sandbox paused, for example to test a backup while the originals still run")
 	cmd.Flags().BoolVar(&options.WithoutKey, "without-master-key", false,
-		"go on if the backup has no master key, and none is at hand")
+		"restore even if the backup has no master key and you have no copy of it")
 	return cmd
 }
 

@@ -20,9 +20,11 @@ import (
 
 func benchCommand() *cobra.Command {
 	var options bench.Options
-	long := `Time operations through the API of a server of its own, in turns with the bare VMM, and say where
-the time goes. It works in a directory under --data, which it removes, and leaves your sandboxes
-alone; but it loads the host, and the host's other load shows in the figures. The trials are:
+	long := `Start a temporary server, time operations through its API, and show where the time goes. For
+comparison, it also times Firecracker or QEMU alone.
+
+It works in a temporary directory under --data, and does not touch your sandboxes. It does put
+load on the host, and any other load affects the results. The trials are:
 `
 	for _, trial := range bench.Trials {
 		long += fmt.Sprintf("\n  %-9s%s", trial.Name, trial.Measures)
@@ -57,11 +59,11 @@ alone; but it loads the host, and the host's other load shows in the figures. Th
 		},
 	})
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Only, "only", nil, "run just these `trials`")
-	flags.IntVar(&options.Runs, "runs", 20, "the `number` of samples for a figure; quick ones take more, and slow ones fewer")
-	flags.IntVar(&options.Cycles, "cycles", 200, "the `number` of pauses that make a sandbox old")
-	flags.IntVar(&options.Running, "running", 50, "the `number` of running sandboxes in the crowd")
-	flags.IntVar(&options.Paused, "paused", 10_000, "the `number` of paused sandboxes in the crowd")
+	flags.StringSliceVar(&options.Only, "only", nil, "run only these `trials`, separated by commas")
+	flags.IntVar(&options.Runs, "runs", 20, "the `number` of samples per result; fast operations get more, slow ones fewer")
+	flags.IntVar(&options.Cycles, "cycles", 200, "the `number` of pauses in the age trial")
+	flags.IntVar(&options.Running, "running", 50, "the `number` of running sandboxes in the crowd trial")
+	flags.IntVar(&options.Paused, "paused", 10_000, "the `number` of paused sandboxes in the crowd trial")
 	return cmd
 }
 

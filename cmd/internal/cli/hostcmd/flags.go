@@ -28,15 +28,15 @@ func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	dataFlag(flags, &options.Data)
 	flags.StringVar(&options.Driver, "driver", setup.Auto,
-		"auto, firecracker or qemu; naming another than the last boots sandboxes from their disks")
+		"auto, firecracker or qemu; after a change of driver, sandboxes reboot from their disks")
 	flags.StringVar(&options.Firecracker, "firecracker", "",
 		"the `path` of your own Firecracker, with its jailer beside it (default: download the pinned release)")
 	flags.StringVar(&options.DebianMirror, "debian-mirror", "",
-		"the `URL` of a Debian mirror (default: the host's own, else Debian's)")
-	cmd.Long += "\n\nEach flag is also a variable: --data is EMBERBOX_DATA, and so on."
+		"the `URL` of a Debian mirror (default: the host's mirror, or else Debian's own)")
 	cmd.Args = command.ArgCount(0, 0)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := readVariables(cmd); err != nil {
+	readVariables := takeVariables(cmd).PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := readVariables(cmd, args); err != nil {
 			return err
 		}
 		mirror, err := url.Parse(options.DebianMirror)
@@ -55,12 +55,12 @@ func hostCommand(options *setup.Options, cmd *cobra.Command) *cobra.Command {
 }
 
 func dataFlag(flags *pflag.FlagSet, dir *string) {
-	flags.StringVar(dir, "data", defaultData, "the `directory` for the database and the store")
+	flags.StringVar(dir, "data", defaultData, "the data `directory`, which holds the database, disks and snapshots")
 }
 
 func masterKeyFlag(flags *pflag.FlagSet, path *string) {
 	flags.StringVar(path, "master-key-file", "",
-		"the `file` of the key that secrets are encrypted under (default: master.key in the data directory)")
+		"the `file` with the master key, which encrypts secrets (default: master.key in the data directory)")
 }
 
 // dataCommand is hostCommand for a command that needs only the database.
@@ -68,13 +68,12 @@ func dataCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
 	dataFlag(cmd.Flags(), &data.Dir)
 	masterKeyFlag(cmd.Flags(), &data.MasterKey)
 	cmd.Args = command.ArgCount(0, 0)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }
-	return cmd
+	return takeVariables(cmd)
 }
 
 func databaseFlag(flags *pflag.FlagSet, url *string) {
 	flags.StringVar(url, "database", "",
-		"a fleet's PostgreSQL, as a `URL`: postgres://USER:PASSWORD@HOST/NAME (default: SQLite, in the data directory)")
+		"a fleet's PostgreSQL `URL`: postgres://USER:PASSWORD@HOST/NAME (default: SQLite, in the data directory)")
 }
 
 // databaseCommand is dataCommand for a command that works in a fleet too.
@@ -83,28 +82,22 @@ func databaseCommand(data *daemon.Data, cmd *cobra.Command) *cobra.Command {
 	return dataCommand(data, cmd)
 }
 
-// readVariables sets each of a command's flags that was not given from its variable.
-func readVariables(cmd *cobra.Command) error {
-	return setFromVariables(cmd.LocalFlags(), command.ConsoleOf(cmd).Env)
-}
-
-// readVariablesExceptYes is readVariables for a command that asks first. The answer is never taken from a variable.
-func readVariablesExceptYes(agreed *bool) command.RunFunc {
-	return func(cmd *cobra.Command, _ []string) error {
-		given := *agreed
-		err := readVariables(cmd)
-		*agreed = given
-		return err
+// takeVariables lets EMBERBOX_* variables set a command's flags, and says so in its help.
+func takeVariables(cmd *cobra.Command) *cobra.Command {
+	command.MarkVariables(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		return setFromVariables(cmd.LocalFlags(), command.ConsoleOf(cmd).Env)
 	}
+	return cmd
 }
 
 // setFromVariables sets each flag that was not given from its variable, or else from the service's settings.
 func setFromVariables(flags *pflag.FlagSet, env map[string]string) error {
 	settings, failures := serviceSettings(flags, env)
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "EMBERBOX_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name, ok := command.VariableOf(flag)
 		value := cmp.Or(strings.TrimSpace(env[name]), settings[name])
-		if value == "" || flag.Changed {
+		if !ok || value == "" || flag.Changed {
 			return
 		}
 		if err := flag.Value.Set(value); err != nil {

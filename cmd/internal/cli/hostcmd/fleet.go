@@ -15,12 +15,12 @@ import (
 func fleetFlags(flags *pflag.FlagSet, options *daemon.FleetOptions) {
 	databaseFlag(flags, &options.Database)
 	flags.StringVar(&options.ObjectStore, "object-store", "",
-		"a fleet's bucket, as a `URL`: s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION")
-	flags.StringVar(&options.NodeName, "node-name", "", "this node's `name` in its fleet (default: the host's)")
-	flags.StringVar(&options.ListenLink, "listen-link", ":8444", "in a fleet, take the other nodes' calls at this `address`")
+		"the `URL` of a fleet's S3 bucket: s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION")
+	flags.StringVar(&options.NodeName, "node-name", "", "this node's `name` in its fleet (default: the hostname)")
+	flags.StringVar(&options.ListenLink, "listen-link", ":8444", "in a fleet, listen for other nodes at this `address`")
 	flags.StringVar(&options.LinkAddress, "link-address", "",
-		"the `address` at which the other nodes reach --listen-link (default: the one that the database sees)")
-	const cacheUsage = "in a fleet, keep this `size` of what the object store has too (default: a quarter of the disk)"
+		"the `address` at which the other nodes reach --listen-link (default: the address that the database sees)")
+	const cacheUsage = "in a fleet, the `size` of the local cache of the object store (default: a quarter of the disk)"
 	flags.Func("cache-size", cacheUsage, func(text string) error {
 		bytes, err := units.RAMInBytes(strings.TrimSpace(text))
 		options.CacheBytes = &bytes
@@ -32,9 +32,12 @@ func migrateCommand() *cobra.Command {
 	var data daemon.Data
 	return databaseCommand(&data, &cobra.Command{
 		Use:   "migrate",
-		Short: "Move one machine's database into PostgreSQL, to begin a fleet",
-		Long: `Copy the SQLite database into an empty PostgreSQL one, which makes this machine a fleet's first node.
-Stop the server first; sandboxes run on. Then start it with --database and --object-store.`,
+		Short: "Move one machine's database into PostgreSQL, to start a fleet",
+		Long: `Copy the SQLite database into an empty PostgreSQL database. This makes this machine the first
+node of a fleet.
+
+Stop the server first; sandboxes keep running. Afterwards, start it with --database and
+--object-store.`,
 		Example: "  sudo emberbox migrate --database postgres://emberbox@db.internal/emberbox",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := command.Interruptible(cmd.Context())

@@ -21,15 +21,15 @@ func frontFlags(flags *pflag.FlagSet, front *daemon.FrontOptions) {
 		"the `address` to serve HTTPS on, or off behind your own proxy")
 	flags.StringVar(&certificates.Domain, "domain", "sandbox.localhost", "serve previews at <port>-<id>.`name`")
 	flags.IntVar(&front.PublicPort, "public-port", 0,
-		"the `port` in previews' addresses (default: that of --listen-tls, or 443 if it is off)")
+		"the `port` in preview URLs (default: the port of --listen-tls, or 443 if that is off)")
 	flags.StringVar(&certificates.CertFile, "tls-cert", "", "your own certificate `file`, for the domain and *.domain")
-	flags.StringVar(&certificates.KeyFile, "tls-key", "", "the `file` of its key")
+	flags.StringVar(&certificates.KeyFile, "tls-key", "", "the private key `file` for --tls-cert")
 	flags.StringVar(&certificates.DNSProvider, "acme-dns", "",
 		"get certificates by ACME, through this DNS `provider`: cloudflare, route53 or rfc2136")
-	flags.StringVar(&certificates.ACMEEmail, "acme-email", "", "an `address` at which the authority can reach you")
-	flags.StringVar(&certificates.ACMEDirectory, "acme-directory", "", "the authority's `URL` (default: Let's Encrypt)")
-	flags.StringVar(&certificates.ACMERoots, "acme-ca", "", "a `file` of roots to trust for that URL")
-	flags.StringSliceVar(&certificates.Resolvers, "acme-resolver", nil, "check the challenge's record at this DNS `server`")
+	flags.StringVar(&certificates.ACMEEmail, "acme-email", "", "your email `address`, for the ACME CA")
+	flags.StringVar(&certificates.ACMEDirectory, "acme-directory", "", "the ACME CA's directory `URL` (default: Let's Encrypt)")
+	flags.StringVar(&certificates.ACMERoots, "acme-ca", "", "a `file` of root certificates to trust for --acme-directory")
+	flags.StringSliceVar(&certificates.Resolvers, "acme-resolver", nil, "look up the ACME challenge at this DNS `server`")
 	flags.StringVar(&certificates.RFC2136Server, "rfc2136-server", "", "the `host[:port]` of the zone's primary DNS server")
 }
 
@@ -37,11 +37,13 @@ func caCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "ca",
-		Short: "Print the certificate of the local authority, for browsers to trust",
-		Long: `Print the certificate of the authority that signs previews while the server has no other. It can
-sign only for the server's domain. It is asked of the server, or with --data, read from there.
+		Short: "Print the server's local CA certificate, for browsers to trust",
+		Long: `Print the certificate of the server's local certificate authority (CA). This CA signs the HTTPS
+certificates of previews, unless the server has --tls-cert or --acme-dns. It can sign only for
+the server's domain.
 
 To trust it:
+
   Chrome on Linux    certutil -d sql:$HOME/.pki/nssdb -A -t C,, -n Emberbox -i emberbox.crt
   Firefox            Settings, Certificates, Authorities, Import
   Debian or Ubuntu   sudo cp emberbox.crt /usr/local/share/ca-certificates/ && sudo update-ca-certificates
@@ -49,8 +51,7 @@ To trust it:
   Windows            certutil -user -addstore Root emberbox.crt`,
 		Example: `  emberbox ca > emberbox.crt
   curl --cacert emberbox.crt "$(emberbox preview demo 3000 --public)"`,
-		Args:    command.ArgCount(0, 0),
-		PreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) },
+		Args: command.ArgCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := command.ConsoleOf(cmd)
 			if dir == "" {
@@ -62,12 +63,13 @@ To trust it:
 			}
 			certificate, err := os.ReadFile(filepath.Join(dir, daemon.CAFile))
 			if err != nil {
-				return fmt.Errorf("%w; it is there for root, once a server has started without certificates of its own", err)
+				return fmt.Errorf("%w; reading it needs sudo, "+
+					"and it exists only once a server has started without --tls-cert or --acme-dns", err)
 			}
 			_, err = out.Stdout.Write(certificate)
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&dir, "data", "", "the server's data `directory`")
-	return cmd
+	cmd.Flags().StringVar(&dir, "data", "", "read it from this data `directory` (default: ask the server)")
+	return takeVariables(cmd)
 }

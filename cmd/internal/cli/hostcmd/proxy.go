@@ -8,9 +8,9 @@ import (
 
 func proxyFlags(flags *pflag.FlagSet, options *webproxy.Options) {
 	flags.StringVar(&options.URL, "egress-proxy", "",
-		"go out through the HTTP proxy at this `URL`; give one with a password in EMBERBOX_EGRESS_PROXY")
+		"use the outbound HTTP proxy at this `URL`; if it has a password, use EMBERBOX_EGRESS_PROXY instead")
 	flags.StringSliceVar(&options.Except, "egress-no-proxy", nil,
-		"reach this `name`, with those under it, or this address or range, without the proxy")
+		"bypass the proxy for this `name` and its subdomains, or for this IP address or range")
 }
 
 // exportProxy sends the host's own downloads through the proxy, if there is one.

@@ -34,11 +34,11 @@ func rateFlags(flags *pflag.FlagSet, rates *vm.Rates) {
 			return err
 		})
 	}
-	add("disk-rate", "the `size` that each sandbox may read and write in a second",
+	add("disk-rate", "limit each sandbox's disk reads and writes to this `size` per second",
 		units.BytesSize(float64(rates.DiskBytes)), &rates.DiskBytes, parseByteRate)
-	add("disk-iops", "the `number` of disk operations that each sandbox may make in a second",
+	add("disk-iops", "limit each sandbox to this `number` of disk operations per second",
 		strconv.FormatInt(rates.DiskOperations, 10), &rates.DiskOperations, parseOperationRate)
-	add("network-rate", "the `size` that each sandbox may send, and receive, in a second",
+	add("network-rate", "limit each sandbox's traffic to this `size` per second in each direction",
 		units.BytesSize(float64(rates.NetworkBytes)), &rates.NetworkBytes, parseByteRate)
 }
 
@@ -49,7 +49,7 @@ func parseByteRate(text string) (int64, error) {
 	}
 	bytes, err := units.RAMInBytes(text)
 	if err != nil || bytes < minByteRate || bytes > maxByteRate {
-		return 0, errors.New("give bytes a second, from 1M to 16G, or off")
+		return 0, errors.New("give bytes per second, from 1M to 16G, or off")
 	}
 	return bytes, nil
 }

@@ -20,17 +20,19 @@ func rotateKeyCommand() *cobra.Command {
 	cmd := databaseCommand(&data, &cobra.Command{
 		Use:   "rotate-key",
 		Short: "Encrypt all secrets under a new master key",
-		Long: `Make a new master key, and encrypt under it all secrets, private keys and the key to a fleet's bucket.
-Stop the server first; sandboxes run on. Their stand-ins and access tokens stay valid. Backups made
-before still need the old key.`,
+		Long: `Make a new master key, and use it to re-encrypt all secrets, all private keys and the key to a
+fleet's bucket.
+
+Stop the server first. Sandboxes keep running, and their placeholder tokens (stand-ins) and
+access tokens stay valid. Earlier backups still need the old key.`,
 		Example: "  sudo emberbox rotate-key\n  sudo emberbox rotate-key --lost",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return rotateKey(cmd.Context(), command.ConsoleOf(cmd), data, lost, agreed)
 		},
 	})
-	cmd.Flags().BoolVar(&lost, "lost", false, "the old key is gone: list all that it protected, ask, and give that up")
-	cmd.Flags().BoolVarP(&agreed, "yes", "y", false, "with --lost, do not ask")
-	cmd.PreRunE = readVariablesExceptYes(&agreed)
+	cmd.Flags().BoolVar(&lost, "lost", false,
+		"if the old key is lost: list the data that it protected, ask, and then discard that data")
+	cmd.Flags().BoolVarP(&agreed, "yes", "y", false, "with --lost, do not ask for confirmation")
 	return cmd
 }
 

@@ -21,9 +21,11 @@ func serveCommand(version string) *cobra.Command {
 	cmd := hostCommand(&options.Options, &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long: `Run the server, after doing whatever setup has not. It saves an API key for the
-user who starts it; EMBERBOX_BOOTSTRAP_KEY adds one of your choosing. Stopping
-the server leaves sandboxes running, unless it has --drain-on-stop.`,
+		Long: `Run the server. It first does any step of emberbox setup that is still missing.
+
+It saves an API key for the user who starts it. To add an API key with a value that you choose,
+set EMBERBOX_BOOTSTRAP_KEY. Sandboxes keep running when the server stops, unless you give
+--drain-on-stop.`,
 		Example: "  sudo emberbox serve",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !(options.Overcommit >= 1) {
@@ -45,26 +47,26 @@ the server leaves sandboxes running, unless it has --drain-on-stop.`,
 	fleetFlags(flags, &options.Fleet)
 	rateFlags(flags, &options.Rates)
 	flags.BoolVar(&drain, "drain-on-stop", os.Getpid() == 1,
-		"pause every sandbox before stopping, except for SIGHUP (default: only as a container's first process)")
+		"pause every sandbox before stopping, except on SIGHUP (default: off, but on as a container's PID 1)")
 	flags.Float64Var(&options.Overcommit, "overcommit", 4,
-		"start a sandbox if its memory, divided by this `ratio`, is available; 1 asks for all of it")
+		"start a sandbox only if its memory divided by this `ratio` is free; 1 means no overcommit")
 	flags.StringVar(&options.ListenMetrics, "listen-metrics", "",
-		"serve Prometheus's /metrics, with no key, at this `address` (default: nowhere)")
+		"serve Prometheus /metrics at this `address`, with no authentication (default: off)")
 	masterKeyFlag(flags, &options.MasterKey)
 	flags.StringVar(&options.Log.Format, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&options.Log.Level, "log-level", "info",
-		"the least `level` to log: debug, which has every request, info, warn or error")
+		"the lowest `level` to log: debug, info, warn or error; debug logs every request")
 	flags.StringSliceVar(&options.Egress.DNS, "egress-dns", nil,
-		"resolve sandboxes' names at this `address` (default: the host's resolvers)")
+		"send sandboxes' DNS queries to the server at this `address` (default: the host's resolvers)")
 	flags.StringSliceVar(&options.Egress.AllowPrivate, "egress-allow-private", nil,
-		"let sandboxes reach this private `range`, as far as their rules do")
-	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of authorities for the broker and sandboxes to trust too")
+		"let sandboxes reach this private IP `range`, if their network rules allow it")
+	flags.StringVar(&options.Egress.CAFile, "egress-ca", "", "a `file` of extra CA certificates to trust for outbound HTTPS")
 	proxyFlags(flags, &options.Egress.Proxy)
 	keepFlag(flags, &options.Egress.LogRetention, "network-log-retention", 30, "keep the network log for this `time`")
 	flags.StringSliceVar(&options.Building.Mirrors, "registry-mirror", nil,
-		"ask this `URL` first for Docker Hub's images, or as REGISTRY=URL, for another registry's")
+		"try the mirror at this `URL` first for Docker Hub images; for another registry, write REGISTRY=URL")
 	flags.StringVar(&options.Building.NPMRegistry, "npm-registry", "",
-		"fetch agents from the registry at this `URL` (default: npm's own)")
+		"download coding agents from the npm registry at this `URL` (default: npm's own)")
 	keepFlag(flags, &options.Building.KeepUnused, "keep-unused", 7,
 		"keep cached images, layers and warm snapshots for this `time` after their last use")
 	return cmd

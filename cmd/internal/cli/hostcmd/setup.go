@@ -22,8 +22,9 @@ func setupCommand() *cobra.Command {
 	cmd := hostCommand(&options, &cobra.Command{
 		Use:   "setup",
 		Short: "Fetch and build what the server needs",
-		Long: `Install the host's missing packages, fetch the kernel and Firecracker, build the base template
-and make the store. After that the server works offline. What is there already is kept.`,
+		Long: `Install the host's missing packages, download the guest kernel and Firecracker, build the base
+template, and create the storage for disks and snapshots. After that, the server works offline.
+Steps that are already done are skipped.`,
 		Example: "  sudo emberbox setup",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := exportProxy(proxy); err != nil {
@@ -47,7 +48,7 @@ and make the store. After that the server works offline. What is there already i
 	})
 	proxyFlags(cmd.Flags(), &proxy)
 	cmd.Flags().StringVar(&installTo, "install-to", "",
-		"also copy emberbox, its guest agent and its helper for git into this `directory`")
+		"also copy emberbox, its guest agent and its git remote helper into this `directory`")
 	return cmd
 }
 
@@ -78,9 +79,9 @@ func doctorCommand() *cobra.Command {
 	var options setup.Options
 	return hostCommand(&options, &cobra.Command{
 		Use:   "doctor",
-		Short: "Say what this host lacks, and how to mend it",
-		Long: "Check this host and the data directory, and change neither. " +
-			"It exits with 1 if the server could not run sandboxes.",
+		Short: "Check this host for problems, and say how to fix them",
+		Long: `Check this host and the data directory, without changing anything. The exit code is 1 if the
+server could not run sandboxes here.`,
 		Example: "  sudo emberbox doctor",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings := setup.Diagnose(options)

@@ -22,21 +22,21 @@ func uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Delete every sandbox, and take Emberbox off this host",
-		Long: `End every sandbox, and delete the data directory, the service, the programs, the CLI's saved key and
-what was set up for local previews. It lists them and asks first. Stop a server that systemd does not run.
+		Long: `Delete every sandbox, the data directory, the service, the programs, the CLI's saved API key and
+the setup for local previews. It lists all of these and asks first. If systemd does not run the
+server, stop the server yourself first.
 
-These stay: packages that Emberbox needed, such as QEMU, a master key outside the data directory, and any
-files of your own inside it.`,
+It keeps the packages that Emberbox needed, such as QEMU, a master key that is outside the data
+directory, and any files of your own inside the data directory.`,
 		Example: "  sudo emberbox uninstall",
 		Args:    command.ArgCount(0, 0),
-		PreRunE: readVariablesExceptYes(&agreed),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return uninstall(cmd.Context(), command.ConsoleOf(cmd), data, agreed)
 		},
 	}
 	dataFlag(cmd.Flags(), &data.Dir)
-	cmd.Flags().BoolVarP(&agreed, "yes", "y", false, "do not ask")
-	return cmd
+	cmd.Flags().BoolVarP(&agreed, "yes", "y", false, "do not ask for confirmation")
+	return takeVariables(cmd)
 }
 
 func uninstall(ctx context.Context, out command.Console, data daemon.Data, agreed bool) error {

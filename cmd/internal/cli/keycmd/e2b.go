@@ -14,10 +14,10 @@ func e2bKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "e2b",
 		Short: "Print the variables that point E2B's SDKs at this server",
-		Long: `Print E2B_DOMAIN and E2B_API_KEY, which point E2B's SDKs at this server. The key is the one
-that this command uses, written in the form that E2B's SDKs check.
+		Long: `Print E2B_DOMAIN and E2B_API_KEY, which point E2B's SDKs at this server. E2B_API_KEY is the
+CLI's own API key, in the format that E2B's SDKs expect.
 
-They work where the server has a real domain. For a local server, use emberbox compat.`,
+This works only if the server has a real domain. For a local server, use emberbox compat.`,
 		Example: `  export $(emberbox key e2b)`,
 		Args:    command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {

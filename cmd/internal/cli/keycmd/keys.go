@@ -34,12 +34,13 @@ func createKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Make an API key, and print it once",
-		Long: `Make an API key, and print it once. It expires no later than the key that makes it, and
-is revoked with that key.
+		Long: `Make an API key, and print it once. The new key expires no later than the key that you make it
+with, and is revoked when that key is.
 
-A restricted key sees only the sandboxes that it makes or that are shared with it. The
-flags after --restricted imply it, and set the key's ceiling: the most that it can give a
-sandbox. With none, its sandboxes have a system template, no network and no secrets.`,
+A restricted key sees only the sandboxes that it creates or that are shared with it. Its ceiling
+is the most that it can give a sandbox. Set the ceiling with --template, --allow, --secret,
+--model-secrets and --images; each of these implies --restricted. With none of them, the key's
+sandboxes get a system template, no network and no secrets.`,
 		Example: `  emberbox key create ci --expires 30d
   emberbox key create agent --template api --allow api.anthropic.com --model-secrets`,
 		Args: command.ArgCount(1, 1),
@@ -59,14 +60,14 @@ sandbox. With none, its sandboxes have a system template, no network and no secr
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar((*string)(&spec.Role), "role", string(core.Member), "viewer, member, admin or owner")
-	flags.Func("expires", "how long it lasts: a `time` such as 12h or 30d", command.SetOrOff(&expires, duration.Seconds))
-	flags.BoolVar(&spec.Restricted, "restricted", false, "confine it, for an agent")
+	flags.Func("expires", "expire the key after this `time`, such as 12h or 30d", command.SetOrOff(&expires, duration.Seconds))
+	flags.BoolVar(&spec.Restricted, "restricted", false, "make a restricted key, such as for an agent")
 	flags.StringArrayVar(&ceiling.Templates, "template", nil,
-		"let it start from the team's template with this `name`, or '*' for all; may be repeated")
+		"let the key use the team's template with this `name`, or '*' for all; may be repeated")
 	flags.StringArrayVar(&ceiling.AllowOut, "allow", nil,
-		"a network `rule` for its sandboxes, or all for the public network; may be repeated")
-	flags.StringArrayVar(&ceiling.Secrets, "secret", nil, "let it bind the secret with this `name`; may be repeated")
-	flags.BoolVar(&ceiling.ModelSecrets, "model-secrets", false, "let it bind the team's default secrets for agents' models")
+		"let its sandboxes have this network `rule`, or all for the whole internet; may be repeated")
+	flags.StringArrayVar(&ceiling.Secrets, "secret", nil, "let it give sandboxes the secret with this `name`; may be repeated")
+	flags.BoolVar(&ceiling.ModelSecrets, "model-secrets", false, "let it give sandboxes the team's default model API keys")
 	flags.BoolVar(&ceiling.Images, "images", false, "let it start from any image, and build templates; needs --allow all")
 	return cmd
 }
@@ -80,10 +81,13 @@ func rotateAPIKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "rotate KEY",
 		Short: "Give an API key a new value, and print it once",
-		Long: `Give an API key a new value, and print it once. The old value stops working, with its tokens
-and preview links. The key keeps its id, its sandboxes and the keys that were made with it.
-If it is the key that the CLI has saved, the CLI saves the new value.`,
-		Args: command.ArgCount(1, 1),
+		Long: `Give an API key a new value, and print it once. KEY is a name or an id.
+
+The old value stops working, and so do the key's access tokens and preview links. The key keeps
+its id, its sandboxes and the keys that were made with it. If you rotate the key that the CLI
+has saved, the CLI saves the new value.`,
+		Example: "  emberbox key rotate ci",
+		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			old, err := in.FindKey(in.Ctx, in.Args[0])
 			if err != nil {
@@ -108,9 +112,10 @@ If it is the key that the CLI has saved, the CLI saves the new value.`,
 func revokeKeyCommand() *cobra.Command {
 	var agreed bool
 	cmd := &cobra.Command{
-		Use:   "rm KEY",
-		Short: "Revoke an API key, with the keys and invitations that were made with it",
-		Args:  command.ArgCount(1, 1),
+		Use:     "rm KEY",
+		Short:   "Revoke an API key, with the keys and invitations that were made with it",
+		Example: "  emberbox key rm ci",
+		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			found, err := in.FindKey(in.Ctx, in.Args[0])
 			if err != nil {
@@ -135,7 +140,7 @@ func revokeKeyCommand() *cobra.Command {
 			return in.Show(key, [][]string{{"revoked " + key.Name}})
 		}),
 	}
-	cmd.Flags().BoolVar(&agreed, "yes", false, "do not ask before other keys or invitations end with it")
+	cmd.Flags().BoolVar(&agreed, "yes", false, "do not ask before also revoking other keys or invitations")
 	return cmd
 }
 

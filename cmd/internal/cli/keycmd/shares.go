@@ -14,9 +14,10 @@ func shareCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "share SANDBOX [KEY]",
 		Short: "Let a restricted API key use a sandbox",
-		Long: `Let a restricted API key use a sandbox, its snapshots and the forks that are made from
-now on. The key cannot add rules or secrets to them. A KEY is a name or an id. With none,
-list the restricted keys that have the sandbox.`,
+		Long: `Let a restricted API key use a sandbox, its snapshots and its future forks. The key cannot add
+network rules or secrets to them.
+
+KEY is a name or an id. Without KEY, list the restricted keys that can use the sandbox.`,
 		Example:           "  emberbox share demo agent",
 		Args:              command.ArgCount(1, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),
@@ -44,7 +45,7 @@ func shareRows(shares ...api.Share) [][]string {
 func unshareCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "unshare SANDBOX KEY",
-		Short:             "Take a sandbox and its forks from a restricted API key",
+		Short:             "Stop a restricted API key from using a sandbox and its forks",
 		Example:           "  emberbox unshare demo agent",
 		Args:              command.ArgCount(2, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),

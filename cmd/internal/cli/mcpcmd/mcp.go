@@ -27,14 +27,14 @@ func mcpCommand(version string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve sandboxes as MCP tools, on stdin and stdout",
-		Long: `Serve sandboxes as tools of the Model Context Protocol, on stdin and stdout.
+		Long: `Serve sandboxes as Model Context Protocol (MCP) tools, on stdin and stdout.
 
-An MCP client starts this command. It passes each call to the server's /mcp with
-the CLI's URL and key, and goes on working after the server restarts.
+Your MCP client starts this command. It forwards each call to the server's /mcp, using the CLI's
+URL and API key, and keeps working after the server restarts.
 
-The model does not get that key's rights. It sees only the sandboxes that it
-makes, and may give them the public network, any image and the team's default
-model secret. The flags give it more, for as long as they are given.`,
+The model does not get all of that key's rights. It sees only the sandboxes that it creates, and
+can give them internet access, any image and the team's default model API key. The flags grant
+more; remove a flag to take its grant away.`,
 		Example: `  claude mcp add emberbox -- emberbox mcp
   codex mcp add emberbox -- emberbox mcp --sandbox dev --secret GITHUB_TOKEN`,
 		Args: command.ArgCount(0, 0),
@@ -51,9 +51,10 @@ model secret. The flags give it more, for as long as they are given.`,
 	flags.StringArrayVar(&settings.Sandboxes, "sandbox", nil,
 		"let the model use the sandbox with this `name` or id; may be repeated")
 	flags.StringArrayVar(&settings.Templates, "template", nil,
-		"let it start from the team's template with this `name`, or '*' for all; may be repeated")
-	flags.StringArrayVar(&settings.Secrets, "secret", nil, "let it bind the secret with this `name`; may be repeated")
-	flags.BoolVar(&settings.Unrestricted, "unrestricted", false, "give it all the rights of the key")
+		"let the model use the team's template with this `name`, or '*' for all; may be repeated")
+	flags.StringArrayVar(&settings.Secrets, "secret", nil,
+		"let the model give sandboxes the secret with this `name`; may be repeated")
+	flags.BoolVar(&settings.Unrestricted, "unrestricted", false, "give the model all the rights of the API key")
 	return cmd
 }
 

@@ -22,12 +22,12 @@ func forwardCommand() *cobra.Command {
 	var raw bool
 	cmd := &cobra.Command{
 		Use:   "forward SANDBOX PORT",
-		Short: "Reach any TCP port of a sandbox, such as a database's, on this machine",
-		Long: `Listen on this machine, and join each connection to a port in the sandbox, until Ctrl-C.
-The port need not be published. A connection resumes a paused sandbox.
+		Short: "Forward a local TCP port to a sandbox, such as for a database",
+		Long: `Listen on this machine, and forward each connection to a port in the sandbox, until Ctrl-C. The
+port does not have to be published. A connection resumes a paused sandbox.
 
-A browser is sent on to sandbox-ID.localhost, so that the sandbox's pages cannot see or change the
-dashboard's cookie. Other clients' bytes pass unchanged.`,
+A browser is redirected to sandbox-ID.localhost, so that the sandbox's pages cannot read or
+change the dashboard's cookie. Traffic from other clients passes unchanged.`,
 		Example: `  emberbox forward demo 5432
   emberbox forward demo 5432 --listen 15432`,
 		Args:              command.ArgCount(2, 2),
@@ -72,9 +72,9 @@ dashboard's cookie. Other clients' bytes pass unchanged.`,
 		}),
 	}
 	cmd.Flags().StringVar(&listen, "listen", "",
-		"the `[host:]port` to listen on; 0 takes any (default: the same port, on 127.0.0.1)")
+		"the `[host:]port` to listen on; 0 picks a free port (default: the same port, on 127.0.0.1)")
 	cmd.Flags().BoolVar(&raw, "raw", false,
-		"pass a browser's bytes unchanged too, which shows the sandbox that browser's cookies for localhost")
+		"do not redirect browsers; the sandbox then sees their cookies for localhost")
 	return cmd
 }
 

@@ -20,11 +20,12 @@ func lockCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock SANDBOX",
 		Short: "Lock a sandbox to the hosts that it has used so far",
-		Long: `Propose rules from a sandbox's network log, and apply them once you accept. Let the sandbox install
-and build with an open network first, and then lock it before its agent starts.
+		Long: `Propose allow rules from a sandbox's network log, and apply them if you accept. First let the
+sandbox install and build with an open network. Then lock it, before its agent starts.
 
-The rules replace its allow list, and open nothing that it is refused now. Its programs chose
-these hosts, so read them. Afterwards, emberbox network allow and deny change single rules.`,
+The rules replace the sandbox's allow list, and never open anything that is blocked now. Read
+them first: the sandbox's own programs chose these hosts. To change single rules later, use
+emberbox network allow and emberbox network deny.`,
 		Example: `  emberbox exec demo -- npm ci
   emberbox network lock demo`,
 		Args:              command.ArgCount(1, 1),
@@ -43,7 +44,7 @@ func (o *lockOptions) lock(in command.Invocation, sb api.Sandbox, path string) e
 		return err
 	}
 	if proposal.Truncated {
-		in.Note("%s has tried more hosts than a sandbox may have rules, so the later ones are missing.", sb.Name)
+		in.Note("%s has tried more hosts than fit in an allow list, so the last hosts are left out.", sb.Name)
 	}
 	if o.dryRun {
 		return in.Show(proposal, proposalRows(proposal))

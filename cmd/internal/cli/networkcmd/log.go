@@ -12,9 +12,9 @@ func networkLogCommand() *cobra.Command {
 	var o TrafficOptions
 	cmd := &cobra.Command{
 		Use:   "log SANDBOX",
-		Short: "Show a sandbox's lookups, connections and requests",
-		Long: `Show the newest 200 rows of a sandbox's network log, oldest first. With --json they are JSON Lines.
-A deleted sandbox's log is still there, by its id.`,
+		Short: "Show a sandbox's DNS lookups, connections and requests",
+		Long: `Show the newest 200 rows of a sandbox's network log, oldest first. With --json, each row is one
+line of JSON. To read the log of a deleted sandbox, give its id.`,
 		Example: `  emberbox network log demo --blocked --follow
   emberbox network log demo --all --json > network.jsonl`,
 		Args:              command.ArgCount(1, 1),

@@ -17,26 +17,28 @@ func networkCommand() *cobra.Command {
 	return command.WithSubcommands(parent,
 		editNetworkCommand("allow", &cobra.Command{
 			Short: "Let a sandbox reach a host, an address or a URL",
-			Long: `Add rules to a sandbox's allow list. Once it has one, all else is refused.
-"all" removes every rule, which opens all that is public.
+			Long: `Add rules to a sandbox's allow list. Once the list has a rule, everything else is blocked. The
+rule "all" removes every other rule, which opens the whole internet.
 
-Web requests to an allowed name are checked and logged. For a client that pins certificates or
-presents its own, tcp://HOST[:PORT] leaves TLS unread.`,
+HTTP and HTTPS requests to an allowed host are inspected and logged. For a client that pins
+certificates or uses a client certificate, write tcp://HOST[:PORT]: its TLS then passes through
+undecrypted.`,
 			Example: `  emberbox network allow demo packages.example.com '*.example.net' 203.0.113.0/24
   emberbox network allow demo 'GET https://api.example.com/v1/' github:acme/site
   emberbox network allow demo tcp://cluster.example.com:443`,
 		}),
 		editNetworkCommand("deny", &cobra.Command{
-			Short: "Take rules away from a sandbox, and cut their connections",
-			Long:  "Take rules out of a sandbox's allow list, or put addresses in its deny list. \"all\" closes its network.",
+			Short: "Stop a sandbox from reaching a host, and close its connections to it",
+			Long: `Remove rules from a sandbox's allow list, or add IP addresses to its deny list. The rule "all"
+blocks the whole network.`,
 			Example: `  emberbox network deny demo packages.example.com
   emberbox network deny demo all`,
 		}),
 		editNetworkCommand("remove", &cobra.Command{
 			Aliases: []string{"rm"},
-			Short:   "Take rules off a sandbox's allow list or deny list",
-			Long: `Take rules off a sandbox's allow list or deny list. Unlike deny, this also removes a rule that a wider one
-covers. Removing the last allowed rule closes the network.`,
+			Short:   "Remove rules from a sandbox's allow list or deny list",
+			Long: `Remove rules from a sandbox's allow list or deny list. Unlike deny, this also removes a rule
+that a wider rule covers. Removing the last allow rule blocks the whole network.`,
 			Example: "  emberbox network remove demo 203.0.113.0/24",
 		}),
 		lockCommand(),

@@ -26,8 +26,10 @@ func previewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preview SANDBOX [PORT]",
 		Short: "Publish a port over HTTPS, and print its link",
-		Long: `Publish a port over HTTPS, and print its link. It is private, and the link lasts for a day,
-unless you say otherwise. With no port, list those that listen or are published.`,
+		Long: `Publish a port over HTTPS, and print its link. By default the port is private: only the link
+opens it, and the link expires after 24 hours.
+
+Without PORT, list the ports that are listening or published.`,
 		Example: `  emberbox preview demo 3000
   emberbox preview demo 3000 --public --wake
   emberbox preview demo 3000 --rotate --expires 1h`,
@@ -51,7 +53,7 @@ unless you say otherwise. With no port, list those that listen or are published.
 		}
 		forLink := rotate || expires.Given
 		if public && forLink || unpublish && (public || wake || forLink) {
-			return errors.New("--rotate and --expires are for a private port, and --unpublish goes with no other flag")
+			return errors.New("--rotate and --expires are for a private port, and --unpublish takes no other flag")
 		}
 		if unpublish {
 			return in.Call(in.Ctx, http.MethodDelete, fmt.Sprint(path, "/preview-ports/", number), nil, nil)
@@ -73,11 +75,11 @@ unless you say otherwise. With no port, list those that listen or are published.
 		return publish(in, path, spec, rotate, expires)
 	})
 	flags.BoolVar(&public, "public", false, "let in anyone who has the address; --public=false makes it private again")
-	flags.BoolVar(&wake, "wake", false, "have a visit resume the sandbox")
+	flags.BoolVar(&wake, "wake", false, "resume the sandbox when someone visits")
 	flags.Func("expires", "how long a private link lasts: a `time` of up to 7d, or off (default 1d)",
 		command.SetOrOff(&expires, duration.Seconds))
 	flags.BoolVar(&rotate, "rotate", false, "first revoke every link to the port; with no port, revoke the sandbox's E2B address")
-	flags.BoolVar(&unpublish, "unpublish", false, "close the port instead")
+	flags.BoolVar(&unpublish, "unpublish", false, "stop publishing the port")
 	return cmd
 }
 

@@ -25,9 +25,9 @@ type TrafficOptions struct{ follow, blocked, all bool }
 
 // AddFlags adds the flags to a command.
 func (o *TrafficOptions) AddFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on printing rows as they come")
-	cmd.Flags().BoolVar(&o.blocked, "blocked", false, "only what was refused")
-	cmd.Flags().BoolVar(&o.all, "all", false, "all rows that are kept")
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep printing new rows")
+	cmd.Flags().BoolVar(&o.blocked, "blocked", false, "show only blocked traffic")
+	cmd.Flags().BoolVar(&o.all, "all", false, "show every stored row, not only the newest 200")
 }
 
 // Print prints the log of the sandbox or the build that is at a path.

@@ -17,9 +17,9 @@ import (
 func nodeCommand() *cobra.Command {
 	return command.WithSubcommands(&cobra.Command{
 		Use:   "node",
-		Short: "List the machines of a fleet, drain one, or give one up",
-		Long: "List the machines of a fleet, drain one, or give one up. A NODE is a name or an id. " +
-			"These need an admin of the first team.",
+		Short: "List, drain or give up the nodes (machines) of a fleet",
+		Long: `List, drain or give up the nodes (machines) of a fleet. NODE is a name or an id. You must be an
+admin of the server's first team.`,
 	}, nodeListCommand(), nodeDrainCommand(), nodeLostCommand())
 }
 
@@ -28,8 +28,9 @@ func nodeListCommand() *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the nodes",
-		Long: `List the nodes. UNSTORED counts the paused sandboxes, snapshots and templates that only that node has so far.
-ENCRYPTION is that of what the node sends to the object store.`,
+		Long: `List the nodes. UNSTORED counts the paused sandboxes, snapshots and templates that are only on
+that node, and not yet in the object store. ENCRYPTION shows whether the node encrypts its
+uploads to the object store.`,
 		Args: command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			return command.CallAndList(in, "/nodes", nodeRows)
@@ -76,8 +77,10 @@ func nodeDrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain NODE",
 		Short: "Move a node's sandboxes to the others, with their memory",
-		Long: `Move a node's running sandboxes to the others, with their memory, and leave all else that it has to the
-object store. When this returns the node can be switched off. It takes nothing new until --cancel, even after a restart.`,
+		Long: `Move a node's running sandboxes to other nodes, with their memory, and upload the rest of its
+data to the object store. When the command ends, you can switch the node off.
+
+The node takes no new sandboxes, even after a restart, until you run this again with --cancel.`,
 		Example: "  emberbox node drain ember-2\n  emberbox node drain ember-2 --cancel",
 		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -94,7 +97,7 @@ object store. When this returns the node can be switched off. It takes nothing n
 			return in.Show(drained, [][]string{{text}})
 		}),
 	}
-	cmd.Flags().BoolVar(&cancel, "cancel", false, "let it take sandboxes again")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "let the node take sandboxes again")
 	return cmd
 }
 
@@ -102,11 +105,12 @@ func nodeLostCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "lost NODE",
 		Short: "Give up a node that is down, and bring its sandboxes back elsewhere",
-		Long: `Give up a node that is down. Its sandboxes go back to their last stored checkpoints, and those that were
-running are resumed on other nodes. What they did since is lost to them.
+		Long: `Give up a node that is down. Its sandboxes go back to their last checkpoint in the object store,
+and lose the work done since. Sandboxes that were running resume on other nodes.
 
-A node that is only cut off still runs its own copies, with their keys, so switch it off first if you can.
-If it returns, it stops them and sets their disks aside.`,
+Switch the node off first if you can: a node that is only disconnected still runs its copies of
+the sandboxes, with their secrets. If it comes back, it stops those copies and sets their disks
+aside.`,
 		Example: "  emberbox node lost ember-2",
 		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -126,9 +130,10 @@ If it returns, it stops them and sets their disks aside.`,
 func drainCommand() *cobra.Command {
 	var cancel bool
 	cmd := &cobra.Command{
-		Use:     "drain",
-		Short:   "Pause every sandbox, for a reboot of the host",
-		Long:    "Pause every sandbox, and start no more. The server's next start resumes them, with their processes.",
+		Use:   "drain",
+		Short: "Pause every sandbox, for a reboot of the host",
+		Long: `Pause every sandbox, and refuse to start new ones. When the server next starts, it resumes them,
+with their processes.`,
 		Example: "  emberbox drain && sudo reboot",
 		Args:    command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -144,6 +149,6 @@ func drainCommand() *cobra.Command {
 			return in.Show(drained, [][]string{{text}})
 		}),
 	}
-	cmd.Flags().BoolVar(&cancel, "cancel", false, "resume them now")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "end the drain, and resume the sandboxes now")
 	return cmd
 }

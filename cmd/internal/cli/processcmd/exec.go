@@ -20,9 +20,11 @@ func execCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec SANDBOX -- COMMAND [ARG...]",
 		Short: "Run a command in a sandbox",
-		Long: `Run a command in a sandbox, resuming it first if it is paused. Stdin, output,
-signals and the exit code pass through, and a second Ctrl-C kills the command.
-A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125.`,
+		Long: `Run a command in a sandbox. A paused sandbox is resumed first. A COMMAND with no ARG is run by
+/bin/sh, so it can use pipes and variables.
+
+Stdin, output, signals and the exit code pass through. A second Ctrl-C kills the command. If
+exec itself fails, it exits with 125.`,
 		Example: `  emberbox exec demo -- python3 --version
   emberbox exec demo -w /workspace -- 'make test 2>&1 | tail'
   echo 'print(6 * 7)' | emberbox exec demo -- python3 -`,
@@ -38,7 +40,7 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 		},
 	}
 	commandFlags(cmd, &request)
-	cmd.Flags().BoolVarP(&noStdin, "no-stdin", "n", false, "give it no input, and leave yours unread")
+	cmd.Flags().BoolVarP(&noStdin, "no-stdin", "n", false, "do not pass stdin to the command")
 	return cmd
 }
 
@@ -46,7 +48,8 @@ A COMMAND with no ARG is run by /bin/sh. If exec itself fails, it exits with 125
 func commandFlags(cmd *cobra.Command, request *api.Exec) {
 	flags := cmd.Flags()
 	request.Env = map[string]string{}
-	flags.FuncP("env", "e", "`NAME=VALUE` for this command; a bare NAME takes yours", command.AddVariable(cmd, request.Env))
+	flags.FuncP("env", "e", "set the variable `NAME=VALUE`; NAME alone copies it from your environment",
+		command.AddVariable(cmd, request.Env))
 	flags.StringVarP(&request.WorkingDir, "workdir", "w", "",
 		"the `directory` to run in (default: the repository, the template's, or /workspace)")
 	flags.StringVarP(&request.User, "user", "u", "",

@@ -40,8 +40,9 @@ func startCommand() *cobra.Command {
 	var port int
 	cmd := &cobra.Command{
 		Use:   "start SANDBOX -- COMMAND [ARG...]",
-		Short: "Start a process that runs on without you",
-		Long:  "Start a process that depends on no connection. The server keeps its output; read it with logs.",
+		Short: "Start a background process",
+		Long: `Start a background process, which keeps running after you disconnect. The server stores its
+output; read it with emberbox logs.`,
 		Example: `  emberbox start demo --name web --port 3000 --restart always -- python3 -m http.server 3000
   emberbox logs demo web -f`,
 		Args:              command.ArgCount(2, -1),
@@ -58,16 +59,17 @@ func startCommand() *cobra.Command {
 		}),
 	}
 	commandFlags(cmd, &request.Exec)
-	cmd.Flags().StringVar(&request.Name, "name", "", "a `name` to find it by")
-	cmd.Flags().StringVar(&request.Restart, "restart", "never", "start it again: never, on-failure or always")
-	cmd.Flags().IntVar(&port, "port", 0, "wait up to a minute until something listens on this `port`")
+	cmd.Flags().StringVar(&request.Name, "name", "", "a `name` for the process, to use with logs and stop")
+	cmd.Flags().StringVar(&request.Restart, "restart", "never", "when to restart the process: never, on-failure or always")
+	cmd.Flags().IntVar(&port, "port", 0, "wait up to 60 seconds until something listens on this `port`")
 	return cmd
 }
 
 func psCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "ps SANDBOX",
-		Short:             "List a sandbox's durable processes and terminals",
+		Short:             "List a sandbox's background processes and terminals",
+		Example:           "  emberbox ps demo",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
@@ -79,7 +81,8 @@ func psCommand() *cobra.Command {
 func stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "stop SANDBOX PROCESS",
-		Short:             "Kill a process and all that it started, and keep its log",
+		Short:             "Kill a background process and its children, and keep its log",
+		Example:           "  emberbox stop demo web",
 		Args:              command.ArgCount(2, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
@@ -94,8 +97,10 @@ func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs SANDBOX [PROCESS]",
 		Short: "Print a process's output, without waking the sandbox",
-		Long: `Print the output of a process, or of the newest one. With -f it goes on through
-pauses and restarts of the server, and ends with the process's exit code.`,
+		Long: `Print the output of a background process. Without PROCESS, use the newest process.
+
+With -f, it keeps printing through pauses and server restarts, and exits with the process's exit
+code.`,
 		Example: `  emberbox logs demo web -f
   emberbox logs demo --console`,
 		Args:              command.ArgCount(1, 2),
@@ -125,8 +130,8 @@ pauses and restarts of the server, and ends with the process's exit code.`,
 			return command.ExitError{Code: ended.Code}
 		}),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the process ends")
-	cmd.Flags().Int64Var(&offset, "offset", 0, "start at this `byte`; a negative one counts from the end")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the process ends")
+	cmd.Flags().Int64Var(&offset, "offset", 0, "start at this `byte`; a negative number counts from the end")
 	cmd.Flags().BoolVar(&console, "console", false, "print the kernel's console instead")
 	cmd.MarkFlagsMutuallyExclusive("console", "follow")
 	return cmd
@@ -148,7 +153,7 @@ func findProcess(in command.Invocation, path string) (p api.Process, err error) 
 		}
 	}
 	if p.ID == "" {
-		err = errors.New("the sandbox has no durable process; begin one with emberbox start, or pass --console")
+		err = errors.New("the sandbox has no background process; start one with emberbox start, or pass --console")
 	}
 	return p, err
 }

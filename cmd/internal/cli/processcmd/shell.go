@@ -24,8 +24,10 @@ func shellCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "shell SANDBOX",
 		Short: "Open a terminal in a sandbox",
-		Long: `Open a terminal in a sandbox. Ctrl-] leaves it. One with a --name keeps running
-without you, through pauses too, and shows its scrollback when you come back.`,
+		Long: `Open a terminal in a sandbox. Press Ctrl-] to leave it.
+
+A terminal with a --name keeps running after you leave, and survives pauses. Run the same
+command again to return to it, with its scrollback.`,
 		Example:           "  emberbox shell demo --name work",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),

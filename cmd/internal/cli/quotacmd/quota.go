@@ -16,8 +16,9 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{{
 		Use:   "quota",
 		Short: "Show what the team uses, disk included, and its limits",
-		Long: "Show what the team uses, and its limits. Paused sandboxes count only for disk. " +
-			"Disk that sandboxes, snapshots and templates share counts once. An owner of the host's first team sees every team.",
+		Long: `Show what the team uses, and its limits. Paused sandboxes count only towards disk. Disk space
+that sandboxes, snapshots and templates share is counted once. An owner of the server's first
+team sees every team.`,
 		Example: "  emberbox quota",
 		Args:    command.ArgCount(0, 0),
 		RunE: command.WithClient(func(in command.Invocation) error {

@@ -18,7 +18,7 @@ func Commands() []*cobra.Command {
 }
 
 func pathFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "path", "", "the checkout's `directory` in the sandbox (default: where its commands start)")
+	cmd.Flags().StringVar(dir, "path", "", "the checkout's `directory` in the sandbox (default: its working directory)")
 }
 
 // openRemote resumes a sandbox, and finds its checkout. A dir that is not absolute starts at its working directory.

@@ -18,9 +18,11 @@ func pullCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pull SANDBOX",
 		Short: "Fetch a sandbox's work into a local git branch",
-		Long: `Fetch a sandbox's commits into the branch emberbox/SANDBOX of the checkout that you are in.
-Its uncommitted work comes as one more commit, which the next pull replaces. No file changes on
-either side, and no commit of yours is ever dropped. A paused sandbox is resumed.`,
+		Long: `Fetch a sandbox's commits into the branch emberbox/SANDBOX of the git checkout that you are in.
+The sandbox's uncommitted work arrives as one extra commit, which the next pull replaces.
+
+No working file changes on either side, and your own commits are never dropped. A paused sandbox
+is resumed.`,
 		Example: `  emberbox pull port-2
   git diff HEAD...emberbox/port-2
   git merge emberbox/port-2`,

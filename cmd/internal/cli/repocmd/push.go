@@ -15,9 +15,11 @@ func pushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push SANDBOX [BRANCH]",
 		Short: "Send new local commits into a sandbox",
-		Long: `Send the commits of the branch that you are on, or of another, and merge them into the
-sandbox's checkout. If they conflict with its work, its files stay as they are, and it has the
-commits as local/BRANCH. Your uncommitted changes are not sent. A paused sandbox is resumed.`,
+		Long: `Send the commits of your current branch, or of BRANCH, and merge them into the sandbox's
+checkout. Your uncommitted changes are not sent. A paused sandbox is resumed.
+
+If the commits conflict with the sandbox's work, its files stay as they are, and the commits
+wait there as local/BRANCH.`,
 		Example:           `  emberbox push port`,
 		Args:              command.ArgCount(1, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),

@@ -38,15 +38,17 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   `run [SANDBOX] "PROMPT" [flags] [-- AGENT_ARG...]`,
 		Short: "Give a coding agent a prompt, and watch it work",
-		Long: `Give a coding agent a prompt, and watch it work. A PROMPT of - is read from stdin.
+		Long: `Give a coding agent a prompt, and watch it work. If PROMPT is -, it is read from stdin.
 
-Without SANDBOX it creates one, for which it takes the flags of create. With one, the prompt
-goes on from the conversation so far, and waits its turn if the agent is busy.
+Without SANDBOX, run creates a sandbox, and takes the flags of emberbox create. With SANDBOX,
+the prompt continues that agent's conversation. If the agent is busy, the prompt waits in a
+queue.
 
-The run needs no client, even while its sandbox is being built. Ctrl-C only detaches: come back
-with emberbox attach, or stop it with emberbox cancel. The agent's words go to stdout, and its
-tool calls and the outcome to stderr; with --json, stdout has one event a line. The exit
-code is 0 only if the run succeeded.`,
+The server does the work, so you can disconnect, even while the sandbox is being built. Ctrl-C
+only detaches: come back with emberbox attach, or stop the run with emberbox cancel.
+
+The agent's messages go to stdout. Its tool calls and the outcome go to stderr. With --json,
+stdout has one event per line. The exit code is 0 only if the run succeeded.`,
 		Example: `  emberbox run --name coder --agent claude-code --credential ANTHROPIC_API_KEY "Write a snake game"
   emberbox run --name port --agent claude-code --repo . "Port the parser to TypeScript"
   emberbox run coder "Now add tests" --max-cost 5 --pause-when-done --detach
@@ -77,7 +79,7 @@ code is 0 only if the run succeeded.`,
 	cmd.Flags().AddFlagSet(flags)
 	cmd.Flags().BoolVarP(&o.detach, "detach", "d", false, "return as soon as the server has the prompt")
 	cmd.Flags().BoolVar(&o.goOn, "continue", false,
-		"take up the last run that did not succeed, or a RUN named in place of the prompt")
+		"continue the last run that did not succeed; to pick a run, give its id in place of PROMPT")
 	o.promptFlags = flags
 	o.sandboxFlags = o.sandbox.AddFlags(cmd)
 	o.sandboxFlags.Func("name", "the new sandbox's `name`", command.Into(&o.sandbox.Spec.Name, command.ParseText))
@@ -207,7 +209,7 @@ func (o *runOptions) discardRefused(in command.Invocation, sb api.Sandbox, refus
 	}
 	// The cures that the server names are for a sandbox that is still there.
 	if core.CodeOf(refusal) == core.MissingCredential {
-		refusal = fmt.Errorf("%s has no key for its model. Store one with: emberbox secret set %s; "+
+		refusal = fmt.Errorf("%s has no API key for its model. Store one with: emberbox secret set %s; "+
 			"choose among several with: emberbox secret default NAME; pass yours with --credential %[2]s; "+
 			"or give it an endpoint that it can use, with --secret NAME",
 			sb.Agent.Name, sandboxcmd.KeyVariable(sb))
@@ -254,7 +256,7 @@ func (o *runOptions) existing(in command.Invocation) (api.Sandbox, error) {
 func (o *runOptions) checkAgent(sb api.Sandbox) error {
 	wanted := o.sandbox.Agent
 	if sb.Agent == nil {
-		return fmt.Errorf(`%s has no agent, and one can only be given to a new sandbox: emberbox run --agent %s "PROMPT"`,
+		return fmt.Errorf(`%s has no agent, and only a new sandbox can be given one: emberbox run --agent %s "PROMPT"`,
 			sb.Name, cmp.Or(wanted.Name, agents.Names[0]))
 	}
 	if !sandboxcmd.NamesAgent(wanted) {
@@ -266,6 +268,6 @@ func (o *runOptions) checkAgent(sb api.Sandbox) error {
 	if wanted.Name == sb.Agent.Name && slices.Equal(wanted.Command, sb.Agent.Command) {
 		return nil
 	}
-	return fmt.Errorf("the agent of %s is %s; leave out --agent and --agent-command, or the sandbox to create another",
+	return fmt.Errorf("the agent of %s is %s; leave out --agent and --agent-command, or omit SANDBOX to create a new one",
 		sb.Name, cmp.Or(shellquote.Join(sb.Agent.Command...), sb.Agent.Name))
 }

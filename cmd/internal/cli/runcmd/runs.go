@@ -65,6 +65,7 @@ func runsCommand() *cobra.Command {
 		Short: "List a sandbox's runs, newest first",
 		Long: `List the prompts that a sandbox's agent has had, newest first, without waking it.
 Wherever a command takes a RUN, the start of its id will do.`,
+		Example:           "  emberbox runs coder",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
@@ -77,9 +78,10 @@ func attachCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "attach SANDBOX [RUN]",
 		Short: "Replay an agent's run, and follow it to its end",
-		Long: `Replay a run, and follow it to its end: by default the one that is running, or else the latest.
-It never wakes the sandbox. Its output and its exit code are those of emberbox run, and
-Ctrl-C only detaches.`,
+		Long: `Replay a run, and follow it to its end. Without RUN, use the run in progress, or else the latest
+run. This never wakes the sandbox.
+
+The output and the exit code are the same as for emberbox run. Ctrl-C only detaches.`,
 		Example: `  emberbox attach coder
   emberbox attach coder 3f9a --json > transcript.jsonl`,
 		Args:              command.ArgCount(1, 2),
@@ -98,9 +100,11 @@ Ctrl-C only detaches.`,
 func cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel SANDBOX [RUN]",
-		Short: "Stop an agent's run, with all that it started",
-		Long: `Stop a run, with all that it started, or take a prompt out of the queue. By default it is
-the one that is running. The sandbox and its files stay, and the next prompt has its turn.`,
+		Short: "Stop an agent's run, and every process that it started",
+		Long: `Stop a run and every process that it started, or remove a prompt from the queue. Without RUN,
+stop the run in progress. The sandbox and its files stay, and the next queued prompt starts.`,
+		Example: `  emberbox cancel coder
+  emberbox cancel coder 3f9a`,
 		Args:              command.ArgCount(1, 2),
 		ValidArgsFunction: completeRuns,
 		RunE: command.WithSandbox(func(in command.Invocation, sb api.Sandbox, _ string) error {

@@ -25,10 +25,13 @@ func createCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a sandbox",
-		Long: `Create a sandbox. Unless you say otherwise it has no timer, and its template's size: for the
-base or an image, 1 vCPU, 1 GiB of memory and a 4 GiB disk, and with an agent, more.
-The first of each image or agent waits for a build, and the first of each size for a boot.
-The rest start from its snapshot.`,
+		Long: `Create a sandbox. By default it has no timers, so it runs until you pause or delete it.
+
+It has the size of its template. For the base template or an image, that is 1 vCPU, 1 GiB of
+memory and a 4 GiB disk. With an agent, it has 2 vCPUs and 2 GiB of memory.
+
+The first sandbox of each image or agent waits for a build, and the first of each size waits for
+a boot. Later sandboxes start faster, from a snapshot of that boot.`,
 		Example: `  emberbox create demo
   emberbox create site --repo .
   emberbox create site --repo . --devcontainer
@@ -41,7 +44,7 @@ The rest start from its snapshot.`,
 		RunE:              command.WithClient(options.create),
 	}
 	options.AddFlags(cmd)
-	cmd.Flags().StringVar(&options.Agent.Model, "model", "", "the agent's `model`, for runs that name none")
+	cmd.Flags().StringVar(&options.Agent.Model, "model", "", "the agent's `model`, for runs without their own --model")
 	return cmd
 }
 
@@ -59,7 +62,7 @@ func (o *CreateOptions) create(in command.Invocation) error {
 		o.Spec.Name = &in.Args[0]
 	}
 	if o.Agent.Model != "" && !NamesAgent(o.Agent) {
-		return errors.New("--model goes with --agent or --agent-command")
+		return errors.New("--model needs --agent or --agent-command")
 	}
 	sb, err := o.Begin(in)
 	if err != nil {
@@ -91,16 +94,17 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	SizeFlags(flags, &spec.SizeRequest)
 	timerFlags(flags, &spec.TimersUpdate)
-	flags.FuncP("env", "e", "`NAME=VALUE` for every command; a bare NAME takes yours", command.AddVariable(cmd, spec.Env))
+	flags.FuncP("env", "e", "set `NAME=VALUE` for every command; NAME alone copies it from your environment",
+		command.AddVariable(cmd, spec.Env))
 	labelFlags(flags, spec.Metadata, "a label, `NAME=VALUE`, to find the sandbox by")
-	flags.StringArrayVar(&o.allow, "allow", nil, "reach only this `rule`'s host, address or URL, and those of the others")
-	flags.StringArrayVar(&o.deny, "deny", nil, "keep it from this `address` or range, or from all")
-	flags.Func("secret", "give it the stand-in of a `[VARIABLE=]SECRET` of the vault", func(text string) error {
+	flags.StringArrayVar(&o.allow, "allow", nil, "allow a host, IP range or URL, and block whatever no `rule` allows")
+	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or all for the whole network")
+	flags.Func("secret", "give it a placeholder token (stand-in) for the stored `[VARIABLE=]SECRET`", func(text string) error {
 		bind := secretcmd.ParseBind(text)
 		spec.Secrets[bind.EnvKey] = bind.SecretName
 		return nil
 	})
-	flags.Func("credential", "give it a stand-in for the well-known key in this `VARIABLE` of yours", func(name string) error {
+	flags.Func("credential", "give it a placeholder token for the provider key in your `VARIABLE`", func(name string) error {
 		name, value, given := strings.Cut(name, "=")
 		if !given {
 			value = command.ConsoleOf(cmd).Env[name]
@@ -108,17 +112,17 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 		spec.Credentials[name] = core.Inline(value)
 		return nil
 	})
-	flags.Func("key", "return the sandbox that has this `key`, and create one only if none has",
+	flags.Func("key", "return the sandbox that has this `key`, and create it only if there is none",
 		command.Into(&spec.Key, command.ParseText))
 	flags.StringVar(&spec.Image, "image", "", "start from this OCI `image`, such as ubuntu:22.04")
 	flags.StringVar(&spec.FromTemplate, "template", "", "start from this `template` (default "+core.BaseTemplate+")")
 	flags.StringVar((*string)(&spec.Layout), "layout", "",
-		"standard, or superserve for the `layout` in which root's home is /home/user (default: the template's)")
-	flags.Func("repo", "work in a copy of this git `checkout`, with its uncommitted changes, or in a clone of a URL[#BRANCH]",
+		"the directory `layout`: standard, or superserve, where root's home is /home/user (default: the template's)")
+	flags.Func("repo", "copy in this local git `checkout`, with its uncommitted changes, or clone a URL[#BRANCH]",
 		command.Into(&o.repo, command.ParseText))
 	o.devcontainer.Add(flags, "start from the dev container of --repo")
 	flags.StringVar(&spec.FromSnapshot, "snapshot", "", "start from this `snapshot`")
-	flags.BoolVar(&spec.KeepRun, "keep-run", false, "with --snapshot, let an agent that was in mid-run go on")
+	flags.BoolVar(&spec.KeepRun, "keep-run", false, "with --snapshot, let the run that was in progress continue")
 	AgentFlags(cmd, &o.Agent)
 	cmd.Flags().AddFlagSet(flags)
 	_ = cmd.RegisterFlagCompletionFunc("template", command.CompleteTemplates(-1))
@@ -128,7 +132,7 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 // AgentFlags adds the flags that choose a coding agent.
 func AgentFlags(cmd *cobra.Command, agent *core.AgentSpec) {
 	cmd.Flags().StringVar(&agent.Name, "agent", "", "the coding agent's `name`: "+strings.Join(agents.Names, ", "))
-	const usage = "an agent of your own: a `command` that gets the prompt last, or for an argument {prompt}"
+	const usage = "your own agent's `command`; the prompt replaces {prompt}, or else is the last argument"
 	cmd.Flags().Func("agent-command", usage, func(text string) error {
 		words, err := shellquote.Split(text)
 		if err != nil {

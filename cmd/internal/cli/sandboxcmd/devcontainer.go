@@ -19,7 +19,7 @@ func (o *CreateOptions) checkDevcontainer() error {
 	switch {
 	case !o.devcontainer.Given:
 	case o.repo == nil:
-		return errors.New("--devcontainer goes with --repo; add --repo . for this checkout")
+		return errors.New("--devcontainer needs --repo; add --repo . for this checkout")
 	case o.Spec.Image+o.Spec.FromTemplate != "":
 		return errors.New("the dev container says what the sandbox starts from; leave out --image and --template")
 	}
@@ -61,7 +61,7 @@ func (o *CreateOptions) prepareFromURL(in command.Invocation, spec core.SandboxS
 	}
 	defer func() {
 		if err := Discard(in, sb); err != nil {
-			in.Note("emberbox: %s is still there, and goes within an hour: %v", sb.Name, err)
+			in.Note("emberbox: the temporary sandbox %s is still there, and expires within an hour: %v", sb.Name, err)
 		}
 	}()
 	started, err := AwaitStart(in, sb)

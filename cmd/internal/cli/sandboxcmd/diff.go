@@ -21,12 +21,14 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff SANDBOX [SNAPSHOT]",
 		Short: "Show what a sandbox has changed",
-		Long: `Print what has changed in a directory since a snapshot, or since the sandbox was created or
-forked, as a patch for git apply. Untracked files are in it. .git and what git ignores are not.
-With --from-start it has all the work since the commit that --repo brought in, also in a fork.
+		Long: `Print the changes in a sandbox's directory, as a patch for git apply. It compares with SNAPSHOT,
+or else with the moment when the sandbox was created or forked. With --from-start, it compares
+with the commit that --repo brought in, even in a fork.
 
-Run git apply at the top of your repository: in a subdirectory it skips these paths, and says
-nothing. If the files belong in a subdirectory, name it with git apply --directory.`,
+The patch includes untracked files. It leaves out .git and the files that git ignores.
+
+Run git apply at the root of your repository: in a subdirectory, it silently skips these paths.
+If the files belong in a subdirectory, name it with git apply --directory.`,
 		Example: `  emberbox diff port-2 --list
   emberbox diff port-2 --from-start | git apply
   emberbox diff demo clean --path /workspace/app --exclude node_modules | git apply`,

@@ -22,8 +22,9 @@ func eventsCommand() *cobra.Command {
 		Short: "Show what has happened to a sandbox or in the team, and why",
 		Long: `Show the newest 200 events of a sandbox, or of the whole team, oldest first.
 
-With --follow it goes on until Ctrl-C, or until the sandbox is deleted. It waits for a server
-that restarts, and misses nothing. With --json too, each event is one line of JSON.`,
+With --follow, it keeps printing until Ctrl-C, or until the sandbox is deleted. If the server
+restarts, it reconnects and misses no event. With --follow and --json, each event is one line of
+JSON.`,
 		Example: `  emberbox events demo
   emberbox events --follow --json | jq 'select(.action == "run_ended")'`,
 		Args:              command.ArgCount(0, 1),
@@ -43,7 +44,7 @@ that restarts, and misses nothing. With --json too, each event is one line of JS
 			return log.show()
 		}),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on to show each new event")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events")
 	return cmd
 }
 

@@ -17,8 +17,11 @@ func exportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "export SANDBOX FILE",
 		Short: "Write a sandbox, with its memory, to a file",
-		Long: `Write a sandbox's memory, processes, disk and settings to a file, or with - to standard output. The sandbox
-goes on. The file has its variables and all its files, but no secret's value.`,
+		Long: `Write a sandbox's memory, processes, disk and settings to a file. If FILE is -, write to stdout.
+The sandbox keeps running.
+
+The file holds the sandbox's environment variables and all its files, but not the values of its
+secrets.`,
 		Example: "  emberbox export demo demo.emberbox",
 		Args:    command.ArgCount(2, 2),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {
@@ -29,9 +32,10 @@ goes on. The file has its variables and all its files, but no secret's value.`,
 
 func exportSnapshotCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "export SNAPSHOT FILE",
-		Short: "Write a snapshot to a file, or with - to standard output",
-		Args:  command.ArgCount(2, 2),
+		Use:     "export SNAPSHOT FILE",
+		Short:   "Write a snapshot to a file, or to stdout if FILE is -",
+		Example: "  emberbox snapshot export before-upgrade before-upgrade.emberbox",
+		Args:    command.ArgCount(2, 2),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			snapshot, err := in.FindSnapshot(in.Ctx, in.Args[0])
 			if err != nil {
@@ -57,8 +61,8 @@ func importCommand() *cobra.Command {
 	describe := func(sb api.Sandbox) (string, [][]string) { return sb.ID, sandboxRows(sb) }
 	return importInto("/sandboxes", describe, &cobra.Command{
 		Short: "Make a paused sandbox from an exported file",
-		Long: `Make a paused sandbox from an exported file, or with - from standard input. It has the file's network
-rules, and only the secrets that you name.`,
+		Long: `Make a paused sandbox from an exported file. If FILE is -, read from stdin. The sandbox gets the
+network rules in the file, but only the secrets that you name with --secret.`,
 		Example: "  emberbox import demo.emberbox --secret ANTHROPIC_API_KEY && emberbox resume demo",
 	})
 }
@@ -66,7 +70,8 @@ rules, and only the secrets that you name.`,
 func importSnapshotCommand() *cobra.Command {
 	describe := func(s api.Snapshot) (string, [][]string) { return s.SandboxID, snapshotRows(s) }
 	return importInto("/snapshots", describe, &cobra.Command{
-		Short: "Make a snapshot from an exported file, or with - from standard input",
+		Short:   "Make a snapshot from an exported file, or from stdin if FILE is -",
+		Example: "  emberbox snapshot import before-upgrade.emberbox",
 	})
 }
 
@@ -85,11 +90,11 @@ func importInto[T any](path string, describe func(T) (sandboxID string, rows [][
 		noteUnbound(in, sandboxID)
 		return in.Show(made, rows)
 	})
-	cmd.Flags().Func("name", "its `name` (default: the one in the file)", func(name string) error {
+	cmd.Flags().Func("name", "a new `name` (default: the name in the file)", func(name string) error {
 		query.Set("name", name)
 		return command.CheckText(name)
 	})
-	const secretUsage = "give it a `[VARIABLE=]SECRET` of the vault, under the stand-in that its processes hold"
+	const secretUsage = "bind the stored `[VARIABLE=]SECRET` to the placeholder token that its processes already hold"
 	cmd.Flags().Func("secret", secretUsage, func(text string) error {
 		query.Add("secret", text)
 		return nil

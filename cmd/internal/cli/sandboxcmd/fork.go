@@ -17,8 +17,8 @@ func forkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fork {SANDBOX | --snapshot SNAPSHOT}",
 		Short: "Copy a sandbox or a snapshot, with its processes running",
-		Long: "Copy a sandbox as it is now, or a snapshot. Each copy's processes run on from that instant. " +
-			"You get all the copies or none.",
+		Long: `Copy a sandbox as it is now, or copy a snapshot. In each copy, the processes continue from that
+moment. If any copy fails, none is kept.`,
 		Example: `  emberbox fork demo --count 3 --name copy
   emberbox fork --snapshot before-upgrade`,
 		Args:              command.ArgCount(0, 1),
@@ -39,7 +39,7 @@ func forkCommand() *cobra.Command {
 	cmd.Flags().Func("name", "the copy's `name`; several are called NAME-1, NAME-2 and so on",
 		command.Into(&spec.Name, command.ParseText))
 	cmd.Flags().BoolVar(&spec.KeepRun, "keep-run", false,
-		"let an agent that is in mid-run go on in each copy, where it is otherwise stopped")
+		"continue the agent's current run in each copy, instead of stopping it there")
 	cmd.Flags().StringVar(&snapshotRef, "snapshot", "", "copy this `snapshot` instead of a sandbox")
 	return cmd
 }

@@ -24,8 +24,8 @@ type labelChange struct {
 
 func (c *labelChange) addFlags(flags *pflag.FlagSet) {
 	c.set = map[string]string{}
-	labelFlags(flags, c.set, "give it the label `NAME=VALUE`, and keep its others")
-	flags.StringArrayVar(&c.removed, "remove-label", nil, "take the label with this `name` off it")
+	labelFlags(flags, c.set, "set the label `NAME=VALUE`, and keep the other labels")
+	flags.StringArrayVar(&c.removed, "remove-label", nil, "remove the label with this `name`")
 }
 
 // over returns all the labels that a sandbox is to have, or nil if no flag changes them.

@@ -38,16 +38,17 @@ func listCommand() *cobra.Command {
 			return command.CallAndList(in, "/sandboxes?"+query.Encode(), listedSandboxRows)
 		}),
 	}
-	cmd.Flags().StringSliceVar(&statuses, "status", nil, "only those in this `status`, such as active or paused")
-	labelFlags(cmd.Flags(), metadata, "only those with the label `NAME=VALUE`")
+	cmd.Flags().StringSliceVar(&statuses, "status", nil, "list only sandboxes in this `status`, such as active or paused")
+	labelFlags(cmd.Flags(), metadata, "list only sandboxes with the label `NAME=VALUE`")
 	return cmd
 }
 
 func inspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "inspect SANDBOX",
-		Short:             "Show all that is known of a sandbox",
-		Long:              "Show all that is known of a sandbox, without waking it. With --json that includes its access token.",
+		Short:             "Show a sandbox's details",
+		Long:              "Show a sandbox's details, without waking it. The --json output includes its access token.",
+		Example:           "  emberbox inspect demo",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, sb api.Sandbox, path string) error {
@@ -122,6 +123,7 @@ func eachSandbox(use, short, done string, act func(command.Invocation, *api.Sand
 	return &cobra.Command{
 		Use:               use + " SANDBOX...",
 		Short:             short,
+		Example:           fmt.Sprintf("  emberbox %s demo\n  emberbox %[1]s copy-1 copy-2", use),
 		Args:              command.ArgCount(1, -1),
 		ValidArgsFunction: command.CompleteSandboxes(-1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -137,7 +139,7 @@ func eachSandbox(use, short, done string, act func(command.Invocation, *api.Sand
 }
 
 func pauseCommand() *cobra.Command {
-	const short = "Save sandboxes to disk, processes and all, and free their memory"
+	const short = "Save sandboxes and their processes to disk, and free their memory"
 	return eachSandbox("pause", short, "paused", func(in command.Invocation, sb *api.Sandbox) error {
 		sb.Status = core.Paused
 		return in.Call(in.Ctx, http.MethodPost, "/sandboxes/"+sb.ID+"/pause", nil, nil)
@@ -145,7 +147,7 @@ func pauseCommand() *cobra.Command {
 }
 
 func resumeCommand() *cobra.Command {
-	const short = "Run paused sandboxes on from where they were"
+	const short = "Resume paused sandboxes where they left off"
 	return eachSandbox("resume", short, "resumed", func(in command.Invocation, sb *api.Sandbox) error {
 		boots := sb.DiskBoots
 		err := in.Call(in.Ctx, http.MethodPost, "/sandboxes/"+sb.ID+"/activate", nil, sb)
@@ -168,7 +170,7 @@ func restartCommand() *cobra.Command {
 	var size core.SizeRequest
 	cmd := &cobra.Command{
 		Use:   "restart SANDBOX",
-		Short: "Boot a sandbox from its disk, perhaps at a new size",
+		Short: "Reboot a sandbox, optionally with a new size",
 		Long: "Boot a sandbox from its disk. Its files stay and its processes end. " +
 			"The disk can grow, but not shrink.",
 		Example:           "  emberbox restart demo --memory 4G --disk 20G",

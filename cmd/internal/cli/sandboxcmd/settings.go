@@ -46,7 +46,7 @@ func timerFlags(flags *pflag.FlagSet, timers *core.TimersUpdate) {
 	timer("idle-timeout", "pause it when it has been idle for this `time`", &timers.Idle)
 	timer("auto-delete", "delete it when it has been paused for this `time`", &timers.AutoDelete)
 	timer("max-lifetime", "delete it this `time` after it was created", &timers.MaxLifetime)
-	usage := fmt.Sprintf("snapshot it at each `time[,keep]`, keeping the newest %d unless told", defaultCheckpoints)
+	usage := fmt.Sprintf("take a snapshot every `time[,keep]`; by default the newest %d are kept", defaultCheckpoints)
 	flags.Func("checkpoints", usage, command.SetOrOff(&timers.Checkpoints, parseCheckpoints))
 }
 
@@ -73,7 +73,7 @@ func updateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update SANDBOX",
 		Short: "Rename a sandbox, or change its labels or timers",
-		Long:  `Rename a sandbox, or change its labels or timers. "off" clears a timer.`,
+		Long:  `Rename a sandbox, or change its labels or timers. To clear a timer, set it to "off".`,
 		Example: `  emberbox update demo --idle-timeout 15m --checkpoints 1h,24 --pause-after off
   emberbox update demo --label project=api --remove-label draft`,
 		Args:              command.ArgCount(1, 1),

@@ -16,9 +16,9 @@ func snapshotCommand() *cobra.Command {
 	var spec core.SnapshotSpec
 	cmd := &cobra.Command{
 		Use:   "snapshot SANDBOX",
-		Short: "Keep a sandbox's present moment, to fork later",
-		Long: "Keep a sandbox's memory, processes and disk as they are now. " +
-			"The sandbox goes on, and the snapshot outlives it.",
+		Short: "Save a sandbox's current state, to fork or roll back to later",
+		Long: `Save a sandbox's memory, processes and disk as they are now. The sandbox keeps running. The
+snapshot stays even if you delete the sandbox.`,
 		Example: `  emberbox snapshot demo --name before-upgrade
   emberbox snapshot ls`,
 		Args:              command.ArgCount(1, 1),
@@ -27,18 +27,21 @@ func snapshotCommand() *cobra.Command {
 			return command.CallAndShowOne(in, http.MethodPost, path+"/snapshot", spec, snapshotRows)
 		}),
 	}
-	cmd.Flags().Func("name", "a `name` to fork it by", command.Into(&spec.Name, command.ParseText))
+	cmd.Flags().Func("name", "a `name` for the snapshot", command.Into(&spec.Name, command.ParseText))
 	cmd.Flags().Func("expires-in", "delete it after this `time` (default: never)",
 		command.Into(&spec.ExpiresIn, duration.Seconds))
 	cmd.AddCommand(&cobra.Command{
-		Use:               "ls [SANDBOX]",
-		Short:             "List snapshots, newest first",
+		Use:   "ls [SANDBOX]",
+		Short: "List snapshots, newest first",
+		Example: `  emberbox snapshot ls
+  emberbox snapshot ls demo`,
 		Args:              command.ArgCount(0, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE:              command.WithClient(listSnapshots),
 	}, &cobra.Command{
 		Use:               "rm SNAPSHOT...",
 		Short:             "Delete snapshots; their forks stay",
+		Example:           "  emberbox snapshot rm before-upgrade",
 		Args:              command.ArgCount(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              command.WithClient(removeSnapshots),

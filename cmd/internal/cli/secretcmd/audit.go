@@ -18,8 +18,10 @@ func auditSecretCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit NAME",
 		Short: "List the requests that used a secret, even a revoked one",
-		Long: `List the newest 200 requests that used a secret, or tried to, newest first. A name stands for every
-secret that has had it. For one of them alone, give its id, from: emberbox secret ls --revoked`,
+		Long: `List the newest 200 requests that used a secret, or tried to, newest first.
+
+NAME covers every secret that has had that name, including revoked secrets. To see only one,
+give its id, which emberbox secret ls --revoked shows.`,
 		Example:           "  emberbox secret audit OPENAI_API_KEY --all",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -39,7 +41,7 @@ secret that has had it. For one of them alone, give its id, from: emberbox secre
 			}
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "all requests that are kept")
+	cmd.Flags().BoolVar(&all, "all", false, "show every stored request, not only the newest 200")
 	return cmd
 }
 

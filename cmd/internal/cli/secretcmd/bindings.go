@@ -14,7 +14,7 @@ import (
 func bindCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "bind SANDBOX [VARIABLE=]SECRET",
-		Short:             "Give a sandbox's later commands a secret's stand-in",
+		Short:             "Give a sandbox's future commands a placeholder token (stand-in) for a secret",
 		Example:           "  emberbox secret bind demo GITHUB_TOKEN=ci",
 		Args:              command.ArgCount(2, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),
@@ -53,7 +53,8 @@ func BindingRows(bindings ...api.Binding) (rows [][]string) {
 func unbindCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "unbind SANDBOX VARIABLE",
-		Short:             "Take a secret from a sandbox, and from its running processes",
+		Short:             "Remove a secret from a sandbox, including its running processes",
+		Example:           "  emberbox secret unbind demo GITHUB_TOKEN",
 		Args:              command.ArgCount(2, 2),
 		ValidArgsFunction: command.CompleteSandboxes(1),
 		RunE: command.WithSandbox(func(in command.Invocation, _ api.Sandbox, path string) error {

@@ -23,12 +23,12 @@ func importSecretsCommand() *cobra.Command {
 	var replace bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Add the well-known keys of a .env file",
-		Long: `Add the keys of a .env file, or of stdin for -, as secrets named after their variables. Variables that
-are empty, or whose provider is not known, are named and left out.
+		Short: "Store the well-known API keys in a .env file as secrets",
+		Long: `Store the API keys in a .env file as secrets, named after their variables. If FILE is -, read
+from stdin. Variables that are empty, or whose provider is unknown, are listed and skipped.
 
-A secret that exists keeps its value, unless you give --replace. The command then names it, and fails
-once it has added the others.`,
+An existing secret keeps its value unless you give --replace. Without that flag, the command
+adds the other secrets, lists the secrets that it kept, and exits with an error.`,
 		Example: "  emberbox secret import .env",
 		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -52,7 +52,7 @@ once it has added the others.`,
 			return errors.Join(failures, showErr)
 		}),
 	}
-	cmd.Flags().BoolVar(&replace, "replace", false, "give secrets that exist the file's values")
+	cmd.Flags().BoolVar(&replace, "replace", false, "overwrite existing secrets with the file's values")
 	return cmd
 }
 

@@ -26,7 +26,10 @@ func secretCommand() *cobra.Command {
 	parent := &cobra.Command{
 		Use:     "secret",
 		Aliases: []string{"secrets"},
-		Short:   "Keep keys that sandboxes can use and cannot read",
+		Short:   "Store API keys that sandboxes can use but cannot read",
+		Long: `Store API keys that sandboxes can use but cannot read. The keys stay in the team's vault, on the
+server. A sandbox gets only a placeholder token (a stand-in). When the sandbox sends that token
+to one of the secret's hosts, the server swaps in the real key.`,
 	}
 	return command.WithSubcommands(parent,
 		setSecretCommand(), defaultSecretCommand(), listSecretsCommand(), removeSecretCommand(), importSecretsCommand(),
@@ -61,9 +64,14 @@ func setSecretCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set NAME",
 		Short: "Add a secret, or give one a new value",
-		Long: `Add a secret, or give one a new value. The value comes from stdin or a prompt, so that
-no shell history has it. A well-known NAME needs nothing more; any other needs --provider or --host.
-With --endpoint or --region it is the key to a model endpoint, which agents then use in place of their provider.`,
+		Long: `Add a secret, or give an existing secret a new value. The value is read from stdin or a prompt,
+so it stays out of your shell history.
+
+For a well-known NAME, such as OPENAI_API_KEY, Emberbox knows which hosts may receive the key.
+For any other NAME, give --provider or --host.
+
+With --endpoint or --region, the secret is the key to a model endpoint, such as a gateway or
+Amazon Bedrock. Agents then use that endpoint instead of their usual provider.`,
 		Example: `  emberbox secret set OPENAI_API_KEY
   gh auth token | emberbox secret set ci --provider github
   emberbox secret set acme --host api.acme.com --header 'X-Api-Key'
@@ -107,15 +115,15 @@ With --endpoint or --region it is the key to a model endpoint, which agents then
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&spec.Provider, "provider", "", "the `name` of its provider, such as openai, github or aws")
-	flags.StringSliceVar(&spec.Hosts, "host", nil, "a `host` that may get the key, as a bearer token unless you say otherwise")
-	flags.StringVar(&header, "header", "", "send it in this `header`, perhaps after a prefix: 'Authorization: Token'")
-	flags.StringVar(&basic, "basic", "", "send it as the password of this `user`")
+	flags.StringSliceVar(&spec.Hosts, "host", nil, "a `host` that may receive the key; it is sent as a bearer token by default")
+	flags.StringVar(&header, "header", "", "send the key in this `header`, with an optional prefix: 'Authorization: Token'")
+	flags.StringVar(&basic, "basic", "", "send the key by HTTP Basic auth, as the password of this `user`")
 	endpointFlags(cmd, &endpoint)
-	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "for aws or Bedrock, the key's `id`")
+	flags.StringVar(&spec.AccessKeyID, "access-key-id", "", "the AWS access key `id`, for aws or Bedrock")
 	flags.BoolVar(&spec.AllowNewCredentials, "allow-new-credentials", false,
 		"for aws, permit calls that return real credentials")
 	flags.BoolVar(&spec.Default, "default", false,
-		"make it the key that new sandboxes' agents get, of several for its provider; an endpoint then comes before all keys")
+		"make it the default for new sandboxes' agents; see emberbox secret default")
 	return cmd
 }
 
@@ -124,10 +132,10 @@ func endpointFlags(cmd *cobra.Command, endpoint *core.Endpoint) {
 	flags.StringVar(&endpoint.URL, "endpoint", "",
 		"the `URL` of a model gateway, an Azure OpenAI resource or your own model server")
 	flags.StringVar((*string)(&endpoint.Type), "endpoint-type", "",
-		"its `type`: gateway, anthropic, openai, azure or bedrock (default: by its URL, else gateway, which has both APIs)")
-	flags.StringVar(&endpoint.Region, "region", "", "the endpoint is Amazon Bedrock, in this `region`")
-	flags.StringVar(&endpoint.Model, "model", "", "the endpoint's `model`, for prompts that name none")
-	flags.BoolVar(&endpoint.NoKey, "no-key", false, "the endpoint wants no key, so ask for no value")
+		"the endpoint's `type`: anthropic, openai, gateway (both APIs), azure or bedrock (default: from the URL, or gateway)")
+	flags.StringVar(&endpoint.Region, "region", "", "use Amazon Bedrock in this `region` as the endpoint")
+	flags.StringVar(&endpoint.Model, "model", "", "the endpoint's `model`, for runs without their own --model")
+	flags.BoolVar(&endpoint.NoKey, "no-key", false, "the endpoint needs no key, so do not ask for a value")
 }
 
 func defaultSecretCommand() *cobra.Command {
@@ -135,9 +143,11 @@ func defaultSecretCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "default NAME",
 		Short: "Choose the key that new sandboxes' agents get",
-		Long: `Make a secret its provider's default. A new sandbox whose agent is given no key gets
-the team's only secret for the provider, or of several, the default.
-A model endpoint that is the default comes before those, for every agent that can use it.`,
+		Long: `Make a secret the default for its provider. If you create a sandbox with an agent and name no
+key, the agent gets the team's secret for its provider. If the team has several, it gets the
+default.
+
+A default model endpoint takes priority over all of these, for every agent that can use it.`,
 		Example:           "  emberbox secret default work-anthropic",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -146,7 +156,7 @@ A model endpoint that is the default comes before those, for every agent that ca
 			return command.CallAndShowOne(in, http.MethodPatch, secretPath(in.Args[0]), update, secretRows)
 		}),
 	}
-	cmd.Flags().BoolVar(&off, "off", false, "make it an ordinary secret again")
+	cmd.Flags().BoolVar(&off, "off", false, "stop using this secret as the default")
 	return cmd
 }
 
@@ -183,7 +193,7 @@ func putSecret(in command.Invocation, spec core.SecretSpec, replace bool) (secre
 	case !core.IsNotFound(err):
 		return secret, err == nil, err
 	case !saysWhere(spec) && secrets.ProviderOf(strings.TrimSpace(spec.Name)) == "":
-		const cure = "say who may get the key, with --provider NAME, --host api.example.com or --endpoint URL"
+		const cure = "say which hosts may receive the key, with --provider NAME, --host api.example.com or --endpoint URL"
 		return secret, false, fmt.Errorf("%s: %w; %s", spec.Name, errUnknownProvider, cure)
 	}
 	err = in.Call(in.Ctx, http.MethodPost, "/secrets", spec, &secret)
@@ -244,7 +254,7 @@ func listSecretsCommand() *cobra.Command {
 			return command.CallAndList(in, "/secrets", secretRows)
 		}),
 	}
-	cmd.Flags().BoolVar(&revoked, "revoked", false, "those that have been revoked, with the ids of their audit trails")
+	cmd.Flags().BoolVar(&revoked, "revoked", false, "list revoked secrets instead, with their ids for secret audit")
 	return cmd
 }
 
@@ -262,6 +272,7 @@ func removeSecretCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "rm NAME...",
 		Short:             "Revoke secrets, and cut the connections that use them",
+		Example:           "  emberbox secret rm OPENAI_API_KEY",
 		Args:              command.ArgCount(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: command.WithClient(func(in command.Invocation) error {

@@ -26,9 +26,11 @@ func configCommand() *cobra.Command {
 		Long: `Let ssh, scp, sftp, rsync and editors reach every sandbox as NAME.emberbox.
 
 It writes ~/.ssh/` + settingsName + `, and includes that with one line at the top of
-~/.ssh/config. Editors do not see your shell's variables, so if the server and the
-key come from EMBERBOX_URL and EMBERBOX_API_KEY, it saves them where only you can
-read them. Run it again after you change either, or move this program.`,
+~/.ssh/config.
+
+Editors do not see your shell's variables. So if you use EMBERBOX_URL and EMBERBOX_API_KEY, it
+saves their values in a file that only you can read. Run it again after you change either
+variable, or move the emberbox program.`,
 		Example: `  emberbox ssh-config
   ssh demo.emberbox
   code --remote ssh-remote+demo.emberbox /workspace`,
@@ -40,7 +42,7 @@ read them. Run it again after you change either, or move this program.`,
 			return command.WithClient(writeConfig)(cmd, args)
 		},
 	}
-	cmd.Flags().BoolVar(&undo, "undo", false, "remove that line, and all that this command wrote")
+	cmd.Flags().BoolVar(&undo, "undo", false, "remove the Include line and every file that ssh-config wrote")
 	return cmd
 }
 

@@ -20,9 +20,9 @@ const exitOwnFailure = 255
 func sshCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "ssh [USER@]SANDBOX [SSH-OPTION...] [COMMAND...]",
-		Short: "Reach a sandbox with ssh, which needs no setting up",
+		Short: "Connect to a sandbox with ssh, with no setup",
 		Long: `Run this machine's ssh against a sandbox, resuming it first if it is paused. The
-sandbox needs no SSH server, port or key. All that follows SANDBOX goes to ssh.
+sandbox needs no SSH server, port or key. Arguments after SANDBOX go to ssh.
 If the connection fails, it exits with 255.
 
 For scp, rsync and editors, run emberbox ssh-config once.`,

@@ -39,7 +39,7 @@ func (o *buildOptions) begin(in command.Invocation, p plan) (t api.Template, b a
 		err := errors.New("the spec needs from, an image such as python:3.13-slim, or from_template")
 		return t, b, command.InFile(o.file, err)
 	case !reflect.ValueOf(p.Build).IsZero():
-		return t, b, errors.New("a spec replaces the whole of the last one, so say what it starts from, with " + sources)
+		return t, b, errors.New("a new spec replaces the old spec entirely, so say what it starts from, with " + sources)
 	case !exists:
 		return t, b, fmt.Errorf("there is no template %q to build again; say what a new one starts from, with %s",
 			p.Name, sources)

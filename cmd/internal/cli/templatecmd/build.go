@@ -35,25 +35,28 @@ func buildTemplateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build NAME [DIR]",
 		Short: "Build a template, or build it again",
-		Long: `Build a template from a Dockerfile, a dev container, an image, another template, a snapshot or an
-archive from docker save, and follow its log. You need no Docker. Ctrl-C only detaches.
+		Long: `Build a template from a Dockerfile, a dev container, an image, another template, a snapshot or
+an archive from docker save, and follow its log. You do not need Docker. Ctrl-C only detaches.
 
-DIR has the files that the build may copy, less what its .dockerignore lists. Unless a flag names
-another source, its Dockerfile is built, or if it has none, its dev container. Without DIR, the
-files are those beside the file that -f names, or else those of this directory.
+DIR is the build context: the files that the build may copy, except what its .dockerignore
+lists. Unless a flag names another source, the Dockerfile in DIR is built, or else its dev
+container. Without DIR, the context is the directory of the -f file, or else the current
+directory.
 
---run, --copy, --env, --workdir and --user are steps, taken in the order given, after the source.
-The last three also become the defaults of the template's sandboxes.
+--run, --copy, --env, --workdir and --user add steps, which run after the source, in the order
+given. --env, --workdir and --user also become the defaults of the template's sandboxes.
 
-A template that exists is built again: from the whole new spec if you give one, and else from its
-own. It stays usable meanwhile, and its sandboxes keep the disks that they have. If you give the
-spec and the files that it already has, nothing is built, unless you add --no-cache.
+If the template exists, it is rebuilt. A spec that you give replaces the old spec entirely; with
+no spec, the old spec is used. The template stays usable during the build, and existing
+sandboxes keep their disks. If you give a spec and files that have not changed, nothing is
+built, unless you add --no-cache.
 
---allow and --deny lock the network of the steps and the start command, and its sandboxes start with
-those rules. Without them it keeps the rules that it has, or takes its parent's. "--allow all" opens it.
+--allow and --deny limit the network of the steps and the start command, and the template's
+sandboxes start with the same rules. Without these flags, the template keeps its rules, or
+inherits the rules of its parent template. To open the network, give --allow all.
 
-A spec file is JSON or YAML: the body of POST /templates, or only its build_spec. Flags replace
-what it says, and add their steps after its own.
+A spec file is JSON or YAML: the body of POST /templates, or only its build_spec. Flags override
+the file's settings, and add their steps after the file's steps.
 
   memory_mib: 2048
   build_spec:
@@ -87,12 +90,12 @@ what it says, and add their steps after its own.
 	o.addStepFlags(cmd)
 	sandboxcmd.AgentFlags(cmd, &o.agent)
 	flags.StringVar(&o.build.StartCmd, "start", "", "a `command` that is already running in each new sandbox")
-	flags.BoolVar(&o.build.UseEntrypoint, "entrypoint", false, "make the image's ENTRYPOINT and CMD that command")
-	flags.StringVar(&o.build.ReadyCmd, "ready", "", "a `command` that succeeds once the started one is ready")
+	flags.BoolVar(&o.build.UseEntrypoint, "entrypoint", false, "use the image's ENTRYPOINT and CMD as the start command")
+	flags.StringVar(&o.build.ReadyCmd, "ready", "", "a `command` that succeeds once the start command is ready")
 	flags.Func("port", "publish this `port` in each new sandbox", o.addPort)
-	flags.Func("secret", "give the build alone the stand-in of a `[VARIABLE=]SECRET` of the vault", o.addSecret)
-	flags.StringArrayVar(&o.allow, "allow", nil, "reach only this `rule`'s host, address or URL, and those of the others")
-	flags.StringArrayVar(&o.deny, "deny", nil, "keep it from this `address` or range, or from all")
+	flags.Func("secret", "give only the build a placeholder token for the stored `[VARIABLE=]SECRET`", o.addSecret)
+	flags.StringArrayVar(&o.allow, "allow", nil, "allow a host, IP range or URL, and block whatever no `rule` allows")
+	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or all for the whole network")
 	sandboxcmd.SizeFlags(flags, &o.size)
 	flags.BoolVar(&o.noCache, "no-cache", false, "run every step, even if nothing has changed")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return as soon as the build has begun")
@@ -112,9 +115,10 @@ func (o *buildOptions) addSourceFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&o.file, "file", "f", "", "build this `file`: a Dockerfile, a devcontainer.json or a spec; - is stdin")
 	flags.StringVar(&o.target, "target", "", "build this `stage` of the Dockerfile (default: its last)")
-	flags.Func("build-arg", "`NAME=VALUE` for a Dockerfile's ARG; a bare NAME takes yours", command.AddVariable(cmd, o.args))
+	flags.Func("build-arg", "`NAME=VALUE` for a Dockerfile's ARG; NAME alone copies it from your environment",
+		command.AddVariable(cmd, o.args))
 	o.devcontainer.Add(flags, "build DIR's dev container")
-	flags.BoolVar(&o.all, "all", false, "give a dev container .git and what git ignores too")
+	flags.BoolVar(&o.all, "all", false, "for a dev container, also upload .git and the files that git ignores")
 	flags.BoolVar(&o.allowSecrets, "allow-secrets", false, "upload a .env or a .git/config even if it holds a key")
 	flags.StringVar(&o.build.From, "from", "", "start from this OCI `image`, such as ubuntu:22.04")
 	flags.StringVar(&o.build.FromTemplate, "from-template", "", "start from this `template`, such as base")
@@ -157,7 +161,7 @@ func (o *buildOptions) addStepFlags(cmd *cobra.Command) {
 		}
 		return add(core.Step{Copy: &core.StepCopy{From: filepath.ToSlash(from), To: to}}, text)
 	})
-	flags.FuncP("env", "e", "step: set `NAME=VALUE`; a bare NAME takes yours", func(text string) error {
+	flags.FuncP("env", "e", "step: set `NAME=VALUE`; NAME alone copies it from your environment", func(text string) error {
 		env := map[string]string{}
 		if err := command.AddVariable(cmd, env)(text); err != nil {
 			return err
@@ -170,7 +174,7 @@ func (o *buildOptions) addStepFlags(cmd *cobra.Command) {
 	flags.FuncP("workdir", "w", "step: go to this `directory`", func(text string) error {
 		return add(core.Step{Workdir: text}, text)
 	})
-	flags.FuncP("user", "u", "step: become this `user`, who is made if need be", func(text string) error {
+	flags.FuncP("user", "u", "step: switch to this `user`, and create it if needed", func(text string) error {
 		return add(core.Step{User: &core.StepUser{Name: text}}, text)
 	})
 	flags.BoolFunc("sudo", "give sudo to the --user just before it", o.giveSudo)

@@ -63,7 +63,7 @@ func (o *buildOptions) settleDir(p *plan) (bool, error) {
 	copies := b.Copies() || b.Devcontainer != ""
 	switch {
 	case p.dir != "" && !copies && b.Dockerfile == nil:
-		return false, errors.New("nothing copies from the directory; add --copy .:/workspace, " +
+		return false, errors.New("no step copies files from the directory; add --copy .:/workspace, " +
 			"or leave out the source to build the directory's Dockerfile or dev container")
 	case p.dir != "":
 	case b.Context != "", !copies && (b.Dockerfile == nil || !fromFile):

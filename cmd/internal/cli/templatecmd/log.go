@@ -17,8 +17,10 @@ func templateLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NAME [BUILD]",
 		Short: "Print a build's log, and follow it to its end",
-		Long: `Print the log of a template's latest build, or of the one whose id begins with BUILD, and follow
-it to its end. It fails if the build did. With --json the log is JSON Lines.`,
+		Long: `Print the log of a template's latest build, and follow it to its end. For another build, give
+the start of its id as BUILD. The command fails if the build failed. With --json, the log is
+JSON Lines.`,
+		Example:           "  emberbox template logs api",
 		Args:              command.ArgCount(1, 2),
 		ValidArgsFunction: command.CompleteTemplates(1),
 		RunE: withBuild(func(in command.Invocation, t api.Template, b api.Build) error {
@@ -28,7 +30,7 @@ it to its end. It fails if the build did. With --json the log is JSON Lines.`,
 			return followBuild(in, t.Name, b, buildPrinter(in.ScreenOf(in.Stdout)))
 		}),
 	}
-	cmd.Flags().BoolP("follow", "f", true, "accepted from habit; a build is always followed")
+	cmd.Flags().BoolP("follow", "f", true, "has no effect: the log is always followed")
 	return cmd
 }
 
@@ -75,9 +77,10 @@ func templateNetworkCommand() *cobra.Command {
 	var o networkcmd.TrafficOptions
 	cmd := &cobra.Command{
 		Use:   "network NAME [BUILD]",
-		Short: "Show a build's lookups, connections and requests",
-		Long: `Show the newest 200 rows of the network log of a template's latest build, or of the one whose id begins
-with BUILD, oldest first. With --json they are JSON Lines. --follow ends with the build.`,
+		Short: "Show a build's DNS lookups, connections and requests",
+		Long: `Show the newest 200 rows of the network log of a template's latest build, oldest first. For
+another build, give the start of its id as BUILD. With --json, each row is one line of JSON.
+--follow stops when the build ends.`,
 		Example:           "  emberbox template network api --blocked",
 		Args:              command.ArgCount(1, 2),
 		ValidArgsFunction: command.CompleteTemplates(1),

@@ -58,7 +58,7 @@ func (o *buildOptions) chooseSource(in command.Invocation, p *plan) error {
 	named := hasSource(o.build) || o.archive != "" || o.devcontainer.Given
 	switch {
 	case named && (b.Dockerfile != nil || b.Devcontainer != ""):
-		return errors.New("the file says what the build starts from, and so does a flag; leave out one of them")
+		return errors.New("both the file and a flag say what the build starts from; leave out one of them")
 	case named:
 		b.From, b.FromTemplate, b.FromSnapshot = o.build.From, o.build.FromTemplate, o.build.FromSnapshot
 	case p.dir != "" && !hasSource(*b):

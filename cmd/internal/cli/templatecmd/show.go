@@ -21,6 +21,7 @@ func showTemplateCommand() *cobra.Command {
 		Aliases:           []string{"inspect"},
 		Short:             "Show how a template is made",
 		Long:              "Show how a template is made. With --json that includes its whole Dockerfile and scripts.",
+		Example:           "  emberbox template show api",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteTemplates(1),
 		RunE: command.WithClient(func(in command.Invocation) error {

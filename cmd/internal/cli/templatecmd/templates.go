@@ -63,9 +63,11 @@ func buildRows(builds ...api.Build) [][]string {
 func listTemplatesCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:               "ls [NAME]",
-		Aliases:           []string{"list"},
-		Short:             "List the team's templates and the system's, or one's builds",
+		Use:     "ls [NAME]",
+		Aliases: []string{"list"},
+		Short:   "List the team's and the system's templates, or the builds of one template",
+		Example: `  emberbox template ls
+  emberbox template ls api`,
 		Args:              command.ArgCount(0, 1),
 		ValidArgsFunction: command.CompleteTemplates(1),
 		RunE: command.WithClient(func(in command.Invocation) error {
@@ -87,7 +89,7 @@ func listTemplatesCommand() *cobra.Command {
 			return in.Show(templates, templateRows(templates...))
 		}),
 	}
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "also those that were cached for a create's --image, --agent or --devcontainer")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "also list the templates cached for --image, --agent or --devcontainer")
 	return cmd
 }
 
@@ -124,7 +126,8 @@ func withBuild(run func(command.Invocation, api.Template, api.Build) error) comm
 func cancelBuildCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel NAME",
-		Short:             "Stop a template's build; what it had built before stays",
+		Short:             "Stop a template's build, and keep its previous build",
+		Example:           "  emberbox template cancel api",
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteTemplates(1),
 		RunE: withBuild(func(in command.Invocation, t api.Template, b api.Build) error {
@@ -142,7 +145,8 @@ func cancelBuildCommand() *cobra.Command {
 func removeTemplatesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "rm NAME...",
-		Short:             "Delete templates that no sandbox stems from",
+		Short:             "Delete templates that no sandbox is based on",
+		Example:           "  emberbox template rm api",
 		Args:              command.ArgCount(1, -1),
 		ValidArgsFunction: command.CompleteTemplates(-1),
 		RunE: command.WithClient(func(in command.Invocation) error {

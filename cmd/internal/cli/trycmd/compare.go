@@ -21,9 +21,11 @@ func compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare SANDBOX...",
 		Short: "Show the outcome, cost and changes of sandboxes in one table",
-		Long: `Show the table of emberbox try for any sandboxes. The outcome and the message are those of the
-newest run. The time, the cost and the lines changed count from when each sandbox was created or
-forked. A paused sandbox is resumed to be measured, and paused again.`,
+		Long: `Compare sandboxes in one table, like the table that emberbox try prints. The outcome and the
+message come from each sandbox's newest run. Time, cost and changed lines are counted from when
+the sandbox was created or forked.
+
+A paused sandbox is resumed to measure it, and then paused again.`,
 		Example: `  emberbox compare port-1 port-2
   emberbox compare port-1 port-2 --check 'npm run bench'`,
 		Args:              command.ArgCount(1, core.MaxForks),

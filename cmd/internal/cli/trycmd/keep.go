@@ -17,8 +17,8 @@ func keepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keep FORK",
 		Short: "Keep one attempt of a try, and delete the others",
-		Long: `Delete the other attempts of the try that made FORK, after asking. The sandbox that the try
-began from stays, and so does the try's snapshot.`,
+		Long: `Keep FORK, and delete the other attempts of the same try. It asks first. The original sandbox
+and the try's snapshot also stay.`,
 		Example:           `  emberbox keep port-2`,
 		Args:              command.ArgCount(1, 1),
 		ValidArgsFunction: command.CompleteSandboxes(1),
@@ -39,7 +39,7 @@ began from stays, and so does the try's snapshot.`,
 			return in.Show(kept, rows)
 		}),
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	return cmd
 }
 

@@ -26,12 +26,14 @@ func tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   `try SANDBOX ["PROMPT"...] [flags] [-- AGENT_ARG...]`,
 		Short: "Run several prompts or models side by side, each in a fork",
-		Long: `Take a snapshot of a sandbox, make a fork for each prompt, and run them all together. The server
-then runs the check in each fork, and pauses it. The result is one table. The sandbox itself
-stays as it is. With --model or --count, each prompt is tried with each model, that many times.
+		Long: `Fork a sandbox once for each prompt, and run all the prompts at the same time. Each fork is
+called an attempt. When an attempt's run ends, the server runs the --check command in it and
+pauses it. The results appear in one table, and the original sandbox is unchanged.
 
-A try needs no client. Ctrl-C only detaches: come back with emberbox try SANDBOX, which shows
-its newest try. The exit code is 0 if any attempt succeeded and passed the check.`,
+With --model or --count, each prompt is tried with each model, --count times.
+
+The server does the work, so you can disconnect. Ctrl-C only detaches: emberbox try SANDBOX
+shows the newest try again. The exit code is 0 if any attempt succeeded and passed the check.`,
 		Example: `  emberbox try port --check 'npm test' "Use a PEG" "Use recursive descent"
   emberbox try port --count 3 "Make the parser faster"
   emberbox try port --model opus --model sonnet "Fix the flaky test"

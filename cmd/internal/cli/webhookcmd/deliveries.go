@@ -15,20 +15,22 @@ import (
 
 func testCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "test WEBHOOK",
-		Short: "Send a test now, and fail unless the receiver takes it",
-		Args:  command.ArgCount(1, 1),
-		RunE:  command.WithClient(func(in command.Invocation) error { return attempt(in, "/test") }),
+		Use:     "test WEBHOOK",
+		Short:   "Send a test event, and fail unless the receiver accepts it",
+		Example: "  emberbox webhook test alerts",
+		Args:    command.ArgCount(1, 1),
+		RunE:    command.WithClient(func(in command.Invocation) error { return attempt(in, "/test") }),
 	}
 }
 
 func resendCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "resend WEBHOOK DELIVERY",
-		Short: "Send a delivery again now, and fail unless the receiver takes it",
-		Long: `Send a delivery again now, and fail unless the receiver takes it. DELIVERY is an id that
-emberbox webhook deliveries lists, or latest. The request has the same webhook-id as before.`,
-		Args: command.ArgCount(2, 2),
+		Short: "Retry a delivery now, and fail unless the receiver accepts it",
+		Long: `Retry a delivery now, and fail unless the receiver accepts it. DELIVERY is an id from emberbox
+webhook deliveries, or the word latest. The request has the same webhook-id header as before.`,
+		Example: "  emberbox webhook resend alerts latest",
+		Args:    command.ArgCount(2, 2),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			return attempt(in, "/deliveries/"+url.PathEscape(in.Args[1])+"/resend")
 		}),
@@ -51,16 +53,17 @@ func deliveriesCommand() *cobra.Command {
 	var status string
 	var offset int
 	cmd := &cobra.Command{
-		Use:   "deliveries WEBHOOK",
-		Short: "List a webhook's deliveries, newest first, 200 at a time",
-		Args:  command.ArgCount(1, 1),
+		Use:     "deliveries WEBHOOK",
+		Short:   "List a webhook's deliveries, newest first, 200 at a time",
+		Example: "  emberbox webhook deliveries alerts --status failed",
+		Args:    command.ArgCount(1, 1),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			query := url.Values{"status": {status}, "offset": {strconv.Itoa(offset)}}
 			return command.CallAndList(in, webhookPath(in.Args[0])+"/deliveries?"+query.Encode(), deliveryRows)
 		}),
 	}
-	cmd.Flags().StringVar(&status, "status", "", "only those that are pending, delivered or failed")
-	cmd.Flags().IntVar(&offset, "offset", 0, "skip this `number` of the newest")
+	cmd.Flags().StringVar(&status, "status", "", "list only deliveries that are pending, delivered or failed")
+	cmd.Flags().IntVar(&offset, "offset", 0, "skip this `number` of the newest deliveries")
 	return cmd
 }
 

@@ -24,9 +24,10 @@ func addCommand() *cobra.Command {
 		Short: "Add a webhook, and print its signing secret once",
 		Long: `Add a webhook, and print its signing secret once. A Slack webhook needs no secret.
 
-Without --event it is told when a run, a try or a build ends, and when a sandbox crashes or
-stops answering. Leave out the URL to give it on stdin or at a prompt, so that no shell
-history has it.`,
+Without --event, the webhook is called when a run, a try or a build ends, and when a sandbox
+crashes or stops answering.
+
+To keep the URL out of your shell history, leave it out, and give it on stdin or at the prompt.`,
 		Example: `  emberbox webhook add alerts
   emberbox webhook add ci https://ci.example.com/emberbox --event sandbox.run_ended,network.refused`,
 		Args:              command.ArgCount(1, 2),
@@ -98,9 +99,10 @@ func webhookRows(hooks ...api.Webhook) [][]string {
 
 func removeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "rm WEBHOOK...",
-		Short: "Remove webhooks, with their deliveries",
-		Args:  command.ArgCount(1, -1),
+		Use:     "rm WEBHOOK...",
+		Short:   "Remove webhooks, with their deliveries",
+		Example: "  emberbox webhook rm alerts",
+		Args:    command.ArgCount(1, -1),
 		RunE: command.WithClient(func(in command.Invocation) error {
 			return command.ForEachArg(in, func(ref string) (hook api.Webhook, line string, err error) {
 				if err := in.Call(in.Ctx, http.MethodGet, webhookPath(ref), nil, &hook); err != nil {
@@ -115,7 +117,7 @@ func removeCommand() *cobra.Command {
 func typesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "types",
-		Short: "List the types of event that a webhook can be sent",
+		Short: "List the event types that a webhook can receive",
 		Args:  command.ArgCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var types []string
