@@ -78,6 +78,8 @@ type Edit struct {
 type Draft struct {
 	Edit
 	NetworkState NetworkState
+	// PastRuns are the runs that a fork inherits, newest first.
+	PastRuns []Run
 	// KeepRun lets an agent's run go on in a fork.
 	KeepRun bool
 	// ExceedsSource marks a fork with rules, secrets or variables that its source lacks.

@@ -429,6 +429,7 @@ paths:
       tags: [snapshots]
       summary: Take an active or paused sandbox back to any snapshot of the team
       description: It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+        Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
       requestBody:
         required: true
         content:
@@ -673,8 +674,15 @@ paths:
       x-role: viewer
       tags: [runs]
       summary: List a sandbox's runs, newest first, without waking it
-      description: The newest 1,000 are kept. A fork has only its own.
+      description: The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
       parameters:
+        - name: before_fork
+          in: query
+          description: |
+            List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+            and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+            A restricted key gets only the runs of sandboxes that are shared with it.
+          schema: { type: boolean, default: false }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
       responses:
@@ -735,6 +743,16 @@ paths:
       x-role: member
       tags: [runs]
       summary: Start a run that takes up one that was interrupted, cancelled or failed, with its options
+      description: A run can be continued only once. After that it has `continued_by`, and this answers 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: Each part of `budget` that is given replaces the run's own, and 0 lifts that limit.
+              properties:
+                budget: { $ref: "#/components/schemas/Budget" }
       responses: *newRun
 
   /sandboxes/{id}/runs/{run}/events:
@@ -1793,6 +1811,100 @@ paths:
         "401": *badToken
         "404": *error
         "409": *error
+        "500": *error
+        "503": *error
+
+  /files/directory:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: makeDirectory
+      x-role: member
+      tags: [files]
+      summary: Make a directory, with its parents
+      description: What is made gets the mode `0755`, and the owner that a new file would.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: owner, in: query, description: "Who gets what is made: a name, uid, `name:group` or `uid:gid`.", schema: { type: string } }
+      responses:
+        "201": { description: Made. }
+        "204": { description: The directory was there already. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/move:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: moveFile
+      x-role: member
+      tags: [files]
+      summary: Move or rename a file, a link or a directory
+      description: It happens whole or not at all, within one file system. Missing parents of the new path are made.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: to, in: query, required: true, description: "The whole new path, with the name at its end.", schema: { type: string } }
+        - name: overwrite
+          in: query
+          description: Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`.
+          schema: { type: boolean, default: false }
+      responses:
+        "204": { description: Moved. }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "500": *error
+        "503": *error
+        "507": *error
+
+  /files/watch:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: watchFiles
+      x-role: member
+      tags: [files]
+      summary: Follow the changes under a directory
+      description: |
+        Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+        `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+        and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+        A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+      security: *token
+      parameters:
+        - *filePath
+        - { name: recursive, in: query, description: "Watch the directories under it too, without following links.", schema: { type: boolean, default: false } }
+        - name: exclude
+          in: query
+          description: Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`.
+          schema: { type: array, items: { type: string } }
+      responses:
+        "200":
+          description: Server-sent events, each `data:` line one JSON object.
+          content:
+            text/event-stream:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/FileEvent"
+                  - type: object
+                    additionalProperties: false
+                    required: [error]
+                    properties:
+                      error: { $ref: "#/components/schemas/Failure" }
+        "400": *error
+        "401": *badToken
+        "404": *error
+        "409": *error
+        "413": *error
+        "429": *error
         "500": *error
         "503": *error
 
@@ -3304,6 +3416,7 @@ components:
         timed_out: *timedOut
         oom_killed: *oomKilled
         reason: { type: string }
+        stopped_by: { type: string, description: "The name of the person or the key that stopped it, if any did." }
         created_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
 
@@ -3388,6 +3501,7 @@ components:
         prompt: { type: string }
         model: { type: string }
         outcome: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted], description: The run's status. Absent if there has been no run. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         error: { $ref: "#/components/schemas/Failure" }
         message: { type: string, description: The agent's final message. }
         seconds: { type: number, description: "How long the attempt's run took, or else all the runs that began in the sandbox." }
@@ -3520,6 +3634,9 @@ components:
         budget: { $ref: "#/components/schemas/Budget" }
         pause_when_done: { type: boolean }
         inherited: { type: boolean, description: "It began in the sandbox that this one was forked from, under the same id." }
+        continues: { type: string, format: uuid, description: The run that this one takes up. }
+        continued_by: { type: string, format: uuid, description: The run that took this one up. }
+        undone: { $ref: "#/components/schemas/Undoing" }
         status: { type: string, enum: [queued, running, succeeded, failed, cancelled, interrupted] }
         message: { type: string, description: "The agent's final message, up to 64 KiB." }
         exit_code: { type: integer, nullable: true }
@@ -3528,6 +3645,14 @@ components:
         created_at: { $ref: "#/components/schemas/Time" }
         started_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
+    Undoing:
+      type: object
+      additionalProperties: false
+      description: Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended.
+      required: [at, partly]
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        partly: { type: boolean, description: "The snapshot was taken during the run, so its work up to then is left." }
     RunEvent:
       type: object
       additionalProperties: false
@@ -3992,6 +4117,19 @@ components:
         modified_unix: { type: integer, format: int64 }
         mode: { type: string, pattern: "^[0-7]{4}$" }
         symlink_target: { type: string }
+
+    FileEvent:
+      type: object
+      additionalProperties: false
+      required: [type, path, is_dir]
+      properties:
+        type:
+          type: string
+          enum: [create, write, remove, rename, chmod]
+          description: A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+        path: { type: string, description: Within the watched directory. }
+        path_base64: { type: string, format: byte, description: "The exact path, where it is not UTF-8." }
+        is_dir: { type: boolean }
 
     Listing:
       type: object

@@ -90,6 +90,9 @@ func endpoints(all *services.All, config Config) []endpoint {
 		streamed("GET /files", accessToken, toEnter, inside(stream.ReadFile)),
 		streamed("POST /files", accessToken, toEnter, inside(stream.WriteFile)),
 		streamed("DELETE /files", accessToken, toEnter, inside(stream.RemoveFile)),
+		streamed("POST /files/directory", accessToken, toEnter, inside(stream.MakeDirectory)),
+		streamed("POST /files/move", accessToken, toEnter, inside(stream.MoveFile)),
+		streamed("GET /files/watch", accessToken, toEnter, stream.WatchFiles(all.Processes)),
 
 		plain("POST /sandboxes", apiKey, toCreate, sandboxes.create),
 		plain("GET /sandboxes", apiKey, anywhere, sandboxes.list),

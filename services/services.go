@@ -186,7 +186,7 @@ func (all *All) wireFeatures(life context.Context, c Config) (err error) {
 		Ports: all.Ports,
 	})
 	all.Compare = compare.New(compare.Config{
-		Host: c.Host, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Processes: all.Processes,
+		DB: c.DB, Host: c.Host, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots, Processes: all.Processes,
 	})
 	all.Tries = try.New(try.Config{
 		DB: c.DB, Feed: all.History, Jobs: all.Jobs, Sandboxes: all.Sandboxes, Snapshots: all.Snapshots,

@@ -121,6 +121,10 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("GET /sandboxes/:id/files", toWatch, forMembers(tab(filesTab))),
 		page("GET /sandboxes/:id/files/panel", toEnter, files.panel),
 		page("POST /sandboxes/:id/files/delete", toEnter, files.remove),
+		page("POST /sandboxes/:id/files/directory", toEnter, files.makeDirectory),
+		page("GET /sandboxes/:id/files/move", toEnter, files.moveDialog),
+		page("POST /sandboxes/:id/files/move", toEnter, files.move),
+		streamed("GET /sandboxes/{id}/files/socket", toEnter, stream.WatchFiles(all.Processes)),
 		streamed("GET /sandboxes/{id}/files/download", toEnter, inside(stream.ReadFile)),
 		streamed("POST /sandboxes/{id}/files/upload", toEnter, inside(stream.WriteFile)),
 
@@ -130,6 +134,7 @@ func endpoints(all *services.All, s site) []endpoint {
 		page("POST /sandboxes/:id/previews/share", toReach, previews.share),
 		page("POST /sandboxes/:id/previews/rotate", toReach, previews.rotate),
 		page("POST /sandboxes/:id/previews/unpublish", toReach, previews.unpublish),
+		page("POST /sandboxes/:id/address/rotate", toReach, previews.rotateAddress),
 
 		page("GET /sandboxes/:id/network", toWatch, tab(network.show)),
 		page("POST /sandboxes/:id/network/allow", toChange, network.allow),

@@ -60,7 +60,22 @@ func (s *Service) captureParent(
 	for _, fork := range forks {
 		Inherit(fork, snapshot.SettingsOf(parent.Sandbox), state)
 	}
-	return nil
+	return inheritPast(ctx, forks, s.db.Runs.PastOfSandbox, parent.ID)
+}
+
+// inheritPast gives forks that have an agent the conversation of their source, which read finds by its id.
+func inheritPast(
+	ctx context.Context, forks []*core.Draft, read func(context.Context, string) (core.Past, error), sourceID string,
+) error {
+	if forks[0].Agent.Spec.Name == "" {
+		return nil
+	}
+	past, err := read(ctx, sourceID)
+	runs := past.ForFork()
+	for _, fork := range forks {
+		fork.PastRuns = runs
+	}
+	return err
 }
 
 // ForkSnapshot makes sandboxes from a snapshot, all or none.
@@ -182,6 +197,9 @@ func Inherit(fork *core.Draft, source core.Snapshot, state core.NetworkState) {
 func (s *Service) startFromSnapshot(ctx context.Context, taken core.Snapshot, forks ...*core.Draft) error {
 	return s.startForks(ctx, forks, func(source *sandbox.Source) (err error) {
 		if err := s.snapshots.Fetch(ctx, taken); err != nil {
+			return err
+		}
+		if err := inheritPast(ctx, forks, s.db.Runs.PastOfSnapshot, taken.ID); err != nil {
 			return err
 		}
 		source.Processes = taken.Processes

@@ -70,6 +70,9 @@ var apiRoutes = []Route{
 	{"GET /forward", core.Member, "port=3000", nil},
 	{"POST /files", core.Member, "path=/tmp/{role}", "text"},
 	{"GET /files", core.Member, "path=/tmp/{role}", nil},
+	{"POST /files/directory", core.Member, "path=/tmp/dir-{role}", nil},
+	{"POST /files/move", core.Member, "path=/tmp/dir-{role}&to=/tmp/moved-{role}", nil},
+	{"GET /files/watch", core.Member, "path=/tmp", nil},
 	{"DELETE /files", core.Member, "path=/tmp/{role}", nil},
 
 	{"POST /sandboxes/{id}/processes", core.Member, "", `{"name": "p", "command": "cat"}`},
@@ -208,6 +211,10 @@ var pageRoutes = []Route{
 	{"POST /sandboxes/{id}/files/upload", core.Member, "path=/tmp/file", nil},
 	{"GET /sandboxes/:id/files/panel", core.Member, "path=/tmp/file", nil},
 	{"GET /sandboxes/{id}/files/download", core.Member, "path=/tmp/file", nil},
+	{"POST /sandboxes/:id/files/directory", core.Member, "path=/tmp&name=dir", nil},
+	{"GET /sandboxes/:id/files/move", core.Member, "path=/tmp/dir", nil},
+	{"POST /sandboxes/:id/files/move", core.Member, "path=/tmp/dir&to=moved", nil},
+	{"GET /sandboxes/{id}/files/socket", core.Member, "path=/tmp", nil},
 	{"POST /sandboxes/:id/files/delete", core.Member, "path=/tmp/file", nil},
 
 	{"POST /sandboxes/:id/runs", core.Member, "prompt=true", nil},
@@ -240,6 +247,7 @@ var pageRoutes = []Route{
 	{"POST /sandboxes/:id/previews/share", core.Member, "port=3000", nil},
 	{"POST /sandboxes/:id/previews/rotate", core.Member, "port=3000", nil},
 	{"POST /sandboxes/:id/previews/unpublish", core.Member, "port=3000", nil},
+	{"POST /sandboxes/:id/address/rotate", core.Member, "", nil},
 	{"GET /sandboxes/:id/network", core.Viewer, "", nil},
 	{"POST /sandboxes/:id/network/allow", core.Member, "rule=good.test", nil},
 	{"GET /sandboxes/:id/network/lock", core.Member, "", nil},

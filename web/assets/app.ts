@@ -1,8 +1,10 @@
 import "./styles/index.css";
 import "./choices";
+import "./comparison";
 import "./context";
 import "./controls";
 import "./conversation";
+import "./files";
 import "./forms";
 import "./live";
 import "./log";

@@ -334,7 +334,7 @@ export interface paths {
         put?: never;
         /**
          * Take an active or paused sandbox back to any snapshot of the team
-         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay.
+         * @description It gets the snapshot's memory, processes, disk and size. Its id, tokens, settings, logs and events stay. Runs whose work is lost get `undone`. A run in progress is interrupted, and queued prompts then start on the snapshot's files.
          */
         post: operations["rollBackSandbox"];
         delete?: never;
@@ -525,7 +525,7 @@ export interface paths {
         };
         /**
          * List a sandbox's runs, newest first, without waking it
-         * @description The newest 1,000 are kept. A fork has only its own.
+         * @description The newest 1,000 are kept. A fork lists only its own, unless `before_fork` is set.
          */
         get: operations["listRuns"];
         put?: never;
@@ -624,7 +624,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Start a run that takes up one that was interrupted, cancelled or failed, with its options */
+        /**
+         * Start a run that takes up one that was interrupted, cancelled or failed, with its options
+         * @description A run can be continued only once. After that it has `continued_by`, and this answers 409.
+         */
         post: operations["continueRun"];
         delete?: never;
         options?: never;
@@ -1429,6 +1432,78 @@ export interface paths {
         post: operations["writeFile"];
         /** Remove a file, a link or a directory */
         delete: operations["removeFile"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/directory": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a directory, with its parents
+         * @description What is made gets the mode `0755`, and the owner that a new file would.
+         */
+        post: operations["makeDirectory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/move": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move or rename a file, a link or a directory
+         * @description It happens whole or not at all, within one file system. Missing parents of the new path are made.
+         */
+        post: operations["moveFile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/files/watch": {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow the changes under a directory
+         * @description Every change from the start of the answer on is sent, until a last event with an `error` says why there are no more:
+         *     `sandbox_interrupted` after a pause, a rollback or a restart, `not_found` once the directory is removed or moved,
+         *     and `too_large` if changes come faster than they are read. A watch cannot be taken up again: start another, and then list the directory.
+         *     A sandbox may have 64 watches. They do not keep it from being idle. A WebSocket gets the same objects, one to a message.
+         */
+        get: operations["watchFiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -2655,6 +2730,8 @@ export interface components {
             /** @description One of its processes was killed for memory. */
             oom_killed?: boolean;
             reason?: string;
+            /** @description The name of the person or the key that stopped it, if any did. */
+            stopped_by?: string;
             created_at: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
         };
@@ -2757,6 +2834,7 @@ export interface components {
              * @enum {string}
              */
             outcome?: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
+            undone?: components["schemas"]["Undoing"];
             error?: components["schemas"]["Failure"];
             /** @description The agent's final message. */
             message?: string;
@@ -2893,6 +2971,17 @@ export interface components {
             pause_when_done: boolean;
             /** @description It began in the sandbox that this one was forked from, under the same id. */
             inherited: boolean;
+            /**
+             * Format: uuid
+             * @description The run that this one takes up.
+             */
+            continues?: string;
+            /**
+             * Format: uuid
+             * @description The run that took this one up.
+             */
+            continued_by?: string;
+            undone?: components["schemas"]["Undoing"];
             /** @enum {string} */
             status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "interrupted";
             /** @description The agent's final message, up to 64 KiB. */
@@ -2903,6 +2992,12 @@ export interface components {
             created_at: components["schemas"]["Time"];
             started_at?: components["schemas"]["Time"];
             ended_at?: components["schemas"]["Time"];
+        };
+        /** @description Set while the sandbox lacks a run's work, because of a rollback. The run's `status` still says how it ended. */
+        Undoing: {
+            at: components["schemas"]["Time"];
+            /** @description The snapshot was taken during the run, so its work up to then is left. */
+            partly: boolean;
         };
         RunEvent: {
             /** @description `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come. */
@@ -3096,16 +3191,11 @@ export interface components {
              * @description `created`, `paused`, `resumed`, `deleted`, `restarted`, `rolled_back`, `exported`, `imported`, `crashed`, `booted_from_disk`, `snapshot_created`,
              *     `snapshot_deleted`, `process_started`, `process_ended`, `killed_for_memory`, `guest_unresponsive`, `guest_responsive`, `network_changed`, `network_refused`, `secret_bound`,
              *     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
-<<<<<<< ours
              *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
              *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`,
+             *     `secret_header_changed`,
              *     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
-=======
-             *     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `invitation_created`, `invitation_revoked`, `member_joined`,
-             *     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`, `secret_header_changed`,
-             *     `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`,
->>>>>>> theirs
              *     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
              *     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
              */
@@ -3426,6 +3516,21 @@ export interface components {
             modified_unix: number;
             mode: string;
             symlink_target?: string;
+        };
+        FileEvent: {
+            /**
+             * @description A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+             * @enum {string}
+             */
+            type: "create" | "write" | "remove" | "rename" | "chmod";
+            /** @description Within the watched directory. */
+            path: string;
+            /**
+             * Format: byte
+             * @description The exact path, where it is not UTF-8.
+             */
+            path_base64?: string;
+            is_dir: boolean;
         };
         Listing: {
             entries: components["schemas"]["Entry"][];
@@ -4507,6 +4612,12 @@ export interface operations {
     listRuns: {
         parameters: {
             query?: {
+                /**
+                 * @description List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+                 *     and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
+                 *     A restricted key gets only the runs of sandboxes that are shared with it.
+                 */
+                before_fork?: boolean;
                 /** @description Absent for all; more than 200 gives 200. */
                 limit?: components["parameters"]["limit"];
                 offset?: components["parameters"]["offset"];
@@ -4682,7 +4793,13 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": {
+                    budget?: components["schemas"]["Budget"];
+                };
+            };
+        };
         responses: {
             /** @description The new run. */
             201: {
@@ -6297,6 +6414,121 @@ export interface operations {
             401: components["responses"]["BadToken"];
             404: components["responses"]["Error"];
             409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+        };
+    };
+    makeDirectory: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Who gets what is made: a name, uid, `name:group` or `uid:gid`. */
+                owner?: string;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Made. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The directory was there already. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    moveFile: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description The whole new path, with the name at its end. */
+                to: string;
+                /** @description Replace a file, or an empty directory, that is at the new path. Otherwise that is a `conflict`. */
+                overwrite?: boolean;
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Moved. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            500: components["responses"]["Error"];
+            503: components["responses"]["Error"];
+            507: components["responses"]["Error"];
+        };
+    };
+    watchFiles: {
+        parameters: {
+            query: {
+                /** @description An absolute path, without `..`. Any bytes may be percent-encoded. */
+                path: string;
+                /** @description Watch the directories under it too, without following links. */
+                recursive?: boolean;
+                /** @description Patterns for names, or for paths from the top, to leave out. The wildcards are `*`, `?` and `**`. */
+                exclude?: string[];
+            };
+            header?: {
+                /** @description If given, here or in a host name `boxd-<id>.…`, it must be the token's sandbox. */
+                "X-Superserve-Sandbox-Id"?: components["parameters"]["sandbox"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Server-sent events, each `data:` line one JSON object. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["FileEvent"] | {
+                        error: components["schemas"]["Failure"];
+                    };
+                };
+            };
+            400: components["responses"]["Error"];
+            401: components["responses"]["BadToken"];
+            404: components["responses"]["Error"];
+            409: components["responses"]["Error"];
+            413: components["responses"]["Error"];
+            429: components["responses"]["Error"];
             500: components["responses"]["Error"];
             503: components["responses"]["Error"];
         };

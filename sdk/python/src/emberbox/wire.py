@@ -251,6 +251,10 @@ class Process(TypedDict):
     One of its processes was killed for memory.
     """
     reason: NotRequired[str]
+    stopped_by: NotRequired[str]
+    """
+    The name of the person or the key that stopped it, if any did.
+    """
     created_at: Time
     ended_at: NotRequired[Time]
 
@@ -388,60 +392,12 @@ class Spending(TypedDict):
     """
 
 
-class Run(TypedDict):
-    id: str
-    sandbox_id: str
-    agent: str
-    prompt: str
-    model: NotRequired[str]
-    budget: NotRequired[Budget]
-    pause_when_done: bool
-    inherited: bool
-    """
-    It began in the sandbox that this one was forked from, under the same id.
-    """
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-    message: str
-    """
-    The agent's final message, up to 64 KiB.
-    """
-    exit_code: int | None
-    error: NotRequired[Failure]
-    usage: Spending
-    created_at: Time
-    started_at: NotRequired[Time]
-    ended_at: NotRequired[Time]
-
-
-class RunEvent(TypedDict):
-    type: str
-    """
-    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
-    """
-    offset: int
-    next_offset: int
+class Undoing(TypedDict):
     at: Time
-    text: NotRequired[str]
+    partly: bool
     """
-    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    The snapshot was taken during the run, so its work up to then is left.
     """
-    tool: NotRequired[str]
-    call_id: NotRequired[str]
-    """
-    Pairs a result with its call.
-    """
-    input: NotRequired[Any]
-    """
-    A tool's arguments.
-    """
-    is_error: NotRequired[bool]
-    usage: NotRequired[Spending]
-    raw: NotRequired[str]
-    """
-    The line that the agent printed. Of several events from one line, the first has it.
-    """
-    run: NotRequired[Run]
-    error: NotRequired[Failure]
 
 
 class Dockerfile(TypedDict):
@@ -544,7 +500,8 @@ class Event(TypedDict):
     `secret_unbound`, `secret_created`, `secret_rotated`, `secret_revoked`, `port_published`, `port_unpublished`,
     `port_tokens_rotated`, `updated`, `team_created`, `team_changed`, `team_deleted`, `invitation_created`, `invitation_revoked`, `member_joined`,
     `member_role_changed`, `member_password_reset`, `member_removed`, `key_created`, `key_rotated`, `key_revoked`, `secret_default_changed`,
-    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`, `team_deleted`, `secret_header_changed`,
+    `shared`, `unshared`, `webhook_created`, `webhook_disabled`, `webhook_deleted`, `key_role_lowered`, `terminal_opened`, `terminal_attached`,
+    `secret_header_changed`,
     for admins alone `signed_in`, `sign_in_failed`, `password_changed`, `call_refused`,
     `run_created`, `run_cancelled`, `run_ended`, `repo_added`, `try_started`, `try_ended`, `template_created`, `template_build_started`, `template_build_ended`,
     `template_deleted`, and in a fleet `moved`, `recovered`, `stranded`, `set_aside`, `node_drained`, `node_undrained` or `node_lost`. More may come.
@@ -925,6 +882,22 @@ class Entry(TypedDict):
     symlink_target: NotRequired[str]
 
 
+class FileEvent(TypedDict):
+    type: Literal["create", "write", "remove", "rename", "chmod"]
+    """
+    A move is a `rename` of the old path and a `create` of the new one. `chmod` is any change of mode, owner, times or attributes.
+    """
+    path: str
+    """
+    Within the watched directory.
+    """
+    path_base64: NotRequired[str]
+    """
+    The exact path, where it is not UTF-8.
+    """
+    is_dir: bool
+
+
 class Listing(TypedDict):
     entries: list[Entry]
     truncated: bool
@@ -1205,6 +1178,7 @@ class Result(TypedDict):
     """
     The run's status. Absent if there has been no run.
     """
+    undone: NotRequired[Undoing]
     error: NotRequired[Failure]
     message: NotRequired[str]
     """
@@ -1252,6 +1226,71 @@ class Proposal(TypedDict):
 
 
 AgentSpec: TypeAlias = str | AgentOptions
+
+
+class Run(TypedDict):
+    id: str
+    sandbox_id: str
+    agent: str
+    prompt: str
+    model: NotRequired[str]
+    budget: NotRequired[Budget]
+    pause_when_done: bool
+    inherited: bool
+    """
+    It began in the sandbox that this one was forked from, under the same id.
+    """
+    continues: NotRequired[str]
+    """
+    The run that this one takes up.
+    """
+    continued_by: NotRequired[str]
+    """
+    The run that took this one up.
+    """
+    undone: NotRequired[Undoing]
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+    message: str
+    """
+    The agent's final message, up to 64 KiB.
+    """
+    exit_code: int | None
+    error: NotRequired[Failure]
+    usage: Spending
+    created_at: Time
+    started_at: NotRequired[Time]
+    ended_at: NotRequired[Time]
+
+
+class RunEvent(TypedDict):
+    type: str
+    """
+    `text`, `thinking`, `tool_call`, `tool_result`, `usage`, `error`, `stderr`, `other`, `gap` or `end`. More may come.
+    """
+    offset: int
+    next_offset: int
+    at: Time
+    text: NotRequired[str]
+    """
+    What was said or thought, a tool's result, one line on what a tool is called with, or the final message.
+    """
+    tool: NotRequired[str]
+    call_id: NotRequired[str]
+    """
+    Pairs a result with its call.
+    """
+    input: NotRequired[Any]
+    """
+    A tool's arguments.
+    """
+    is_error: NotRequired[bool]
+    usage: NotRequired[Spending]
+    raw: NotRequired[str]
+    """
+    The line that the agent printed. Of several events from one line, the first has it.
+    """
+    run: NotRequired[Run]
+    error: NotRequired[Failure]
 
 
 BuildSpec = TypedDict(
