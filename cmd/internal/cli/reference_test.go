@@ -175,10 +175,20 @@ func codeBlock(language, text string) string {
 }
 
 var (
-	word = regexp.MustCompile(`\S+`)
-	// looksLikeCode matches flags, paths, variables, and any word with a character that Markdown would interpret.
-	looksLikeCode = regexp.MustCompile(`^-|^\.\w|\w=|[/*_<>\[\]{}~$\\]`)
+	// word takes a call such as "emberbox secret ls --revoked" as one word.
+	word = regexp.MustCompile(`emberbox(\s(` + commandNames() + `)\b)+(\s--[a-z])?\S*|\S+`)
+	// looksLikeCode matches calls, flags, paths, variables, and any word with a character that Markdown would interpret.
+	looksLikeCode = regexp.MustCompile(`^emberbox\s|^-|^\.\w|\w=|[/*_<>\[\]{}~$\\]`)
 )
+
+// commandNames returns a pattern that matches the name of any command.
+func commandNames() string {
+	names := []string{"completion"}
+	for _, cmd := range withDescendants(rootCommand("test"))[1:] {
+		names = append(names, cmd.Name())
+	}
+	return strings.Join(names, "|")
+}
 
 // markCode turns plain text into Markdown, by putting the words that look like code in backticks.
 func markCode(text string) string {
@@ -190,6 +200,6 @@ func markCode(text string) string {
 		if !looksLikeCode.MatchString(bare) {
 			return whole
 		}
-		return strings.Replace(whole, bare, "`"+bare+"`", 1)
+		return strings.Replace(whole, bare, "`"+strings.ReplaceAll(bare, "\n", " ")+"`", 1)
 	})
 }

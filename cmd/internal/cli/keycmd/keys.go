@@ -65,7 +65,7 @@ sandboxes get a system template, no network and no secrets.`,
 	flags.StringArrayVar(&ceiling.Templates, "template", nil,
 		"let the key use the team's template with this `name`, or '*' for all; may be repeated")
 	flags.StringArrayVar(&ceiling.AllowOut, "allow", nil,
-		"let its sandboxes have this network `rule`, or all for the whole internet; may be repeated")
+		"let its sandboxes have this network `rule`, or 'all' for the whole internet; may be repeated")
 	flags.StringArrayVar(&ceiling.Secrets, "secret", nil, "let it give sandboxes the secret with this `name`; may be repeated")
 	flags.BoolVar(&ceiling.ModelSecrets, "model-secrets", false, "let it give sandboxes the team's default model API keys")
 	flags.BoolVar(&ceiling.Images, "images", false, "let it start from any image, and build templates; needs --allow all")

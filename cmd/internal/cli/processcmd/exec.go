@@ -51,7 +51,7 @@ func commandFlags(cmd *cobra.Command, request *api.Exec) {
 	flags.FuncP("env", "e", "set the variable `NAME=VALUE`; NAME alone copies it from your environment",
 		command.AddVariable(cmd, request.Env))
 	flags.StringVarP(&request.WorkingDir, "workdir", "w", "",
-		"the `directory` to run in (default: the repository, the template's, or /workspace)")
+		"the `directory` to run in (default: the repository, else the template's directory, else /workspace)")
 	flags.StringVarP(&request.User, "user", "u", "",
 		"the `user` to run as: name, uid or user:group (default: the template's, or root)")
 	flags.Func("timeout", "kill it after this `time`, with exit code 124 (default: none)", func(text string) error {

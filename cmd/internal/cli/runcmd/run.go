@@ -65,11 +65,11 @@ stdout has one event per line. The exit code is 0 only if the run succeeded.`,
 		return o.run(in)
 	})
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.StringVar(&o.spec.Model, "model", "", "the `model` for this run, and for all of a new sandbox's --agent")
+	flags.StringVar(&o.spec.Model, "model", "", "the `model` for this run; with a new sandbox, for its later runs too")
 	flags.StringVar(&o.mcpConfig, "mcp-config", "", "give the agent the MCP servers of this `file`, such as .mcp.json")
 	cmd.Flags().Func("max-cost", "stop it once it has cost this many `dollars`, if its agent reports costs",
 		command.IntoBudget(&o.spec.Budget.CostUSD, core.ParseDollars))
-	cmd.Flags().Func("max-tokens", "stop it once it has used this `number` of tokens, cached ones too",
+	cmd.Flags().Func("max-tokens", "stop it once it has used this `number` of tokens, counting cached tokens",
 		command.IntoBudget(&o.spec.Budget.Tokens, command.ParseCount))
 	cmd.Flags().Func("max-time", "stop it after this `time`, not counting pauses",
 		command.IntoBudget(&o.spec.Budget.Seconds, duration.Seconds))

@@ -98,7 +98,7 @@ func (o *CreateOptions) AddFlags(cmd *cobra.Command) *pflag.FlagSet {
 		command.AddVariable(cmd, spec.Env))
 	labelFlags(flags, spec.Metadata, "a label, `NAME=VALUE`, to find the sandbox by")
 	flags.StringArrayVar(&o.allow, "allow", nil, "allow a host, IP range or URL, and block whatever no `rule` allows")
-	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or all for the whole network")
+	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or 'all' for the whole network")
 	flags.Func("secret", "give it a placeholder token (stand-in) for the stored `[VARIABLE=]SECRET`", func(text string) error {
 		bind := secretcmd.ParseBind(text)
 		spec.Secrets[bind.EnvKey] = bind.SecretName

@@ -64,7 +64,8 @@ If the files belong in a subdirectory, name it with git apply --directory.`,
 			return in.Show(changes, rows)
 		}),
 	}
-	cmd.Flags().StringVar(&dir, "path", "", "the `directory` to compare (default: the repository, the template's, or /workspace)")
+	cmd.Flags().StringVar(&dir, "path", "",
+		"the `directory` to compare (default: the repository, else the template's directory, else /workspace)")
 	cmd.Flags().StringArrayVar(&exclude, "exclude", nil, "leave out names or paths that match this `pattern`")
 	cmd.Flags().BoolVar(&fromStart, "from-start", false, "compare with the commit that --repo brought in")
 	cmd.Flags().BoolVar(&ignored, "ignored", false, "also compare the files that git ignores")

@@ -46,7 +46,8 @@ func timerFlags(flags *pflag.FlagSet, timers *core.TimersUpdate) {
 	timer("idle-timeout", "pause it when it has been idle for this `time`", &timers.Idle)
 	timer("auto-delete", "delete it when it has been paused for this `time`", &timers.AutoDelete)
 	timer("max-lifetime", "delete it this `time` after it was created", &timers.MaxLifetime)
-	usage := fmt.Sprintf("take a snapshot every `time[,keep]`; by default the newest %d are kept", defaultCheckpoints)
+	usage := fmt.Sprintf("take snapshots on a timer: `time[,keep]` is how often, and how many to keep (%d if not given)",
+		defaultCheckpoints)
 	flags.Func("checkpoints", usage, command.SetOrOff(&timers.Checkpoints, parseCheckpoints))
 }
 

@@ -95,7 +95,7 @@ the file's settings, and add their steps after the file's steps.
 	flags.Func("port", "publish this `port` in each new sandbox", o.addPort)
 	flags.Func("secret", "give only the build a placeholder token for the stored `[VARIABLE=]SECRET`", o.addSecret)
 	flags.StringArrayVar(&o.allow, "allow", nil, "allow a host, IP range or URL, and block whatever no `rule` allows")
-	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or all for the whole network")
+	flags.StringArrayVar(&o.deny, "deny", nil, "block this IP `address` or range, or 'all' for the whole network")
 	sandboxcmd.SizeFlags(flags, &o.size)
 	flags.BoolVar(&o.noCache, "no-cache", false, "run every step, even if nothing has changed")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "return as soon as the build has begun")

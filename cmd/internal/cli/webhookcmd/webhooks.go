@@ -46,7 +46,7 @@ To keep the URL out of your shell history, leave it out, and give it on stdin or
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&spec.Events, "event", nil,
-		"a `type` of event to send, or all for every type but access.*; may be repeated; see: webhook types")
+		"a `type` of event to send, or 'all' for every type but access.*; may be repeated; see emberbox webhook types")
 	flags.StringVar((*string)(&spec.Format), "format", "", "standard or slack (default: slack for a Slack URL)")
 	return cmd
 }
