@@ -29,7 +29,7 @@ func runGit(ctx context.Context, dir string, args ...string) (string, error) {
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("git cannot say what it ignores in %q (%w): %.500q; install or fix git, or pass --all",
+		return "", fmt.Errorf("git cannot say what it ignores in %q (%w): %.500q; install git or fix it, or pass --all",
 			dir, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(out), nil
