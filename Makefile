@@ -27,7 +27,7 @@ KEPT := $(filter EMBERBOX_% XDG_CONFIG_HOME %_proxy %_PROXY SSL_CERT_%,$(.VARIAB
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo $(if $(KEPT),--preserve-env=$(subst $() ,$(comma),$(KEPT))))
 
 .NOTPARALLEL:
-.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve e2b-sdks lint-deps test-slow typescript python chromium screenshots templates protos protoc mcp-catalog test-firecracker soak bench bench-fleet bench-operations lint clean
+.PHONY: build install dist run test test-quick test-vms quick-deps test-deps superserve e2b-sdks lint-deps test-slow typescript python chromium screenshots templates protos protoc mcp-catalog cli-reference test-firecracker soak bench bench-fleet bench-operations lint clean
 
 build: $(ASSETS)
 	@echo "==> Building bin/emberbox and bin/emberbox-guest"
@@ -161,6 +161,10 @@ protoc:
 # Run this after changing an MCP tool, and commit what it writes.
 mcp-catalog:
 	$(GO_TEST) ./cmd/internal/cli/mcpcmd -update
+
+# Run this after changing a command, a flag or their help, and commit what it writes.
+cli-reference: $(ASSETS)
+	$(GO_TEST) ./cmd/internal/cli -run '^TestTheReferenceIsUpToDate$$' -update
 
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(lastword $(subst -, ,$(@D)))

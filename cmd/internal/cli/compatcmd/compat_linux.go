@@ -25,18 +25,17 @@ func compatCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compat -- COMMAND [ARG...]",
 		Short: "Run a program written for E2B or Superserve against this server",
-		Long: `Run a program that uses E2B's or Superserve's SDK, for Python or JavaScript,
-unchanged against this server. Without compat, E2B's need wildcard DNS and a
-trusted certificate, and Superserve's send commands, files and access tokens to
-superserve.ai, whatever base URL they are given.
+		Long: `Run a program that uses E2B's or Superserve's SDK, for Python or JavaScript, unchanged against
+this server. Without compat, E2B's SDKs need wildcard DNS and a trusted certificate.
+Superserve's SDKs send commands, files and access tokens to superserve.ai, whatever base URL you
+give them.
 
-The program and its children get the E2B_* and SUPERSERVE_* variables, with a
-key that is good for this run alone. Their HTTPS for e2b.app, e2b.dev, e2b.pro
-and superserve.ai comes to this server. The address of a sandbox's port works
-only within the program.
+The program and its children get the E2B_* and SUPERSERVE_* variables, with an API key that
+works only for this run. Their HTTPS requests to e2b.app, e2b.dev, e2b.pro and superserve.ai go
+to this server instead. The URL of a sandbox's port works only inside the program.
 
-Stdio, signals and the exit code are the program's own. If compat itself fails,
-it exits with 125.`,
+Stdin, output, signals and the exit code pass through. If compat itself fails, it exits with
+125.`,
 		Example: `  emberbox compat -- python3 agent.py
   emberbox compat -- npx tsx agent.ts
   emberbox compat -- bun test`,

@@ -21,12 +21,14 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff SANDBOX [SNAPSHOT]",
 		Short: "Show what a sandbox has changed",
-		Long: `Print what has changed in a directory since a snapshot, or since the sandbox was created or
-forked, as a patch for git apply. Untracked files are in it. .git and what git ignores are not.
-With --from-start it has all the work since the commit that --repo brought in, also in a fork.
+		Long: `Print the changes in a sandbox's directory, as a patch for git apply. It compares with SNAPSHOT,
+or else with the moment when the sandbox was created or forked. With --from-start, it compares
+with the commit that --repo brought in, even in a fork.
 
-Run git apply at the top of your repository: in a subdirectory it skips these paths, and says
-nothing. If the files belong in a subdirectory, name it with git apply --directory.`,
+The patch includes untracked files. It leaves out .git and the files that git ignores.
+
+Run git apply at the root of your repository: in a subdirectory, it silently skips these paths.
+If the files belong in a subdirectory, name it with git apply --directory.`,
 		Example: `  emberbox diff port-2 --list
   emberbox diff port-2 --from-start | git apply
   emberbox diff demo clean --path /workspace/app --exclude node_modules | git apply`,
@@ -62,7 +64,8 @@ nothing. If the files belong in a subdirectory, name it with git apply --directo
 			return in.Show(changes, rows)
 		}),
 	}
-	cmd.Flags().StringVar(&dir, "path", "", "the `directory` to compare (default: the repository, the template's, or /workspace)")
+	cmd.Flags().StringVar(&dir, "path", "",
+		"the `directory` to compare (default: the repository, else the template's directory, else /workspace)")
 	cmd.Flags().StringArrayVar(&exclude, "exclude", nil, "leave out names or paths that match this `pattern`")
 	cmd.Flags().BoolVar(&fromStart, "from-start", false, "compare with the commit that --repo brought in")
 	cmd.Flags().BoolVar(&ignored, "ignored", false, "also compare the files that git ignores")
