@@ -48,9 +48,11 @@ func TestSlowGuides(t *testing.T) {
 var preparations = map[string][]func(*reader){
 	"README":            {(*reader).hasParserModel},
 	"api-keys":          {(*reader).hasParserModel},
+	"coming-from-e2b":   {(*reader).hasE2BSDK},
 	"dev-containers":    {(*reader).hasNodeImage},
 	"docker":            {(*reader).hasDockerImages, (*reader).pullsFromTheTestRegistry},
 	"dockerfiles":       {(*reader).hasDockerImages},
+	"evaluations":       {(*reader).hasHarbor},
 	"lock-the-network":  {(*reader).hasGitHub},
 	"long-running-work": {(*reader).hasParserModel},
 	"model-endpoints":   {(*reader).hasGateway},

@@ -26,6 +26,7 @@ const (
 	installs    = "it installs on the host, and the tests have started their own server"
 	opensEditor = "it opens an editor"
 	isPrivate   = "it is for a private address, and the tests' network has none"
+	needsIndex  = "the tests' network has no package index, so the package is fetched beforehand"
 	isFragment  = "it is a fragment of a program, and no command"
 )
 
@@ -36,10 +37,12 @@ var guides = map[string]guide{
 	}},
 	firstGuide:                         {notRun: map[string]string{"make run": installs}},
 	"docs/guides/api-keys.md":          {},
+	"docs/guides/coming-from-e2b.md":   {notRun: map[string]string{"pip install": needsIndex}},
 	"docs/guides/dev-containers.md":    {},
 	"docs/guides/docker.md":            {},
 	"docs/guides/dockerfiles.md":       {},
 	"docs/guides/editors.md":           {notRun: map[string]string{"code ": opensEditor, "cursor ": opensEditor}},
+	"docs/guides/evaluations.md":       {notRun: map[string]string{"pip install": needsIndex}},
 	"docs/guides/lock-the-network.md":  {failing: []string{"emberbox exec agent -- curl -sS https://example.org"}},
 	"docs/guides/long-running-work.md": {},
 	"docs/guides/model-endpoints.md": {notRun: map[string]string{
@@ -49,9 +52,7 @@ var guides = map[string]guide{
 	"docs/guides/preview-an-app.md": {},
 	"docs/guides/repositories.md":   {},
 	"docs/guides/snapshots.md":      {},
-	"docs/guides/webhooks.md": {notRun: map[string]string{
-		"pip install": "the tests' network has no package index, so the library is fetched beforehand",
-	}},
+	"docs/guides/webhooks.md":       {notRun: map[string]string{"pip install": needsIndex}},
 }
 
 func (g guide) whyNotRun(line string) string {
