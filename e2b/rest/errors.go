@@ -20,13 +20,22 @@ type Failure struct {
 // lasting has the refusals that E2B's clients would retry by their status, though a moment changes nothing.
 var lasting = []core.Code{core.TooManySandboxes, core.TooManySnapshots, core.TooManyTemplates, core.OverDiskQuota}
 
+// atCapacity has the refusals that end when other work does. Frameworks wait for room if they find capacityWords.
+var atCapacity = []core.Code{core.TooManySandboxes, core.TooManyBuilds}
+
+const capacityWords = "the team has its maximum number of concurrent sandboxes or builds: "
+
 // WriteError answers with a failure.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	status, public := edge.Refusal(r, err)
 	if slices.Contains(lasting, public.Code) {
 		w.Header().Set("Should-Retry", "false")
 	}
-	edge.WriteJSON(w, status, Failure{Status: status, Message: public.Message, Code: public.Code})
+	failure := Failure{Status: status, Message: public.Message, Code: public.Code}
+	if slices.Contains(atCapacity, public.Code) {
+		failure.Message = capacityWords + failure.Message
+	}
+	edge.WriteJSON(w, status, failure)
 }
 
 // StatusOf returns the HTTP status that WriteError gives an error, or 0 for nil.

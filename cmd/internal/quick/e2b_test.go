@@ -111,6 +111,12 @@ func TestE2BRefusalsHaveItsShapeAndNameTheCause(t *testing.T) {
 	}
 }
 
+func TestAnE2BClientIsToldToWaitAtItsQuota(t *testing.T) {
+	s := start(t)
+	s.Call("PATCH", "/teams/"+s.Team().ID, object{"quota": object{"max_vcpus": 1}}).Is(200)
+	s.e2b(bootstrapKey).call("POST", "/v2/sandboxes", `{"cpuCount": 2}`).Says(429, "maximum number of concurrent")
+}
+
 func TestAnE2BListSkipsNothingWhileItsSandboxesAreKilled(t *testing.T) {
 	s, _ := startFrozen(t) // so that all are of one age
 	e2b := s.e2b(bootstrapKey)
