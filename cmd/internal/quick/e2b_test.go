@@ -113,7 +113,7 @@ func TestE2BRefusalsHaveItsShapeAndNameTheCause(t *testing.T) {
 
 func TestAnE2BClientIsToldToWaitAtItsQuota(t *testing.T) {
 	s := start(t)
-	s.Call("PATCH", "/teams/"+s.Team().ID, object{"quota": object{"max_vcpus": 1}}).Is(200)
+	s.Call("PATCH", apitest.OurTeam, object{"quota": object{"vcpu": 1}}).Is(200)
 	s.e2b(bootstrapKey).call("POST", "/v2/sandboxes", `{"cpuCount": 2}`).Says(429, "maximum number of concurrent")
 }
 
