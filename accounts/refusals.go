@@ -21,6 +21,7 @@ const (
 	wrongPassword = "wrong_password"
 	lockedOut     = "locked_out"
 	wrongRole     = "role"
+	notFirstTeam  = "not_first_team"
 	restricted    = "restricted"
 	notShared     = "not_shared"
 	keyRevoked    = "key_revoked"
@@ -33,6 +34,7 @@ var explanations = map[string]string{
 	wrongPassword: "the password was wrong",
 	lockedOut:     "locked out after too many wrong passwords",
 	wrongRole:     "their role in this team does not allow it",
+	notFirstTeam:  "only the host's first team may do that",
 	restricted:    "the key is restricted, and may not do that",
 	notShared:     "the sandbox is not shared with this restricted key",
 	keyRevoked:    "the key has been revoked",
@@ -64,7 +66,7 @@ type refusal struct {
 
 func (r *refusal) Unwrap() error { return r.error }
 
-// NoteRefusal gives a call a line in the audit log, if it failed for its caller's role, for a key's restriction,
+// NoteRefusal gives a call a line in the audit log, if it failed for its caller's role or team, for a key's restriction,
 // or because its key has ended. It ignores every other error, and keys that this server has never known.
 func (s *Service) NoteRefusal(ctx context.Context, call Call, err error) {
 	refused := refusalOf(call.Actor, err)

@@ -15,7 +15,8 @@ func (s *Service) RequireOperator(ctx context.Context, actor core.Actor, role co
 		return err
 	}
 	if actor.TeamID != first {
-		return core.Errorf(core.Forbidden, "only the host's first team may do this, because it affects every team")
+		err := core.Errorf(core.Forbidden, "only the host's first team may do this, because it affects every team")
+		return &refusal{error: err, caller: actor, reason: notFirstTeam}
 	}
 	return actor.Require(role)
 }
@@ -147,12 +148,15 @@ func (s *Service) DeleteTeam(ctx context.Context, actor core.Actor, id string) e
 		if err != nil {
 			return err
 		}
+		var emails []string
 		for _, member := range members {
 			if err := e.Members.Remove(ctx, member); err != nil {
 				return err
 			}
+			emails = append(emails, member.User.Email)
 		}
-		e.note(actor, core.DidDeleteTeam, "team_id", id, "name", team.Name)
+		// Nobody can read the deleted team's log, so the operator's names its members.
+		e.note(actor, core.DidDeleteTeam, "team_id", id, "name", team.Name, "members", strings.Join(emails, ", "))
 		return e.Teams.Delete(ctx, id)
 	})
 }

@@ -8,7 +8,7 @@ import (
 // Limits on the runs that a fork inherits. It gets the newest that fit both.
 const (
 	MaxPastRuns  = 100
-	MaxPastBytes = 2 * MiB // of prompts and final messages
+	MaxPastBytes = 256 << 10 // of prompts and final messages; every fork and snapshot stores its own copy
 )
 
 // Undoing says when a rollback took a run's work away. It is stored as JSON, under these names.
@@ -49,14 +49,25 @@ func PastRuns(runs []Run) (kept []Run) {
 	return kept
 }
 
+// Span is a time in a sandbox's life that no rollback interrupts. From is zero if it began with the sandbox.
+type Span struct{ From, To time.Time }
+
+// began reports whether a run began in the span, and still stood at its end. A fleet's recovery can undo a run within a span.
+func (s Span) began(run Run) bool {
+	within := !run.StartedAt.Before(s.From) && run.StartedAt.Before(s.To)
+	return within && (run.Undone == nil || run.Undone.At.After(s.To))
+}
+
 // UndoingOf returns what a run's Undone becomes when its sandbox goes back to a snapshot, whose past this is.
-// The past may lack the run, or be empty. The times then tell, if the snapshot is of the run's own sandbox.
-func (p Past) UndoingOf(run Run, to Snapshot, now time.Time) *Undoing {
+// The past may lack the run, or be empty, and the times then tell. For a snapshot of another sandbox,
+// shared are the spans of the run's sandbox that the snapshot descends from.
+func (p Past) UndoingOf(run Run, to Snapshot, shared []Span, now time.Time) *Undoing {
 	isRun := func(other Run) bool { return other.ID == run.ID && other.SandboxID == run.SandboxID }
 	isItsAgent := func(p Process) bool { return p.ID == run.ID && p.Run != nil && !p.Run.Ended() }
 	wasUnderWay := slices.ContainsFunc(to.Processes, isItsAgent)
 	ownSnapshot := to.SandboxID == run.SandboxID
 	undoneThen, wasUndone := p.Undone[run.ID]
+	span := slices.IndexFunc(shared, func(s Span) bool { return s.began(run) })
 	switch {
 	case run.StartedAt.IsZero(), wasUnderWay && run.StoppedByFork():
 		return nil
@@ -66,6 +77,10 @@ func (p Past) UndoingOf(run Run, to Snapshot, now time.Time) *Undoing {
 		return &Undoing{At: now, Partly: true}
 	case slices.ContainsFunc(p.Own, isRun), slices.ContainsFunc(p.Inherited, isRun):
 		return nil
+	case span >= 0 && run.Ended() && !run.EndedAt.After(shared[span].To):
+		return nil
+	case span >= 0:
+		return &Undoing{At: now, Partly: true}
 	case run.Undone != nil && !run.Undone.Partly && (!ownSnapshot || run.Undone.At.Before(to.CreatedAt)):
 		return run.Undone
 	case ownSnapshot && run.Ended() && !run.EndedAt.After(to.CreatedAt):

@@ -21,7 +21,8 @@ type Stretch struct {
 // Ancestor is a moment of a sandbox that other files descend from.
 type Ancestor struct {
 	Stretch
-	At time.Time
+	// Since is the time of the stretch's rollback, or zero if it has none.
+	Since, At time.Time
 	// SnapshotID names the snapshot of that moment, and BeganID the sandbox that began with it.
 	// Either may be empty, or name something that has been deleted.
 	SnapshotID, BeganID string
@@ -40,6 +41,7 @@ func (d *DB) Ancestry(ctx context.Context, sb core.Sandbox, now time.Time) (line
 			return nil, err
 		}
 		next.Rollback = rollback.ID
+		next.Since = rollback.CreatedAt
 		line = append(line, next)
 		switch {
 		case rollback.ID != 0:
@@ -56,6 +58,17 @@ func (d *DB) Ancestry(ctx context.Context, sb core.Sandbox, now time.Time) (line
 	return line, nil
 }
 
+// spansBehind returns the parts of a sandbox's life that a snapshot descends from.
+func (d *DB) spansBehind(ctx context.Context, s core.Snapshot, sandboxID string) (spans []core.Span, err error) {
+	line, err := d.Ancestry(ctx, core.Sandbox{ID: s.SandboxID, TeamID: s.TeamID}, s.CreatedAt)
+	for _, ancestor := range line {
+		if ancestor.SandboxID == sandboxID {
+			spans = append(spans, core.Span{From: ancestor.Since, To: ancestor.At})
+		}
+	}
+	return spans, err
+}
+
 // momentOf returns the moment of a snapshot, even of a deleted one.
 func (d *DB) momentOf(ctx context.Context, snapshotID string) (Ancestor, error) {
 	query := d.conn.With(ctx).Select("sandbox_id", "created").Where("id = ?", snapshotID)
@@ -64,12 +77,12 @@ func (d *DB) momentOf(ctx context.Context, snapshotID string) (Ancestor, error) 
 	})
 }
 
-// sourceOf returns the moment that a fork began with. Without a snapshot to tell, that is when the fork was made.
+// sourceOf returns the moment that a fork began with. For a fork of a sandbox's present, that is when the fork was made.
 func (d *DB) sourceOf(ctx context.Context, fork core.Sandbox) (Ancestor, error) {
-	source, err := d.momentOf(ctx, fork.SourceSnapshotID)
-	if core.IsNotFound(err) {
+	if fork.SourceSnapshotID == "" {
 		return Ancestor{Stretch: Stretch{SandboxID: fork.ParentID}, At: fork.CreatedAt, BeganID: fork.ID}, nil
 	}
+	source, err := d.momentOf(ctx, fork.SourceSnapshotID)
 	source.BeganID = fork.ID
 	return source, err
 }

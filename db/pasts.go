@@ -105,9 +105,15 @@ func rollBackRuns(ctx context.Context, tx engine.Tx, sandboxID string, to core.S
 	if err != nil {
 		return err
 	}
+	var shared []core.Span
+	if to.SandboxID != sandboxID {
+		if shared, err = on(tx.Conn()).spansBehind(ctx, to, sandboxID); err != nil {
+			return err
+		}
+	}
 	now := time.Now()
 	for _, r := range runs {
-		undone := then.UndoingOf(r, to, now)
+		undone := then.UndoingOf(r, to, shared, now)
 		if reflect.DeepEqual(undone, r.Undone) {
 			continue
 		}

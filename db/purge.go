@@ -21,7 +21,8 @@ const (
 
 // purgeableSnapshot is a condition on deleted snapshots, as s. A key must answer a replay while its sandbox exists.
 const purgeableSnapshot = `(idempotency_key = ''
-	OR EXISTS (SELECT 1 FROM sandboxes WHERE id = s.sandbox_id AND status = 'deleted'))`
+	OR EXISTS (SELECT 1 FROM sandboxes WHERE id = s.sandbox_id AND status = 'deleted'))
+	AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE parent_id = s.sandbox_id AND parent_id <> '' AND source_snapshot_id = s.id)`
 
 // purgeableSandbox is a condition on deleted sandboxes, as s.
 // A sandbox goes only after all its forks and snapshots have, so a line of ancestors never has a gap.
@@ -46,6 +47,7 @@ func (d *DB) onNoAbsentNode() string {
 // It keeps a row that is still needed:
 //   - a sandbox that has a snapshot, a fork or a network log left, which are read through the sandbox and its shares
 //   - a snapshot with an idempotency key, while its sandbox exists
+//   - a snapshot that has a fork left, because only its row says which moment the fork began with
 //   - whatever a node may still have a VM or files of, because the row is what tells that node to remove them
 //
 // A row counts as deleted from when a Purge first finds it so. That is never too early, whichever release deleted it.

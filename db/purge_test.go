@@ -116,6 +116,23 @@ var purgeCases = map[string]func(*testing.T, graveyard){
 		g.keepsAt(deletedAt, "source", "kept")
 		g.keeps()
 	},
+	"a snapshot stays while its fork does": func(t *testing.T, g graveyard) {
+		source := g.sandbox("source", "", "here")
+		taken := addSnapshot(t, g.d, source, core.Snapshot{ID: "taken", CreatedAt: time.Unix(1000, 0)})
+		fork := draft(t, g.d, core.Paused)
+		fork.ID, fork.ParentID, fork.SourceSnapshotID = "fork", source.ID, taken.ID
+		testenv.Must(t, g.d.Sandboxes.Add(t.Context(), fork))
+		g.deleteSnapshots(taken)
+		g.delete(source)
+		g.keeps("source", "taken", "fork")
+		line, err := g.d.Ancestry(t.Context(), fork.Sandbox, time.Now())
+		if err != nil || len(line) < 2 || !line[1].At.Equal(taken.CreatedAt) {
+			t.Errorf("the fork descends from %+v: %v", line, err)
+		}
+		g.delete(fork)
+		g.keeps("source", "taken")
+		g.keeps()
+	},
 	"an idempotency key stays while its sandbox does": func(t *testing.T, g graveyard) {
 		sb := g.sandbox("box", "", "here")
 		g.deleteSnapshots(addSnapshot(t, g.d, sb, core.Snapshot{ID: "keyed", IdempotencyKey: "key"}))

@@ -9,6 +9,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/uuid"
+
+	"emberbox/testenv/apitest"
 )
 
 // keepsakes are the kinds of thing that users keep through an upgrade. Each function makes one with an earlier release,
@@ -25,6 +27,10 @@ var keepsakes = []struct {
 	{"secret", keepSecret},
 	{"previews", keepPreviews},
 	{"finished run", keepRun},
+	{"continued run", keepContinuedRun},
+	{"conversation of a fork", keepConversation},
+	{"teams of one name", keepNamesakes},
+	{"event", keepEvent},
 	{"member", keepMember},
 	{"restricted key", keepRestrictedKey},
 	{"key made by a key", keepChildKey},
@@ -183,6 +189,66 @@ func keepRun(old *legacy) check {
 		if got := b.finish(b.ask("echo again", nil), "succeeded"); got.Message != "again" {
 			now.T.Errorf("the next run gave %+v", got)
 		}
+	}
+}
+
+func keepContinuedRun(old *legacy) check {
+	failed := old.work.finish(old.work.ask("exit 1", nil), "failed")
+	path := old.work.Path("/runs/" + failed.ID)
+	old.Call("POST", path+"/continue", nil).Is(201)
+	// Prompts run in turn, so the continuation has ended once this has.
+	old.work.finish(old.work.ask("true", nil), "succeeded")
+	return func(now client) {
+		// The release did not record that a run had been continued, so it can be continued once more.
+		next := as[run](now.Call("POST", path+"/continue", nil).Is(201))
+		now.Call("GET", path, nil).Says(200, `"continued_by":"`+next.ID)
+		now.Call("POST", path+"/continue", nil).Is(409)
+		b := now.reach(old.work)
+		b.finish(b.ask("true", nil), "succeeded")
+	}
+}
+
+func keepConversation(old *legacy) check {
+	parent := old.create(object{"name": "talker", "agent": shellAgent})
+	parent.finish(parent.ask("echo a", nil), "succeeded")
+	early := parent.snapshot(nil)
+	parent.finish(parent.ask("echo b", nil), "succeeded")
+	fork := parent.fork(1)[0]
+	parent.finish(parent.ask("echo c", nil), "succeeded")
+	return func(now client) {
+		const inherited = "?before_fork=true"
+		b := now.reach(parent)
+		b.runsRead("", "echo c succeeded; echo b succeeded; echo a succeeded")
+		// The release stored no conversation with a fork or a snapshot, so only the times tell what a rollback undoes.
+		now.reach(fork).runsRead(inherited, "")
+		b.Call("POST", b.Path("/rollback"), object{"snapshot_id": now.reach(fork).snapshot(nil).ID}).Is(200)
+		b.runsRead("", "echo c succeeded, undone; echo b succeeded; echo a succeeded")
+		b.Call("POST", b.Path("/rollback"), object{"snapshot_id": early.ID}).Is(200)
+		b.runsRead("", "echo c succeeded, undone; echo b succeeded, undone; echo a succeeded")
+		b.fork(1)[0].runsRead(inherited, "echo a succeeded")
+	}
+}
+
+func keepNamesakes(old *legacy) check {
+	twins := make([]apitest.Team, 2)
+	for i := range twins {
+		twins[i] = as[apitest.Team](old.Call("POST", "/teams", object{"name": "twin"}).Is(201))
+	}
+	return func(now client) {
+		for _, twin := range twins {
+			now.with("X-API-Key", twin.APIKey).Call("GET", "/teams", nil).Says(200, twin.ID)
+			now.Call("PATCH", "/teams/"+twin.ID, object{"name": "twin", "quota": object{"vcpu": 2}}).Is(200)
+		}
+		now.Call("POST", "/teams", object{"name": "Twin"}).Is(409)
+	}
+}
+
+func keepEvent(old *legacy) check {
+	// The release stored a change of timers as JSON.
+	old.Call("PATCH", old.work.Path(""), object{"idle_timeout_seconds": 5 * 3600}).Is(204)
+	return func(now client) {
+		admin := now.server.person(now.T, now.Invite("admin"), "Auditor")
+		admin.Page("/team/audit?q=when+idle").Says(200, "pause when idle for 5h")
 	}
 }
 

@@ -89,6 +89,13 @@ func (b *builder) cancelAll(cause error) {
 	}
 }
 
+// lockToBuild takes the templates' lock for a call that may start a build. Every team needs that lock,
+// so a team that has just made room on its disk waits for the survey first.
+func (b *builder) lockToBuild(ctx context.Context, teamID string) (unlock func(), err error) {
+	quota.New(b.db).AwaitSurvey(ctx, teamID)
+	return b.catalog.lock(ctx)
+}
+
 // start gives a template a new latest build, stores both, and runs the build in the background.
 // The template must have no open build, and the caller holds the templates' lock.
 func (b *builder) start(ctx context.Context, t *core.Template, id string, noCache bool) error {
@@ -97,7 +104,7 @@ func (b *builder) start(ctx context.Context, t *core.Template, id string, noCach
 	}
 	// The system's templates are charged to no team.
 	if t.Owner != core.SystemTemplate {
-		if err := quota.New(b.db).CheckDisk(ctx, t.TeamID); err != nil {
+		if err := quota.New(b.db).CheckDiskNow(ctx, t.TeamID); err != nil {
 			return err
 		}
 	}

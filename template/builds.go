@@ -28,7 +28,7 @@ func (s *Service) Rebuild(
 	if change, err = s.expandChange(ctx, actor, ref, change); err != nil {
 		return core.Template{}, false, err
 	}
-	unlock, err := s.catalog.lock(ctx)
+	unlock, err := s.builder.lockToBuild(ctx, actor.TeamID)
 	if err != nil {
 		return core.Template{}, false, err
 	}

@@ -129,7 +129,6 @@ func (j *job) stageNames(from source) []string {
 		if step.Copy != nil {
 			files = j.copies[i].Digest()
 		}
-		step.Run = recipe.Script(step.Run)
 		name = stepcache.Name(name, step, files, standIns, j.Latest.Product.Network)
 		names = append(names, name)
 	}

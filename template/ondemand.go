@@ -54,7 +54,7 @@ func (b *builder) buildAndWait(ctx context.Context, t core.Template) error {
 
 // ensureBuild returns the build that will give a template a disk, or the build that has since the template was seen.
 func (b *builder) ensureBuild(ctx context.Context, seen core.Template) (core.Build, error) {
-	unlock, err := b.catalog.lock(ctx)
+	unlock, err := b.lockToBuild(ctx, seen.TeamID)
 	if err != nil {
 		return core.Build{}, err
 	}

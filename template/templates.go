@@ -110,7 +110,7 @@ func (s *Service) Create(
 	if err != nil {
 		return core.Template{}, false, err
 	}
-	unlock, err := s.catalog.lock(ctx)
+	unlock, err := s.builder.lockToBuild(ctx, actor.TeamID)
 	if err != nil {
 		return core.Template{}, false, err
 	}

@@ -147,7 +147,7 @@ func (f *fields) numberOr(name string, otherwise int) int { return *cmp.Or(f.num
 func (r *request) edited(name string) bool { return r.text(name) != r.text("was."+name) }
 
 // notZero is the fault of a 0, which some people take for "none" and others for "nothing at all".
-const notZero = "must be more than 0; for none, leave it empty"
+const notZero = "must be more than 0; for none, type off"
 
 // offWords turn a timer or a limit off, as an empty field does. They are the CLI's word, and the fields' placeholders.
 var offWords = []string{"off", "never", "none"}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"emberbox/core"
+	"emberbox/internal/failfast"
 )
 
 // This file reads the form that describes a template. Both a route's target and its handler read it.
@@ -137,7 +138,21 @@ func (s *stepReader) row(kind, text, destination string) ([]core.Step, error) {
 	case kind == "env":
 		return s.variables(text)
 	}
-	return []core.Step{{Run: text}}, nil
+	return s.script(text)
+}
+
+// script returns a step that stops at its first failing command. A script that the template has already stays as it is,
+// since it may have come from the API or a dev container, and count on going on.
+func (s *stepReader) script(text string) ([]core.Step, error) {
+	step := core.Step{Run: text}
+	// This bounds the size of what is parsed.
+	if err := step.Clean(); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(s.unused, func(old core.Step) bool { return asScript(old.Run) == text }) {
+		step.Run = failfast.Script(step.Run)
+	}
+	return []core.Step{step}, nil
 }
 
 // variables returns a step for each line. A variable that is given without a value keeps its old value.

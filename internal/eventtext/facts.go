@@ -43,6 +43,7 @@ var phrases = map[string]string{
 	"env_key":        "as %",
 	"exit_code":      "exit code %",
 	"from":           "from %",
+	"members":        "members removed: %",
 	"node":           "node %",
 	"port":           "port %",
 	"preview_access": "previews are % by default",

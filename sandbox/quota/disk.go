@@ -18,12 +18,27 @@ const (
 
 // CheckDisk refuses a team whose disk, as last measured, has reached its quota. It is for whatever would add a sandbox,
 // a snapshot or a template. Nothing that a team needs to keep, use or delete what it has may call it.
+// It may wait for a survey, so its caller holds no lock that other teams need.
 func (s *Service) CheckDisk(ctx context.Context, teamID string) error {
+	return s.checkDiskOf(ctx, teamID, surveyWait)
+}
+
+// CheckDiskNow is CheckDisk without the wait.
+func (s *Service) CheckDiskNow(ctx context.Context, teamID string) error {
+	return s.checkDiskOf(ctx, teamID, 0)
+}
+
+// AwaitSurvey is only the wait of CheckDisk. It is for a caller who then takes a lock, and calls CheckDiskNow under it.
+func (s *Service) AwaitSurvey(ctx context.Context, teamID string) {
+	_ = s.CheckDisk(ctx, teamID)
+}
+
+func (s *Service) checkDiskOf(ctx context.Context, teamID string, wait time.Duration) error {
 	team, err := s.db.Teams.Get(ctx, teamID)
 	if err != nil {
 		return err
 	}
-	return s.checkDisk(ctx, team)
+	return s.checkDisk(ctx, team, wait)
 }
 
 // checkDiskForSnapshot lets in a checkpoint that takes the place of another, so that a sandbox's newest work stays safe.
@@ -35,16 +50,16 @@ func (s *Service) checkDiskForSnapshot(ctx context.Context, team core.Team, sour
 	if err != nil || len(displaced) > 0 {
 		return err
 	}
-	return s.checkDisk(ctx, team)
+	return s.checkDisk(ctx, team, surveyWait)
 }
 
-// checkDisk does not refuse somebody who has just made room, if the survey that shows it comes soon.
-func (s *Service) checkDisk(ctx context.Context, team core.Team) error {
+// checkDisk does not refuse somebody who has just made room, if the survey that shows it comes within the wait.
+func (s *Service) checkDisk(ctx context.Context, team core.Team, wait time.Duration) error {
 	if team.Quota.DiskMiB == 0 {
 		return nil
 	}
 	limit := int64(team.Quota.DiskMiB) * core.MiB
-	patience, cancel := context.WithTimeout(ctx, surveyWait)
+	patience, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for {
 		// This is read first, so that a survey which ends between the two reads is not missed.

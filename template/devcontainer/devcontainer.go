@@ -59,10 +59,6 @@ func Expand(spec core.BuildSpec, folderName string, read func(name string) ([]by
 		steps = append(steps, core.Step{Workdir: c.Folder})
 	}
 	for _, command := range c.Create {
-		// A step of several lines stops at its first failure, but the specification's commands do not.
-		if strings.Contains(command.Script, "\n") {
-			command.Script = "set +e; " + command.Script
-		}
 		steps = append(steps, core.Step{Run: command.Script})
 	}
 	spec.Devcontainer = ""

@@ -77,16 +77,7 @@ func (w *Workshop) Do(ctx context.Context, index int, step core.Step, files buil
 		w.Defaults.Dir = path.Clean(dir)
 		return err
 	}
-	return w.run(ctx, what, w.Defaults.User, core.Shell(Script(step.Run)), w.log.Output)
-}
-
-// Script is what the shell gets for a run step. A step of several lines stops at the first command that fails,
-// since only the last line's failure would otherwise be noticed. The lines keep their numbers.
-func Script(run string) string {
-	if strings.Contains(run, "\n") {
-		return "set -e; " + run
-	}
-	return run
+	return w.run(ctx, what, w.Defaults.User, core.Shell(step.Run), w.log.Output)
 }
 
 // Settle writes the disk out, and reports whether it now has all that the steps have done.

@@ -155,6 +155,14 @@ func TestRefusedCallsAreLoggedFromEveryFrontEnd(t *testing.T) {
 	omits(s.otherTeam().Call("GET", "/activity", nil), "call_refused")
 }
 
+func TestAnOperatorsCallFromAnotherTeamIsNotBlamedOnTheRole(t *testing.T) {
+	other := start(t).otherTeam()
+	other.Call("POST", "/teams", object{"name": "third"}).Fails(403, "forbidden", "first team")
+	eventually(t, "the refusal is logged", func() bool { return other.Call("GET", "/activity", nil).Has("call_refused") })
+	other.Call("GET", "/activity", nil).Says(200, `"reason":"not_first_team"`)
+	other.Call("GET", "/activity", nil).Says(200, "first team may do that")
+}
+
 func TestLeavingSaysWhenItDeletesTheAccount(t *testing.T) {
 	s := start(t)
 	const warning = "your account is deleted"

@@ -1,7 +1,9 @@
 package quick
 
 import (
+	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +44,9 @@ func (s *server) moment(b apitest.Sandbox, processes ...core.Process) core.Snaps
 // rewind stores what a rollback does, which needs no VM for a paused sandbox.
 func (s *server) rewind(b apitest.Sandbox, to core.Snapshot) {
 	s.t.Helper()
-	must(s.t, s.db.Sandboxes.Rewind(s.t.Context(), &core.Edit{Sandbox: s.row(b)}, &to))
+	edit := &core.Edit{Sandbox: s.row(b)}
+	edit.Record(core.DidRollBack, "snapshot_id", to.ID)
+	must(s.t, s.db.Sandboxes.Rewind(s.t.Context(), edit, &to))
 }
 
 // runsRead checks a list of the API, as each run's prompt and outcome.
@@ -107,6 +111,51 @@ func TestAnyRunThatDidNotSucceedIsContinuedOnceWithItsNewLimits(t *testing.T) {
 		}
 	}
 	offers(0)
+
+	last := s.ran(b, "E", overBudget)
+	if field := tokenLimitField.Find(member.Page(b.Path("/agent")).Body); field == nil || bytes.Contains(field, []byte("number")) {
+		t.Errorf("a browser cannot type off into %q", field)
+	}
+	member.Submit(b.Path("/runs/continue"), "run", last.ID, "token_limit", "0").Says(400, "type off")
+	member.Submit(b.Path("/runs/continue"), "run", last.ID, "token_limit", "off", "time_limit", "off").Says(200, "no limits")
+}
+
+var tokenLimitField = regexp.MustCompile(`<input[^>]*name="token_limit"[^>]*>`)
+
+// forkWithoutPast gives a sandbox a paused fork that has inherited no runs, as the first release made them.
+func (s *server) forkWithoutPast(b apitest.Sandbox) apitest.Sandbox {
+	fork := &core.Draft{Edit: core.Edit{Sandbox: s.row(b)}}
+	fork.ID = uuid.NewString()
+	fork.ParentID = b.ID
+	fork.CreatedAt = time.Now()
+	must(s.t, s.db.Sandboxes.Add(s.t.Context(), fork))
+	return apitest.Get[apitest.Sandbox](s.Client, "/sandboxes/"+fork.ID)
+}
+
+func TestARollbackToAForksSnapshotSparesTheRunsThatTheForkHas(t *testing.T) {
+	s := start(t)
+	b := s.paused(object{"agent": anAgent})
+	s.ran(b, "A", nil)
+	early := s.moment(b)
+	s.ran(b, "B", nil)
+	withB := s.forkWithoutPast(b)
+	s.rewind(b, early)
+	s.ran(b, "C", nil)
+	during := core.Run{
+		ID: uuid.NewString(), SandboxID: b.ID, CreatedAt: time.Now(), StartedAt: time.Now(), Spec: core.RunSpec{Prompt: "D"},
+	}
+	withC := s.forkWithoutPast(s.forkWithoutPast(b))
+	during.End(nil)
+	must(t, s.db.Runs.Save(t.Context(), &core.Edit{Sandbox: s.row(b)}, during))
+	s.ran(b, "E", nil)
+
+	const ofC = "E succeeded, undone; D succeeded, partly undone; C succeeded; B succeeded, undone; A succeeded"
+	s.rewind(b, s.moment(withC))
+	runsRead(s.Client, b.Path("/runs"), ofC)
+	s.rewind(b, s.moment(withB))
+	runsRead(s.Client, b.Path("/runs"), "E succeeded, undone; D succeeded, undone; C succeeded, undone; B succeeded; A succeeded")
+	s.rewind(b, s.moment(withC))
+	runsRead(s.Client, b.Path("/runs"), ofC)
 }
 
 func TestARollbackUndoesRunsAndAnotherBringsThemBack(t *testing.T) {

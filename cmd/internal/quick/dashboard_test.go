@@ -46,7 +46,7 @@ func TestTheTemplateFormKeepsWhatItDoesNotShow(t *testing.T) {
 	spec := apitest.Get[struct {
 		Spec struct{ Steps, Agent any } `json:"build_spec"`
 	}](s.Client, page).Spec
-	want := `{"Steps":[{"run":"a\nb"},{"env":{"key":"KEY","value":"` + value + `"}},{"env":{"key":"A","value":"b=c"}},` +
+	want := `{"Steps":[{"run":"a || exit\nb"},{"env":{"key":"KEY","value":"` + value + `"}},{"env":{"key":"A","value":"b=c"}},` +
 		`{"user":{"name":"dev","sudo":true}}],"Agent":{"command":["mine"],"name":"custom","provider":"openai"}}`
 	if got, _ := json.Marshal(spec); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)

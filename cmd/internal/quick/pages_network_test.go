@@ -31,6 +31,14 @@ func TestAnyRuleCanBeRemoved(t *testing.T) {
 	s.hasRules(b, []string{"*.a.test"}, nil)
 	member.Submit(b.Path("/network/remove"), "rule", "*.a.test").Is(200)
 	s.hasRules(b, nil, []string{rules.Everywhere})
+
+	c.Run("network", "allow", b.Name, "a.test")
+	c.Run("network", "deny", b.Name, deniedRange)
+	page := member.Page(b.Path("/network"))
+	page.Says(200, `aria-label="Remove `+deniedRange)
+	omits(page, rules.Everywhere)
+	member.Submit(b.Path("/network/remove"), "rule", deniedRange).Says(200, "Removed")
+	omits(member.Page(b.Path("/network")), "Not "+deniedRange)
 }
 
 func TestAWideRuleIsAskedAboutFirst(t *testing.T) {

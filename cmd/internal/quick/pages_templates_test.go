@@ -53,6 +53,24 @@ func TestTheTemplateFormReadsStepsAsTheyWereMeant(t *testing.T) {
 	}})
 }
 
+func TestOnlyLinesTypedIntoTheFormStopAtAFailure(t *testing.T) {
+	s := start(t)
+	member := s.person("member")
+	const stored = "grep -q a b\necho goes on"
+	made := s.failedTemplate("lines", object{"steps": []object{{"run": stored}}})
+	page := "/templates/" + made.ID + "/settings"
+	want := core.BuildSpec{From: s.endedSpec("lines").From, Steps: []core.Step{
+		{Run: stored}, {Run: "cd /app && npm ci || exit\necho done"},
+	}}
+	member.Submit(page, "source", "image", "image", absentImage, "size", "unchanged",
+		"step_kind", "run", "step", "grep -q a b\r\necho goes on",
+		"step_kind", "run", "step", "cd /app && npm ci\r\necho done").Is(200)
+	s.hasSpec("lines", want)
+	member.Page(page).Says(200, "npm ci || exit")
+	submitTemplateForm(member, page).Is(200)
+	s.hasSpec("lines", want)
+}
+
 func TestAFailedRebuildIsToldApartFromTheBuildInUse(t *testing.T) {
 	s := start(t)
 	member := s.person("member")

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"emberbox/core"
 	"emberbox/sandbox/files"
@@ -105,6 +107,39 @@ func TestAFullDiskQuotaRefusesWhatWouldAddUntilADelete(t *testing.T) {
 
 	s.Call("DELETE", taken.Path(), nil).Is(204)
 	s.Call("POST", "/templates", template).Is(202)
+}
+
+func TestABuildThatWaitsForASurveyHoldsUpNoOtherTeam(t *testing.T) {
+	s, clock := startFrozen(t)
+	b, small := s.paused(nil), s.paused(nil)
+	s.putFile(store.Logs, b.ID, 3)
+	eventually(t, "the survey", func() bool {
+		clock.Advance(time.Minute)
+		return s.Call("GET", "/teams", nil).Has(`"disk_mib":3,`)
+	})
+	s.setQuota(object{"disk_mib": 1})
+	s.Call("DELETE", small.Path(""), nil).Is(204)
+	full := core.Actor{TeamID: s.Team().ID, Role: core.Owner}
+	other := core.Actor{TeamID: s.otherTeam().Team().ID, Role: core.Owner}
+
+	// The bubble's time passes only while both calls wait.
+	synctest.Test(t, func(t *testing.T) {
+		refused := make(chan error)
+		go func() {
+			_, _, err := s.all.Templates.Create(t.Context(), full, core.TemplateSpec{
+				Name: "more", Build: core.BuildSpec{From: absentImage},
+			})
+			refused <- err
+		}()
+		synctest.Wait()
+		began := time.Now()
+		if err := s.all.Templates.Delete(t.Context(), other, "absent"); !core.IsNotFound(err) || time.Since(began) > 0 {
+			t.Errorf("another team's call gave %v after %s", err, time.Since(began))
+		}
+		if err := <-refused; core.CodeOf(err) != core.OverDiskQuota {
+			t.Errorf("the build gave %v", err)
+		}
+	})
 }
 
 func TestAFullDiskQuotaLetsInACheckpointThatDisplacesAnother(t *testing.T) {

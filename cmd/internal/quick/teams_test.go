@@ -72,11 +72,13 @@ func TestOnlyAnEmptyTeamIsDeleted(t *testing.T) {
 	s.Call("GET", "/activity", nil).Says(200, `"action":"team_deleted"`)
 
 	owner := s.person("owner")
+	reads(owner.Page("/team/audit"), "members removed: "+member.Email)
 	owner.Submit("/teams", "name", "brief").Is(200)
 	teams := apitest.Get[[]apitest.Team](s.Client, "/teams")
 	if len(teams) != 2 {
 		t.Fatalf("the teams are %+v", teams)
 	}
+	owner.Page("/team/quotas").Says(200, "Its audit log stays in the database")
 	owner.Submit("/teams/"+teams[1].ID+"/delete").Says(200, "Team deleted")
 	owner.Page("/team/quotas").Is(200)
 }

@@ -21,6 +21,9 @@ var Tables = []string{
 // CopyBatch is how many rows one statement copies. With the widest table, that stays under PostgreSQL's 65,535 parameters.
 const CopyBatch = 500
 
+// copyBatchBytes ends a batch of large rows early, since PostgreSQL refuses a statement of over 1 GB.
+const copyBatchBytes = 16 << 20
+
 // CopyTables copies every row of an SQLite database into a PostgreSQL one, and counts the rows.
 func CopyTables(ctx context.Context, from *Conn, to Tx) (rows int64, err error) {
 	// One large table may keep SQLite busy for longer than a node may be silent.
@@ -63,7 +66,8 @@ func copyTable(from, to *gorm.DB, table string) (copied int64, err error) {
 // readBatch returns the next rows, each by the names of its columns. It returns none at the end.
 func readBatch(rows *sql.Rows, columns []*sql.ColumnType) ([]map[string]any, error) {
 	var batch []map[string]any
-	for len(batch) < CopyBatch && rows.Next() {
+	bytes := 0
+	for len(batch) < CopyBatch && bytes < copyBatchBytes && rows.Next() {
 		values := make([]any, len(columns))
 		targets := make([]any, len(columns))
 		for i := range values {
@@ -75,9 +79,16 @@ func readBatch(rows *sql.Rows, columns []*sql.ColumnType) ([]map[string]any, err
 		row := map[string]any{}
 		for i, column := range columns {
 			row[column.Name()] = values[i]
-			// SQLite keeps truth as a number.
-			if number, ok := values[i].(int64); ok && strings.EqualFold(column.DatabaseTypeName(), "BOOLEAN") {
-				row[column.Name()] = number != 0
+			switch value := values[i].(type) {
+			case string:
+				bytes += len(value)
+			case []byte:
+				bytes += len(value)
+			case int64:
+				// SQLite keeps truth as a number.
+				if strings.EqualFold(column.DatabaseTypeName(), "BOOLEAN") {
+					row[column.Name()] = value != 0
+				}
 			}
 		}
 		batch = append(batch, row)

@@ -43,6 +43,11 @@ export class Network extends Part {
     return this.call<Wire["Network"]>("POST", "/network/deny", { json: { rules: [rules].flat() }, signal });
   }
 
+  /** Takes rules off either list, also one that a wider rule covers. Removing the last allowed rule closes the network. */
+  remove(rules: string | readonly string[], { signal }: CallOptions = {}): Promise<NetworkRules> {
+    return this.call<Wire["Network"]>("POST", "/network/remove", { json: { rules: [rules].flat() }, signal });
+  }
+
   /** Proposes an allow list from the log, and changes nothing. The guest chose these hosts, so read them before you `lock`. */
   propose({ signal }: CallOptions = {}): Promise<Proposal> {
     return this.call<Wire["Proposal"]>("GET", "/network/proposal", { signal });

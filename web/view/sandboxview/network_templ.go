@@ -331,8 +331,8 @@ func ruleCard(p view.Page, sb core.Sandbox) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if !closed {
-			for _, rule := range sb.Network.DenyOut {
+		for _, rule := range sb.Network.DenyOut {
+			if rule != rules.Everywhere {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<li id=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -202,7 +202,8 @@ func teamActions(p view.Page, team core.Team, title string) templ.Component {
 				}
 				templ_7745c5c3_Err = view.Action(view.Act{
 					Label: "Delete", Icon: "delete", Style: "danger", To: p.To("teams", team.ID, "delete"),
-					Confirm: title + " goes for good, with its API keys and its audit log. Members who are in no other team lose their accounts. " +
+					Confirm: title + " goes for good, with its API keys. Members who are in no other team lose their accounts. " +
+						"Its audit log stays in the database, but can no longer be read here. " +
 						"Only a team with no sandboxes, snapshots, templates, secrets or webhooks can be deleted.",
 				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -280,7 +281,7 @@ func Quotas(p view.Page, teams []core.Team, used []core.Used, operator bool) tem
 				var templ_7745c5c3_Var10 string
 				templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression("team-" + team.ID).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/quotas.templ`, Line: 73, Col: 34}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `teamview/quotas.templ`, Line: 74, Col: 34}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 				if templ_7745c5c3_Err != nil {

@@ -331,7 +331,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "</ol>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "</ol><p class=\"hint\">If you type several lines to run, <code>|| exit</code> is added after each command but the last, so that a failure stops the build.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -351,7 +351,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = view.Group("Steps", "They run once, in order, in a VM, and stop at the first line that fails. A variable, directory or user also holds for its sandboxes.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = view.Group("Steps", "They run once, in order, in a VM. A variable, directory or user also holds for its sandboxes.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -516,7 +516,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					var templ_7745c5c3_Var19 string
 					templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(view.Either(isNew, p.To("templates"), p.To("templates", t.ID))).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `templateview/template_form.templ`, Line: 148, Col: 92}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `templateview/template_form.templ`, Line: 149, Col: 92}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var19)
 					if templ_7745c5c3_Err != nil {

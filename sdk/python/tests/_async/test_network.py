@@ -57,6 +57,8 @@ async def test_a_secret_is_brokered_and_logged(client, box, name):
     assert all(row["id"] < request["id"] for row in await box.network.log(before=request["id"]))
 
     assert (await box.network.deny("other.test"))["allow_out"] == ["good.test"]
+    assert "192.0.2.0/24" in (await box.network.deny("192.0.2.0/24"))["deny_out"]
+    assert "192.0.2.0/24" not in (await box.network.remove("192.0.2.0/24")).get("deny_out", [])
     await box.secrets.unbind(name)
     await client.secrets.delete(name)
     with raises("not_found"):

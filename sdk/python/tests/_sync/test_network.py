@@ -58,6 +58,8 @@ def test_a_secret_is_brokered_and_logged(client, box, name):
     assert all(row["id"] < request["id"] for row in box.network.log(before=request["id"]))
 
     assert (box.network.deny("other.test"))["allow_out"] == ["good.test"]
+    assert "192.0.2.0/24" in (box.network.deny("192.0.2.0/24"))["deny_out"]
+    assert "192.0.2.0/24" not in (box.network.remove("192.0.2.0/24")).get("deny_out", [])
     box.secrets.unbind(name)
     client.secrets.delete(name)
     with raises("not_found"):

@@ -26,6 +26,10 @@ class Network:
         """Takes rules out of the allow list, or adds addresses to the deny list. `all` closes everything."""
         return cast(wire.Network, await self._link.call("POST", "network", "deny", json={"rules": rules}))
 
+    async def remove(self, *rules: str) -> wire.Network:
+        """Takes rules off either list, also one that a wider rule covers. Removing the last allowed rule closes the network."""
+        return cast(wire.Network, await self._link.call("POST", "network", "remove", json={"rules": rules}))
+
     async def propose(self) -> wire.Proposal:
         """Proposes an allow list from the log, and changes nothing. The guest chose these hosts, so read them before you `lock`."""
         return cast(wire.Proposal, await self._link.call("GET", "network", "proposal"))

@@ -27,6 +27,10 @@ class Network:
         """Takes rules out of the allow list, or adds addresses to the deny list. `all` closes everything."""
         return cast(wire.Network, self._link.call("POST", "network", "deny", json={"rules": rules}))
 
+    def remove(self, *rules: str) -> wire.Network:
+        """Takes rules off either list, also one that a wider rule covers. Removing the last allowed rule closes the network."""
+        return cast(wire.Network, self._link.call("POST", "network", "remove", json={"rules": rules}))
+
     def propose(self) -> wire.Proposal:
         """Proposes an allow list from the log, and changes nothing. The guest chose these hosts, so read them before you `lock`."""
         return cast(wire.Proposal, self._link.call("GET", "network", "proposal"))
