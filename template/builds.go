@@ -53,7 +53,9 @@ func (s *Service) CreateOrRebuild(ctx context.Context, actor core.Actor, spec co
 	t, err = s.Get(ctx, actor, spec.Name)
 	switch {
 	case err == nil && t.Owner == core.TeamTemplate:
-		change := core.TemplateChange{SizeRequest: spec.SizeRequest, Build: &spec.Build, NoCache: spec.NoCache, BuildID: spec.BuildID}
+		change := core.TemplateChange{
+			SizeRequest: spec.SizeRequest, Build: &spec.Build, NoCache: spec.NoCache, BuildID: spec.BuildID,
+		}
 		t, _, err = s.Rebuild(ctx, actor, t.ID, change)
 	case err == nil || core.IsNotFound(err):
 		t, _, err = s.Create(ctx, actor, spec)

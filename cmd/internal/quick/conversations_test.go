@@ -29,12 +29,12 @@ func (s *server) ran(b apitest.Sandbox, prompt string, failure *core.Error) core
 }
 
 // moment gives a sandbox the rows of a snapshot, with its conversation.
-func (s *server) moment(b apitest.Sandbox, processes ...core.Process) core.Snapshot {
+func (s *server) moment(b apitest.Sandbox) core.Snapshot {
 	s.t.Helper()
 	source := s.row(b)
 	taken := core.Snapshot{
 		ID: uuid.NewString(), TeamID: source.TeamID, SandboxID: b.ID, Agent: source.Agent, Node: source.Node,
-		Processes: processes, CreatedAt: time.Now(),
+		CreatedAt: time.Now(),
 	}
 	must(s.t, s.db.Snapshots.Begin(s.t.Context(), taken))
 	must(s.t, s.db.Snapshots.Finish(s.t.Context(), taken, core.NetworkState{}))
@@ -113,7 +113,8 @@ func TestAnyRunThatDidNotSucceedIsContinuedOnceWithItsNewLimits(t *testing.T) {
 	offers(0)
 
 	last := s.ran(b, "E", overBudget)
-	if field := tokenLimitField.Find(member.Page(b.Path("/agent")).Body); field == nil || bytes.Contains(field, []byte("number")) {
+	field := tokenLimitField.Find(member.Page(b.Path("/agent")).Body)
+	if field == nil || bytes.Contains(field, []byte("number")) {
 		t.Errorf("a browser cannot type off into %q", field)
 	}
 	member.Submit(b.Path("/runs/continue"), "run", last.ID, "token_limit", "0").Says(400, "type off")
