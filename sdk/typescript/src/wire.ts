@@ -4615,7 +4615,7 @@ export interface operations {
         parameters: {
             query?: {
                 /**
-                 * @description List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 2 MiB of prompts
+                 * @description List instead the runs that led to the moment from which the sandbox was forked: the newest 100, up to 256 KiB of prompts
                  *     and messages. Each has the `sandbox_id` that it ran in, where its events are. They stay when that sandbox is deleted.
                  *     A restricted key gets only the runs of sandboxes that are shared with it.
                  */

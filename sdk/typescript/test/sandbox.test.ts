@@ -256,6 +256,8 @@ test("secrets, rules and the network log", async () => {
   await eventually("the request is logged", async () => (await box.network.log({ kind: "request", limit: 1 }))[0]?.secretId === secret.id);
   assert.equal((await client.secrets.audit("SUITE_KEY"))[0].path, "/suite");
   assert.deepEqual((await box.network.deny("other.test")).allowOut, ["https://good.test"]);
+  assert.ok((await box.network.deny("192.0.2.0/24")).denyOut?.includes("192.0.2.0/24"));
+  assert.ok(!(await box.network.remove("192.0.2.0/24")).denyOut?.includes("192.0.2.0/24"));
 
   await box.secrets.unbind("OTHER_KEY");
   assert.ok((await client.secrets.list()).some(({ id }) => id === secret.id));

@@ -354,7 +354,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "</ol>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "</ol><p class=\"hint\">If you type several lines to run, <code>|| exit</code> is added after each command but the last, so that a failure stops the build.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -374,7 +374,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = view.Group("Steps", "They run once, in order, in a VM, and stop at the first line that fails. A variable, directory or user also holds for its sandboxes.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = view.Group("Steps", "They run once, in order, in a VM. A variable, directory or user also holds for its sandboxes.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -539,7 +539,7 @@ func Form(p view.Page, t core.Template, all []core.Template, vault []core.Secret
 					var templ_7745c5c3_Var20 string
 					templ_7745c5c3_Var20, templ_7745c5c3_Err = templruntime.NewAttributeExpression(view.Either(isNew, p.To("templates"), p.To("templates", t.ID))).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `templateview/template_form.templ`, Line: 149, Col: 92}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `templateview/template_form.templ`, Line: 150, Col: 92}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var20)
 					if templ_7745c5c3_Err != nil {
