@@ -32,6 +32,9 @@ func download(w http.ResponseWriter, r *http.Request, user fileUser) error {
 	if err != nil {
 		return err
 	}
+	if isKernelFile(name) {
+		return downloadKernelFile(w, r, user, name)
+	}
 	// Most clients list gzip among other encodings unasked. Compressing for them would only slow a nearby server down.
 	wantsGzip := r.Header.Get("Accept-Encoding") == "gzip"
 	if !wantsGzip || r.Method == http.MethodHead || r.Header.Get("Range") != "" {

@@ -37,6 +37,9 @@ def contents(sandbox: Sandbox) -> None:
     assert (files.read("one/1"), files.read("/tmp/two/2")) == ("", "2")
     with raises(e2b.NotFoundException, "does not exist"):
         files.read("absent")
+    assert files.read("/proc/sys/kernel/ostype") == "Linux\n"
+    with raises(e2b.NotFoundException, "does not exist"):
+        files.read("/proc/absent")
     with raises(e2b.InvalidArgumentException, "nobody-here"):
         files.write("file", "", user="nobody-here")
 
