@@ -65,7 +65,8 @@ func TestANameRuleOpensNoOtherSiteAtItsAddress(t *testing.T) {
 	if len(w.arrivals("/fronted")) > 0 {
 		t.Error("a request for another site was sent")
 	}
-	logs("(not http) [the client did not send HTTP that the gateway can check; the rule tcp://good.test:443 ")
+	logs("(it was not HTTP, so the rules could not check it) " +
+		"[the client did not send HTTP that the gateway can check; the rule tcp://good.test:443 ")
 
 	// A database's TLS is its own.
 	database := &tls.Config{GetCertificate: w.tls.GetCertificate}

@@ -52,9 +52,6 @@ func Sentence(message string) string {
 	return message
 }
 
-// words turns a code such as idle_timeout into text.
-func words[T ~string](code T) string { return strings.ReplaceAll(string(code), "_", " ") }
-
 // Visible shows the characters of a guest's name that would hide or reorder the others.
 func Visible(name string) string {
 	return strings.Map(func(r rune) rune {
