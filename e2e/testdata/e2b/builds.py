@@ -8,6 +8,7 @@ from pathlib import Path
 from e2b import BuildException, Sandbox, Template, wait_for_file
 
 NAME = f"e2b-{uuid.uuid4().hex[:8]}"
+LOOK = "echo $(hello) $(stat -c %u:%g /usr/local/bin/hello) $(cat /made version) $(stat -c %U:%n texts/* texts/*/*) /tmp/u?"
 context = Path(tempfile.mkdtemp())
 (context / "src/deep").mkdir(parents=True)
 (context / "src/deep/a.txt").write_text("a")
@@ -34,7 +35,7 @@ def build(name, last_step, **options):
 def look(template):
     with Sandbox.create(template, request_timeout=600) as sandbox:
         assert sandbox.get_info().template_id == NAME
-        return sandbox.commands.run("echo $(hello) $(stat -c %u:%g /usr/local/bin/hello) $(cat /made version) $(stat -c %U:%n texts/* texts/*/*) /tmp/u?").stdout
+        return sandbox.commands.run(LOOK).stdout
 
 
 assert not Template.exists(NAME)

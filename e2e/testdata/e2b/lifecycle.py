@@ -7,7 +7,6 @@ import uuid
 from functools import partial
 
 import httpx
-
 from e2b import Sandbox, SandboxQuery, SandboxState
 
 LABELS = {"run": f"{uuid.uuid4()} & more"}
