@@ -209,7 +209,7 @@ func TestSlowCLIPreviewAndForward(t *testing.T) {
 	address, _, _ := strings.Cut(link, "/?")
 	v.Get(link).Is(302)
 	v.Get(address).Is(401)
-	cli.Fails(1, `"off"`, "preview", "web", "3000", "--rotate", "--expires", "8d")
+	cli.Fails(1, `"--expires off"`, "preview", "web", "3000", "--rotate", "--expires", "8d")
 	v.Get(link).Is(302)
 	v.Get(strings.TrimSpace(cli.Run("preview", "web", "3000", "--rotate", "--expires", "off"))).Is(302)
 	v.Get(link).Is(401)

@@ -90,6 +90,9 @@ Write a time like 30s, 15m, 12h or 7d, and a size like 512M or 4G.`,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if strings.Contains(cmd.Use, " -- COMMAND") {
+			err = fmt.Errorf("%w; if the flag is for your own command, put -- before that command", err)
+		}
 		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
 	})
 	hideSwitchValues(root)

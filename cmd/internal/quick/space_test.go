@@ -79,7 +79,7 @@ func TestNoFigureIsShownBeforeItIsMeasured(t *testing.T) {
 	for _, path := range []string{"/sandboxes", b.Path(""), "/snapshots", "/team/quotas"} {
 		viewer.Page(path).Says(200, "Measuring…")
 	}
-	s.cli().Prints("unknown", "snapshot", "ls")
+	s.cli().Prints("not measured yet", "snapshot", "ls")
 	s.cli().Prints("not measured yet", "quota")
 }
 

@@ -25,6 +25,8 @@ func TestEachFrontEndWordsAnErrorInItsOwnTerms(t *testing.T) {
 
 	s.Call("PATCH", b.Path(""), object{"timeout_seconds": 691200}).
 		Fails(400, "bad_request", "timeout_seconds must be between 1 and 604800, not 691200")
+	s.cli().Fails(1, "between 1s and 7d, not 8d", "preview", b.ID, "3000", "--expires", "8d")
+	s.cli().Fails(1, "put -- before that command", "exec", b.ID, "uname", "-s")
 	c.Fails(1, "--pause-after must be between 1s and 7d, not 8d", "update", b.Name, "--pause-after", "8d")
 	member.Submit(b.Path("/settings"), "auto_pause", "8d").
 		Says(400, "“Pause after running for” must be between 1s and 7d, not 8d")

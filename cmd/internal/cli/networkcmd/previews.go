@@ -59,8 +59,8 @@ Without PORT, list the ports that are listening or published.`,
 			return in.Call(in.Ctx, http.MethodDelete, fmt.Sprint(path, "/preview-ports/", number), nil, nil)
 		}
 		// A mistake in the link's terms must not change the port.
-		if err := core.CheckSeconds("--expires, in seconds,", expires.Value, 1, core.MaxTokenSeconds); err != nil {
-			return fmt.Errorf(`%w; "off" makes a link that never expires`, err)
+		if err := core.CheckSeconds("expires_in_seconds", expires.Value, 1, core.MaxTokenSeconds); err != nil {
+			return fmt.Errorf(`%w; "--expires off" makes a link that never expires`, err)
 		}
 		spec := core.PortSpec{Number: number}
 		if flags.Changed("wake") {

@@ -11,7 +11,7 @@ import (
 // reclaimableWords writes the disk that a delete would free.
 func reclaimableWords(bytes *int64) string {
 	if bytes == nil {
-		return "unknown"
+		return "not measured yet"
 	}
 	return humanize.IBytes(uint64(*bytes))
 }
