@@ -16,7 +16,7 @@ import (
 func TestSlowTheFilesTabFollowsMakesAndMoves(t *testing.T) {
 	cli := newOperator(t)
 	sb := cli.server.client(t).create(nil)
-	b := signedIn(cli, "member", "Fay Files")
+	b := signedIn(cli, "member", "Flo Files")
 	b.open(sb, "Files")
 	b.shows(".files", "This directory is empty")
 	sb.sh("echo first >/workspace/notes.txt; echo other >/workspace/other.txt")

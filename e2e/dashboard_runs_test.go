@@ -69,7 +69,7 @@ func TestSlowARunIsWatchedCancelledAndForked(t *testing.T) {
 	b.expected.Store("400", nil)
 	b.fill("Cost limit, $", "NaN", "Prompt", `echo '{"type": "usage", "usage": {"cost_usd": 1.5}}'; sleep 999`)
 	b.click("Send")
-	b.shows(".form-error", "Cost limit must be in dollars")
+	b.shows(".form-error", "“Cost limit, $” must be in dollars")
 	b.fill("Cost limit, $", " $1 ")
 	b.click("Send")
 	b.shows(".run .notice", "past its budget of $1")

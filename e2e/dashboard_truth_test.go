@@ -49,7 +49,7 @@ func TestSlowARaisedLimitIsKeptAndContinuesARunThatAForkInherits(t *testing.T) {
 
 func TestSlowFilesAreComparedWithTheirCommonAncestor(t *testing.T) {
 	cli := newOperator(t)
-	c, b := cli.server.client(t), signedIn(cli, "member", "Ann Cestor")
+	c, b := cli.server.client(t), signedIn(cli, "member", "Abe Ancestor")
 	trunk := c.create(object{"name": "ancestor"})
 	trunk.sh("cd /workspace; echo true >script; printf 'a\\nb\\n' >text")
 	early := trunk.snapshot(object{"name": "early"})

@@ -135,7 +135,7 @@ func (r *reader) hasDockerImages() {
 	withDocker(r.t)
 	tinyImage(r.t, "library/python:3.13-slim", onPath, registry.Layer(r.t,
 		shellScript("bin/python", `exec httpd -f -p "$3"`), shellScript("bin/pip", `test -f "$3"`),
-		symlink("bin/echo", "busybox"), symlink("bin/printenv", "busybox"),
+		symlink("bin/echo", "busybox"), shellScript("bin/printenv", `env | grep "^$1=" | cut -d= -f2-`),
 	))
 	debian := []v1.Layer{registry.TreeLayer(r.t, bareTree)}
 	sharedWorld(r.t).images.Push(r.t, "library/buildpack-deps:curl", debian, v1.Config{})
