@@ -12,8 +12,8 @@ func (s *Service) ShutDown(ctx context.Context, actor core.Actor, id string) err
 	return s.ChangeWithoutFiles(ctx, actor, id, func(ctx context.Context, sb *Locked) error { return sb.ShutDown(ctx) })
 }
 
-// ShutDown is Service.ShutDown for a locked sandbox. If it is cut short, the sandbox is paused with its memory.
-// So it is if its guest has not synced its disk in time, since the memory may then have writes that the disk lacks.
+// ShutDown is Service.ShutDown for a locked sandbox. The sandbox keeps its memory after all if the shutdown is cut short,
+// or if its guest has not synced its disk in time, since the memory may then have writes that the disk lacks.
 func (sb *Locked) ShutDown(ctx context.Context) error {
 	synced := sb.syncDisk(ctx)
 	if err := sb.Pause(ctx); err != nil || !synced {
