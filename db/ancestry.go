@@ -29,7 +29,7 @@ type Ancestor struct {
 }
 
 // Ancestry returns a sandbox's present, and then the moments that its files descend from, back through its
-// rollbacks and forks to the start of its first ancestor. It ends early at a snapshot that has been purged since a rollback.
+// rollbacks and forks to the start of its first ancestor. It ends early at a snapshot that has been purged.
 func (d *DB) Ancestry(ctx context.Context, sb core.Sandbox, now time.Time) (line []Ancestor, err error) {
 	next := Ancestor{Stretch: Stretch{SandboxID: sb.ID}, At: now}
 	for len(line) < maxAncestry {

@@ -9,7 +9,13 @@ import (
 
 // ShutDown pauses an active sandbox and gives up its memory, so that its next resume is a boot from its disk.
 func (s *Service) ShutDown(ctx context.Context, actor core.Actor, id string) error {
-	return s.ChangeWithoutFiles(ctx, actor, id, func(ctx context.Context, sb *Locked) error { return sb.ShutDown(ctx) })
+	return s.ChangeWithoutFiles(ctx, actor, id, func(ctx context.Context, sb *Locked) error {
+		if err := sb.ShutDown(ctx); err != nil || sb.PauseImage == "" {
+			return err
+		}
+		return core.Errorf(core.FilesystemFault, "sandbox %q is paused, but has kept its memory, since its guest did not "+
+			"finish writing its disk; resume it, and try again", sb.Name)
+	})
 }
 
 // ShutDown is Service.ShutDown for a locked sandbox. The sandbox keeps its memory after all if the shutdown is cut short,

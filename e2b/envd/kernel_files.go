@@ -2,6 +2,7 @@ package envd
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"path"
 	"strconv"
@@ -43,7 +44,9 @@ func downloadKernelFile(w http.ResponseWriter, r *http.Request, user fileUser, n
 		return err
 	}
 	if exit.Code != 0 {
-		return core.Errorf(core.NotFound, "%.200q does not exist, or this user cannot read it to its end", name)
+		_, err := user.Describe(r.Context(), name, "")
+		return cmp.Or(err, core.Errorf(core.BadRequest,
+			"this user cannot read %.200q to its end; try as root, or with a command", name))
 	}
 	stream.Attach(w, "application/octet-stream", path.Base(name))
 	_, _ = content.WriteTo(w) // It fails only if the client has gone.

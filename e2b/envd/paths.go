@@ -13,7 +13,8 @@ import (
 )
 
 // fileUser is a session that works on files for one of the guest's users.
-// As in E2B, the user decides where paths start and who owns what is made, and never what is allowed.
+// As in E2B, the user decides where paths start and who owns what is made, and not what is allowed.
+// Only the kernel's files are read with the user's rights.
 type fileUser struct {
 	*process.Session
 	account guest.Account

@@ -35,7 +35,7 @@ func (h handlers) takeSnapshot(c rest.Call) error {
 	if isFalse(body.Memory) {
 		return rest.Unsupported("snapshots of the file system alone", "leave the mode out, for one that has the memory too")
 	}
-	if body.Name != nil {
+	if body.Name != nil && *body.Name != "" {
 		if _, err := catalog.Find(c, h.all.Templates, *body.Name); !core.IsNotFound(err) {
 			return cmp.Or(err, core.Errorf(core.BadRequest,
 				"a template is named %.80q, and would hide a snapshot of that name; choose another", *body.Name))

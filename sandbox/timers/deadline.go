@@ -29,7 +29,8 @@ func (s *Service) SetDeadline(
 // renewalGrace is how long a program has, once the server is back, to move a deadline before it can delete.
 const renewalGrace = 10 * time.Second
 
-// meetDeadline only pauses a sandbox whose deadline ran out while the server was away, since nobody could move it then.
+// meetDeadline ends a sandbox as its deadline says. If that ran out while the server was away, it pauses the sandbox
+// instead, since nobody could move the deadline then.
 func (s *Service) meetDeadline(ctx context.Context, sb *sandbox.Locked) error {
 	at, ending := sb.NextDeadline()
 	couldNotBeMoved := sb.Timers.Deadline.Start.Before(s.began) && at.Before(s.began.Add(renewalGrace))

@@ -72,7 +72,7 @@ func (c *Client) follow(ctx context.Context, request wire.Request, follower Foll
 			}
 		}
 	})
-	return ending, err
+	return ending, needsNewAgent(err, toDetach)
 }
 
 // Detached is a detached command that is running, with the arguments, variables and directory that its caller gave.
@@ -86,7 +86,7 @@ func (c *Client) ListDetached(ctx context.Context) ([]Detached, error) {
 	// An array takes no more entries than it has room for, however many a hostile guest sends.
 	var listed [maxDetached]*wire.Detached
 	if err := c.askDocument(ctx, wire.OpListDetached, &listed); err != nil {
-		return nil, err
+		return nil, needsNewAgent(err, toDetach)
 	}
 	var all []Detached
 	for _, one := range &listed {
@@ -108,23 +108,30 @@ func (c *Client) ListDetached(ctx context.Context) ([]Detached, error) {
 
 // InputDetached gives a detached command all of data, up to wire.SpoolBytes, or none of it. It may then end its stdin.
 func (c *Client) InputDetached(ctx context.Context, selector Selector, data []byte, end bool) error {
-	return c.ask(ctx, wire.Request{Op: wire.OpInputDetached, Selector: selector, Input: data, CloseInput: end}, nil)
+	return c.askDetached(ctx, wire.Request{Op: wire.OpInputDetached, Selector: selector, Input: data, CloseInput: end})
 }
 
 // SignalDetached signals a detached command's first process.
 func (c *Client) SignalDetached(ctx context.Context, selector Selector, signal syscall.Signal) error {
-	return c.ask(ctx, wire.Request{Op: wire.OpSignalDetached, Selector: selector, Signal: int(signal)}, nil)
+	return c.askDetached(ctx, wire.Request{Op: wire.OpSignalDetached, Selector: selector, Signal: int(signal)})
 }
 
 // ResizeDetached changes the size of a detached command's terminal.
 func (c *Client) ResizeDetached(ctx context.Context, selector Selector, window core.Window) error {
-	return c.ask(ctx, wire.Request{Op: wire.OpResizeDetached, Selector: selector, Window: window}, nil)
+	return c.askDetached(ctx, wire.Request{Op: wire.OpResizeDetached, Selector: selector, Window: window})
+}
+
+// toDetach is what an old agent is said to be too old for.
+const toDetach = "keep a command that outlives its connection"
+
+func (c *Client) askDetached(ctx context.Context, request wire.Request) error {
+	return needsNewAgent(c.ask(ctx, request, nil), toDetach)
 }
 
 // Variables returns what the guest and its template give every command.
 func (c *Client) Variables(ctx context.Context) (variables map[string]string, err error) {
 	err = c.askDocument(ctx, wire.OpVariables, &variables)
-	return variables, err
+	return variables, needsNewAgent(err, "list its variables")
 }
 
 // askDocument makes a call whose answer is JSON that may be too long for one frame.

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -67,7 +68,7 @@ func readLines[T any](cl *call) (values []T, tooMany bool, err error) {
 	room := maxLinesBytes
 	// After a failure a scanner still gives the part of a line that it has.
 	for lines.Scan() && lines.Err() == nil {
-		room -= len(lines.Bytes())
+		room -= costOf(lines.Bytes())
 		if room < 0 || len(values) == wire.MaxWalkEntries {
 			return nil, true, nil
 		}
@@ -81,6 +82,13 @@ func readLines[T any](cl *call) (values []T, tooMany bool, err error) {
 		return nil, false, err
 	}
 	return values, false, nil
+}
+
+// costOf is what a line counts towards maxLinesBytes. Fields beyond an entry's own are attributes, which take
+// far more memory in a map than in JSON.
+func costOf(line []byte) int {
+	const ownFields, bytesPerAttribute = 16, 64
+	return len(line) + max(bytes.Count(line, []byte(":"))-ownFields, 0)*bytesPerAttribute
 }
 
 // MakeDir makes a directory and its parents, for an owner if one is named. It reports false if the directory was there.

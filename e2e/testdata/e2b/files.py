@@ -40,6 +40,8 @@ def contents(sandbox: Sandbox) -> None:
     assert files.read("/proc/sys/kernel/ostype") == "Linux\n"
     with raises(e2b.NotFoundException, "does not exist"):
         files.read("/proc/absent")
+    with raises(e2b.InvalidArgumentException, "cannot read"):
+        files.read("/proc/1/environ")
     with raises(e2b.InvalidArgumentException, "nobody-here"):
         files.write("file", "", user="nobody-here")
 

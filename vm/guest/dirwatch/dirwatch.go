@@ -36,6 +36,7 @@ type Options struct {
 // Watch gathers the changes under one directory.
 type Watch struct {
 	root    string
+	watched os.FileInfo // the directory that was at root
 	options Options
 	file    *os.File
 	raw     syscall.RawConn
@@ -62,6 +63,10 @@ func Start(dir string, options Options) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
+	watched, err := os.Stat(root)
+	if err != nil {
+		return nil, err
+	}
 	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if errors.Is(err, unix.EMFILE) {
 		return nil, core.Errorf(core.TooLarge,
@@ -71,8 +76,8 @@ func Start(dir string, options Options) (*Watch, error) {
 		return nil, err
 	}
 	w := &Watch{
-		root: root, options: options, file: os.NewFile(uintptr(inotify), "inotify"), news: make(chan struct{}, 1),
-		inotify: inotify, buffer: make([]byte, 16<<10), dirs: map[int]string{},
+		root: root, watched: watched, options: options, file: os.NewFile(uintptr(inotify), "inotify"),
+		news: make(chan struct{}, 1), inotify: inotify, buffer: make([]byte, 16<<10), dirs: map[int]string{},
 	}
 	w.raw, err = w.file.SyscallConn()
 	if err == nil {
@@ -116,12 +121,19 @@ func (w *Watch) Take(ctx context.Context) ([]wire.Change, error) {
 }
 
 func (w *Watch) takeNow() ([]wire.Change, error) {
+	// Linux tells of no removal while a program is still in the directory, and of no rename of a directory above it.
+	there, err := os.Stat(w.root)
+	isGone := errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(there, w.watched)
+
 	if err := w.raw.Control(func(uintptr) { w.gather() }); err != nil {
 		return nil, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	changes := w.pending
+	if len(changes) == 0 && w.ended == nil && isGone {
+		return nil, w.errRootGone()
+	}
 	if len(changes) == 0 {
 		return nil, w.ended
 	}

@@ -141,3 +141,18 @@ func TestWatchesShareOneBoundOnMemory(t *testing.T) {
 	testenv.Must(t, err)
 	w.Close()
 }
+
+func TestAWatchEndsWhenAnotherDirectoryTakesThePlaceOfItsOwn(t *testing.T) {
+	root := t.TempDir() + "/app"
+	testenv.Must(t, os.Mkdir(root, 0o755))
+	inUse, err := os.Open(root)
+	testenv.Must(t, err)
+	defer inUse.Close()
+	w, err := Start(root, recursive)
+	testenv.Must(t, err)
+	defer w.Close()
+	testenv.Must(t, os.Remove(root), os.Mkdir(root, 0o755))
+	if changes, err := takeAll(w); !core.IsNotFound(err) {
+		t.Errorf("got %v and %v", changes, err)
+	}
+}

@@ -53,11 +53,15 @@ func (w *Watch) handle(event unix.InotifyEvent, name string) error {
 	case name != "":
 		return w.handleEntry(event, filepath.Join(dir, name))
 	case dir == "." && event.Mask&(unix.IN_MOVE_SELF|unix.IN_IGNORED) != 0:
-		return core.Errorf(core.NotFound, "the watch has ended, because %q was removed or moved", w.root)
+		return w.errRootGone()
 	case event.Mask&unix.IN_IGNORED != 0:
 		w.forget(int(event.Wd))
 	}
 	return nil
+}
+
+func (w *Watch) errRootGone() error {
+	return core.Errorf(core.NotFound, "the watch has ended, because %q was removed or moved", w.root)
 }
 
 func (w *Watch) handleEntry(event unix.InotifyEvent, path string) error {
