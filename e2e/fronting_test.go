@@ -84,7 +84,7 @@ func TestANameRuleOpensNoOtherSiteAtItsAddress(t *testing.T) {
 	b.sh("cat >/tmp/theirs <<'END'\n" + string(authority) + "END")
 	const ownAuthority = "--cacert /tmp/theirs --capath /tmp/none https://good.test"
 	b.fetches(ownAuthority, "SSL certificate problem")
-	logs("(certificate_rejected, domain) [the client rejected the gateway's certificate; the rule tcp://good.test:443 ")
+	logs("(certificate rejected) [the client rejected the gateway's certificate; the rule tcp://good.test:443 ")
 	cli.Run("network", "allow", b.ID, "tcp://good.test:443")
 	b.fetches(ownAuthority, "hello from good.test")
 
