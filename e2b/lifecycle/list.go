@@ -88,8 +88,8 @@ func (h handlers) matching(c rest.Call, s search, wanted int) (found []core.Sand
 		if err != nil {
 			return nil, err
 		}
-		if len(batch) == 0 {
-			break
+		if len(batch) < s.filter.Limit {
+			return append(found, slices.DeleteFunc(batch, s.excludes)...), nil
 		}
 		s.filter.Past = new(batch[len(batch)-1])
 		found = append(found, slices.DeleteFunc(batch, s.excludes)...)
